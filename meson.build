@@ -1,0 +1,31 @@
+project(
+  'leakloop',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+add_project_arguments(
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  language: 'c',
+)
+
+m_dep = cc.find_library('m')
+threads_dep = dependency('threads')
+blas_dep = dependency('openblas', required: get_option('engine'))
+check_dep = dependency('check', required: get_option('tests'))
+python = find_program('python3', required: get_option('tests'))
+
+build_engine = blas_dep.found()
+build_tests = check_dep.found() and python.found()
+
+if build_engine
+  subdir('engine')
+endif
+if build_engine and build_tests
+  subdir('suites/engine')
+endif
