@@ -10,7 +10,7 @@ project(
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 add_project_arguments(
-  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  cc.get_supported_arguments('-Wshadow=local', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
 )
 
@@ -23,6 +23,7 @@ python = find_program('python3', required: get_option('tests'))
 build_engine = blas_dep.found()
 build_tests = check_dep.found() and python.found()
 
+subdir('harness')
 if build_engine
   subdir('engine')
 endif

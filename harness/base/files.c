@@ -1,0 +1,107 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool close_with(int fd, bool succeeded) {
+    int cause = errno;
+    if (close(fd) != 0 && succeeded) {
+        return false;
+    }
+    errno = cause;
+    return succeeded;
+}
+
+bool file_read(const char *path, size_t limit, text *content) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return false;
+    }
+    for (;;) {
+        char chunk[4096];
+        ssize_t length = read(fd, chunk, sizeof chunk);
+        if (length == 0 || (length < 0 && errno != EINTR)) {
+            return close_with(fd, length == 0);
+        }
+        text_add_bytes(content, chunk, length > 0 ? (size_t)length : 0);
+        if (content->cut_short || content->length > limit) {
+            errno = content->cut_short ? ENOMEM : EFBIG;
+            return close_with(fd, false);
+        }
+    }
+}
+
+bool file_read_number(const char *path, unsigned index, uint64_t *number) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return false;
+    }
+    char line[256] = "";
+    if (!close_with(fd, read(fd, line, sizeof line - 1) >= 0)) {
+        return false;
+    }
+    char *at = line;
+    for (unsigned field = 0; field <= index; field++) {
+        const char *start = at;
+        *number = strtoull(start, &at, 10);
+        if (at == start) {
+            errno = EINVAL;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool file_replace(const char *path, const text *content) {
+    char draft[PATH_MAX];
+    if (snprintf(draft, sizeof draft, "%s.part", path) >= (int)sizeof draft) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        return false;
+    }
+    if (close_with(fd, text_write(content, fd)) && rename(draft, path) == 0) {
+        return true;
+    }
+    int cause = errno;
+    unlink(draft);
+    errno = cause;
+    return false;
+}
+
+bool folder_create(const char *path, text *absolute) {
+    char scratch[PATH_MAX];
+    size_t length = strlen(path);
+    if (length >= sizeof scratch) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    for (size_t end = 1; end <= length; end++) {
+        if (path[end] != '/' && path[end] != '\0') {
+            continue;
+        }
+        memcpy(scratch, path, end);
+        scratch[end] = '\0';
+        if (mkdir(scratch, 0777) != 0 && errno != EEXIST) {
+            return false;
+        }
+    }
+    struct stat status;
+    if (!realpath(path, scratch) || stat(scratch, &status) != 0) {
+        return false;
+    }
+    if (!S_ISDIR(status.st_mode)) {
+        errno = ENOTDIR;
+        return false;
+    }
+    text_add(absolute, scratch);
+    return true;
+}

@@ -1,0 +1,35 @@
+/* leakloop's own storage. It comes straight from the kernel, so no meter and no allocator sees it,
+ * and it is safe to use from inside malloc. All memory starts zeroed. */
+#ifndef LEAKLOOP_BASE_PAGES_H
+#define LEAKLOOP_BASE_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Returns NULL on failure. Pages cost nothing until they are written. */
+void *pages_map(size_t size);
+void pages_unmap(void *pages, size_t size);
+
+/* Zeroes the pages and gives their memory back, but leaves them mapped for any late reader. */
+void pages_clear(void *pages, size_t size);
+
+/* A run of bytes that can grow, and move when it does. Starts as {0}. */
+typedef struct buffer {
+    void *data;
+    size_t capacity;
+} buffer;
+
+/* On failure the buffer is left as it was. */
+bool buffer_reserve(buffer *buffer, size_t size);
+void buffer_release(buffer *buffer);
+
+/* Objects that never move and are released together. Starts as {0}; not thread-safe. */
+typedef struct arena {
+    struct arena_chunk *newest;
+} arena;
+
+void *arena_take(arena *arena, size_t size);
+char *arena_copy(arena *arena, const char *string, size_t length);
+void arena_release(arena *arena);
+
+#endif

@@ -1,0 +1,36 @@
+/* A string that grows in leakloop's own storage. Starts as {0}. */
+#ifndef LEAKLOOP_BASE_TEXT_H
+#define LEAKLOOP_BASE_TEXT_H
+
+#include "base/pages.h"
+
+typedef struct text {
+    buffer storage;
+    size_t length;
+    bool cut_short; /* memory ran out, so something is missing */
+} text;
+
+const char *text_string(const text *text);
+void text_release(text *text);
+
+void text_add_bytes(text *text, const char *bytes, size_t length);
+void text_add(text *text, const char *string);
+
+/* Like printf, but numbers ignore the program's locale. */
+__attribute__((format(printf, 2, 3))) void text_format(text *text, const char *format, ...);
+
+/* For a user's string in a message: control characters and bytes that are not UTF-8 become \xNN, so
+ * that it can neither drive the terminal nor forge a line. */
+void text_add_printable(text *text, const char *string);
+void text_add_quoted(text *text, const char *string);
+
+/* Adds a JSON string. A byte that is not UTF-8 becomes the four characters \xNN. */
+void text_add_json(text *text, const char *string);
+
+/* Shortens the text to at most `length` bytes, ending in "..." and on a whole character. */
+void text_limit(text *text, size_t length);
+
+/* Returns false, with errno set, unless all of the text was written. */
+bool text_write(const text *text, int fd);
+
+#endif

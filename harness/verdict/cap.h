@@ -1,0 +1,26 @@
+/* Stops a loop whose growth would use up the machine before the rule could speak. */
+#ifndef LEAKLOOP_VERDICT_CAP_H
+#define LEAKLOOP_VERDICT_CAP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The current climb: it starts again whenever half of it is given back. Starts as {0}. */
+typedef struct climb {
+    int64_t base, top;
+    int64_t largest_step;
+    uint64_t steps;
+    uint64_t samples; /* since the first step */
+} climb;
+
+void climb_add(climb *climb, int64_t level);
+
+/* A cap of 0 is no cap. One large allocation, such as lazy optimizer state, does not count. */
+bool climb_reaches(const climb *climb, int64_t cap);
+
+/* True early enough before climb_reaches() that stacks can still be taken. */
+bool climb_nears(const climb *climb, int64_t cap);
+
+double climb_rate(const climb *climb);
+
+#endif

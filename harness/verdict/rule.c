@@ -1,0 +1,172 @@
+#include "verdict/rule.h"
+
+/* What an allocator may add to a request. Blocks from before the loop are known only by the size
+ * that the allocator gave them. */
+enum { ROUNDING_BYTES = 32 };
+
+uint64_t plan_length(const plan *plan) {
+    return plan->fixed_length ? plan->fixed_length : LAST_LOOK * plan->stretch;
+}
+
+uint64_t plan_next_look(const plan *plan, uint64_t samples) {
+    uint64_t length = plan_length(plan), first = FIRST_LOOK * plan->stretch;
+    /* A short fixed run looks early, so that there is time left to take stacks. */
+    uint64_t early = length / 4;
+    if (early < first && samples < early) {
+        return early;
+    }
+    uint64_t look = first;
+    for (uint64_t step = first / 4; look <= samples; look += step) {
+        step *= look == 8 * step ? 2 : 1;
+    }
+    return look < length ? look : length;
+}
+
+static uint64_t horizon_of(const plan *plan) { return BASE_HORIZON * plan->stretch; }
+
+uint64_t plan_horizon(const plan *plan, uint64_t samples) {
+    if (!plan->fixed_length && samples >= FIRST_LOOK * plan->stretch) {
+        return horizon_of(plan);
+    }
+    return samples * BASE_HORIZON / CONVICTING_LOOK;
+}
+
+typedef struct shapes {
+    shape of[FIELDS];
+} shapes;
+
+static shapes shapes_of(const series *series, const plan *plan) {
+    return (shapes){{shape_of(series, FIELD_SIZE, horizon_of(plan)),
+                     shape_of(series, FIELD_COUNT, horizon_of(plan))}};
+}
+
+static bool is_quiet(const series *series, const plan *plan) {
+    shapes s = shapes_of(series, plan);
+    return s.of[FIELD_SIZE].quiet && s.of[FIELD_COUNT].quiet;
+}
+
+static bool is_flat(const evidence *evidence, const plan *plan) {
+    return is_quiet(&evidence->net, plan) && is_quiet(&evidence->released, plan);
+}
+
+static bool has_old_blocks(const evidence *evidence, const plan *plan) {
+    return evidence->old.samples >= CONVICTING_LOOK * plan->stretch;
+}
+
+/* One look at one meter. */
+typedef struct trial {
+    const evidence *evidence;
+    const plan *plan;
+    bool is_last;
+    ruling ruling;
+} trial;
+
+static void find(trial *trial, ruling ruling) {
+    trial->ruling = ruling > trial->ruling ? ruling : trial->ruling;
+}
+
+static bool keeps_growing(const trial *trial, const shape *shape) {
+    return shape->steady || (trial->is_last && shape->steady_late);
+}
+
+static bool has_settled(const trial *trial, const shape *shape) {
+    return !keeps_growing(trial, shape) && (shape->calm || (trial->is_last && shape->fading));
+}
+
+static void try_total(trial *trial, const series *total) {
+    shapes s = shapes_of(total, trial->plan);
+    for (field f = 0; f < FIELDS; f++) {
+        if (keeps_growing(trial, &s.of[f])) {
+            find(trial, RULING_STEADY);
+        } else if (trial->is_last && s.of[f].stair) {
+            find(trial, RULING_STAIR);
+        } else if (!has_settled(trial, &s.of[f])) {
+            find(trial, RULING_UNDECIDED);
+        }
+    }
+}
+
+/* A part that gains blocks may only be taking over from others, so the total must gain them too. */
+static bool total_confirms(const trial *trial, const series *part, field field) {
+    const evidence *evidence = trial->evidence;
+    double half = floor_growth(part, field) / 2;
+    if (floor_growth(&evidence->released, field) >= half) {
+        return false;
+    }
+    return floor_growth(has_old_blocks(evidence, trial->plan) ? &evidence->old : &evidence->net,
+                        field) >= half;
+}
+
+/* The total holds its level while the part grows. If it falls instead, the loop is using up a
+ * store from before it began, and a leak could hide behind that. */
+static bool only_replaces(const trial *trial, const series *part) {
+    double gain = floor_growth(part, FIELD_SIZE), blocks = floor_growth(part, FIELD_COUNT);
+    double total = floor_growth(&trial->evidence->net, FIELD_SIZE);
+    double released = floor_growth(&trial->evidence->released, FIELD_COUNT);
+    return blocks > 0 && total < gain / 2 && -total < gain / 2 + ROUNDING_BYTES * released;
+}
+
+static void try_part(trial *trial, const series *part) {
+    shapes s = shapes_of(part, trial->plan);
+    bool same_blocks = s.of[FIELD_COUNT].quiet;
+    for (field f = 0; f < FIELDS; f++) {
+        const shape *shape = &s.of[f];
+        if (keeps_growing(trial, shape) && (same_blocks || total_confirms(trial, part, f))) {
+            find(trial, RULING_STEADY);
+        } else if (trial->is_last && same_blocks && (shape->stair || shape->doubling)) {
+            find(trial, RULING_STAIR);
+        } else if (!has_settled(trial, shape) && !(trial->is_last && only_replaces(trial, part))) {
+            find(trial, RULING_UNDECIDED);
+        }
+    }
+}
+
+ruling rule_on(const evidence *evidence, const plan *plan) {
+    uint64_t samples = evidence->net.samples;
+    trial trial = {evidence, plan, samples >= plan_length(plan), RULING_BOUNDED};
+    if (is_flat(evidence, plan)) {
+        return RULING_FLAT;
+    }
+    /* Until now a buffer that is still filling looks just like a leak, and noise can hide one. */
+    if (!trial.is_last && samples < CONVICTING_LOOK * plan->stretch) {
+        return RULING_UNDECIDED;
+    }
+    try_total(&trial, &evidence->net);
+    if (has_old_blocks(evidence, plan)) {
+        try_total(&trial, &evidence->old);
+    }
+    for (const part *part = evidence->parts; part; part = part->next) {
+        try_part(&trial, &part->live);
+    }
+    return trial.ruling;
+}
+
+bool rule_suspects(const evidence *evidence, const plan *plan) {
+    const series *net = &evidence->net;
+    if (net->length >= SHAPE_WINDOWS) {
+        return !is_flat(evidence, plan);
+    }
+    return net->length > 1 &&
+           net->buckets[net->length - 1][FIELD_SIZE] != net->buckets[0][FIELD_SIZE];
+}
+
+double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact) {
+    shape net = shape_of(&evidence->net, field, horizon_of(plan));
+    shape old = has_old_blocks(evidence, plan) ? shape_of(&evidence->old, field, horizon_of(plan))
+                                               : (shape){0};
+    const shape *clearest = old.steady && !net.steady ? &old : &net;
+    *exact = clearest->steady;
+    return clearest->growth;
+}
+
+bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]) {
+    shapes s = shapes_of(part, plan);
+    bool blamed = false;
+    for (field f = 0; f < FIELDS; f++) {
+        const shape *shape = &s.of[f];
+        growth[f] = shape->growth;
+        blamed |= shape->steady || shape->steady_late || (!proven && shape->rising) ||
+                  (s.of[FIELD_COUNT].quiet && (shape->stair || shape->doubling));
+    }
+    return blamed;
+}

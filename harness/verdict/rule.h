@@ -1,0 +1,61 @@
+/* The verdict on one meter's samples, and when to ask for it. Pure functions; see docs/verdict.md.
+ */
+#ifndef LEAKLOOP_VERDICT_RULE_H
+#define LEAKLOOP_VERDICT_RULE_H
+
+#include "verdict/shape.h"
+
+/* Every length below is for this horizon, and stretches with a wider one. */
+enum { BASE_HORIZON = 100, FIRST_LOOK = 128, CONVICTING_LOOK = 1024, LAST_LOOK = 4096 };
+
+/* The age, in iterations, from which a block is past any sawtooth or batch. */
+enum { OLD_AGE = 256 };
+
+typedef struct plan {
+    uint64_t stretch;      /* the horizon, in units of BASE_HORIZON */
+    uint64_t fixed_length; /* 0 for an adaptive loop */
+} plan;
+
+uint64_t plan_length(const plan *plan);
+
+/* The first number of samples above `samples` at which to judge. */
+uint64_t plan_next_look(const plan *plan, uint64_t samples);
+
+/* The rarest recurrence that a clean verdict after `samples` rules out. */
+uint64_t plan_horizon(const plan *plan, uint64_t samples);
+
+/* One allocation site or call stack. */
+typedef struct part {
+    series live;
+    struct part *next;
+} part;
+
+typedef struct evidence {
+    series net;      /* acquired in the loop and still held, less `released` */
+    series released; /* held before the loop began, and released since */
+    series old;      /* `net` without the young blocks; has no samples if the meter cannot tell */
+    part *parts;
+} evidence;
+
+typedef enum ruling {
+    RULING_FLAT,      /* clean: nothing at all is retained */
+    RULING_BOUNDED,   /* clean: the level moves, but not upward */
+    RULING_UNDECIDED, /* needs more samples; inconclusive at the last look */
+    RULING_STAIR,     /* a leak */
+    RULING_STEADY,    /* a leak */
+} ruling;
+
+ruling rule_on(const evidence *evidence, const plan *plan);
+
+/* Whether growth is likely enough that stacks are worth their cost. */
+bool rule_suspects(const evidence *evidence, const plan *plan);
+
+/* The growth per iteration of the total that shows it most clearly. `exact` says that this total is
+ * steady, so the figure can be trusted. */
+double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact);
+
+/* Whether a part has a share in a leak, and if so how large. `proven` asks for as much as a
+ * conviction would. */
+bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]);
+
+#endif

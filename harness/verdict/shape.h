@@ -1,0 +1,30 @@
+/* What one field of one series looks like. docs/verdict.md uses the same words. */
+#ifndef LEAKLOOP_VERDICT_SHAPE_H
+#define LEAKLOOP_VERDICT_SHAPE_H
+
+#include "verdict/series.h"
+
+#include <stdbool.h>
+
+/* A series is cut into this many windows, so no fewer samples can be judged. */
+enum { SHAPE_WINDOWS = 16 };
+
+typedef struct shape {
+    bool quiet;       /* the tail's floors are equal */
+    bool calm;        /* they rise by no more than their dips explain */
+    bool steady;      /* the floors rise throughout, and keep their pace */
+    bool steady_late; /* they do so in the last half, at least */
+    bool stair;       /* they rise by ever larger, ever rarer steps */
+    bool doubling;    /* the level itself multiplies as the run gets longer */
+    bool fading;      /* what growth there was has all but stopped */
+    bool rising;      /* they rose late in the run, and are not slowing down much */
+    double growth;    /* per sample */
+} shape;
+
+/* The tail spans at least `horizon` samples, so that a leak which recurs that often shows in it. */
+shape shape_of(const series *series, field field, uint64_t horizon);
+
+/* The growth per sample of the floor over the last seven eighths of the run, whatever its shape. */
+double floor_growth(const series *series, field field);
+
+#endif
