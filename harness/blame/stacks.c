@@ -1,0 +1,175 @@
+#include "blame/stacks.h"
+
+#include "base/interpose.h"
+#include "base/pages.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64 };
+
+typedef struct entry {
+    stack stack;
+    void *const *addresses;
+    stack_id same_bucket;
+} entry;
+
+/* Never unmapped: a block that outlives its loop may still name an entry. */
+static entry *_Atomic entries;
+static _Atomic stack_id buckets[BUCKETS];
+static _Atomic size_t count;
+
+/* Finding a stack needs no lock; adding one does. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static arena storage;
+
+static _Atomic bool taking;
+static _Atomic unsigned takers;
+static int (*unwind)(void **addresses, int room);
+
+static _Atomic stack_id *bucket_of(void *const *addresses, size_t depth) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < depth; i++) {
+        hash = (hash + (uintptr_t)addresses[i]) * 0x9e3779b97f4a7c15U;
+    }
+    return &buckets[(hash >> 32) % BUCKETS];
+}
+
+static stack_id find(const void *owner, void *const *addresses, size_t depth) {
+    for (stack_id id = *bucket_of(addresses, depth); id; id = entries[id].same_bucket) {
+        const entry *each = &entries[id];
+        if (each->stack.owner == owner && each->stack.depth == depth &&
+            memcmp(each->addresses, addresses, depth * sizeof *addresses) == 0) {
+            return id;
+        }
+    }
+    return NO_STACK;
+}
+
+static stack_id insert(const void *owner, void *const *addresses, const location *frames,
+                       size_t depth) {
+    void *kept_addresses = arena_take(&storage, depth * sizeof *addresses);
+    void *kept_frames = arena_take(&storage, depth * sizeof *frames);
+    if (!kept_addresses || !kept_frames) {
+        return NO_STACK;
+    }
+    stack_id id = (stack_id)(count + 1);
+    entry *added = &entries[id];
+    added->addresses = memcpy(kept_addresses, addresses, depth * sizeof *addresses);
+    added->stack.frames = memcpy(kept_frames, frames, depth * sizeof *frames);
+    added->stack.owner = owner;
+    added->stack.depth = depth;
+    added->same_bucket = *bucket_of(addresses, depth);
+    *bucket_of(addresses, depth) = id;
+    count = id;
+    return id;
+}
+
+static __attribute__((noinline)) stack_id add(const void *owner, void *const *addresses,
+                                              size_t depth) {
+    location frames[MAX_DEPTH];
+    modules_locate(addresses, depth, frames);
+    pthread_mutex_lock(&lock);
+    stack_id id = find(owner, addresses, depth);
+    if (!id && count < MAX_STACKS) {
+        id = insert(owner, addresses, frames, depth);
+    }
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
+static stack_id take(const void *owner) {
+    void *addresses[MAX_DEPTH];
+    int found = unwind(addresses, MAX_DEPTH);
+    size_t depth = 0;
+    for (int i = 0; i < found; i++) {
+        if (!is_leakloop_code(addresses[i])) {
+            addresses[depth++] = addresses[i];
+        }
+    }
+    stack_id id = find(owner, addresses, depth);
+    return id || count == MAX_STACKS ? id : add(owner, addresses, depth);
+}
+
+stack_id stack_take(const void *owner) {
+    int saved_errno = errno;
+    own_work_begin(); /* Unwinding may allocate, which would bring us straight back here. */
+    takers++;
+    stack_id id = taking ? take(owner) : NO_STACK;
+    takers--;
+    own_work_end();
+    errno = saved_errno;
+    return id;
+}
+
+bool stack_is_suppressed(stack_id id) { return id && LOAD(entries[id].stack.is_suppressed); }
+
+void stack_count(stack_id id, amount change, bool suppressed) {
+    if (id) {
+        stack *stack = &entries[id].stack;
+        tally_add_shared(suppressed ? &stack->suppressed : &stack->counted, change);
+    }
+}
+
+/* Loaded privately, because a linked libunwind takes over C++ exceptions. glibc's unwinder is
+ * thirty times slower but gives the same stacks. */
+static void load_unwinder(void) {
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    unwind = library ? dlsym(library, "unw_backtrace") : NULL;
+    if (!unwind) {
+        dlerror();
+        unwind = backtrace;
+    }
+    void *first_use[1];
+    unwind(first_use, 1); /* Both set themselves up now, and not inside someone's malloc. */
+}
+
+bool stacks_start(void) {
+    if (!entries) {
+        entries = pages_map((MAX_STACKS + 1) * sizeof(entry));
+    }
+    if (!entries) {
+        return false;
+    }
+    if (!unwind) {
+        load_unwinder();
+    }
+    taking = true;
+    return true;
+}
+
+static void forget_all(void) {
+    if (entries) {
+        pages_clear(entries, (MAX_STACKS + 1) * sizeof(entry));
+    }
+    for (size_t i = 0; count > 0 && i < BUCKETS; i++) {
+        STORE(buckets[i], NO_STACK);
+    }
+    count = 0;
+}
+
+void stacks_stop(void) {
+    taking = false;
+    while (takers > 0) {
+        sched_yield();
+    }
+    forget_all();
+    arena_release(&storage);
+}
+
+void stacks_forked(void) {
+    taking = false;
+    takers = 0;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    storage = (arena){0};
+    forget_all();
+    modules_forked();
+}
+
+size_t stacks_count(void) { return count; }
+
+stack *stack_at(size_t id) { return &entries[id].stack; }

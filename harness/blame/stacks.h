@@ -1,0 +1,37 @@
+/* The distinct call stacks seen in this loop, each with what it holds. Shared by all meters. */
+#ifndef LEAKLOOP_BLAME_STACKS_H
+#define LEAKLOOP_BLAME_STACKS_H
+
+#include "base/amount.h"
+#include "blame/modules.h"
+
+#include <stdbool.h>
+
+typedef uint16_t stack_id;
+enum { NO_STACK = 0 };
+
+typedef struct stack {
+    const void *owner; /* the meter that took it */
+    size_t depth;
+    const location *frames; /* return addresses, innermost first */
+    tally counted, suppressed;
+    _Atomic bool is_suppressed; /* decides where later acquisitions go */
+} stack;
+
+/* The first three are for any thread, from inside any interposed call. */
+
+/* Returns NO_STACK if stacks are not being taken, or there is no room for another. */
+stack_id stack_take(const void *owner);
+bool stack_is_suppressed(stack_id id);
+void stack_count(stack_id id, amount change, bool suppressed);
+
+/* Loads the unwinder. Returns false if there is no memory for stacks. */
+bool stacks_start(void);
+void stacks_stop(void);
+void stacks_forked(void);
+
+/* Ids run from 1 to stacks_count(). A stack is valid until stacks_stop(). */
+size_t stacks_count(void);
+stack *stack_at(size_t id);
+
+#endif

@@ -1,0 +1,24 @@
+#include "meters/faults.h"
+
+#include "base/interpose.h"
+
+void explain_bypass(const char *symbol, const char *function, text *explanation) {
+    const void *definition = program_definition(symbol);
+    const char *path = extent_around(definition).path;
+    if (under_valgrind() && is_leakloop_code(definition)) {
+        text_format(explanation,
+                    "Valgrind has replaced leakloop's %s. Use `leakloop run --valgrind`, or give "
+                    "Valgrind --soname-synonyms=somalloc=nouserintercepts",
+                    function);
+    } else if (!path || !*path) {
+        text_format(explanation,
+                    "the program has its own %s built in, which leakloop cannot get in front of. "
+                    "Move it to a shared library and use `leakloop run -- COMMAND`",
+                    function);
+    } else {
+        text_format(explanation, "%s is taken from ", function);
+        text_add_quoted(explanation, path);
+        text_add(explanation, ", ahead of leakloop. Use `leakloop run -- COMMAND`, or link "
+                              "-lleakloop directly and before any allocator");
+    }
+}

@@ -1,0 +1,120 @@
+#include "meters/gauges.h"
+
+#include "base/growable.h"
+#include "base/interpose.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define PREFIX "gauge:"
+
+enum { LONGEST_NAME = 200 };
+
+/* Leaves room to add and subtract readings. */
+static const int64_t LARGEST_VALUE = INT64_MAX / 8;
+
+typedef struct gauge_meter {
+    meter meter; /* first, so that a pointer to it leads here */
+    leakloop_gauge gauge;
+    int64_t at_start;
+    char name[sizeof PREFIX + LONGEST_NAME];
+} gauge_meter;
+
+static buffer storage;
+static size_t count;
+
+static gauge_meter *gauges(void) { return storage.data; }
+
+size_t gauge_count(void) { return count; }
+
+const meter *gauge_at(size_t index) {
+    gauges()[index].meter.name = gauges()[index].name; /* It moves when the list changes. */
+    return &gauges()[index].meter;
+}
+
+/* The callback is the program's code: what it frees, such as finished work, must count. */
+static bool ask(const leakloop_gauge *gauge, int64_t *value) {
+    *value = 0;
+    own_work_end();
+    bool known = gauge->read(gauge->context, value);
+    own_work_begin();
+    return known;
+}
+
+static bool in_range(int64_t value) { return value <= LARGEST_VALUE && value >= -LARGEST_VALUE; }
+
+static meter_state gauge_start(const meter *meter, meter_setup *setup) {
+    gauge_meter *self = (gauge_meter *)meter;
+    if (!ask(&self->gauge, &self->at_start)) {
+        text_add(setup->explanation, "its callback gave no value");
+        return METER_NOT_MEASURED;
+    }
+    if (!in_range(self->at_start)) {
+        text_add(setup->explanation, "its callback gave a value beyond 2^60");
+        return METER_BLIND;
+    }
+    self->at_start = meter->shown_only ? 0 : self->at_start;
+    setup->cap.size = meter->unit == LEAKLOOP_BYTES ? setup->byte_cap : 0;
+    return METER_MEASURING;
+}
+
+static reading gauge_read(const meter *meter, uint64_t iteration) {
+    (void)iteration;
+    const gauge_meter *self = (const gauge_meter *)meter;
+    int64_t value;
+    if (!ask(&self->gauge, &value)) {
+        return (reading){.fault = "its callback stopped giving a value"};
+    }
+    if (!in_range(value)) {
+        return (reading){.fault = "its callback gave a value beyond 2^60"};
+    }
+    return (reading){.held.size = value - self->at_start};
+}
+
+static size_t place_of(const char *name) {
+    size_t place = 0;
+    while (place < count && strcmp(gauges()[place].name + strlen(PREFIX), name) != 0) {
+        place++;
+    }
+    return place;
+}
+
+const char *gauge_add(const leakloop_gauge *given) {
+    leakloop_gauge gauge;
+    const char *fault = given ? copy_growable(&gauge, sizeof gauge, given) : "the gauge is NULL";
+    if (fault) {
+        return fault;
+    }
+    if (!gauge.name || !*gauge.name || strlen(gauge.name) > LONGEST_NAME) {
+        return "a gauge needs a name of 1 to 200 bytes";
+    }
+    if (!gauge.read) {
+        return "a gauge needs a read callback";
+    }
+    if (gauge.unit != LEAKLOOP_BYTES && gauge.unit != LEAKLOOP_OBJECTS) {
+        return "a gauge's unit is LEAKLOOP_BYTES or LEAKLOOP_OBJECTS";
+    }
+    if (place_of(gauge.name) < count) {
+        return "there is already a gauge of that name";
+    }
+    if (!buffer_reserve(&storage, (count + 1) * sizeof(gauge_meter))) {
+        return "out of memory";
+    }
+    gauge_meter *added = &gauges()[count++];
+    added->gauge = gauge;
+    added->meter = (meter){.unit = gauge.unit,
+                           .shown_only = gauge.shown_only,
+                           .start = gauge_start,
+                           .read = gauge_read};
+    snprintf(added->name, sizeof added->name, PREFIX "%s", gauge.name);
+    return NULL;
+}
+
+const char *gauge_remove(const char *name) {
+    size_t place = name ? place_of(name) : count;
+    if (place == count) {
+        return "there is no gauge of that name";
+    }
+    memmove(&gauges()[place], &gauges()[place + 1], (--count - place) * sizeof(gauge_meter));
+    return NULL;
+}

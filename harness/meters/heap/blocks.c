@@ -1,0 +1,237 @@
+#include "meters/heap/blocks.h"
+
+#include "blame/stacks.h"
+#include "meters/meter.h"
+
+blocks heap_blocks;
+
+static shadow fine_shadow;
+static size_t (*_Atomic size_of_unknown)(void *block);
+static _Atomic bool recording, lost_count, watching_peak;
+static _Atomic uint64_t clock_now;
+static _Atomic int64_t rise, peak_rise;
+
+/* Each holds its site plus one, so that a place that is claimed but not yet filled reads as 0. */
+static _Atomic uint16_t sites_in_order[SITES];
+static _Atomic size_t sites_seen;
+
+static uint64_t stamp_of(unsigned kind, uint64_t birth) {
+    return kind | (birth % ENTRY_BIRTHS) << ENTRY_BIRTH_SHIFT;
+}
+
+static uint64_t birth_of(uint64_t entry) { return (entry >> ENTRY_BIRTH_SHIFT) % ENTRY_BIRTHS; }
+
+static void watch_peak(int64_t change) {
+    int64_t now = atomic_fetch_add_explicit(&rise, change, memory_order_relaxed) + change;
+    for (int64_t peak = LOAD(peak_rise);
+         now > peak && !atomic_compare_exchange_weak(&peak_rise, &peak, now);) {
+    }
+}
+
+/* `sign` is 1 for a birth and -1 for a death. */
+static void count(ledger *ledger, resizing block, int sign) {
+    amount change = {sign * (int64_t)block.size, sign};
+    if (!block.entry) {
+        if (doing_own_work()) {
+            return;
+        }
+        tally_add_own(&ledger->released, (amount){(int64_t)block.size, 1});
+    } else if ((block.entry & ENTRY_KIND) == KIND_OWN) {
+        return;
+    }
+    if (LOAD(watching_peak)) {
+        watch_peak(change.size);
+    }
+    stack_count((stack_id)(block.entry >> ENTRY_STACK_SHIFT), change,
+                (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
+    if ((block.entry & ENTRY_KIND) == KIND_COUNTED) {
+        uint64_t birth = birth_of(block.entry), age = (LOAD(clock_now) - birth) % ENTRY_BIRTHS;
+        tally_add_own(&ledger->by_site[(block.entry >> ENTRY_SITE_SHIFT) % SITES], change);
+        tally_add_own(age < OLD_AGE ? &ledger->young_by_birth[birth % COHORTS] : &ledger->old,
+                      change);
+    }
+}
+
+static resizing empty_slot(slot *slot) {
+    resizing block = {.entry = LOAD(*slot)};
+    block.size = block.entry >> ENTRY_SIZE_SHIFT;
+    STORE(*slot, 0);
+    if (block.size == ENTRY_LARGE) {
+        block.size = LOAD(slot[1]) >> ENTRY_BIRTH_SHIFT;
+        STORE(slot[1], 0);
+    }
+    return block;
+}
+
+static bool holds_entry(const slot *slot) { return slot && (LOAD(*slot) & ENTRY_KIND); }
+
+static resizing take_out(void *block) {
+    uintptr_t address = (uintptr_t)block;
+    slot *slot = shadow_find(&heap_blocks.shadow, GRAIN, address);
+    if (holds_entry(slot) && (LOAD(*slot) & ENTRY_PLACE) == (address & ENTRY_PLACE)) {
+        return empty_slot(slot);
+    }
+    slot = LOAD(heap_blocks.fine_below) ? shadow_find(&fine_shadow, FINE_GRAIN, address) : NULL;
+    if (holds_entry(slot)) {
+        return empty_slot(slot);
+    }
+    return (resizing){.size = doing_own_work() ? 0 : LOAD(size_of_unknown)(block)};
+}
+
+static bool put_in(ledger *ledger, void *block, resizing record) {
+    uintptr_t address = (uintptr_t)block;
+    slot *slot = record.size < LOAD(heap_blocks.fine_below)
+                     ? shadow_make(&fine_shadow, FINE_GRAIN, address)
+                     : shadow_make(&heap_blocks.shadow, GRAIN, address);
+    if (!slot) {
+        STORE(lost_count, true);
+        return false;
+    }
+    /* Either one allocation passed through two of our functions, or we missed a free. */
+    if (holds_entry(slot)) {
+        count(ledger, empty_slot(slot), -1);
+    }
+    uint64_t size_field = record.size < ENTRY_LARGE ? record.size : ENTRY_LARGE;
+    if (size_field == ENTRY_LARGE) {
+        /* Shifted, so that it has no kind and cannot be taken for an entry. */
+        STORE(slot[1], (uint64_t)record.size << ENTRY_BIRTH_SHIFT);
+    }
+    STORE(*slot, record.entry | (address & ENTRY_PLACE) | size_field << ENTRY_SIZE_SHIFT);
+    return true;
+}
+
+bool blocks_recording(void) { return atomic_load_explicit(&recording, memory_order_acquire); }
+
+static ledger *open_ledger(void) {
+    if (!blocks_recording()) {
+        return NULL;
+    }
+    ledger *ledger = ledger_of_this_thread();
+    if (!ledger) {
+        STORE(lost_count, true);
+    }
+    return ledger;
+}
+
+static unsigned visit_site(size_t site) {
+    unsigned char state = LOAD(heap_blocks.site_states[site]);
+    if (state == SITE_UNSEEN &&
+        atomic_compare_exchange_strong(&heap_blocks.site_states[site], &state, SITE_SEEN)) {
+        STORE(sites_in_order[sites_seen++ % SITES], (uint16_t)(site + 1));
+    }
+    return state;
+}
+
+static void add(ledger *ledger, void *block, size_t size, uint64_t birth, size_t site) {
+    resizing record = {stamp_of(KIND_OWN, 0), size};
+    if (!doing_own_work()) {
+        stack_id stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_meter) : NO_STACK;
+        record.entry =
+            stamp_of(stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED, birth) |
+            (uint64_t)stack << ENTRY_STACK_SHIFT | (uint64_t)site << ENTRY_SITE_SHIFT;
+    }
+    if (put_in(ledger, block, record)) {
+        count(ledger, record, 1);
+    }
+}
+
+void blocks_add_slowly(void *block, size_t size, const void *return_address, const void *frame) {
+    ledger *ledger = block ? open_ledger() : NULL;
+    if (ledger) {
+        add(ledger, block, size, LOAD(clock_now), site_of(return_address, frame));
+    }
+}
+
+void blocks_remove_slowly(void *block) {
+    ledger *ledger = block ? open_ledger() : NULL;
+    if (ledger) {
+        count(ledger, take_out(block), -1);
+    }
+}
+
+resizing blocks_resize_begin(void *block) {
+    return open_ledger() ? take_out(block) : (resizing){0};
+}
+
+void blocks_resize_failed(void *block, resizing old) {
+    ledger *ledger = open_ledger();
+    if (ledger && old.entry) {
+        put_in(ledger, block, old);
+    }
+}
+
+void blocks_resize_end(resizing old, void *block, size_t size, const void *return_address,
+                       const void *frame) {
+    ledger *ledger = open_ledger();
+    if (!ledger) {
+        return;
+    }
+    count(ledger, old, -1);
+    if (block) {
+        bool was_counted = (old.entry & ENTRY_KIND) == KIND_COUNTED;
+        add(ledger, block, size, was_counted ? birth_of(old.entry) : LOAD(clock_now),
+            site_of(return_address, frame));
+    }
+}
+
+static void forget_all(void) {
+    shadow_clear(&heap_blocks.shadow, GRAIN);
+    shadow_clear(&fine_shadow, FINE_GRAIN);
+    ledgers_clear();
+}
+
+bool blocks_start(const blocks_setup *setup) {
+    if (!shadow_open(&heap_blocks.shadow) || (setup->fine_below && !shadow_open(&fine_shadow))) {
+        return false;
+    }
+    /* A thread that is still inside a call from the last loop can leave one stray entry. That
+     * shifts the level once, and no verdict depends on the level. */
+    forget_all();
+    for (size_t site = 0; site < SITES; site++) {
+        STORE(heap_blocks.site_states[site], SITE_UNSEEN);
+        STORE(sites_in_order[site], 0);
+    }
+    sites_seen = 0;
+    lost_count = false;
+    size_of_unknown = setup->size_of_unknown;
+    heap_blocks.fine_below = setup->fine_below;
+    blocks_set_clock(0, false);
+    recording = true;
+    heap_blocks.interposing = setup->interposing;
+    return true;
+}
+
+static void switch_off(void) {
+    heap_blocks.interposing = false;
+    heap_blocks.stamp = 0;
+    recording = false;
+}
+
+void blocks_stop(void) {
+    switch_off();
+    forget_all();
+}
+
+void blocks_forked(void) {
+    switch_off();
+    ledgers_forked();
+}
+
+void blocks_set_clock(uint64_t now, bool watch) {
+    if (watch) {
+        STORE(rise, 0);
+        STORE(peak_rise, 0);
+    }
+    STORE(watching_peak, watch);
+    STORE(clock_now, now);
+    STORE(heap_blocks.stamp, watch ? 0 : stamp_of(KIND_COUNTED, now));
+}
+
+int64_t blocks_peak_rise(void) { return LOAD(watching_peak) ? LOAD(peak_rise) : 0; }
+
+size_t blocks_site_at(size_t index) {
+    size_t stored = index < SITES ? LOAD(sites_in_order[index]) : 0;
+    return stored ? stored - 1 : SITES;
+}
+
+bool blocks_lost_count(void) { return LOAD(lost_count); }

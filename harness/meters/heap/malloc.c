@@ -1,0 +1,126 @@
+/* The malloc family. Outside a loop each call is one test and a jump. */
+#include "meters/heap/allocator.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+/* This runs at the first allocation, before there can be a second thread. dlsym may allocate, and
+ * copes with being refused. */
+static bool find_allocator(void) {
+    static bool searching;
+    if (searching) {
+        return false;
+    }
+    searching = true;
+    next_allocator = (allocator){
+        .malloc = dlsym(RTLD_NEXT, "malloc"),
+        .free = dlsym(RTLD_NEXT, "free"),
+        .calloc = dlsym(RTLD_NEXT, "calloc"),
+        .realloc = dlsym(RTLD_NEXT, "realloc"),
+        .posix_memalign = dlsym(RTLD_NEXT, "posix_memalign"),
+    };
+    return true;
+}
+
+static void *first_malloc(size_t size) {
+    return find_allocator() ? next_allocator.malloc(size) : NULL;
+}
+
+static void first_free(void *block) {
+    if (find_allocator()) {
+        next_allocator.free(block);
+    }
+}
+
+static void *first_calloc(size_t count, size_t size) {
+    return find_allocator() ? next_allocator.calloc(count, size) : NULL;
+}
+
+static void *first_realloc(void *block, size_t size) {
+    return find_allocator() ? next_allocator.realloc(block, size) : NULL;
+}
+
+static int first_posix_memalign(void **block, size_t alignment, size_t size) {
+    return find_allocator() ? next_allocator.posix_memalign(block, alignment, size) : ENOMEM;
+}
+
+allocator next_allocator = {first_malloc, first_free, first_calloc, first_realloc,
+                            first_posix_memalign};
+
+extent allocator_extent(void) { return extent_around(NEXT(malloc)); }
+
+/* Apart from malloc(), so that the way through outside a loop saves no registers. */
+static __attribute__((noinline)) void *malloc_counted(size_t size, const void *return_address,
+                                                      const void *frame) {
+    void *block = next_allocator.malloc(size);
+    blocks_add(block, size, return_address, frame);
+    return block;
+}
+
+EXPORT void *malloc(size_t size) {
+    return interposing() ? malloc_counted(size, CALLER) : next_allocator.malloc(size);
+}
+
+EXPORT void free(void *block) {
+    uncount(block);
+    next_allocator.free(block);
+}
+
+EXPORT void free_sized(void *block, size_t size);
+EXPORT void free_sized(void *block, size_t size) {
+    (void)size;
+    free(block);
+}
+
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
+    (void)alignment;
+    (void)size;
+    free(block);
+}
+
+EXPORT void *calloc(size_t count, size_t size) {
+    if (!interposing()) {
+        return next_allocator.calloc(count, size);
+    }
+    return counted(next_allocator.calloc(count, size), count * size, CALLER);
+}
+
+EXPORT void *realloc(void *block, size_t size) {
+    if (!interposing()) {
+        return next_allocator.realloc(block, size);
+    }
+    if (!block) {
+        return counted(next_allocator.realloc(NULL, size), size, CALLER);
+    }
+    resizing old = blocks_resize_begin(block);
+    void *moved = next_allocator.realloc(block, size);
+    if (moved || size == 0) {
+        blocks_resize_end(old, moved, size, CALLER);
+    } else {
+        blocks_resize_failed(block, old);
+    }
+    return moved;
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
+    int error = next_allocator.posix_memalign(block, alignment, size);
+    if (!error) {
+        counted(*block, size, CALLER);
+    }
+    return error;
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size) {
+    return counted(NEXT(aligned_alloc)(alignment, size), size, CALLER);
+}
+
+EXPORT void *memalign(size_t alignment, size_t size) {
+    return counted(NEXT(memalign)(alignment, size), size, CALLER);
+}
+
+EXPORT void *valloc(size_t size) { return counted(NEXT(valloc)(size), size, CALLER); }
+
+EXPORT void *pvalloc(size_t size) { return counted(NEXT(pvalloc)(size), size, CALLER); }

@@ -1,0 +1,90 @@
+/* jemalloc's own calls. Some libraries use these whenever the symbols exist, and a linker may drop
+ * jemalloc once leakloop defines them, so each also works on top of plain malloc. */
+#include "meters/heap/allocator.h"
+
+#include <malloc.h>
+#include <string.h>
+
+EXPORT void *mallocx(size_t size, int flags);
+EXPORT void *rallocx(void *block, size_t size, int flags);
+EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags);
+EXPORT void dallocx(void *block, int flags);
+EXPORT void sdallocx(void *block, size_t size, int flags);
+
+enum { FLAG_LOG_ALIGNMENT = 0x3f, FLAG_ZERO = 0x40 };
+
+/* Asked once, because a failed look-up is slow. jemalloc counts only if it is also the malloc. */
+static bool have_jemalloc(void) {
+    enum { UNKNOWN, PRESENT, ABSENT };
+    static _Atomic int answer;
+    if (LOAD(answer) == UNKNOWN) {
+        STORE(answer, extent_holds(allocator_extent(), NEXT(mallocx)) ? PRESENT : ABSENT);
+    }
+    return LOAD(answer) == PRESENT;
+}
+
+static void *plain_mallocx(size_t size, int flags) {
+    size_t alignment = (size_t)1 << (flags & FLAG_LOG_ALIGNMENT);
+    void *block;
+    if (next_allocator.posix_memalign(&block, alignment < 16 ? 16 : alignment, size) != 0) {
+        return NULL;
+    }
+    return flags & FLAG_ZERO ? memset(block, 0, malloc_usable_size(block)) : block;
+}
+
+static void *plain_rallocx(void *block, size_t size, int flags) {
+    void *moved = plain_mallocx(size, flags);
+    if (moved) {
+        size_t old_size = malloc_usable_size(block);
+        memcpy(moved, block, old_size < size ? old_size : size);
+        next_allocator.free(block);
+    }
+    return moved;
+}
+
+EXPORT void *mallocx(size_t size, int flags) {
+    return counted((have_jemalloc() ? NEXT(mallocx) : plain_mallocx)(size, flags), size, CALLER);
+}
+
+EXPORT void *rallocx(void *block, size_t size, int flags) {
+    __typeof__(&rallocx) resize = have_jemalloc() ? NEXT(rallocx) : plain_rallocx;
+    if (!interposing()) {
+        return resize(block, size, flags);
+    }
+    resizing old = blocks_resize_begin(block);
+    void *moved = resize(block, size, flags);
+    if (moved) {
+        blocks_resize_end(old, moved, size, CALLER);
+    } else {
+        blocks_resize_failed(block, old);
+    }
+    return moved;
+}
+
+EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags) {
+    size_t real_size =
+        have_jemalloc() ? NEXT(xallocx)(block, size, extra, flags) : malloc_usable_size(block);
+    if (real_size >= size && interposing()) {
+        size_t requested = real_size - size < extra ? real_size : size + extra;
+        blocks_resize_end(blocks_resize_begin(block), block, requested, CALLER);
+    }
+    return real_size;
+}
+
+EXPORT void dallocx(void *block, int flags) {
+    uncount(block);
+    if (have_jemalloc()) {
+        NEXT(dallocx)(block, flags);
+    } else {
+        next_allocator.free(block);
+    }
+}
+
+EXPORT void sdallocx(void *block, size_t size, int flags) {
+    uncount(block);
+    if (have_jemalloc()) {
+        NEXT(sdallocx)(block, size, flags);
+    } else {
+        next_allocator.free(block);
+    }
+}

@@ -1,0 +1,68 @@
+/* A meter counts one kind of resource for the whole process. Its functions are called on the loop's
+ * thread, as own work. */
+#ifndef LEAKLOOP_METERS_METER_H
+#define LEAKLOOP_METERS_METER_H
+
+#include "base/amount.h"
+#include "base/text.h"
+
+#include <leakloop.h>
+
+typedef enum meter_state {
+    METER_MEASURING,
+    METER_NOT_MEASURED, /* it does not apply here */
+    METER_BLIND,        /* it should work and cannot, which is an error */
+} meter_state;
+
+/* A judged meter counts from the start of the loop. */
+typedef struct reading {
+    amount held;       /* acquired in the loop and still held, unless suppressed */
+    amount released;   /* held before the loop and released since */
+    amount old;        /* the part of `held` that has reached OLD_AGE */
+    int64_t peak;      /* the highest size since the last reading, where known */
+    bool exhausted;    /* the resource has run out */
+    const char *fault; /* the meter has lost count; says why */
+} reading;
+
+typedef struct meter_setup {
+    uint64_t stretch; /* iterations in one unit of age */
+    int64_t byte_cap; /* the growth cap in force */
+    bool cap_is_default;
+    amount cap;        /* set by the meter; 0 is no cap */
+    text *explanation; /* set by the meter unless it is measuring */
+} meter_setup;
+
+typedef struct meter meter;
+struct meter {
+    const char *name;
+    leakloop_unit unit;
+    bool shown_only; /* never judged, and read only now and then */
+    bool knows_age;
+
+    /* Proves that the meter sees a planted resource. */
+    meter_state (*start)(const meter *meter, meter_setup *setup);
+    /* `iteration` is the number of iterations run so far. */
+    reading (*read)(const meter *meter, uint64_t iteration);
+
+    /* The rest may be NULL. */
+    void (*stop)(const meter *meter);
+    /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */
+    size_t (*sites)(const amount **held);
+    /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
+    void (*trace)(size_t site);
+    /* Brackets own work that the meter cannot tell from the program's by itself. */
+    void (*overlook)(bool beginning);
+    /* Calls `each` for what the resources acquired in the loop refer to. */
+    void (*targets)(void (*each)(void *context, const char *target), void *context);
+    /* Runs in the child of a fork, where the loop is over and other threads are gone. */
+    void (*forked)(void);
+};
+
+extern const meter heap_meter, mmap_meter, fds_meter, threads_meter, rss_meter;
+extern const meter jemalloc_allocated_meter, jemalloc_active_meter, jemalloc_resident_meter;
+
+/* The built-in meters, then the gauges. Returns NULL past the last. */
+const meter *meter_at(size_t index);
+size_t meter_count(void);
+
+#endif

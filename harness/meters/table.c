@@ -1,0 +1,24 @@
+#include "meters/gauges.h"
+#include "meters/meter.h"
+
+static const meter *const built_in[] = {
+    &heap_meter,
+    &mmap_meter,
+    &fds_meter,
+    &threads_meter,
+    &rss_meter,
+    &jemalloc_allocated_meter,
+    &jemalloc_active_meter,
+    &jemalloc_resident_meter,
+};
+
+enum { BUILT_IN = sizeof built_in / sizeof(const meter *) };
+
+size_t meter_count(void) { return BUILT_IN + gauge_count(); }
+
+const meter *meter_at(size_t index) {
+    if (index >= meter_count()) {
+        return NULL;
+    }
+    return index < BUILT_IN ? built_in[index] : gauge_at(index - BUILT_IN);
+}

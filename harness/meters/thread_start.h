@@ -1,0 +1,20 @@
+/* The first function of each counted thread. A sanitizer's own comes after it, so until the
+ * program's function is called nothing here may touch the sanitizer. */
+#ifndef LEAKLOOP_METERS_THREAD_START_H
+#define LEAKLOOP_METERS_THREAD_START_H
+
+typedef struct thread_start {
+    void *(*posix)(void *argument);
+    int (*c11)(void *argument);
+    void *argument;
+    void (*on_end)(struct thread_start *start); /* however the thread ends */
+} thread_start;
+
+/* Each takes a thread_start. */
+void *thread_start_posix(void *start);
+int thread_start_c11(void *start);
+
+/* What the calling thread was started with, or NULL. */
+thread_start *thread_start_of_this_thread(void);
+
+#endif

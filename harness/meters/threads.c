@@ -1,0 +1,279 @@
+/* The threads meter. A thread counts until it has both ended and been joined or detached, since it
+ * keeps its stack until then. The kernel's count would miss that, and lags behind a join. */
+#include "base/interpose.h"
+#include "blame/stacks.h"
+#include "meters/faults.h"
+#include "meters/limits.h"
+#include "meters/meter.h"
+#include "meters/thread_start.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <threads.h>
+
+enum { LARGEST_CAP = 2048, SHARE_OF_LIMIT = 4, BUCKETS = 256 };
+
+/* What must happen before a thread stops counting, and before its record can be used again. */
+enum { ENDED = 1, LET_GO = 2, CREATOR_DONE = 4, GONE = ENDED | LET_GO, ALL = GONE | CREATOR_DONE };
+
+typedef struct record {
+    thread_start start; /* first, so that a pointer to it leads here */
+    struct record *next;
+    const pthread_t *creators_id; /* a thread that has detached itself may have freed this */
+    pthread_t id;
+    uint64_t loop;
+    stack_id stack;
+    bool suppressed, listed;
+    unsigned progress;
+} record;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static arena storage;
+static record *spare, *joinable[BUCKETS];
+static uint64_t loops_begun;
+static _Atomic uint64_t current_loop; /* 0 between loops */
+static amount held, released;
+static _Atomic bool tracing, refused, lost_count;
+
+static record **bucket_of(pthread_t id) { return &joinable[id * 0x9e3779b97f4a7c15U >> 56]; }
+
+static void count(const record *thread, int sign) {
+    amount change = {sign, sign};
+    if (thread->loop != current_loop) {
+        released = amount_minus(released, change);
+        return;
+    }
+    stack_count(thread->stack, change, thread->suppressed);
+    held = thread->suppressed ? held : amount_plus(held, change);
+}
+
+static void advance(record *thread, unsigned step) {
+    pthread_mutex_lock(&lock);
+    bool was_gone = (thread->progress & GONE) == GONE;
+    thread->progress |= step;
+    if (thread->listed && (thread->progress & LET_GO)) {
+        record **link = bucket_of(thread->id);
+        while (*link && *link != thread) {
+            link = &(*link)->next;
+        }
+        *link = *link ? thread->next : NULL;
+        thread->listed = false;
+    } else if (step == CREATOR_DONE && !(thread->progress & LET_GO)) {
+        thread->id = *thread->creators_id;
+        thread->next = *bucket_of(thread->id);
+        *bucket_of(thread->id) = thread;
+        thread->listed = true;
+    }
+    if (!was_gone && (thread->progress & GONE) == GONE) {
+        count(thread, -1);
+    }
+    if (thread->progress == ALL) {
+        thread->next = spare;
+        spare = thread;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void on_end(thread_start *start) { advance((record *)start, ENDED); }
+
+/* Returns NULL if the thread is not to be counted. */
+static record *record_begin(record wanted) {
+    if (!current_loop || doing_own_work()) {
+        return NULL;
+    }
+    wanted.start.on_end = on_end;
+    wanted.stack = LOAD(tracing) ? stack_take(&threads_meter) : NO_STACK;
+    wanted.suppressed = stack_is_suppressed(wanted.stack);
+    pthread_mutex_lock(&lock);
+    record *thread = spare ? spare : arena_take(&storage, sizeof *thread);
+    if (thread) {
+        spare = thread->next;
+        *thread = wanted;
+        thread->loop = current_loop;
+        count(thread, 1);
+    } else {
+        lost_count = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return thread;
+}
+
+static void record_created(record *thread, bool created, bool out_of_threads) {
+    if (out_of_threads) {
+        refused = true;
+    }
+    advance(thread, created ? CREATOR_DONE : ALL);
+}
+
+EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
+                          void *argument) {
+    int state = PTHREAD_CREATE_JOINABLE;
+    if (attributes) {
+        pthread_attr_getdetachstate(attributes, &state);
+    }
+    unsigned progress = state == PTHREAD_CREATE_DETACHED ? LET_GO : 0;
+    record *thread = record_begin((record){
+        .start = {.posix = start, .argument = argument}, .creators_id = id, .progress = progress});
+    if (!thread) {
+        return NEXT(pthread_create)(id, attributes, start, argument);
+    }
+    int error = NEXT(pthread_create)(id, attributes, thread_start_posix, thread);
+    record_created(thread, !error, error == EAGAIN);
+    return error;
+}
+
+EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
+    record *thread =
+        record_begin((record){.start = {.c11 = start, .argument = argument}, .creators_id = id});
+    if (!thread) {
+        return NEXT(thrd_create)(id, start, argument);
+    }
+    int outcome = NEXT(thrd_create)(id, thread_start_c11, thread);
+    record_created(thread, outcome == thrd_success, outcome != thrd_success);
+    return outcome;
+}
+
+/* Call before the join or detach: afterwards a new thread may have the same id. */
+static record *find(pthread_t id) {
+    record *own_record = (record *)thread_start_of_this_thread();
+    if (own_record && pthread_equal(id, pthread_self())) {
+        return own_record;
+    }
+    pthread_mutex_lock(&lock);
+    record *thread = *bucket_of(id);
+    while (thread && !pthread_equal(thread->id, id)) {
+        thread = thread->next;
+    }
+    pthread_mutex_unlock(&lock);
+    return thread;
+}
+
+/* POSIX and C11 both return 0 for success. */
+static int let_go(record *thread, int outcome) {
+    if (outcome == 0 && thread) {
+        advance(thread, LET_GO);
+    } else if (outcome == 0 && current_loop && !doing_own_work()) {
+        pthread_mutex_lock(&lock);
+        released = amount_plus(released, (amount){1, 1});
+        pthread_mutex_unlock(&lock);
+    }
+    return outcome;
+}
+
+#define LETS_GO(function, parameters, arguments)                                                   \
+    EXPORT int function parameters {                                                               \
+        record *thread = find(id);                                                                 \
+        return let_go(thread, NEXT(function) arguments);                                           \
+    }
+
+LETS_GO(pthread_detach, (pthread_t id), (id))
+LETS_GO(pthread_join, (pthread_t id, void **result), (id, result))
+LETS_GO(pthread_tryjoin_np, (pthread_t id, void **result), (id, result))
+LETS_GO(pthread_timedjoin_np, (pthread_t id, void **result, const struct timespec *deadline),
+        (id, result, deadline))
+LETS_GO(pthread_clockjoin_np,
+        (pthread_t id, void **result, clockid_t clock, const struct timespec *deadline),
+        (id, result, clock, deadline))
+LETS_GO(thrd_detach, (thrd_t id), (id))
+LETS_GO(thrd_join, (thrd_t id, int *result), (id, result))
+
+static void set_loop(bool running) {
+    pthread_mutex_lock(&lock);
+    current_loop = running ? ++loops_begun : 0;
+    held = released = (amount){0, 0};
+    tracing = refused = lost_count = false;
+    pthread_mutex_unlock(&lock);
+}
+
+static void *report_if_counted(void *counted) {
+    *(bool *)counted = thread_start_of_this_thread() != NULL;
+    return NULL;
+}
+
+/* Once glibc has seen a second thread its malloc is slower for good, so a thread is planted only
+ * where something stands between the program and us. */
+static bool sees_new_threads(void) {
+    __typeof__(&pthread_create) create = program_definition("pthread_create");
+    __typeof__(&pthread_join) join = program_definition("pthread_join");
+    if (is_leakloop_code(create) && is_leakloop_code(join)) {
+        return true;
+    }
+    pthread_t planted;
+    bool counted = false;
+    own_work_end();
+    if (create(&planted, NULL, report_if_counted, &counted) == 0) {
+        join(planted, NULL);
+    }
+    own_work_begin();
+    return counted;
+}
+
+static int64_t thread_cap(void) {
+    pthread_attr_t defaults;
+    size_t stack_size = 1;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &stack_size);
+    pthread_attr_destroy(&defaults);
+    uint64_t limit =
+        smaller(soft_limit(RLIMIT_NPROC), cgroup_limit("pids", "pids.max", "pids.max"));
+    limit = smaller(limit, address_space_left() / stack_size);
+    /* Valgrind stops the program at 500 threads. */
+    limit = smaller(limit, under_valgrind() ? 500 : UINT64_MAX);
+    return (int64_t)smaller(LARGEST_CAP, limit / SHARE_OF_LIMIT + 1);
+}
+
+static meter_state threads_start(const meter *meter, meter_setup *setup) {
+    (void)meter;
+    set_loop(true);
+    bool proven = sees_new_threads();
+    set_loop(proven);
+    if (!proven) {
+        explain_bypass("pthread_create", "pthread_create", setup->explanation);
+        return METER_BLIND;
+    }
+    setup->cap.size = thread_cap();
+    return METER_MEASURING;
+}
+
+static reading threads_read(const meter *meter, uint64_t iteration) {
+    (void)meter;
+    (void)iteration;
+    pthread_mutex_lock(&lock);
+    reading reading = {.held = held, .released = released};
+    pthread_mutex_unlock(&lock);
+    reading.exhausted = atomic_exchange(&refused, false);
+    reading.fault = lost_count ? NO_MEMORY_FOR_RECORDS : NULL;
+    return reading;
+}
+
+static void threads_stop(const meter *meter) {
+    (void)meter;
+    set_loop(false);
+}
+
+static void threads_trace(size_t site) {
+    (void)site;
+    tracing = true;
+}
+
+/* The records are those of threads that the child does not have, and may be half changed. */
+static void threads_forked(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; i < BUCKETS; i++) {
+        joinable[i] = NULL;
+    }
+    storage = (arena){0};
+    spare = NULL;
+    current_loop = 0;
+}
+
+const meter threads_meter = {
+    .name = "threads",
+    .unit = LEAKLOOP_OBJECTS,
+    .start = threads_start,
+    .read = threads_read,
+    .stop = threads_stop,
+    .trace = threads_trace,
+    .forked = threads_forked,
+};
