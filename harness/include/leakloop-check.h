@@ -35,9 +35,9 @@ typedef struct leakloop_check_scope_ {
 extern leakloop_check_scope_ leakloop_check_open_;
 __attribute__((weak)) leakloop_check_scope_ leakloop_check_open_;
 
-static inline leakloop_check_scope_
-leakloop_check_enter_(const char *name, const leakloop_options *options, const char *file,
-                      int line) {
+static inline leakloop_check_scope_ leakloop_check_enter_(const char *name,
+                                                          const leakloop_options *options,
+                                                          const char *file, int line) {
     leakloop_check_scope_ *open = &leakloop_check_open_;
     leakloop_check_scope_ scope = {NULL, tcase_name(), file, line};
     /* With CK_FORK=no a failed assertion jumps out of its loop, which must not fail the next. */

@@ -1,0 +1,31 @@
+/* What one run comes to: its loops, its checkers and the way its command ended. Starts as {0}. */
+#ifndef LEAKLOOP_CLI_SUMMARY_H
+#define LEAKLOOP_CLI_SUMMARY_H
+
+#include "cli/memcheck.h"
+#include "loop/verdict_names.h"
+
+typedef struct summary {
+    size_t loops[VERDICTS];
+    checker_findings checkers;
+    text failures; /* a line for each loop that is not clean */
+    size_t unlisted;
+    /* The command's own verdict, apart from its loops, and the reason if that is not clean. */
+    leakloop_verdict command_verdict;
+    text command_fault;
+} summary;
+
+/* Takes in the files that this run left in the folder, and no others. */
+void summary_collect(summary *summary, const char *folder, const char *run_id);
+
+/* `status` is from waitpid(). Call after summary_collect(). */
+void summary_judge_command(summary *summary, int status);
+
+leakloop_verdict summary_verdict(const summary *summary);
+
+/* `folder` is NULL if the results are not kept. */
+void summary_print(const summary *summary, const char *folder);
+
+void summary_release(summary *summary);
+
+#endif

@@ -1,0 +1,74 @@
+/* Everything that one loop knows about one meter. */
+#ifndef LEAKLOOP_LOOP_ACCOUNT_H
+#define LEAKLOOP_LOOP_ACCOUNT_H
+
+#include "blame/stacks.h"
+#include "blame/suppressions.h"
+#include "meters/meter.h"
+#include "verdict/cap.h"
+#include "verdict/rule.h"
+
+typedef struct followed_stack {
+    struct followed_stack *next;
+    stack *stack;
+    part *part;          /* NULL until the stack holds something at a sample */
+    uint64_t held_since; /* the first iteration after which it did; 0 until then */
+    const suppression *suppressed_by;
+} followed_stack;
+
+/* A shown-only meter is read after iterations 0, 1, 2, 4, 8... and at the end. */
+enum { MAX_POINTS = 66 };
+
+typedef struct point {
+    uint64_t iteration;
+    int64_t value;
+} point;
+
+/* What the accounts of one loop share. */
+typedef struct books {
+    arena arena;
+    plan plan;
+    uint64_t warmup;
+    suppression *suppressions;
+    uint64_t iterations; /* run so far, warm-up included */
+    struct account *accounts;
+    size_t account_count;
+} books;
+
+typedef struct account {
+    const meter *meter;
+    meter_state state;
+    const char *explanation; /* why it is not measuring */
+    bool started;
+    amount cap;
+    int64_t level, peak;
+
+    evidence evidence;
+    climb climbs[FIELDS];
+    bool capped, suspected;
+    buffer sites;
+    followed_stack *stacks;
+    size_t stacks_seen;
+
+    point points[MAX_POINTS];
+    size_t point_count;
+} account;
+
+static inline bool account_is_judged(const account *account) {
+    return account->state == METER_MEASURING && !account->meter->shown_only;
+}
+
+/* Starts the meter and sets `state`. */
+void account_open(account *account, books *books, const meter *meter, meter_setup setup);
+
+/* Reads the meter after books->iterations iterations. Returns NULL, or why it has lost count. */
+const char *account_sample(account *account, books *books, bool is_last);
+
+/* From now on, takes stacks wherever this meter's level rises. */
+void account_suspect(account *account, books *books);
+
+/* Stops the meter; what was recorded stays readable until account_release(). */
+void account_stop(account *account);
+void account_release(account *account);
+
+#endif

@@ -1,0 +1,41 @@
+/* How fast a convicted meter grows, and which stacks are to blame. */
+#ifndef LEAKLOOP_LOOP_FINDING_H
+#define LEAKLOOP_LOOP_FINDING_H
+
+#include "blame/symbols.h"
+#include "loop/account.h"
+
+enum { MAX_SITES = 32, MAX_TARGETS = 32 };
+
+typedef struct blamed_site {
+    double growth[FIELDS];
+    const stack *stack;
+    trace trace; /* empty until finding_name_sites() */
+} blamed_site;
+
+typedef struct target {
+    const char *name;
+    int64_t count;
+} target;
+
+typedef struct finding {
+    struct finding *next;
+    const account *account;
+    const char *reason;
+    double growth[FIELDS];        /* per iteration */
+    blamed_site sites[MAX_SITES]; /* the fastest first */
+    size_t site_count;
+    target targets[MAX_TARGETS]; /* the most frequent first */
+    size_t target_count;
+} finding;
+
+/* Fills in the growth and the sites, without symbols. */
+void finding_measure(finding *finding, const account *account, const books *books);
+
+/* Call while the meter still runs. */
+void finding_list_targets(finding *finding, books *books);
+
+/* Call before stacks_stop(). Stacks that read the same, as unrolled calls do, become one site. */
+void finding_name_sites(finding *finding, books *books);
+
+#endif

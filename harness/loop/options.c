@@ -1,0 +1,159 @@
+#include "loop/options.h"
+
+#include "base/growable.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define FIELD(name) .field = #name, .offset = offsetof(leakloop_options, name)
+
+const numeric_option numeric_options[NUMERIC_OPTIONS] = {
+    {"iterations", "LEAKLOOP_ITERATIONS", FIELD(iterations), .placeholder = "N",
+     .help = "judge exactly N iterations (default: 128 to 4096, as needed)", .is_whole = true,
+     .lowest = 16, .highest = 1e12, .expected = "a whole number from 16 to 10^12"},
+    {"warmup", "LEAKLOOP_WARMUP", FIELD(warmup), .placeholder = "N",
+     .help = "run N iterations first, unjudged (default: 0)", .is_whole = true, .highest = 1e12,
+     .expected = "a whole number from 0 to 10^12"},
+    {"horizon", "LEAKLOOP_HORIZON", FIELD(horizon), .placeholder = "N",
+     .help = "catch leaks as rare as once in N iterations (default: 100)", .is_whole = true,
+     .lowest = 100, .highest = 1e8, .expected = "a whole number from 100 to 10^8"},
+    {"allowed-growth", "LEAKLOOP_ALLOWED_GROWTH", FIELD(allowed_growth), .placeholder = "BYTES",
+     .help = "pass growth of up to BYTES per iteration (default: 0)", .is_size = true,
+     .highest = 1e15, .expected = "a number of bytes, such as 0.5, 64 or 4K"},
+    {"cap", "LEAKLOOP_CAP", FIELD(cap), .placeholder = "BYTES",
+     .help = "end as a leak after this much growth (default: 1G at most)", .is_whole = true,
+     .is_size = true, .lowest = 1, .highest = 1e15,
+     .expected = "a whole number of bytes above 0, such as 512M"},
+    {"time-limit", "LEAKLOOP_TIME_LIMIT", FIELD(time_limit), .placeholder = "SECONDS",
+     .help = "end as inconclusive after this long (default: never)", .lowest = 1e-9, .highest = 1e9,
+     .expected = "a number of seconds above 0, such as 30 or 0.5"},
+};
+
+const char *variable_value(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Not strtod, which follows the program's locale and takes signs, hexadecimal and "nan". */
+static const char *read_decimal(const char *at, double *number) {
+    const char *start = at;
+    for (*number = 0; is_digit(*at); at++) {
+        *number = *number * 10 + (*at - '0');
+    }
+    if (*at == '.' && is_digit(at[1])) {
+        double divisor = 1;
+        for (at++; is_digit(*at); at++) {
+            *number = *number * 10 + (*at - '0');
+            divisor *= 10;
+        }
+        *number /= divisor;
+    }
+    return at == start ? NULL : at;
+}
+
+static bool apply_size_suffix(const char *suffix, double *number) {
+    static const char *const spellings[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
+    for (size_t power = 0; power < sizeof spellings / sizeof *spellings; power++) {
+        if (!strcasecmp(suffix, spellings[power][0]) || !strcasecmp(suffix, spellings[power][1])) {
+            *number *= (double)(1ULL << 10 * power);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_acceptable(const numeric_option *option, double number) {
+    return number >= option->lowest && number <= option->highest &&
+           (!option->is_whole || number == (double)(uint64_t)number);
+}
+
+bool option_parse(const numeric_option *option, const char *source, const char *value,
+                  leakloop_options *options, text *error) {
+    double number;
+    const char *suffix = read_decimal(value, &number);
+    if (!suffix || !(option->is_size ? apply_size_suffix(suffix, &number) : !*suffix) ||
+        !is_acceptable(option, number)) {
+        text_format(error, "%s is ", source);
+        text_add_quoted(error, value);
+        text_format(error, ", but must be %s", option->expected);
+        return false;
+    }
+    void *field = (char *)options + option->offset;
+    if (option->is_whole) {
+        *(uint64_t *)field = (uint64_t)number;
+    } else {
+        *(double *)field = number;
+    }
+    return true;
+}
+
+static bool resolve_numeric(const numeric_option *option, leakloop_options *options, text *error) {
+    const char *value = variable_value(option->variable);
+    if (value) {
+        return option_parse(option, option->variable, value, options, error);
+    }
+    const void *field = (const char *)options + option->offset;
+    double number = option->is_whole ? (double)*(const uint64_t *)field : *(const double *)field;
+    if (number != 0 && !is_acceptable(option, number)) {
+        text_format(error, "options.%s is %g, but must be %s", option->field, number,
+                    option->expected);
+        return false;
+    }
+    return true;
+}
+
+static const char *copy_trimmed(arena *arena, const char *start, const char *end) {
+    start += strspn(start, " ");
+    while (end > start && end[-1] == ' ') {
+        end--;
+    }
+    return arena_copy(arena, start, end > start ? (size_t)(end - start) : 0);
+}
+
+bool labels_parse(const char *source, const char *pairs, arena *arena, label **labels,
+                  text *error) {
+    for (const char *at = pairs; at && *at;) {
+        const char *end = at + strcspn(at, ","), *equals = memchr(at, '=', (size_t)(end - at));
+        label *added = equals ? arena_take(arena, sizeof *added) : NULL;
+        if (!added || !(added->key = copy_trimmed(arena, at, equals)) || !*added->key ||
+            !(added->value = copy_trimmed(arena, equals + 1, end))) {
+            text_format(error, "%s is ", source);
+            text_add_quoted(error, pairs);
+            text_add(error, ", but must be like key=value,key=value");
+            return false;
+        }
+        label **place = labels;
+        while (*place && strcmp((*place)->key, added->key) < 0) {
+            place = &(*place)->next;
+        }
+        added->next = *place && !strcmp((*place)->key, added->key) ? (*place)->next : *place;
+        *place = added;
+        at = *end ? end + 1 : end;
+    }
+    return true;
+}
+
+bool options_resolve(const leakloop_options *given, arena *arena, leakloop_options *options,
+                     label **labels, text *error) {
+    *options = (leakloop_options){0};
+    const char *fault = given ? copy_growable(options, sizeof *options, given) : NULL;
+    if (fault) {
+        text_format(error, "the options cannot be used: %s. Start from LEAKLOOP_OPTIONS()", fault);
+    }
+    if (fault || !labels_parse("options.labels", options->labels, arena, labels, error) ||
+        !labels_parse(LABELS_VARIABLE, variable_value(LABELS_VARIABLE), arena, labels, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < NUMERIC_OPTIONS; i++) {
+        if (!resolve_numeric(&numeric_options[i], options, error)) {
+            return false;
+        }
+    }
+    if (variable_value(SUPPRESSIONS_VARIABLE)) {
+        options->suppressions = variable_value(SUPPRESSIONS_VARIABLE);
+    }
+    return true;
+}

@@ -1,0 +1,49 @@
+/* A loop's options: from code, overridden by the environment. The command turns each flag into its
+ * variable, which is how a flag beats a variable. */
+#ifndef LEAKLOOP_LOOP_OPTIONS_H
+#define LEAKLOOP_LOOP_OPTIONS_H
+
+#include "base/text.h"
+
+#include <leakloop.h>
+
+#define RESULTS_VARIABLE "LEAKLOOP_RESULTS"
+#define RUN_VARIABLE "LEAKLOOP_RUN"
+#define LABELS_VARIABLE "LEAKLOOP_LABELS"
+#define SETTLE_VARIABLE "LEAKLOOP_SETTLE"
+#define SUPPRESSIONS_VARIABLE "LEAKLOOP_SUPPRESSIONS"
+
+typedef struct numeric_option {
+    const char *flag, *variable, *field;
+    const char *placeholder, *help;
+    size_t offset; /* in leakloop_options */
+    bool is_whole; /* a uint64_t, or else a double */
+    bool is_size;  /* takes K, M and G */
+    double lowest, highest;
+    const char *expected;
+} numeric_option;
+
+enum { NUMERIC_OPTIONS = 6 };
+extern const numeric_option numeric_options[NUMERIC_OPTIONS];
+
+typedef struct label {
+    struct label *next;
+    const char *key, *value;
+} label;
+
+/* An empty variable counts as unset. */
+const char *variable_value(const char *name);
+
+/* The rest return false after saying why in `error`. `source` names the flag or variable. */
+
+bool option_parse(const numeric_option *option, const char *source, const char *value,
+                  leakloop_options *options, text *error);
+
+/* Adds "key=value,key=value" to a list that is sorted by key; a later value replaces an earlier. */
+bool labels_parse(const char *source, const char *pairs, arena *arena, label **labels, text *error);
+
+/* `given` may be NULL. `labels` is filled in as far as possible even on failure. */
+bool options_resolve(const leakloop_options *given, arena *arena, leakloop_options *options,
+                     label **labels, text *error);
+
+#endif

@@ -1,0 +1,24 @@
+/* The id that the loops of one run share. It is part of each file name that the run leaves. */
+#ifndef LEAKLOOP_LOOP_RUN_ID_H
+#define LEAKLOOP_LOOP_RUN_ID_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { LONGEST_RUN_ID = 64 };
+
+/* Ends the name of a file that a process leaves when a sanitizer reports an invalid access. */
+#define CHECKER_SUFFIX ".checker"
+
+typedef struct run_id {
+    char text[LONGEST_RUN_ID + 1];
+} run_id;
+
+run_id run_id_create(void);
+bool run_id_is_valid(const char *id);
+bool is_file_name_character(char c);
+
+/* Differs between calls, processes and machines. */
+uint64_t unique_number(void);
+
+#endif

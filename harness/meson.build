@@ -1,0 +1,118 @@
+public_include = include_directories('include')
+harness_include = [public_include, include_directories('.')]
+
+# Only the headers: the library opens libdw itself, and only when it has a stack to name.
+libdw_headers = dependency('libdw').partial_dependency(compile_args: true, includes: true)
+jansson_dep = dependency('jansson')
+dl_dep = cc.find_library('dl', required: false)
+
+# What the command and the unit tests share with the library. It interposes nothing.
+harness_core = static_library(
+  'core',
+  'base/files.c',
+  'base/pages.c',
+  'base/text.c',
+  'blame/suppressions.c',
+  'loop/options.c',
+  'loop/run_id.c',
+  'loop/style.c',
+  'meters/ranges.c',
+  'verdict/cap.c',
+  'verdict/rule.c',
+  'verdict/series.c',
+  'verdict/shape.c',
+  include_directories: harness_include,
+  gnu_symbol_visibility: 'hidden',
+)
+harness_core_dep = declare_dependency(link_with: harness_core, include_directories: harness_include)
+
+# A sanitizer calls these before it has set up itself or the calling thread, so they are never
+# instrumented.
+interposers = static_library(
+  'interposers',
+  'base/interpose.c',
+  'meters/heap/malloc.c',
+  'meters/heap/mallocx.c',
+  'meters/heap/operators.c',
+  'meters/thread_start.c',
+  include_directories: harness_include,
+  c_args: ['-fno-builtin', '-fno-semantic-interposition', '-fasynchronous-unwind-tables'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
+
+leakloop_lib = shared_library(
+  'leakloop',
+  'blame/dwarf.c',
+  'blame/libdw.c',
+  'blame/modules.c',
+  'blame/stacks.c',
+  'blame/symbols.c',
+  'loop/account.c',
+  'loop/checker_mark.c',
+  'loop/finding.c',
+  'loop/message.c',
+  'loop/outcome.c',
+  'loop/result_file.c',
+  'loop/run.c',
+  'loop/terminal.c',
+  'meters/descriptors.c',
+  'meters/faults.c',
+  'meters/footprint.c',
+  'meters/gauges.c',
+  'meters/heap/blocks.c',
+  'meters/heap/heap.c',
+  'meters/heap/ledger.c',
+  'meters/heap/sanitizer.c',
+  'meters/heap/shadow.c',
+  'meters/limits.c',
+  'meters/mappings.c',
+  'meters/table.c',
+  'meters/threads.c',
+  link_whole: interposers,
+  dependencies: [harness_core_dep, libdw_headers, dl_dep, threads_dep],
+  # Lazy binding would run the loader inside malloc; unloading would leave its hooks dangling.
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  gnu_symbol_visibility: 'hidden',
+  soversion: 0,
+  version: '0.1.0',
+  install: true,
+)
+leakloop_dep = declare_dependency(link_with: leakloop_lib, include_directories: public_include)
+meson.override_dependency('leakloop', leakloop_dep)
+
+install_headers('include/leakloop.h', 'include/leakloop.hpp', 'include/leakloop-check.h')
+
+libdir_from_bindir = run_command(
+  'realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / get_option('libdir'),
+  check: true,
+).stdout().strip()
+
+leakloop_exe = executable(
+  'leakloop',
+  'cli/launch.c',
+  'cli/main.c',
+  'cli/memcheck.c',
+  'cli/result_reader.c',
+  'cli/run.c',
+  'cli/run_request.c',
+  'cli/summary.c',
+  c_args: [
+    '-DVERSION="@0@"'.format(meson.project_version()),
+    '-DLIBRARY_FILE="libleakloop.so.0"',
+    '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+  ],
+  dependencies: [harness_core_dep, jansson_dep],
+  link_depends: leakloop_lib,
+  install: true,
+)
+meson.override_find_program('leakloop', leakloop_exe)
+
+# The run path lets a program start from any prefix with nothing else set.
+import('pkgconfig').generate(
+  name: 'leakloop',
+  description: 'Memory-leak regression harness for autograd and optimizer code',
+  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lleakloop'],
+)
