@@ -12,8 +12,15 @@
 
 enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64 };
 
+/* Random sizes rise this many times in a row once in 5,040 tries. */
+enum { TWIN_REGROWTHS = 6 };
+
+/* An id stands for a stack and for how often its block has regrown. */
 typedef struct entry {
     stack stack;
+    stack_id plain;
+    unsigned regrowths;
+    _Atomic stack_id regrown[TWIN_REGROWTHS + 1];
     void *const *addresses;
     stack_id same_bucket;
 } entry;
@@ -63,6 +70,7 @@ static stack_id insert(const void *owner, void *const *addresses, const location
     added->stack.frames = memcpy(kept_frames, frames, depth * sizeof *frames);
     added->stack.owner = owner;
     added->stack.depth = depth;
+    added->plain = id;
     added->same_bucket = *bucket_of(addresses, depth);
     *bucket_of(addresses, depth) = id;
     count = id;
@@ -106,12 +114,62 @@ stack_id stack_take(const void *owner) {
     return id;
 }
 
-bool stack_is_suppressed(stack_id id) { return id && LOAD(entries[id].stack.is_suppressed); }
+static stack_id add_regrown(stack_id id, unsigned regrowths) {
+    entry *plain = &entries[id];
+    pthread_mutex_lock(&lock);
+    if (!plain->regrown[regrowths] && count < MAX_STACKS) {
+        stack_id added = (stack_id)(count + 1);
+        entries[added].regrowths = regrowths;
+        entries[added].plain = id;
+        if (regrowths == TWIN_REGROWTHS) {
+            entries[added].stack.twin_of = &plain->stack;
+            entries[added].stack.owner = plain->stack.owner;
+            entries[added].stack.depth = plain->stack.depth;
+            entries[added].stack.frames = plain->stack.frames;
+        }
+        plain->regrown[regrowths] = added;
+        count = added;
+    }
+    pthread_mutex_unlock(&lock);
+    return plain->regrown[regrowths] ? plain->regrown[regrowths] : id;
+}
+
+/* A container doubles too seldom to build up a run, but its sizes give it away at once. */
+static bool is_container_step(size_t size, size_t old_size) {
+    enum { SMALLEST = 32 }; /* Below this, random sizes fit too often. */
+    size_t doubled = 2 * old_size, by_half = old_size + old_size / 2;
+    /* A string's terminator is not doubled. */
+    return old_size >= SMALLEST && (size == doubled || size == doubled - 1 || size == by_half);
+}
+
+stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size) {
+    if (!id || size <= old_size) {
+        return id;
+    }
+    takers++;
+    unsigned regrowths = entries[old].regrowths + 1;
+    if (regrowths > TWIN_REGROWTHS || is_container_step(size, old_size)) {
+        regrowths = TWIN_REGROWTHS;
+    }
+    if (taking && regrowths > 0) {
+        id = entries[id].regrown[regrowths] ? entries[id].regrown[regrowths]
+                                            : add_regrown(id, regrowths);
+    }
+    takers--;
+    return id;
+}
+
+static stack *plain_stack(stack_id id) { return &entries[entries[id].plain].stack; }
+
+bool stack_is_suppressed(stack_id id) { return id && LOAD(plain_stack(id)->is_suppressed); }
 
 void stack_count(stack_id id, amount change, bool suppressed) {
     if (id) {
-        stack *stack = &entries[id].stack;
+        stack *stack = plain_stack(id);
         tally_add_shared(suppressed ? &stack->suppressed : &stack->counted, change);
+    }
+    if (id && entries[id].stack.twin_of) {
+        tally_add_shared(&entries[id].stack.counted, change);
     }
 }
 

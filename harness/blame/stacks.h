@@ -13,17 +13,23 @@ enum { NO_STACK = 0 };
 typedef struct stack {
     const void *owner; /* the meter that took it */
     size_t depth;
-    const location *frames; /* return addresses, innermost first */
+    const location *frames;      /* return addresses, innermost first */
+    const struct stack *twin_of; /* if set, this one counts the regrown blocks of that one again */
     tally counted, suppressed;
     _Atomic bool is_suppressed; /* decides where later acquisitions go */
 } stack;
 
-/* The first three are for any thread, from inside any interposed call. */
+/* The first four are for any thread, from inside any interposed call. */
 
 /* Returns NO_STACK if stacks are not being taken, or there is no room for another. */
 stack_id stack_take(const void *owner);
 bool stack_is_suppressed(stack_id id);
 void stack_count(stack_id id, amount change, bool suppressed);
+
+/* The stack for a block from `id` that takes the place of a smaller one from `old`. A buffer that
+ * keeps outgrowing itself is also counted on a twin of its stack, where the other blocks from that
+ * same stack cannot drown it out. */
+stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size);
 
 /* Loads the unwinder. Returns false if there is no memory for stacks. */
 bool stacks_start(void);

@@ -159,6 +159,9 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
         } else if (!sample_part(account, books, &each->part, held)) {
             return false;
         }
+        if (each->part) {
+            each->part->lacks_start = true;
+        }
     }
     return true;
 }

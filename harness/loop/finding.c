@@ -43,6 +43,17 @@ static bool is_to_blame(const followed_stack *followed, const books *books, stan
            growth[FIELD_SIZE] >= MIN_SHARE * total[FIELD_SIZE];
 }
 
+/* A twin speaks only where its plain stack, which holds the same blocks, does not. */
+static bool is_spoken_for(const stack *twin, const account *account, const books *books,
+                          standard standard, const double total[FIELDS]) {
+    const followed_stack *plain = twin->twin_of ? account->stacks : NULL;
+    while (plain && plain->stack != twin->twin_of) {
+        plain = plain->next;
+    }
+    double growth[FIELDS];
+    return plain && is_to_blame(plain, books, standard, total, growth);
+}
+
 /* `sum` takes in all that it blames, including sites beyond the last that is kept. */
 static void blame(finding *finding, const books *books, standard standard,
                   const double total[FIELDS], double sum[FIELDS]) {
@@ -50,7 +61,8 @@ static void blame(finding *finding, const books *books, standard standard,
     sum[FIELD_SIZE] = sum[FIELD_COUNT] = 0;
     for (const followed_stack *each = finding->account->stacks; each; each = each->next) {
         blamed_site site = {.stack = each->stack};
-        if (is_to_blame(each, books, standard, total, site.growth)) {
+        if (is_to_blame(each, books, standard, total, site.growth) &&
+            !is_spoken_for(each->stack, finding->account, books, standard, total)) {
             rank(finding, site);
             sum[FIELD_SIZE] += site.growth[FIELD_SIZE];
             sum[FIELD_COUNT] += site.growth[FIELD_COUNT];

@@ -4,6 +4,10 @@
  * that the allocator gave them. */
 enum { ROUNDING_BYTES = 32 };
 
+/* A container that grows by half at a time adds at least 0.5 whenever the run doubles. A pool's one
+ * late block may be its largest. */
+static const double MAX_LATE_SHARE = 0.4, MAX_LATE_SHARE_OF_POOL = 0.8;
+
 uint64_t plan_length(const plan *plan) {
     return plan->fixed_length ? plan->fixed_length : LAST_LOOK * plan->stretch;
 }
@@ -66,21 +70,41 @@ static void find(trial *trial, ruling ruling) {
 }
 
 static bool keeps_growing(const trial *trial, const shape *shape) {
-    return shape->steady || (trial->is_last && shape->steady_late);
+    return trial->is_last ? shape->steady || shape->steady_late
+                          : shape->steady && shape->many_steps;
 }
 
-static bool has_settled(const trial *trial, const shape *shape) {
-    return !keeps_growing(trial, shape) && (shape->calm || (trial->is_last && shape->fading));
+static bool is_fading(const shapes *s, field field) {
+    double most = s->of[FIELD_COUNT].quiet ? MAX_LATE_SHARE : MAX_LATE_SHARE_OF_POOL;
+    return s->of[field].pauses && s->of[field].late_share <= most;
 }
 
-static void try_total(trial *trial, const series *total) {
+/* A series that lacks its start cannot say how much growth came before, and leaves that to one that
+ * can. */
+static bool has_settled(const trial *trial, const shapes *s, field field, bool lacks_start) {
+    const shape *shape = &s->of[field];
+    if (shape->steady || keeps_growing(trial, shape)) {
+        return false;
+    }
+    return shape->calm || (trial->is_last && (lacks_start ? shape->pauses : is_fading(s, field)));
+}
+
+/* A stair that also gains blocks may be a few unrelated growths, unless its steps are regular. */
+static bool is_container(const shapes *s) {
+    const shape *size = &s->of[FIELD_SIZE];
+    return size->geometric || (size->stair && s->of[FIELD_COUNT].quiet);
+}
+
+static void try_total(trial *trial, const series *total, bool lacks_start) {
     shapes s = shapes_of(total, trial->plan);
+    /* Parts tell a container from one-off growths better than their sum does. */
+    if (trial->is_last && !trial->evidence->parts && is_container(&s)) {
+        find(trial, RULING_STAIR);
+    }
     for (field f = 0; f < FIELDS; f++) {
         if (keeps_growing(trial, &s.of[f])) {
             find(trial, RULING_STEADY);
-        } else if (trial->is_last && s.of[f].stair) {
-            find(trial, RULING_STAIR);
-        } else if (!has_settled(trial, &s.of[f])) {
+        } else if (!has_settled(trial, &s, f, lacks_start)) {
             find(trial, RULING_UNDECIDED);
         }
     }
@@ -89,12 +113,11 @@ static void try_total(trial *trial, const series *total) {
 /* A part that gains blocks may only be taking over from others, so the total must gain them too. */
 static bool total_confirms(const trial *trial, const series *part, field field) {
     const evidence *evidence = trial->evidence;
-    double half = floor_growth(part, field) / 2;
-    if (floor_growth(&evidence->released, field) >= half) {
-        return false;
-    }
-    return floor_growth(has_old_blocks(evidence, trial->plan) ? &evidence->old : &evidence->net,
-                        field) >= half;
+    double half = late_floor_growth(part, field) / 2;
+    /* Old blocks are the quieter total, but they show a buffer filling that much later. */
+    bool old_is_settled = evidence->old.samples >= CONVICTING_LOOK * trial->plan->stretch * 2;
+    return late_floor_growth(&evidence->released, field) < half &&
+           late_floor_growth(old_is_settled ? &evidence->old : &evidence->net, field) >= half;
 }
 
 /* The total holds its level while the part grows. If it falls instead, the loop is using up a
@@ -106,16 +129,18 @@ static bool only_replaces(const trial *trial, const series *part) {
     return blocks > 0 && total < gain / 2 && -total < gain / 2 + ROUNDING_BYTES * released;
 }
 
-static void try_part(trial *trial, const series *part) {
-    shapes s = shapes_of(part, trial->plan);
+static void try_part(trial *trial, const part *part) {
+    shapes s = shapes_of(&part->live, trial->plan);
     bool same_blocks = s.of[FIELD_COUNT].quiet;
+    if (trial->is_last && is_container(&s)) {
+        find(trial, RULING_STAIR);
+    }
     for (field f = 0; f < FIELDS; f++) {
-        const shape *shape = &s.of[f];
-        if (keeps_growing(trial, shape) && (same_blocks || total_confirms(trial, part, f))) {
+        if (keeps_growing(trial, &s.of[f]) &&
+            (same_blocks || total_confirms(trial, &part->live, f))) {
             find(trial, RULING_STEADY);
-        } else if (trial->is_last && same_blocks && (shape->stair || shape->doubling)) {
-            find(trial, RULING_STAIR);
-        } else if (!has_settled(trial, shape) && !(trial->is_last && only_replaces(trial, part))) {
+        } else if (!has_settled(trial, &s, f, part->lacks_start && !same_blocks) &&
+                   !(trial->is_last && only_replaces(trial, &part->live))) {
             find(trial, RULING_UNDECIDED);
         }
     }
@@ -131,12 +156,12 @@ ruling rule_on(const evidence *evidence, const plan *plan) {
     if (!trial.is_last && samples < CONVICTING_LOOK * plan->stretch) {
         return RULING_UNDECIDED;
     }
-    try_total(&trial, &evidence->net);
+    try_total(&trial, &evidence->net, false);
     if (has_old_blocks(evidence, plan)) {
-        try_total(&trial, &evidence->old);
+        try_total(&trial, &evidence->old, true);
     }
     for (const part *part = evidence->parts; part; part = part->next) {
-        try_part(&trial, &part->live);
+        try_part(&trial, part);
     }
     return trial.ruling;
 }
@@ -161,12 +186,11 @@ double rule_total_growth(const evidence *evidence, const plan *plan, field field
 
 bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]) {
     shapes s = shapes_of(part, plan);
-    bool blamed = false;
+    bool blamed = is_container(&s);
     for (field f = 0; f < FIELDS; f++) {
         const shape *shape = &s.of[f];
         growth[f] = shape->growth;
-        blamed |= shape->steady || shape->steady_late || (!proven && shape->rising) ||
-                  (s.of[FIELD_COUNT].quiet && (shape->stair || shape->doubling));
+        blamed |= shape->steady || shape->steady_late || (!proven && shape->rising);
     }
     return blamed;
 }

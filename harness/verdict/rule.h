@@ -27,6 +27,7 @@ uint64_t plan_horizon(const plan *plan, uint64_t samples);
 /* One allocation site or call stack. */
 typedef struct part {
     series live;
+    bool lacks_start; /* a stack, which knows nothing from before stacks were taken */
     struct part *next;
 } part;
 

@@ -1,5 +1,7 @@
 #include "verdict/shape.h"
 
+#include <math.h>
+
 enum { WINDOWS = SHAPE_WINDOWS, PAIRS = WINDOWS / 2, LAST = WINDOWS - 1 };
 
 /* The last window starts 2.5 times as far into the run as this one, so a container that doubles
@@ -9,6 +11,11 @@ enum { TAIL_START = 6 };
 /* Two sawtooth periods or rings never line up well enough to fake a trend over a longer span. */
 enum { HORIZONS_THAT_OUTLAST_NOISE = 10 };
 
+/* With fewer steps than this, growth that slows down can look steady by chance. */
+enum { MANY_STEPS = 32 };
+
+/* In steps per horizon, with some slack for where the steps fall. */
+static const double MIN_FREQUENCY = 0.85;
 /* A filling cache slows down; a leak keeps its pace. */
 static const double MIN_PACE = 0.7;
 /* Noise rises as far as it dips, give or take. */
@@ -17,6 +24,8 @@ static const double MAX_RISE_PER_DIP = 2.0;
 static const double MIN_STAIR_RATIO = 2.25;
 /* Four times the iterations at least double it, wherever its steps happen to fall. */
 static const double MIN_DOUBLING_RATIO = 1.9;
+/* Containers grow by a half or more at a time, and buckets blur when they do. */
+static const double MIN_STEP_FACTOR = 1.4, STEP_TOLERANCE = 1.25;
 
 /* Some of a series' buckets. */
 typedef struct span {
@@ -112,9 +121,28 @@ static bool rises_throughout(span s) {
     return mean_rise > 0 && late >= MIN_PACE * early;
 }
 
+/* How often the level that is never undercut again goes up, after the start-up. */
+static size_t count_steps(span s) {
+    size_t steps = 0;
+    double level = bucket(s, s.to - 1);
+    for (size_t i = s.to - 1; i-- > window_start(s, 2);) {
+        steps += bucket(s, i) < level;
+        level = lower(level, bucket(s, i));
+    }
+    return steps;
+}
+
+/* A caching allocator finds a new high now and then, but less often than the horizon. */
+static bool steps_often(span s, uint64_t horizon) {
+    uint64_t samples = (s.to - window_start(s, 2)) * s.series->width;
+    size_t steps = count_steps(s);
+    return steps >= MANY_STEPS ||
+           (double)((steps + 1) * horizon) >= MIN_FREQUENCY * (double)samples;
+}
+
 /* A level that wanders can climb for a while by chance, so it is cut a second way as a check. */
-static bool is_steady(span s) {
-    if (!rises_throughout(s)) {
+static bool is_steady(span s, uint64_t horizon) {
+    if (!rises_throughout(s) || !steps_often(s, horizon)) {
         return false;
     }
     floors f = floors_of(s);
@@ -128,7 +156,7 @@ static bool is_steady_late(span s, uint64_t horizon) {
     for (size_t part = 2; part <= 4; part *= 2) {
         span late = between(s, s.to - span_length(s) / part, s.to);
         bool is_long = span_length(late) * s.series->width >= HORIZONS_THAT_OUTLAST_NOISE * horizon;
-        if (!ever_dips(is_long ? late : s) && is_steady(late)) {
+        if (!ever_dips(is_long ? late : s) && is_steady(late, horizon)) {
             return true;
         }
     }
@@ -143,7 +171,7 @@ static double level_from(span s, size_t sixty_fourths) {
 /* Three one-off growths of increasing size are not a stair; a doubling container takes more steps.
  */
 static bool takes_many_steps(span s) {
-    enum { MIN_STEPS = 5 };
+    enum { MIN_STEPS = 4 };
     size_t steps = 0;
     for (size_t from = 1; from < 64; from++) {
         steps += level_from(s, from) > level_from(s, from - 1);
@@ -163,15 +191,49 @@ static bool is_doubling(span s) {
     double early = level_from(s, 4), middle = level_from(s, 16), late = level_from(s, 60);
     return middle > 0 && middle >= MIN_DOUBLING_RATIO * early &&
            late >= MIN_DOUBLING_RATIO * middle && late >= 3 * MIN_DOUBLING_RATIO * early &&
-           level_from(s, 60) > level_from(s, 24);
+           takes_many_steps(s);
 }
 
-static bool is_fading(const floors *f) {
-    enum { MAX_LATE_RISES = 3, MAX_ONE_OFFS = 2 };
+static bool grows_by_a_factor(double earlier, double later, double factor) {
+    return later >= factor * earlier / STEP_TOLERANCE && later <= factor * earlier * STEP_TOLERANCE;
+}
+
+/* The last steps grow by one factor, and so do the waits between them. */
+static bool is_geometric(span s) {
+    enum { STEPS = 4 };
+    double height[STEPS], at[STEPS], level = bucket(s, s.to - 1); /* the latest first */
+    size_t found = 0;
+    for (size_t i = s.to - 1; i-- > 0 && found < STEPS;) {
+        if (bucket(s, i) < level) {
+            height[found] = level - bucket(s, i);
+            at[found++] = (double)i;
+            level = bucket(s, i);
+        }
+    }
+    if (found < STEPS) {
+        return false;
+    }
+    double factor = height[0] / height[1];
+    return factor >= MIN_STEP_FACTOR && at[0] * factor * STEP_TOLERANCE >= (double)s.to &&
+           grows_by_a_factor(height[2], height[1], factor) &&
+           grows_by_a_factor(at[1] - at[2], at[0] - at[1], factor) &&
+           grows_by_a_factor(at[2] - at[3], at[1] - at[2], factor);
+}
+
+static bool pauses_late(const floors *f) {
+    enum { MAX_LATE_RISES = 6 };
+    return count_rises(f, PAIRS - 1) <= MAX_LATE_RISES;
+}
+
+/* What the last half of the run adds, as a share of all the growth before it. */
+static double late_share(const floors *f) {
+    enum { MAX_ONE_OFFS = 2 };
     double before = f->of[PAIRS - 1], added = f->of[LAST] - before;
     double earlier = before - lower(f->of[0], 0);
-    return added <= 0 || count_rises(f, 1) <= MAX_ONE_OFFS ||
-           (count_rises(f, PAIRS - 1) <= MAX_LATE_RISES && added <= earlier / 4);
+    if (added <= 0 || count_rises(f, 1) <= MAX_ONE_OFFS) {
+        return 0;
+    }
+    return earlier > 0 ? added / earlier : INFINITY;
 }
 
 /* Asks less than `steady`: enough to share the blame for a leak, not to prove one. */
@@ -203,7 +265,7 @@ static size_t first_bucket(const series *series) {
 }
 
 static double growth_of(span s, const shape *shape) {
-    if (!shape->steady && (shape->stair || shape->doubling)) {
+    if (!shape->steady && (shape->stair || shape->geometric)) {
         return (level_from(s, 63) - level_from(s, 0)) / (double)s.series->samples;
     }
     /* The last tooth has had no chance to fall yet. */
@@ -232,25 +294,33 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
     size_t tail = tail_start(s, horizon);
     double rise = f.of[LAST] - f.of[tail], dip = largest_dip(&f, tail);
     shape shape = {.quiet = rise == 0 && dip == 0, .calm = rise <= MAX_RISE_PER_DIP * dip};
-    shape.fading = is_fading(&f);
+    shape.pauses = pauses_late(&f);
+    shape.late_share = late_share(&f);
     if (!shape.quiet) {
-        shape.steady = is_steady(s);
+        shape.steady = is_steady(s, horizon);
+        shape.many_steps = count_steps(s) >= MANY_STEPS;
         shape.steady_late = is_steady_late(s, horizon);
-        shape.stair = !shape.calm && is_stair(s);
-        shape.doubling = !shape.calm && is_doubling(s);
+        shape.stair = !shape.calm && (is_stair(s) || is_doubling(s));
+        shape.geometric = is_geometric(s);
         shape.rising = is_rising(s);
         shape.growth = growth_of(s, &shape);
     }
     return shape;
 }
 
-double floor_growth(const series *series, field field) {
+static double growth_since(const series *series, field field, size_t window) {
     span s = telling_span(series, field);
     if (span_length(s) < WINDOWS) {
         return 0;
     }
-    double early = lowest(between(s, window_start(s, 2), window_start(s, 4)));
+    double early = lowest(between(s, window_start(s, window), window_start(s, window + 2)));
     double late = lowest(between(s, window_start(s, WINDOWS - 2), s.to));
-    size_t distance = window_start(s, WINDOWS - 2) - window_start(s, 2);
+    size_t distance = window_start(s, WINDOWS - 2) - window_start(s, window);
     return (late - early) / (double)(distance * series->width);
+}
+
+double floor_growth(const series *series, field field) { return growth_since(series, field, 2); }
+
+double late_floor_growth(const series *series, field field) {
+    return growth_since(series, field, WINDOWS / 2);
 }

@@ -10,15 +10,17 @@
 enum { SHAPE_WINDOWS = 16 };
 
 typedef struct shape {
-    bool quiet;       /* the tail's floors are equal */
-    bool calm;        /* they rise by no more than their dips explain */
-    bool steady;      /* the floors rise throughout, and keep their pace */
-    bool steady_late; /* they do so in the last half, at least */
-    bool stair;       /* they rise by ever larger, ever rarer steps */
-    bool doubling;    /* the level itself multiplies as the run gets longer */
-    bool fading;      /* what growth there was has all but stopped */
-    bool rising;      /* they rose late in the run, and are not slowing down much */
-    double growth;    /* per sample */
+    bool quiet;        /* the tail's floors are equal */
+    bool calm;         /* they rise by no more than their dips explain */
+    bool steady;       /* the floors rise throughout, and keep their pace */
+    bool steady_late;  /* they do so in the last half, at least */
+    bool many_steps;   /* they rise often enough to be sure of the pace */
+    bool stair;        /* they rise by ever larger, ever rarer steps */
+    bool geometric;    /* their last steps, and the waits for them, grow by one factor */
+    bool pauses;       /* they stand still for whole windows of the last half */
+    bool rising;       /* they rose late in the run, and are not slowing down much */
+    double late_share; /* what the last half adds, as a share of the growth before it */
+    double growth;     /* per sample */
 } shape;
 
 /* The tail spans at least `horizon` samples, so that a leak which recurs that often shows in it. */
@@ -26,5 +28,8 @@ shape shape_of(const series *series, field field, uint64_t horizon);
 
 /* The growth per sample of the floor over the last seven eighths of the run, whatever its shape. */
 double floor_growth(const series *series, field field);
+
+/* The same over the last half, by when buffers have filled. */
+double late_floor_growth(const series *series, field field);
 
 #endif

@@ -15,11 +15,21 @@ static _Atomic int64_t rise, peak_rise;
 static _Atomic uint16_t sites_in_order[SITES];
 static _Atomic size_t sites_seen;
 
+/* The slot and not the block's address, which would hide a lost block from Valgrind. */
+static THREAD_LOCAL struct {
+    slot *slot;
+    resizing block;
+} latest_traced;
+
 static uint64_t stamp_of(unsigned kind, uint64_t birth) {
     return kind | (birth % ENTRY_BIRTHS) << ENTRY_BIRTH_SHIFT;
 }
 
 static uint64_t birth_of(uint64_t entry) { return (entry >> ENTRY_BIRTH_SHIFT) % ENTRY_BIRTHS; }
+
+static stack_id stack_of(uint64_t entry) { return (stack_id)(entry >> ENTRY_STACK_SHIFT); }
+
+static size_t site_in(uint64_t entry) { return (entry >> ENTRY_SITE_SHIFT) % SITES; }
 
 static void watch_peak(int64_t change) {
     int64_t now = atomic_fetch_add_explicit(&rise, change, memory_order_relaxed) + change;
@@ -42,20 +52,18 @@ static void count(ledger *ledger, resizing block, int sign) {
     if (LOAD(watching_peak)) {
         watch_peak(change.size);
     }
-    stack_count((stack_id)(block.entry >> ENTRY_STACK_SHIFT), change,
-                (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
+    stack_count(stack_of(block.entry), change, (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
     if ((block.entry & ENTRY_KIND) == KIND_COUNTED) {
         uint64_t birth = birth_of(block.entry), age = (LOAD(clock_now) - birth) % ENTRY_BIRTHS;
-        tally_add_own(&ledger->by_site[(block.entry >> ENTRY_SITE_SHIFT) % SITES], change);
+        tally_add_own(&ledger->by_site[site_in(block.entry)], change);
         tally_add_own(age < OLD_AGE ? &ledger->young_by_birth[birth % COHORTS] : &ledger->old,
                       change);
     }
 }
 
 static resizing empty_slot(slot *slot) {
-    resizing block = {.entry = LOAD(*slot)};
+    resizing block = {.entry = atomic_exchange_explicit(slot, 0, memory_order_relaxed)};
     block.size = block.entry >> ENTRY_SIZE_SHIFT;
-    STORE(*slot, 0);
     if (block.size == ENTRY_LARGE) {
         block.size = LOAD(slot[1]) >> ENTRY_BIRTH_SHIFT;
         STORE(slot[1], 0);
@@ -78,14 +86,14 @@ static resizing take_out(void *block) {
     return (resizing){.size = doing_own_work() ? 0 : LOAD(size_of_unknown)(block)};
 }
 
-static bool put_in(ledger *ledger, void *block, resizing record) {
+static slot *put_in(ledger *ledger, void *block, resizing record) {
     uintptr_t address = (uintptr_t)block;
     slot *slot = record.size < LOAD(heap_blocks.fine_below)
                      ? shadow_make(&fine_shadow, FINE_GRAIN, address)
                      : shadow_make(&heap_blocks.shadow, GRAIN, address);
     if (!slot) {
         STORE(lost_count, true);
-        return false;
+        return NULL;
     }
     /* Either one allocation passed through two of our functions, or we missed a free. */
     if (holds_entry(slot)) {
@@ -97,7 +105,7 @@ static bool put_in(ledger *ledger, void *block, resizing record) {
         STORE(slot[1], (uint64_t)record.size << ENTRY_BIRTH_SHIFT);
     }
     STORE(*slot, record.entry | (address & ENTRY_PLACE) | size_field << ENTRY_SIZE_SHIFT);
-    return true;
+    return slot;
 }
 
 bool blocks_recording(void) { return atomic_load_explicit(&recording, memory_order_acquire); }
@@ -122,16 +130,50 @@ static unsigned visit_site(size_t site) {
     return state;
 }
 
+static uint64_t with_stack(uint64_t entry, stack_id stack) {
+    uint64_t others = entry & ~((uint64_t)UINT16_MAX << ENTRY_STACK_SHIFT);
+    return others | (uint64_t)stack << ENTRY_STACK_SHIFT;
+}
+
+/* Call when `old` has been freed. If this thread has just made a larger block at the same site,
+ * that is how a container grows, and how realloc looks under a sanitizer. */
+static void note_regrowth(resizing old, bool by_realloc) {
+    slot *slot = latest_traced.slot;
+    uint64_t entry = latest_traced.block.entry;
+    latest_traced.slot = NULL;
+    if (!slot || (old.entry & ENTRY_KIND) != KIND_COUNTED) {
+        return;
+    }
+    stack_id plain = stack_of(entry), before = stack_of(old.entry);
+    if (!by_realloc && (site_in(entry) != site_in(old.entry) ||
+                        birth_of(entry) != LOAD(clock_now) % ENTRY_BIRTHS)) {
+        return;
+    }
+    stack_id regrown = stack_of_regrown(plain, latest_traced.block.size, before, old.size);
+    /* Another thread may have freed the new block by now. */
+    if (regrown != plain &&
+        atomic_compare_exchange_strong(slot, &entry, with_stack(entry, regrown))) {
+        stack_count(plain, (amount){-(int64_t)latest_traced.block.size, -1}, false);
+        stack_count(regrown, (amount){(int64_t)latest_traced.block.size, 1}, false);
+    }
+}
+
 static void add(ledger *ledger, void *block, size_t size, uint64_t birth, size_t site) {
     resizing record = {stamp_of(KIND_OWN, 0), size};
+    stack_id stack = NO_STACK;
     if (!doing_own_work()) {
-        stack_id stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_meter) : NO_STACK;
-        record.entry =
-            stamp_of(stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED, birth) |
-            (uint64_t)stack << ENTRY_STACK_SHIFT | (uint64_t)site << ENTRY_SITE_SHIFT;
+        stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_meter) : NO_STACK;
+        unsigned kind = stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED;
+        record.entry = with_stack(stamp_of(kind, birth), stack) | (uint64_t)site
+                                                                      << ENTRY_SITE_SHIFT;
     }
-    if (put_in(ledger, block, record)) {
+    slot *slot = put_in(ledger, block, record);
+    if (slot) {
         count(ledger, record, 1);
+    }
+    if (slot && stack && (record.entry & ENTRY_KIND) == KIND_COUNTED) {
+        latest_traced.slot = slot;
+        latest_traced.block = (resizing){LOAD(*slot), size};
     }
 }
 
@@ -145,7 +187,9 @@ void blocks_add_slowly(void *block, size_t size, const void *return_address, con
 void blocks_remove_slowly(void *block) {
     ledger *ledger = block ? open_ledger() : NULL;
     if (ledger) {
-        count(ledger, take_out(block), -1);
+        resizing old = take_out(block);
+        count(ledger, old, -1);
+        note_regrowth(old, false);
     }
 }
 
@@ -168,9 +212,11 @@ void blocks_resize_end(resizing old, void *block, size_t size, const void *retur
     }
     count(ledger, old, -1);
     if (block) {
+        latest_traced.slot = NULL;
         bool was_counted = (old.entry & ENTRY_KIND) == KIND_COUNTED;
         add(ledger, block, size, was_counted ? birth_of(old.entry) : LOAD(clock_now),
             site_of(return_address, frame));
+        note_regrowth(old, true);
     }
 }
 

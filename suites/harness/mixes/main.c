@@ -1,0 +1,89 @@
+/* Runs seeded random mixes of healthy patterns through real loops, half of them with a leak added,
+ * and checks the error rates.
+ *
+ *     mixes [COUNT [FIRST_SEED [same-stack]]]
+ *
+ * With same-stack, all the patterns of a mix allocate from the very same call stack. */
+#include "heap.h"
+#include "pattern.h"
+
+#include <leakloop.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_HEALTHY = PATHS - 1, FAULTS_DESCRIBED = 50 };
+
+static const double MAX_WRONG = 0.002, MAX_INCONCLUSIVE = 0.01;
+
+static pattern patterns[MOST_HEALTHY + 1];
+
+typedef struct score {
+    long false_alarms, misses, inconclusive, errors;
+    long clean_iterations, cleans;
+} score;
+
+static size_t draw_mix(uint64_t seed, bool leaks, bool same_stack) {
+    uint64_t random = seed * 0x2545f4914f6cdd1dU;
+    size_t healthy = random_between(&random, leaks ? 0 : 1, MOST_HEALTHY);
+    bool share_wrapper = random_between(&random, 0, 1);
+    for (unsigned i = 0; i < healthy + leaks; i++) {
+        kind kind = i < healthy ? random_between(&random, 0, HEALTHY_KINDS - 1)
+                                : random_between(&random, HEALTHY_KINDS, KINDS - 1);
+        unsigned path = same_stack ? 0 : share_wrapper ? PATHS + i : i;
+        pattern_begin(&patterns[i], kind, path, random_between(&random, 0, INT64_MAX));
+    }
+    return healthy + leaks;
+}
+
+static void try_mix(uint64_t seed, bool same_stack, score *score) {
+    bool leaks = seed % 2;
+    size_t count = draw_mix(seed, leaks, same_stack);
+    leakloop_run *run = leakloop_begin("mix", NULL);
+    long iteration = 0;
+    for (; leakloop_next(run); iteration++) {
+        for (size_t i = 0; i < count; i++) {
+            pattern_step(&patterns[i], iteration);
+        }
+        heap_flush();
+    }
+    leakloop_verdict verdict = leakloop_end(run);
+    score->false_alarms += !leaks && verdict == LEAKLOOP_LEAK;
+    score->misses += leaks && verdict == LEAKLOOP_CLEAN;
+    score->inconclusive += verdict == LEAKLOOP_INCONCLUSIVE;
+    score->errors += verdict == LEAKLOOP_ERROR;
+    score->cleans += verdict == LEAKLOOP_CLEAN;
+    score->clean_iterations += verdict == LEAKLOOP_CLEAN ? iteration : 0;
+    long faults = score->false_alarms + score->misses + score->inconclusive + score->errors;
+    bool describe =
+        verdict != (leaks ? LEAKLOOP_LEAK : LEAKLOOP_CLEAN) && faults <= FAULTS_DESCRIBED;
+    if (describe) {
+        printf("seed %llu, which %s, gave %.60s\n", (unsigned long long)seed,
+               leaks ? "leaks" : "is healthy", leakloop_message());
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (describe) {
+            pattern_describe(&patterns[i]);
+        }
+        pattern_end(&patterns[i]);
+    }
+}
+
+int main(int argc, char **argv) {
+    long count = argc > 1 ? strtol(argv[1], NULL, 10) : 1000;
+    uint64_t first_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
+    if (count <= 0 || (count > 1 && !freopen("/dev/null", "w", stderr))) {
+        return 2;
+    }
+    score score = {0};
+    for (long i = 0; i < count; i++) {
+        try_mix(first_seed + (uint64_t)i, argc > 3, &score);
+    }
+    printf(
+        "%ld mixes: %ld false alarms, %ld misses, %ld inconclusive, %ld errors; a clean loop took "
+        "%ld iterations on average\n",
+        count, score.false_alarms, score.misses, score.inconclusive, score.errors,
+        score.cleans ? score.clean_iterations / score.cleans : 0);
+    return score.errors > 0 ||
+           (double)(score.false_alarms + score.misses) > MAX_WRONG * (double)count ||
+           (double)score.inconclusive > MAX_INCONCLUSIVE * (double)count;
+}
