@@ -29,4 +29,6 @@ if build_engine
 endif
 if build_engine and build_tests
   subdir('suites/engine')
+  subdir('suites/leaks')
+  subdir('fixtures/regressions')
 endif
