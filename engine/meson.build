@@ -34,11 +34,14 @@ engine_sources = [
 engine_root = meson.current_source_dir()
 engine_includes = include_directories('include')
 engine_private_includes = include_directories('.')
+# Blame needs files, lines and inlined calls, even in a release build.
+engine_c_args = ['-g']
 engine_libraries = [blas_dep, m_dep]
 
 engine_lib = static_library(
   'engine',
   engine_sources,
+  c_args: engine_c_args,
   include_directories: [engine_includes, engine_private_includes],
   dependencies: engine_libraries,
 )

@@ -11,7 +11,10 @@ engine_support_lib = static_library(
   'support/runner.c',
   'support/samples.c',
   'support/torch_reference.c',
-  c_args: '-DTORCH_REFERENCE_PATH="@0@"'.format(meson.current_source_dir() / 'torch_reference.txt'),
+  c_args: [
+    engine_c_args,
+    '-DTORCH_REFERENCE_PATH="@0@"'.format(meson.current_source_dir() / 'torch_reference.txt'),
+  ],
   include_directories: engine_includes,
   dependencies: check_dep,
 )

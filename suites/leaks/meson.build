@@ -8,12 +8,16 @@ gate_lib = static_library(
   'op_loops.c',
   'optimizer_loops.c',
   'sharded_loops.c',
+  c_args: engine_c_args,
   dependencies: [
     engine_support_dep.partial_dependency(compile_args: true, includes: true),
     leakloop_dep.partial_dependency(compile_args: true, includes: true),
   ],
 )
-gate_dep = declare_dependency(link_whole: gate_lib, dependencies: [leakloop_dep, engine_support_dep])
+gate_dep = declare_dependency(
+  link_whole: gate_lib,
+  dependencies: [leakloop_dep, engine_support_dep],
+)
 
 gate_exe = executable('gate', dependencies: [gate_dep, engine_dep])
 test('gate', gate_exe, suite: 'leaks', env: engine_test_env, timeout: 600)
