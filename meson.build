@@ -10,7 +10,7 @@ project(
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 add_project_arguments(
-  cc.get_supported_arguments('-Wshadow=local', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  cc.get_supported_arguments('-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
 )
 

@@ -174,9 +174,10 @@ void stack_count(stack_id id, amount change, bool suppressed) {
 }
 
 /* Loaded privately, because a linked libunwind takes over C++ exceptions. glibc's unwinder is
- * thirty times slower but gives the same stacks. */
+ * thirty times slower but gives the same stacks. It also serves under Valgrind, which reports
+ * libunwind's way of probing the stack as an error. */
 static void load_unwinder(void) {
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    void *library = under_valgrind() ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     unwind = library ? dlsym(library, "unw_backtrace") : NULL;
     if (!unwind) {
         dlerror();

@@ -128,7 +128,18 @@ static bool is_checker(const known_address *address) {
     return false;
 }
 
+extern __attribute__((weak)) void __lsan_disable(void);
+extern __attribute__((weak)) void __lsan_enable(void);
+
+/* What libdw keeps is reachable only from our own pages, where LeakSanitizer does not look. */
+static void hide_from_lsan(bool hidden) {
+    if (__lsan_disable && __lsan_enable) {
+        (hidden ? __lsan_disable : __lsan_enable)();
+    }
+}
+
 trace symbols_of(const stack *stack, arena *arena) {
+    hide_from_lsan(true);
     size_t room = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const known_address *address = look_up(stack->frames[i]);
@@ -143,6 +154,7 @@ trace symbols_of(const stack *stack, arena *arena) {
             depth += address->depth;
         }
     }
+    hide_from_lsan(false);
     return (trace){frames, depth};
 }
 

@@ -128,24 +128,23 @@ static void add_meter(text *json, const account *account, const books *books) {
 }
 
 static void add_meters(text *json, const books *books) {
-    const account *end = books->accounts + books->account_count;
     text_add(json, "\n \"suppressed\": [");
-    for (const account *each = books->accounts; each != end; each++) {
-        add_suppressed(json, each, books);
+    for (size_t i = 0; i < books->account_count; i++) {
+        add_suppressed(json, &books->accounts[i], books);
     }
     close_with(json, "]");
     text_add(json, "\n \"meters\": [");
-    for (const account *each = books->accounts; each != end; each++) {
-        if (each->state == METER_MEASURING) {
-            add_meter(json, each, books);
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].state == METER_MEASURING) {
+            add_meter(json, &books->accounts[i], books);
         }
     }
     close_with(json, "]");
     text_add(json, "\n \"not_measured\": [");
-    for (const account *each = books->accounts; each != end; each++) {
-        if (each->state != METER_MEASURING) {
-            add_meter_name(json, each->meter);
-            add_string(json, "why", each->explanation);
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].state != METER_MEASURING) {
+            add_meter_name(json, books->accounts[i].meter);
+            add_string(json, "why", books->accounts[i].explanation);
             close_with(json, "}");
         }
     }
