@@ -32,3 +32,6 @@ if build_engine and build_tests
   subdir('suites/leaks')
   subdir('fixtures/regressions')
 endif
+if build_tests
+  subdir('bench')
+endif

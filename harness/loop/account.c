@@ -41,18 +41,22 @@ static void overlook_everywhere(const books *books, bool beginning) {
 
 static void trace_if_due(account *account, size_t index) {
     followed_site *site = (followed_site *)account->sites.data + index;
-    if (account->suspected && site->has_risen && !site->traced) {
+    if (!site->has_risen || site->traced || account->suspicion == SUSPICION_NONE) {
+        return;
+    }
+    if (account->suspicion == SUSPICION_GROWTH || !account->meter->is_busy ||
+        !account->meter->is_busy(index)) {
         account->meter->trace(index);
         site->traced = true;
     }
 }
 
-void account_suspect(account *account, books *books) {
-    if (account->suspected || !account->meter->trace) {
+void account_suspect(account *account, books *books, suspicion suspicion) {
+    if (suspicion <= account->suspicion || !account->meter->trace) {
         return;
     }
     overlook_everywhere(books, true);
-    account->suspected = stacks_start();
+    account->suspicion = stacks_start() ? suspicion : SUSPICION_NONE;
     overlook_everywhere(books, false);
     for (size_t i = 0; i < account->sites.capacity / sizeof(followed_site); i++) {
         trace_if_due(account, i);
@@ -146,7 +150,7 @@ static void begin_holding(followed_stack *followed, const books *books) {
 }
 
 static bool sample_stacks(account *account, books *books, amount *suppressed) {
-    if (account->suspected && !follow_new_stacks(account, books)) {
+    if (account->suspicion && !follow_new_stacks(account, books)) {
         return false;
     }
     for (followed_stack *each = account->stacks; each; each = each->next) {
@@ -173,7 +177,7 @@ static void watch_cap(account *account, books *books, amount level, bool exhaust
         climb_add(&account->climbs[f], levels[f]);
         account->capped |= climb_reaches(&account->climbs[f], caps[f]);
         if (climb_nears(&account->climbs[f], caps[f])) {
-            account_suspect(account, books);
+            account_suspect(account, books, SUSPICION_GROWTH);
         }
     }
     account->capped |= exhausted && level.size > 0;

@@ -45,7 +45,8 @@ typedef struct account {
 
     evidence evidence;
     climb climbs[FIELDS];
-    bool capped, suspected;
+    bool capped;
+    suspicion suspicion;
     buffer sites;
     followed_stack *stacks;
     size_t stacks_seen;
@@ -64,8 +65,8 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
 /* Reads the meter after books->iterations iterations. Returns NULL, or why it has lost count. */
 const char *account_sample(account *account, books *books, bool is_last);
 
-/* From now on, takes stacks wherever this meter's level rises. */
-void account_suspect(account *account, books *books);
+/* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
+void account_suspect(account *account, books *books, suspicion suspicion);
 
 /* Stops the meter; what was recorded stays readable until account_release(). */
 void account_stop(account *account);

@@ -74,6 +74,11 @@ static standing judge(outcome *outcome, const account *account, double allowed_g
     if (allowed > 0 && finding.growth[FIELD_SIZE] <= allowed) {
         return total_allowed || is_last ? ALLOWED : UNDECIDED;
     }
+    /* Rather than convict with nothing to blame, give stacks until the next look. */
+    if (!is_last && finding.site_count == 0 && account->meter->trace &&
+        account->suspicion < SUSPICION_GROWTH) {
+        return UNDECIDED;
+    }
     convict(outcome, &finding, ruling == RULING_STAIR ? "stair" : "steady");
     return CONVICTED;
 }
@@ -90,8 +95,8 @@ void outcome_look(outcome *outcome, double allowed_growth) {
             continue;
         }
         standing standing = may_decide ? judge(outcome, each, allowed_growth, is_last) : UNDECIDED;
-        if (standing == UNDECIDED && !is_last && rule_suspects(&each->evidence, &books->plan)) {
-            account_suspect(each, books);
+        if (standing == UNDECIDED && !is_last && each->suspicion < SUSPICION_GROWTH) {
+            account_suspect(each, books, rule_suspects(&each->evidence, &books->plan));
         }
         worst_account = standing > worst ? each : worst_account;
         worst = standing > worst ? standing : worst;

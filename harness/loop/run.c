@@ -197,7 +197,7 @@ static void start_meters(leakloop_run *run) {
     }
     /* Growth must be matched before it is judged, so with suppressions any rise is suspect. */
     for (size_t i = 0; books->suppressions && !is_decided(run) && i < books->account_count; i++) {
-        account_suspect(&books->accounts[i], books);
+        account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
     }
 }
 

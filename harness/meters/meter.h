@@ -50,6 +50,8 @@ struct meter {
     size_t (*sites)(const amount **held);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
     void (*trace)(size_t site);
+    /* Whether stacks at that site would slow the program down much. */
+    bool (*is_busy)(size_t site);
     /* Brackets own work that the meter cannot tell from the program's by itself. */
     void (*overlook)(bool beginning);
     /* Calls `each` for what the resources acquired in the loop refer to. */

@@ -166,13 +166,31 @@ ruling rule_on(const evidence *evidence, const plan *plan) {
     return trial.ruling;
 }
 
-bool rule_suspects(const evidence *evidence, const plan *plan) {
-    const series *net = &evidence->net;
-    if (net->length >= SHAPE_WINDOWS) {
-        return !is_flat(evidence, plan);
+static bool shows_growth(const series *series, const plan *plan) {
+    shapes s = shapes_of(series, plan);
+    for (field f = 0; f < FIELDS; f++) {
+        if (s.of[f].steady || s.of[f].rises_only) {
+            return true;
+        }
     }
-    return net->length > 1 &&
-           net->buckets[net->length - 1][FIELD_SIZE] != net->buckets[0][FIELD_SIZE];
+    return false;
+}
+
+suspicion rule_suspects(const evidence *evidence, const plan *plan) {
+    const series *net = &evidence->net;
+    if (net->length < SHAPE_WINDOWS) {
+        bool moved = net->length > 1 &&
+                     net->buckets[net->length - 1][FIELD_SIZE] != net->buckets[0][FIELD_SIZE];
+        return moved ? SUSPICION_GROWTH : SUSPICION_NONE;
+    }
+    if (is_flat(evidence, plan)) {
+        return SUSPICION_NONE;
+    }
+    bool grows = shows_growth(net, plan) || shows_growth(&evidence->old, plan);
+    for (const part *part = evidence->parts; part && !grows; part = part->next) {
+        grows = shows_growth(&part->live, plan);
+    }
+    return grows ? SUSPICION_GROWTH : SUSPICION_NOISE;
 }
 
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact) {

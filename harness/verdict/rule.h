@@ -48,8 +48,13 @@ typedef enum ruling {
 
 ruling rule_on(const evidence *evidence, const plan *plan);
 
-/* Whether growth is likely enough that stacks are worth their cost. */
-bool rule_suspects(const evidence *evidence, const plan *plan);
+typedef enum suspicion {
+    SUSPICION_NONE,
+    SUSPICION_NOISE,  /* the level moves, so a leak could be hiding: worth stacks that are cheap */
+    SUSPICION_GROWTH, /* worth stacks at any cost */
+} suspicion;
+
+suspicion rule_suspects(const evidence *evidence, const plan *plan);
 
 /* The growth per iteration of the total that shows it most clearly. `exact` says that this total is
  * steady, so the figure can be trusted. */

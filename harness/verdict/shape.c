@@ -294,6 +294,7 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
     size_t tail = tail_start(s, horizon);
     double rise = f.of[LAST] - f.of[tail], dip = largest_dip(&f, tail);
     shape shape = {.quiet = rise == 0 && dip == 0, .calm = rise <= MAX_RISE_PER_DIP * dip};
+    shape.rises_only = rise > 0 && dip == 0;
     shape.pauses = pauses_late(&f);
     shape.late_share = late_share(&f);
     if (!shape.quiet) {

@@ -12,6 +12,7 @@ enum { SHAPE_WINDOWS = 16 };
 typedef struct shape {
     bool quiet;        /* the tail's floors are equal */
     bool calm;         /* they rise by no more than their dips explain */
+    bool rises_only;   /* they rise in the tail, and never dip there */
     bool steady;       /* the floors rise throughout, and keep their pace */
     bool steady_late;  /* they do so in the last half, at least */
     bool many_steps;   /* they rise often enough to be sure of the pace */

@@ -3,13 +3,16 @@
 #include "blame/stacks.h"
 #include "meters/meter.h"
 
+/* So many stacks in an iteration would cost more than a small iteration does. */
+enum { BUSY_CALLS = 64 };
+
 blocks heap_blocks;
 
 static shadow fine_shadow;
 static size_t (*_Atomic size_of_unknown)(void *block);
-static _Atomic bool recording, lost_count, watching_peak;
+static _Atomic bool recording, lost_count, watching;
 static _Atomic uint64_t clock_now;
-static _Atomic int64_t rise, peak_rise;
+static _Atomic unsigned char calls_while_watched[SITES];
 
 /* Each holds its site plus one, so that a place that is claimed but not yet filled reads as 0. */
 static _Atomic uint16_t sites_in_order[SITES];
@@ -31,10 +34,11 @@ static stack_id stack_of(uint64_t entry) { return (stack_id)(entry >> ENTRY_STAC
 
 static size_t site_in(uint64_t entry) { return (entry >> ENTRY_SITE_SHIFT) % SITES; }
 
-static void watch_peak(int64_t change) {
-    int64_t now = atomic_fetch_add_explicit(&rise, change, memory_order_relaxed) + change;
-    for (int64_t peak = LOAD(peak_rise);
-         now > peak && !atomic_compare_exchange_weak(&peak_rise, &peak, now);) {
+static void watch_peak(ledger *ledger, int64_t change) {
+    int64_t rise = LOAD(ledger->rise) + change;
+    STORE(ledger->rise, rise);
+    if (rise > LOAD(ledger->peak_rise)) {
+        STORE(ledger->peak_rise, rise);
     }
 }
 
@@ -49,8 +53,8 @@ static void count(ledger *ledger, resizing block, int sign) {
     } else if ((block.entry & ENTRY_KIND) == KIND_OWN) {
         return;
     }
-    if (LOAD(watching_peak)) {
-        watch_peak(change.size);
+    if (LOAD(watching)) {
+        watch_peak(ledger, change.size);
     }
     stack_count(stack_of(block.entry), change, (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
     if ((block.entry & ENTRY_KIND) == KIND_COUNTED) {
@@ -122,6 +126,9 @@ static ledger *open_ledger(void) {
 }
 
 static unsigned visit_site(size_t site) {
+    if (LOAD(watching) && LOAD(calls_while_watched[site]) < BUSY_CALLS) {
+        calls_while_watched[site]++;
+    }
     unsigned char state = LOAD(heap_blocks.site_states[site]);
     if (state == SITE_UNSEEN &&
         atomic_compare_exchange_strong(&heap_blocks.site_states[site], &state, SITE_SEEN)) {
@@ -236,6 +243,7 @@ bool blocks_start(const blocks_setup *setup) {
     for (size_t site = 0; site < SITES; site++) {
         STORE(heap_blocks.site_states[site], SITE_UNSEEN);
         STORE(sites_in_order[site], 0);
+        STORE(calls_while_watched[site], 0);
     }
     sites_seen = 0;
     lost_count = false;
@@ -265,15 +273,28 @@ void blocks_forked(void) {
 
 void blocks_set_clock(uint64_t now, bool watch) {
     if (watch) {
-        STORE(rise, 0);
-        STORE(peak_rise, 0);
+        for (ledger *each = ledger_newest(); each; each = each->older) {
+            STORE(each->rise, 0);
+            STORE(each->peak_rise, 0);
+        }
+        for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
+            STORE(calls_while_watched[site], 0);
+        }
     }
-    STORE(watching_peak, watch);
+    STORE(watching, watch);
     STORE(clock_now, now);
     STORE(heap_blocks.stamp, watch ? 0 : stamp_of(KIND_COUNTED, now));
 }
 
-int64_t blocks_peak_rise(void) { return LOAD(watching_peak) ? LOAD(peak_rise) : 0; }
+int64_t blocks_peak_rise(void) {
+    int64_t sum = 0;
+    for (const ledger *each = ledger_newest(); each && LOAD(watching); each = each->older) {
+        sum += LOAD(each->peak_rise);
+    }
+    return sum;
+}
+
+bool blocks_site_is_busy(size_t site) { return LOAD(calls_while_watched[site]) >= BUSY_CALLS; }
 
 size_t blocks_site_at(size_t index) {
     size_t stored = index < SITES ? LOAD(sites_in_order[index]) : 0;

@@ -119,11 +119,15 @@ bool blocks_start(const blocks_setup *setup);
 void blocks_stop(void);
 void blocks_forked(void);
 
-/* Blocks are born at `now` until the next call. While `watch_peak` is set every call is slow. */
-void blocks_set_clock(uint64_t now, bool watch_peak);
+/* Blocks are born at `now` until the next call. While `watch` is set every call is slow, in
+ * return for the two figures below. */
+void blocks_set_clock(uint64_t now, bool watch);
 
-/* The highest rise in bytes since the clock was last set with `watch_peak`. */
+/* The sum of each thread's highest rise in bytes, if the clock was last set with `watch`. */
 int64_t blocks_peak_rise(void);
+
+/* Whether the site allocated often in the last iteration that was watched. */
+bool blocks_site_is_busy(size_t site);
 
 /* The sites in the order of their first use. Returns SITES past the last. */
 size_t blocks_site_at(size_t index);

@@ -131,8 +131,8 @@ static reading heap_read(const meter *meter, uint64_t iteration) {
     (void)meter;
     reading reading = {.peak = heap.last_level + blocks_peak_rise()};
     uint64_t clock = iteration / heap.stretch;
-    /* An exact peak needs a counter that all threads share, so only a few iterations have one. */
-    blocks_set_clock(clock, is_power_of_two(iteration + 1));
+    /* Watching is slow, so only iterations 1, 3, 7, 15... are watched. */
+    blocks_set_clock(clock, is_power_of_two(iteration + 2));
     if (clock != heap.clock && clock >= OLD_AGE) {
         mature(clock - OLD_AGE);
     }
@@ -162,6 +162,8 @@ static void heap_trace(size_t site) {
     STORE(heap_blocks.site_states[blocks_site_at(site)], SITE_TRACED);
 }
 
+static bool heap_is_busy(size_t site) { return blocks_site_is_busy(blocks_site_at(site)); }
+
 const meter heap_meter = {
     .name = "heap",
     .unit = LEAKLOOP_BYTES,
@@ -171,5 +173,6 @@ const meter heap_meter = {
     .stop = heap_stop,
     .sites = heap_sites,
     .trace = heap_trace,
+    .is_busy = heap_is_busy,
     .forked = blocks_forked,
 };

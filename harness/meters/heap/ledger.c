@@ -61,7 +61,7 @@ ledger *ledger_of_this_thread(void) {
     return this_thread.ledger;
 }
 
-const ledger *ledger_newest(void) { return newest; }
+ledger *ledger_newest(void) { return newest; }
 
 void ledgers_clear(void) {
     for (ledger *each = newest; each; each = each->older) {

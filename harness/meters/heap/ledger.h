@@ -19,8 +19,9 @@ enum { LARGEST_PAGE = 64 * 1024 };
 typedef struct ledger {
     tally by_site[SITES];
     tally young_by_birth[COHORTS];
-    tally old;      /* changes to blocks that had reached OLD_AGE */
-    tally released; /* blocks from before the loop */
+    tally old;                       /* changes to blocks that had reached OLD_AGE */
+    tally released;                  /* blocks from before the loop */
+    _Atomic int64_t rise, peak_rise; /* in bytes, during the iteration that is being watched */
     /* The counts above are cleared by the page, which must leave the rest alone. */
     char padding[LARGEST_PAGE];
     struct ledger *older;
@@ -32,7 +33,7 @@ typedef struct ledger {
 ledger *ledger_of_this_thread(void);
 
 /* The head of the list of all ledgers, which only ever grows. */
-const ledger *ledger_newest(void);
+ledger *ledger_newest(void);
 
 void ledgers_clear(void);
 void ledgers_forked(void);

@@ -1,0 +1,33 @@
+workloads = meson.project_source_root() / 'fixtures/workloads'
+bench_variants = {
+  'native': {},
+  'leakloop': {'c_args': ['-DWITH_LEAKLOOP'], 'dependencies': [leakloop_dep]},
+}
+if get_option('b_sanitize') == 'none' and cc.has_link_argument('-fsanitize=leak')
+  bench_variants += {'lsan': {'link_args': ['-fsanitize=leak']}}
+endif
+
+bench_programs = []
+foreach workload : ['alloc_storm', 'mlp_step', 'empty']
+  foreach variant, settings : bench_variants
+    bench_programs += executable(
+      workload + '-' + variant,
+      'driver.c',
+      workloads / workload + '.c',
+      include_directories: include_directories('../fixtures/workloads'),
+      c_args: settings.get('c_args', []),
+      link_args: settings.get('link_args', []),
+      dependencies: [threads_dep, settings.get('dependencies', [])],
+      build_by_default: false,
+    )
+  endforeach
+endforeach
+
+benchmark(
+  'cost',
+  python,
+  args: [files('cost.py'), meson.current_build_dir()],
+  depends: bench_programs,
+  verbose: true,
+  timeout: 1200,
+)
