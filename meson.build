@@ -27,11 +27,11 @@ subdir('harness')
 if build_engine
   subdir('engine')
 endif
-if build_engine and build_tests
-  subdir('suites/engine')
-  subdir('suites/leaks')
-  subdir('fixtures/regressions')
-endif
 if build_tests
+  have_cpp = add_languages('cpp', native: false, required: get_option('tests'))
+  subdir('suites')
   subdir('bench')
+endif
+if build_engine and build_tests
+  subdir('fixtures/regressions')
 endif

@@ -54,7 +54,11 @@ def compare_tools(folder: Path, workload: str, iterations: int, target: str) -> 
     native, linked, lsan = (folder / f"{workload}-{v}" for v in ("native", "leakloop", "lsan"))
     baseline = [native, "native", iterations]
     print(f"{workload}: CPU time per step against native ({measure(baseline).cpu * 1e6:.1f} us)")
-    row("leakloop, all default meters", f"{ratio([linked, 'loop', iterations], baseline):.2f}x", target)
+    row(
+        "leakloop, all default meters",
+        f"{ratio([linked, 'loop', iterations], baseline):.2f}x",
+        target,
+    )
     row("leakloop linked, no loop", f"{ratio([linked, 'native', iterations], baseline):.2f}x")
     others: dict[str, list[object]] = {
         "LeakSanitizer": [lsan, "native", iterations],
@@ -70,7 +74,9 @@ def compare_threads(folder: Path) -> None:
     print("alloc_storm on two threads: time per step on each, against one thread alone")
     for name, mode in (("native", "native"), ("leakloop", "loop")):
         command = [folder / f"alloc_storm-{name}", mode, 64]
-        slowdowns = (measure([*command, 2]).wall / measure([*command, 1]).wall for _ in range(ROUNDS))
+        slowdowns = (
+            measure([*command, 2]).wall / measure([*command, 1]).wall for _ in range(ROUNDS)
+        )
         row(name, f"{statistics.median(slowdowns):.2f}x", "as native" if mode == "loop" else "")
 
 

@@ -54,14 +54,29 @@ static bool is_spoken_for(const stack *twin, const account *account, const books
     return plain && is_to_blame(plain, books, standard, total, growth);
 }
 
+/* The stack that refills a ring from before the loop. Of two that fit, either may be the leak. */
+static const followed_stack *find_refiller(const account *account) {
+    const followed_stack *found = NULL;
+    for (const followed_stack *each = account->stacks; each; each = each->next) {
+        if (each->part && rule_takes_over(&account->evidence, &each->part->live)) {
+            if (found) {
+                return NULL;
+            }
+            found = each;
+        }
+    }
+    return found;
+}
+
 /* `sum` takes in all that it blames, including sites beyond the last that is kept. */
 static void blame(finding *finding, const books *books, standard standard,
                   const double total[FIELDS], double sum[FIELDS]) {
     finding->site_count = 0;
     sum[FIELD_SIZE] = sum[FIELD_COUNT] = 0;
+    const followed_stack *refiller = find_refiller(finding->account);
     for (const followed_stack *each = finding->account->stacks; each; each = each->next) {
         blamed_site site = {.stack = each->stack};
-        if (is_to_blame(each, books, standard, total, site.growth) &&
+        if (each != refiller && is_to_blame(each, books, standard, total, site.growth) &&
             !is_spoken_for(each->stack, finding->account, books, standard, total)) {
             rank(finding, site);
             sum[FIELD_SIZE] += site.growth[FIELD_SIZE];

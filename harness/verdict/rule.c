@@ -202,6 +202,16 @@ double rule_total_growth(const evidence *evidence, const plan *plan, field field
     return clearest->growth;
 }
 
+bool rule_takes_over(const evidence *evidence, const series *part) {
+    double blocks = late_floor_growth(part, FIELD_COUNT),
+           size = late_floor_growth(part, FIELD_SIZE);
+    double released_blocks = late_floor_growth(&evidence->released, FIELD_COUNT);
+    double released_size = late_floor_growth(&evidence->released, FIELD_SIZE);
+    return released_blocks > 0 && blocks > 0.95 * released_blocks &&
+           blocks < 1.05 * released_blocks && released_size > 0.95 * size &&
+           released_size < 1.3 * size + ROUNDING_BYTES * blocks;
+}
+
 bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]) {
     shapes s = shapes_of(part, plan);
     bool blamed = is_container(&s);

@@ -60,6 +60,9 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan);
  * steady, so the figure can be trusted. */
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact);
 
+/* Whether a part gains just what the loop releases from before it began. */
+bool rule_takes_over(const evidence *evidence, const series *part);
+
 /* Whether a part has a share in a leak, and if so how large. `proven` asks for as much as a
  * conviction would. */
 bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]);

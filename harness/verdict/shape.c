@@ -92,6 +92,17 @@ static size_t count_rises(const floors *f, size_t from) {
     return rises;
 }
 
+/* The dips of a sawtooth that is wider than a window would excuse any leak beneath it. */
+static bool is_calm(span s, floors f, size_t tail, uint64_t horizon) {
+    uint64_t window = span_length(s) * s.series->width / WINDOWS;
+    if (window < horizon && horizon <= 2 * window && largest_dip(&f, tail) > 0) {
+        for (size_t w = LAST; w > 0; w--) {
+            f.of[w] = lower(f.of[w], f.of[w - 1]);
+        }
+    }
+    return f.of[LAST] - f.of[tail] <= MAX_RISE_PER_DIP * largest_dip(&f, tail);
+}
+
 static size_t tail_start(span s, uint64_t horizon) {
     size_t start = TAIL_START;
     while (start > 0 &&
@@ -136,8 +147,8 @@ static size_t count_steps(span s) {
 static bool steps_often(span s, uint64_t horizon) {
     uint64_t samples = (s.to - window_start(s, 2)) * s.series->width;
     size_t steps = count_steps(s);
-    return steps >= MANY_STEPS ||
-           (double)((steps + 1) * horizon) >= MIN_FREQUENCY * (double)samples;
+    uint64_t pause = horizon > s.series->width ? horizon : s.series->width;
+    return steps >= MANY_STEPS || (double)((steps + 1) * pause) >= MIN_FREQUENCY * (double)samples;
 }
 
 /* A level that wanders can climb for a while by chance, so it is cut a second way as a check. */
@@ -293,7 +304,7 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
     floors f = floors_of(s);
     size_t tail = tail_start(s, horizon);
     double rise = f.of[LAST] - f.of[tail], dip = largest_dip(&f, tail);
-    shape shape = {.quiet = rise == 0 && dip == 0, .calm = rise <= MAX_RISE_PER_DIP * dip};
+    shape shape = {.quiet = rise == 0 && dip == 0, .calm = is_calm(s, f, tail, horizon)};
     shape.rises_only = rise > 0 && dip == 0;
     shape.pauses = pauses_late(&f);
     shape.late_share = late_share(&f);

@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# What the scripts in ci/ share: installing what is missing, and building.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '\n== %s\n' "$*"; }
+
+has_program() { command -v "$1" >/dev/null; }
+has_library() { has_program pkg-config && pkg-config --exists "$1"; }
+links_with() {
+    has_program "$1" && echo 'int main(void) { return 0; }' | "$@" -x c - -o /dev/null 2>/dev/null
+}
+has_meson() { has_program meson && [[ $(meson --version) != 0.* ]]; }
+
+# Whether the thing that a Debian package provides is there, however it was installed.
+is_present() {
+    case $1 in
+    gcc) links_with gcc ;;
+    ninja-build) has_program ninja ;;
+    meson) has_meson ;;
+    python3-venv) has_program python3 && python3 -c 'import ensurepip' 2>/dev/null ;;
+    check) has_library check ;;
+    libdw-dev) has_library libdw ;;
+    libjansson-dev) has_library jansson ;;
+    libjemalloc-dev) has_library jemalloc ;;
+    libopenblas-dev) has_library openblas ;;
+    libunwind8) PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep 'libunwind\.so\.8' >/dev/null ;;
+    libclang-rt-dev) links_with clang -fsanitize=address ;;
+    *) has_program "$1" ;;
+    esac
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+    local missing=() package
+    for package in "$@"; do
+        is_present "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    if ! has_program apt-get || { ((EUID != 0)) && ! has_program sudo; }; then
+        echo "Install these, given by their Debian names, and run this again: ${missing[*]}" >&2
+        exit 2
+    fi
+    say "Installing with apt-get: ${missing[*]}"
+    as_root apt-get update -qq
+    # Ubuntu 22.04 has no such package; there the runtime comes with clang.
+    apt-cache show libclang-rt-dev >/dev/null 2>&1 || missing=("${missing[@]/libclang-rt-dev/clang}")
+    # gcc only recommends the C library's headers.
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends libc6-dev "${missing[@]}" >/dev/null
+}
+
+PYTHON_TOOLS=$PWD/build-tools
+export PATH=$PYTHON_TOOLS/bin:$PATH
+
+# For tools that the system has too old, or not at all. They stay inside the checkout.
+install_python_tools() {
+    install_packages python3-venv
+    say "Installing into ${PYTHON_TOOLS##*/}/ with pip: $*"
+    [[ -x $PYTHON_TOOLS/bin/pip ]] || python3 -m venv "$PYTHON_TOOLS"
+    "$PYTHON_TOOLS/bin/pip" install --quiet "$@"
+}
+
+BUILD_PACKAGES=(gcc g++ pkg-config ninja-build python3 patch check libdw-dev libjansson-dev
+    libopenblas-dev libunwind8)
+TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind)
+
+# install_for_build [EXTRA_PACKAGE...]
+install_for_build() {
+    local wanted=("${BUILD_PACKAGES[@]}" "$@")
+    has_program meson || wanted+=(meson)
+    install_packages "${wanted[@]}"
+    has_meson || install_python_tools 'meson>=1.0'
+    hash -r
+}
+
+install_for_tests() { install_for_build "${TEST_PACKAGES[@]}"; }
+
+# configure FOLDER [MESON_OPTION...]
+configure() {
+    local folder=$1 werror=false again=()
+    shift
+    [[ -z ${CI:-} ]] || werror=true
+    [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+    mkdir -p "$folder"
+    if ! meson setup "${again[@]}" "$folder" -Dwerror=$werror -Dengine=enabled -Dtests=enabled "$@" \
+        >"$folder/setup.log" 2>&1; then
+        cat "$folder/setup.log" >&2
+        exit 2
+    fi
+}
+
+# build FOLDER [MESON_OPTION...]
+build() {
+    say "Building in $1/"
+    configure "$@"
+    ninja -C "$1" >"$1/build.log" 2>&1 || { tail -n 60 "$1/build.log" >&2 && exit 2; }
+}
+
+# run_tests FOLDER [MESON_TEST_ARGUMENT...]; Meson itself passes a run in which nothing ran.
+run_tests() {
+    local folder=$1 log=$1/tests.log status=0 passed failed skipped
+    shift
+    meson test -C "$folder" --print-errorlogs "$@" | tee "$log" || status=$?
+    passed=$(awk '/^Ok:/ { n = $2 } END { print n + 0 }' "$log")
+    failed=$(awk '/^(Fail|Timeout):/ { n += $2 } END { print n + 0 }' "$log")
+    skipped=$(awk '/^Skipped:/ { n = $2 } END { print n + 0 }' "$log")
+    echo "$passed passed, $failed failed, $skipped skipped"
+    ((status == 0 && passed > 0))
+}

@@ -1,0 +1,67 @@
+/* A user's test program. Each argument is something to do, in order. */
+#include <leakloop.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *volatile held;
+
+static __attribute__((noinline)) void remember(void) {
+    void **node = malloc(40);
+    *node = held;
+    held = node;
+}
+
+static void forget_all(void) {
+    for (void **node = held; node; node = held) {
+        held = *node;
+        free(node);
+    }
+}
+
+static void step(const char *kind, long i) {
+    if (strcmp(kind, "leak") == 0) {
+        remember();
+    } else if (strcmp(kind, "slow") == 0) {
+        usleep(12000);
+    } else if (strcmp(kind, "crash") == 0 && i == 10) {
+        raise(SIGKILL);
+    }
+}
+
+static int loop(const char *kind) {
+    leakloop_options options = LEAKLOOP_OPTIONS(.time_limit = strcmp(kind, "late") ? 0 : 1e-9);
+    leakloop_run *run = leakloop_begin(kind, &options);
+    for (long i = 0; leakloop_next(run); i++) {
+        step(kind, i);
+    }
+    leakloop_verdict verdict = leakloop_end(run);
+    forget_all();
+    return verdict;
+}
+
+int main(int argc, char **argv) {
+    int status = 0;
+    for (int i = 1; i < argc; i++) {
+        if (strncmp(argv[i], "exit=", 5) == 0) {
+            status = (int)strtol(argv[i] + 5, NULL, 10);
+        } else if (strcmp(argv[i], "abort") == 0) {
+            abort();
+        } else if (strcmp(argv[i], "lose") == 0) {
+            for (int k = 0; k < 10; k++) {
+                held = malloc(100);
+            }
+            held = NULL;
+        } else if (strcmp(argv[i], "overflow") == 0) {
+            held = malloc(8);
+            ((volatile char *)held)[8] = 1;
+            free(held);
+            held = NULL;
+        } else {
+            int verdict = loop(argv[i]);
+            status = verdict ? verdict : status;
+        }
+    }
+    return status;
+}

@@ -1,0 +1,85 @@
+harness_support_dep = declare_dependency(
+  link_with: static_library(
+    'harness_support',
+    'support/loops.c',
+    dependencies: [suite_dep, jansson_dep],
+    include_directories: public_include,
+  ),
+  include_directories: include_directories('support'),
+  dependencies: [leakloop_dep, suite_dep, jansson_dep, threads_dep, dl_dep],
+)
+
+# Meson would have malloc fill every block, which makes the huge ones resident.
+harness_test_env = {'MALLOC_PERTURB_': '0'}
+if get_option('b_sanitize') != 'none'
+  harness_test_env += {'CK_EXCLUDE_TAGS': 'unsanitized'}
+endif
+
+foreach name : ['parsing', 'verdict']
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    dependencies: [harness_core_dep, suite_dep, jansson_dep],
+  )
+  test(name, program, suite: 'units', timeout: 600)
+endforeach
+
+plugin = shared_module('plugin', 'support/plugin.c')
+loop_tests = {
+  'blame': 'test_blame.c',
+  'check_macro': 'test_check_macro.c',
+  'heap': 'test_heap.c',
+  'loop': 'test_loop.c',
+  'mappings': 'test_mappings.c',
+  'objects': 'test_objects.c',
+  'stress': 'test_stress.c',
+}
+if have_cpp
+  loop_tests += {'cpp': 'test_cpp.cc'}
+endif
+foreach name, source : loop_tests
+  program = executable(
+    'test_' + name,
+    source,
+    c_args: '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
+    dependencies: harness_support_dep,
+    export_dynamic: true,
+  )
+  test(
+    name,
+    program,
+    depends: plugin,
+    suite: name == 'stress' ? 'stress' : 'harness',
+    env: harness_test_env,
+    timeout: 600,
+  )
+endforeach
+
+mixes = executable(
+  'mixes-test',
+  'mixes/heap.c',
+  'mixes/main.c',
+  'mixes/pattern.c',
+  dependencies: leakloop_dep,
+)
+test('mixes', mixes, suite: 'mixes', env: harness_test_env, timeout: 600)
+
+specimen = executable('specimen', 'command/specimen.c', dependencies: leakloop_dep)
+test(
+  'run',
+  python,
+  args: ['-B', files('command/test_run.py')],
+  env: {'COMMAND': leakloop_exe.full_path(), 'SPECIMEN': specimen.full_path()},
+  depends: [leakloop_exe, specimen],
+  suite: 'command',
+  timeout: 600,
+)
+test(
+  'installed',
+  python,
+  args: ['-B', files('command/test_installed.py')],
+  env: {'SOURCE': meson.project_source_root()},
+  suite: 'installed',
+  priority: 1,
+  timeout: 600,
+)

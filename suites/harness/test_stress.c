@@ -1,0 +1,262 @@
+/* The meters stay exact, and the program stays alive, under abuse. */
+#include "loops.h"
+#include "suite.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { WORKERS = 64, MAILBOXES = 256, SWAPS = 20 };
+
+static pthread_t workers[WORKERS];
+static pthread_barrier_t barrier;
+static void *_Atomic mailboxes[MAILBOXES];
+static _Atomic bool stopping;
+static _Atomic unsigned seeds;
+static size_t leak_size;
+
+/* Each block is most likely freed by some other thread. */
+static void swap_blocks(unsigned *seed) {
+    for (int k = 0; k < SWAPS; k++) {
+        size_t size = 1 + (size_t)rand_r(seed) % (k ? 200 : 100000);
+        void *block = k % 4 ? malloc(size) : realloc(malloc(8), size);
+        free(atomic_exchange(&mailboxes[rand_r(seed) % MAILBOXES], block));
+    }
+}
+
+static void empty_mailboxes(void) {
+    for (int k = 0; k < MAILBOXES; k++) {
+        free(atomic_exchange(&mailboxes[k], NULL));
+    }
+}
+
+static NOINLINE void planted_leak(void) {
+    if (leak_size) {
+        hoard(malloc(leak_size));
+    }
+    keep(NULL);
+}
+
+static void *work_in_step(void *is_first) {
+    unsigned seed = seeds++;
+    for (pthread_barrier_wait(&barrier); !stopping; pthread_barrier_wait(&barrier)) {
+        swap_blocks(&seed);
+        if (is_first) {
+            planted_leak();
+        }
+        pthread_barrier_wait(&barrier);
+    }
+    return NULL;
+}
+
+static void one_round(long i) {
+    (void)i;
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
+    empty_mailboxes();
+}
+
+static void start_workers(int count, void *(*work)(void *is_first)) {
+    for (int k = 0; k < count; k++) {
+        ck_assert_int_eq(pthread_create(&workers[k], NULL, work, k ? NULL : workers), 0);
+    }
+}
+
+static void join_workers(int count) {
+    for (int k = 0; k < count; k++) {
+        pthread_join(workers[k], NULL);
+    }
+    empty_mailboxes();
+}
+
+static void assert_only_the_planted_leak(json_t *result) {
+    ck_assert_msg(!strcmp(string_at(result, "verdict"), leak_size ? "leak" : "clean"), "%s",
+                  leakloop_message());
+    if (leak_size) {
+        ck_assert_uint_eq(json_array_size(at(result, "findings")), 1);
+        ck_assert_msg(frame_in(at(result, "findings.0.sites.0"), "planted_leak"), "%s",
+                      leakloop_message());
+        assert_rate(at(result, "findings.0"), (double)leak_size);
+    }
+}
+
+START_TEST(sixty_four_threads_free_each_others_blocks) {
+    leak_size = (size_t)_i;
+    pthread_barrier_init(&barrier, NULL, WORKERS + 1);
+    start_workers(WORKERS, work_in_step);
+    json_t *result = run_loop(one_round, WITH(.iterations = 128));
+    stopping = true;
+    pthread_barrier_wait(&barrier);
+    join_workers(WORKERS);
+    assert_only_the_planted_leak(result);
+    ck_assert_double_eq(number_at(about(result, "meters", "heap"), "final"), 128.0 * _i);
+}
+END_TEST
+
+static void *work_once(void *is_first) {
+    unsigned seed = seeds++;
+    swap_blocks(&seed);
+    if (is_first) {
+        planted_leak();
+    }
+    return NULL;
+}
+
+static void short_lived_workers(long i) {
+    (void)i;
+    for (int k = 0; k < 3; k++) {
+        pthread_create(&workers[k], NULL, work_once, k ? NULL : workers);
+    }
+    join_workers(3);
+}
+
+START_TEST(threads_that_exit_leave_their_counts_behind) {
+    leak_size = (size_t)_i;
+    assert_only_the_planted_leak(run_loop(short_lived_workers, NULL));
+}
+END_TEST
+
+static void *work_freely(void *unused) {
+    unsigned seed = seeds++;
+    while (!stopping) {
+        swap_blocks(&seed);
+        munmap(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+    }
+    return unused;
+}
+
+static long children_failed;
+
+static void forks_now_and_then(long i) {
+    planted_leak();
+    pid_t child = i % 32 == 31 ? fork() : -1;
+    if (child == 0) {
+        alarm(60);
+        unsigned seed = 0;
+        swap_blocks(&seed);
+        _exit(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    }
+    int status = 0;
+    children_failed += child > 0 && (waitpid(child, &status, 0) != child || status != 0);
+}
+
+START_TEST(forking_under_load_hangs_no_child) {
+    leak_size = 24;
+    start_workers(3, work_freely);
+    json_t *result = run_loop(forks_now_and_then, NULL);
+    stopping = true;
+    join_workers(3);
+    ck_assert_int_eq(children_failed, 0);
+    ck_assert_ptr_nonnull(
+        frame_in(at(about(result, "findings", "heap"), "sites.0"), "planted_leak"));
+}
+END_TEST
+
+static void leaks_beside_busy_threads(long i) {
+    (void)i;
+    planted_leak();
+    usleep(20);
+}
+
+START_TEST(loops_begin_and_end_while_threads_allocate) {
+    start_workers(3, work_freely);
+    leak_size = 1 << 20;
+    for (int loop = 0; loop < 10; loop++) {
+        json_t *result = run_loop(leaks_beside_busy_threads, WITH(.cap = 40 << 20));
+        assert_verdict(result, "leak", "cap");
+        free_hoard();
+    }
+    stopping = true;
+    join_workers(3);
+}
+END_TEST
+
+static void loads_and_unloads(long i) {
+    (void)i;
+    void *plugin = dlopen(PLUGIN_PATH, RTLD_NOW);
+    void *(*allocate)(size_t) = plugin ? dlsym(plugin, "plugin_allocate") : NULL;
+    if (!allocate) {
+        abort();
+    }
+    (leak_size ? hoard : free)(allocate(leak_size + 1));
+    dlclose(plugin);
+}
+
+START_TEST(a_library_is_blamed_after_it_was_unloaded) {
+    ck_assert_str_eq(string_at(run_loop(loads_and_unloads, NULL), "verdict"), "clean");
+    leak_size = 99;
+    json_t *finding = at(run_loop(loads_and_unloads, NULL), "findings.0");
+    assert_rate(finding, 100);
+    ck_assert_str_eq(string_at(finding, "sites.0.stack.0.function"), "plugin_allocate");
+    assert_contains(string_at(finding, "sites.0.stack.0.file"), "plugin.c");
+}
+END_TEST
+
+static volatile size_t impossible = SIZE_MAX / 2;
+
+static void fails_to_allocate(long i) {
+    (void)i;
+    void *kept = malloc(100), *aligned = NULL;
+    void *const attempts[] = {malloc(impossible), calloc(impossible, 4), realloc(kept, impossible)};
+    if (attempts[0] || attempts[1] || attempts[2] ||
+        posix_memalign(&aligned, 64, impossible) == 0) {
+        abort();
+    }
+    (leak_size ? hoard : free)(kept);
+}
+
+START_TEST(failed_allocations_count_for_nothing) {
+    leak_size = (size_t)_i;
+    json_t *result = run_loop(fails_to_allocate, WITH(.iterations = 64));
+    ck_assert_double_eq(number_at(about(result, "meters", "heap"), "final"), 6400.0 * _i);
+}
+END_TEST
+
+static const size_t huge = (5UL << 30) + 3;
+
+static void holds_one_huge_block(long i) {
+    if (i == 0) {
+        void *freed = malloc(huge);
+        keep(freed);
+        free(freed);
+        hoard(malloc(huge));
+    }
+}
+
+START_TEST(a_block_over_four_gibibytes_is_exact_and_no_leak) {
+    json_t *result = run_loop(holds_one_huge_block, NULL);
+    assert_verdict(result, "clean", "flat");
+    ck_assert_double_eq(number_at(about(result, "meters", "heap"), "final"), (double)huge);
+}
+END_TEST
+
+START_TEST(a_fast_leak_is_convicted_before_the_address_space_runs_out) {
+    leak_size = 100000000;
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){4UL << 30, 4UL << 30}), 0);
+    json_t *result = run_loop(leaks_beside_busy_threads, NULL);
+    assert_verdict(result, "leak", "cap");
+    assert_only_the_planted_leak(result);
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("stress");
+    TCase *tests = add_loop_case(suite, "threads");
+    tcase_add_loop_test(tests, sixty_four_threads_free_each_others_blocks, 0, 2);
+    tcase_add_loop_test(tests, threads_that_exit_leave_their_counts_behind, 0, 2);
+    tcase_add_test(tests, loops_begin_and_end_while_threads_allocate);
+    tests = add_loop_case(suite, "loading");
+    tcase_add_test(tests, a_library_is_blamed_after_it_was_unloaded);
+    /* The sanitizers' own allocators hang after such a fork, and need more address space. */
+    tests = add_loop_case(suite, "limits");
+    tcase_set_tags(tests, "unsanitized");
+    tcase_add_test(tests, forking_under_load_hangs_no_child);
+    tcase_add_loop_test(tests, failed_allocations_count_for_nothing, 0, 2);
+    tcase_add_test(tests, a_block_over_four_gibibytes_is_exact_and_no_leak);
+    tcase_add_test(tests, a_fast_leak_is_convicted_before_the_address_space_runs_out);
+    return suite_run(suite);
+}

@@ -1,0 +1,178 @@
+/* The rule and the cap, on series of known shape. */
+#include "suite.h"
+#include "verdict/cap.h"
+#include "verdict/rule.h"
+
+typedef int64_t level(int64_t i);
+
+static int64_t period, start;
+
+static int64_t flat(int64_t i) { return i < 0; }
+static int64_t periodic(int64_t i) { return i < start ? 0 : (i - start) / period + 1; }
+static int64_t sawtooth(int64_t i) { return (i + start) % period * 4096; }
+static int64_t leak_under_sawtooth(int64_t i) { return sawtooth(i) + i; }
+static int64_t filling(int64_t i) { return (i < period ? i : period) * 100; }
+static int64_t one_off(int64_t i) { return i >= start ? 1 << 20 : 0; }
+static int64_t falling(int64_t i) { return -i; }
+
+static int64_t doubling(int64_t i) {
+    int64_t capacity = 0;
+    while (capacity < periodic(i)) {
+        capacity = capacity ? 2 * capacity : 1;
+    }
+    return capacity * 8;
+}
+
+static int64_t slowing_down(int64_t i) {
+    int64_t root = 0;
+    while (root * root < i * 100) {
+        root++;
+    }
+    return root;
+}
+
+static evidence samples;
+
+static ruling judge(level *level, plan plan) {
+    series_init(&samples.net, plan.fixed_length ? 1 : plan.stretch);
+    series_init(&samples.released, samples.net.width);
+    series_init(&samples.old, samples.net.width);
+    for (uint64_t look = plan_next_look(&plan, 0);; look = plan_next_look(&plan, look)) {
+        while (samples.net.samples < look) {
+            series_add(&samples.net, (amount){level((int64_t)samples.net.samples), 0});
+            series_add(&samples.released, (amount){0, 0});
+        }
+        ruling ruling = rule_on(&samples, &plan);
+        if (look == plan_length(&plan) || (!plan.fixed_length && ruling != RULING_UNDECIDED)) {
+            return ruling;
+        }
+    }
+}
+
+static const plan adaptive = {.stretch = 1};
+
+static bool is_clean(ruling ruling) { return ruling == RULING_FLAT || ruling == RULING_BOUNDED; }
+
+START_TEST(nothing_retained_leaves_at_the_first_look) {
+    ck_assert_int_eq(judge(flat, adaptive), RULING_FLAT);
+    ck_assert_uint_eq(samples.net.samples, 128);
+}
+END_TEST
+
+START_TEST(every_one_byte_leak_inside_the_horizon_is_caught) {
+    for (period = 1; period <= 100; period++) {
+        for (start = 0; start <= 100; start += 4) {
+            ck_assert_msg(judge(periodic, adaptive) == RULING_STEADY, "period %ld from %ld",
+                          (long)period, (long)start);
+        }
+    }
+}
+END_TEST
+
+START_TEST(every_doubling_container_inside_the_horizon_is_caught) {
+    for (period = 1; period <= 100; period += 3) {
+        for (start = 0; start <= 100; start += 10) {
+            ck_assert_msg(judge(doubling, adaptive) == RULING_STAIR, "period %ld from %ld",
+                          (long)period, (long)start);
+        }
+    }
+}
+END_TEST
+
+START_TEST(every_sawtooth_passes_and_hides_no_leak) {
+    for (period = 2; period <= 100; period++) {
+        for (start = 0; start < period; start += 13) {
+            ck_assert_msg(is_clean(judge(sawtooth, adaptive)), "period %ld", (long)period);
+            ck_assert_msg(judge(leak_under_sawtooth, adaptive) == RULING_STEADY, "period %ld",
+                          (long)period);
+        }
+    }
+}
+END_TEST
+
+START_TEST(bounded_growth_passes) {
+    for (period = 1; period <= 500; period++) {
+        ck_assert_msg(is_clean(judge(filling, adaptive)), "fills by %ld", (long)period);
+    }
+    for (start = 0; start < 300; start++) {
+        ck_assert_msg(is_clean(judge(one_off, adaptive)), "at %ld", (long)start);
+    }
+    ck_assert(is_clean(judge(falling, adaptive)));
+}
+END_TEST
+
+START_TEST(growth_that_slows_but_never_stops_is_not_called_clean) {
+    ck_assert(!is_clean(judge(slowing_down, adaptive)));
+}
+END_TEST
+
+START_TEST(a_wider_horizon_sees_further_both_ways) {
+    plan wide = {.stretch = 10};
+    period = 1000;
+    start = 900;
+    ck_assert(is_clean(judge(periodic, adaptive)));
+    ck_assert_int_eq(judge(periodic, wide), RULING_STEADY);
+    period = 5000;
+    ck_assert_int_eq(judge(filling, adaptive), RULING_STEADY);
+    ck_assert(is_clean(judge(filling, wide)));
+    ck_assert_uint_eq(plan_horizon(&wide, samples.net.samples), 1000);
+}
+END_TEST
+
+START_TEST(any_fixed_length_convicts_growth_that_is_still_steady) {
+    for (uint64_t length = 16; length < 100000; length += 1 + length / 16) {
+        plan fixed = {1, length};
+        period = 1;
+        start = 0;
+        ck_assert_msg(judge(periodic, fixed) == RULING_STEADY, "length %lu", (unsigned long)length);
+        ck_assert_uint_eq(samples.net.samples, length);
+        ck_assert_double_eq_tol(shape_of(&samples.net, FIELD_SIZE, 100).growth, 1, 1e-6);
+        start = (int64_t)length / 2;
+        ck_assert_msg(length < 32 || judge(periodic, fixed) == RULING_STEADY, "late, length %lu",
+                      (unsigned long)length);
+        ck_assert_msg(is_clean(judge(one_off, fixed)), "one-off, length %lu",
+                      (unsigned long)length);
+        period = (int64_t)length / 4;
+        ck_assert_msg(is_clean(judge(filling, fixed)), "filling, length %lu",
+                      (unsigned long)length);
+    }
+}
+END_TEST
+
+static uint64_t iterations_to_cap(level *level, int64_t cap) {
+    climb climb = {0};
+    for (uint64_t i = 0; i < 1000; i++) {
+        climb_add(&climb, level((int64_t)i));
+        if (climb_reaches(&climb, cap)) {
+            return i + 1;
+        }
+    }
+    return 0;
+}
+
+START_TEST(the_cap_takes_only_sustained_growth) {
+    period = 1;
+    start = 0;
+    ck_assert_uint_eq(iterations_to_cap(periodic, 50), 51);
+    ck_assert_uint_eq(iterations_to_cap(periodic, 0), 0);
+    start = 7;
+    ck_assert_uint_eq(iterations_to_cap(one_off, 50), 0);
+    period = 10;
+    ck_assert_uint_eq(iterations_to_cap(sawtooth, 10L * 4096), 0);
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("verdict");
+    TCase *tests = suite_add_patient_case(suite, "rule");
+    tcase_add_test(tests, nothing_retained_leaves_at_the_first_look);
+    tcase_add_test(tests, every_one_byte_leak_inside_the_horizon_is_caught);
+    tcase_add_test(tests, every_doubling_container_inside_the_horizon_is_caught);
+    tcase_add_test(tests, every_sawtooth_passes_and_hides_no_leak);
+    tcase_add_test(tests, bounded_growth_passes);
+    tcase_add_test(tests, growth_that_slows_but_never_stops_is_not_called_clean);
+    tcase_add_test(tests, a_wider_horizon_sees_further_both_ways);
+    tcase_add_test(tests, any_fixed_length_convicts_growth_that_is_still_steady);
+    tcase_add_test(tests, the_cap_takes_only_sustained_growth);
+    return suite_run(suite);
+}
