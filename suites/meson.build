@@ -23,7 +23,6 @@ if valgrind.found()
       '--leak-check=full',
       '--show-leak-kinds=definite',
       '--errors-for-leak-kinds=definite',
-      '--suppressions=' + meson.current_source_dir() / 'valgrind.supp',
     ],
     env: {'CK_EXCLUDE_TAGS': 'unsanitized'},
     exclude_suites: ['command', 'installed', 'regressions', 'scripted', 'device'],

@@ -173,11 +173,16 @@ void stack_count(stack_id id, amount change, bool suppressed) {
     }
 }
 
+extern __attribute__((weak)) void __tsan_init(void);
+
+/* Valgrind reports libunwind's way of probing the stack as an error, and ThreadSanitizer crashes in
+ * its clean-up at the end of a thread. */
+static bool libunwind_is_safe(void) { return !under_valgrind() && !__tsan_init; }
+
 /* Loaded privately, because a linked libunwind takes over C++ exceptions. glibc's unwinder is
- * thirty times slower but gives the same stacks. It also serves under Valgrind, which reports
- * libunwind's way of probing the stack as an error. */
+ * thirty times slower but gives the same stacks. */
 static void load_unwinder(void) {
-    void *library = under_valgrind() ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    void *library = libunwind_is_safe() ? dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
     unwind = library ? dlsym(library, "unw_backtrace") : NULL;
     if (!unwind) {
         dlerror();

@@ -115,6 +115,9 @@ static bool is_checker(const known_address *address) {
                                             "__msan",          "__sanitizer",      "__interceptor_",
                                             "___interceptor_", "asan_thread_start"};
     const frame *frame = &address->frames[address->depth - 1];
+    if (under_sanitizer() && !frame->file && starts_with(frame->function, "operator new")) {
+        return true;
+    }
     for (size_t i = 0; i < sizeof modules / sizeof *modules; i++) {
         if (frame->module && strstr(frame->module, modules[i])) {
             return true;

@@ -218,6 +218,11 @@ const char *account_sample(account *account, books *books, bool is_last) {
     if (reading.fault) {
         return meter->shown_only ? NULL : reading.fault;
     }
+    if (books->iterations == 0 && !meter->shown_only) {
+        account->baseline = amount_minus(reading.held, reading.released);
+    }
+    reading.held = amount_minus(reading.held, account->baseline);
+    reading.peak -= account->baseline.size;
     account->level = reading.held.size - reading.released.size;
     int64_t peak = reading.peak > account->level ? reading.peak : account->level;
     account->peak = peak > account->peak ? peak : account->peak;

@@ -41,6 +41,7 @@ typedef struct account {
     const char *explanation; /* why it is not measuring */
     bool started;
     amount cap;
+    amount baseline; /* what is there before the first iteration */
     int64_t level, peak;
 
     evidence evidence;

@@ -104,8 +104,10 @@ void finding_measure(finding *finding, const account *account, const books *book
         explained = finding->site_count > 0 &&
                     (!exact[FIELD_SIZE] || sum[FIELD_SIZE] >= MIN_EXPLAINED * total[FIELD_SIZE]);
     }
+    /* At the cap, what a stack holds may be mostly an iteration's passing needs. */
+    bool overstated = account->capped && MIN_EXPLAINED * sum[FIELD_SIZE] > total[FIELD_SIZE];
     for (field f = 0; f < FIELDS; f++) {
-        finding->growth[f] = explained && !account->capped ? sum[f] : total[f];
+        finding->growth[f] = explained && !overstated ? sum[f] : total[f];
     }
 }
 

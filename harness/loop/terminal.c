@@ -54,7 +54,8 @@ static void add_sparkline(text *out, const series *series) {
     }
     double values[SPARKS], low = 0, high = 0;
     for (size_t i = 0; i < SPARKS; i++) {
-        values[i] = (double)series->buckets[i * (series->length - 1) / (SPARKS - 1)][FIELD_SIZE];
+        size_t bucket = i * (series->length - 1) / (SPARKS - 1);
+        values[i] = (double)series->buckets[bucket][FIELD_SIZE];
         low = i == 0 || values[i] < low ? values[i] : low;
         high = i == 0 || values[i] > high ? values[i] : high;
     }

@@ -217,7 +217,9 @@ static void mmap_trace(size_t site) {
 
 /* Taking the lock before a fork could deadlock with a library that maps under a lock of its own. */
 static void mmap_forked(void) {
-    if (pthread_mutex_trylock(&lock) != 0) {
+    if (pthread_mutex_trylock(&lock) == 0) {
+        pthread_mutex_unlock(&lock);
+    } else {
         mapped = (ranges){0}; /* Another thread was half way through a change. */
     }
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -161,22 +161,32 @@ static int let_go(record *thread, int outcome) {
     return outcome;
 }
 
-#define LETS_GO(function, parameters, arguments)                                                   \
-    EXPORT int function parameters {                                                               \
+#define LET_GO_BY(function, ...)                                                                   \
+    (__extension__({                                                                               \
         record *thread = find(id);                                                                 \
-        return let_go(thread, NEXT(function) arguments);                                           \
-    }
+        let_go(thread, NEXT(function)(__VA_ARGS__));                                               \
+    }))
 
-LETS_GO(pthread_detach, (pthread_t id), (id))
-LETS_GO(pthread_join, (pthread_t id, void **result), (id, result))
-LETS_GO(pthread_tryjoin_np, (pthread_t id, void **result), (id, result))
-LETS_GO(pthread_timedjoin_np, (pthread_t id, void **result, const struct timespec *deadline),
-        (id, result, deadline))
-LETS_GO(pthread_clockjoin_np,
-        (pthread_t id, void **result, clockid_t clock, const struct timespec *deadline),
-        (id, result, clock, deadline))
-LETS_GO(thrd_detach, (thrd_t id), (id))
-LETS_GO(thrd_join, (thrd_t id, int *result), (id, result))
+EXPORT int pthread_detach(pthread_t id) { return LET_GO_BY(pthread_detach, id); }
+
+EXPORT int pthread_join(pthread_t id, void **result) { return LET_GO_BY(pthread_join, id, result); }
+
+EXPORT int pthread_tryjoin_np(pthread_t id, void **result) {
+    return LET_GO_BY(pthread_tryjoin_np, id, result);
+}
+
+EXPORT int pthread_timedjoin_np(pthread_t id, void **result, const struct timespec *deadline) {
+    return LET_GO_BY(pthread_timedjoin_np, id, result, deadline);
+}
+
+EXPORT int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock,
+                                const struct timespec *deadline) {
+    return LET_GO_BY(pthread_clockjoin_np, id, result, clock, deadline);
+}
+
+EXPORT int thrd_detach(thrd_t id) { return LET_GO_BY(thrd_detach, id); }
+
+EXPORT int thrd_join(thrd_t id, int *result) { return LET_GO_BY(thrd_join, id, result); }
 
 static void set_loop(bool running) {
     pthread_mutex_lock(&lock);

@@ -91,7 +91,8 @@ START_TEST(jemalloc_calls_balance) {
     json_t *result = run_loop(frees_by_jemalloc_calls, NULL);
     assert_verdict(result, "clean", "flat");
     ck_assert_double_eq(number_at(about(result, "meters", "heap"), "final"), 0);
-    bool is_jemalloc_lane = getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), "jemalloc");
+    const char *preloaded = getenv("LD_PRELOAD");
+    bool is_jemalloc_lane = preloaded && strstr(preloaded, "jemalloc");
     ck_assert_ptr_nonnull(
         about(result, is_jemalloc_lane ? "meters" : "not_measured", "jemalloc:active"));
 }

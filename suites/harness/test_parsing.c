@@ -80,8 +80,7 @@ static const char *const same_suppressions[] = {
     "leak:first\r\nleak:operator new\r\n",
     "leak:first\rleak:operator new",
     "\xef\xbb\xbfleak:first\nleak:operator new",
-    "\xef\xbb\xbf# why\r\n\r\n  leak: first \t\r\n\t# leak:not this\r\nleak :operator new  # "
-    "known\r\n",
+    "\xef\xbb\xbf# why\r\n\r\n  leak: first \t\r\n\t#leak:no\r\nleak :operator new  # known\r\n",
 };
 
 START_TEST(untidy_suppressions_read_the_same) {

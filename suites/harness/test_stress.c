@@ -88,6 +88,7 @@ START_TEST(sixty_four_threads_free_each_others_blocks) {
     leak_size = (size_t)_i;
     pthread_barrier_init(&barrier, NULL, WORKERS + 1);
     start_workers(WORKERS, work_in_step);
+    one_round(0); /* Every worker has finished starting up. */
     json_t *result = run_loop(one_round, WITH(.iterations = 128));
     stopping = true;
     pthread_barrier_wait(&barrier);

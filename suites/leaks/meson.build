@@ -26,7 +26,7 @@ test(
   'gate coverage',
   python,
   args: [files('test_coverage.py'), engine_root / 'include', leakloop_exe, gate_exe],
-  suite: 'leaks',
+  suite: 'scripted',
   env: engine_test_env,
   timeout: 600,
 )

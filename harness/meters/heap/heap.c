@@ -13,7 +13,8 @@ enum { SMALLEST_FOOTPRINT = 40 };
 static struct {
     uint64_t stretch, clock;
     int64_t last_level;
-    amount by_site[SITES];
+    uint16_t site_order[SITES];
+    amount by_site[SITES]; /* in that order */
     size_t sites;
     amount matured[COHORTS]; /* what each place in young_by_birth has added to `old` so far */
     amount old;
@@ -97,16 +98,15 @@ static meter_state heap_start(const meter *meter, meter_setup *setup) {
 }
 
 static amount sum_sites(void) {
-    uint16_t sites[SITES];
     heap.sites = 0;
     for (size_t site; (site = blocks_site_at(heap.sites)) < SITES; heap.sites++) {
-        sites[heap.sites] = (uint16_t)site;
+        heap.site_order[heap.sites] = (uint16_t)site;
         heap.by_site[heap.sites] = (amount){0, 0};
     }
     amount total = {0, 0};
     for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {
         for (size_t i = 0; i < heap.sites; i++) {
-            amount held = tally_read(&ledger->by_site[sites[i]]);
+            amount held = tally_read(&ledger->by_site[heap.site_order[i]]);
             heap.by_site[i] = amount_plus(heap.by_site[i], held);
             total = amount_plus(total, held);
         }

@@ -3,6 +3,7 @@
 #include "meters/heap/allocator.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 
 EXPORT void *mallocx(size_t size, int flags);
@@ -23,10 +24,12 @@ static bool have_jemalloc(void) {
     return LOAD(answer) == PRESENT;
 }
 
+/* These two go through the program's own malloc, which may be a sanitizer's, and are counted there.
+ */
 static void *plain_mallocx(size_t size, int flags) {
     size_t alignment = (size_t)1 << (flags & FLAG_LOG_ALIGNMENT);
     void *block;
-    if (next_allocator.posix_memalign(&block, alignment < 16 ? 16 : alignment, size) != 0) {
+    if (posix_memalign(&block, alignment < 16 ? 16 : alignment, size) != 0) {
         return NULL;
     }
     return flags & FLAG_ZERO ? memset(block, 0, malloc_usable_size(block)) : block;
@@ -37,22 +40,25 @@ static void *plain_rallocx(void *block, size_t size, int flags) {
     if (moved) {
         size_t old_size = malloc_usable_size(block);
         memcpy(moved, block, old_size < size ? old_size : size);
-        next_allocator.free(block);
+        free(block);
     }
     return moved;
 }
 
 EXPORT void *mallocx(size_t size, int flags) {
-    return counted((have_jemalloc() ? NEXT(mallocx) : plain_mallocx)(size, flags), size, CALLER);
+    return have_jemalloc() ? counted(NEXT(mallocx)(size, flags), size, CALLER)
+                           : plain_mallocx(size, flags);
 }
 
 EXPORT void *rallocx(void *block, size_t size, int flags) {
-    __typeof__(&rallocx) resize = have_jemalloc() ? NEXT(rallocx) : plain_rallocx;
+    if (!have_jemalloc()) {
+        return plain_rallocx(block, size, flags);
+    }
     if (!interposing()) {
-        return resize(block, size, flags);
+        return NEXT(rallocx)(block, size, flags);
     }
     resizing old = blocks_resize_begin(block);
-    void *moved = resize(block, size, flags);
+    void *moved = NEXT(rallocx)(block, size, flags);
     if (moved) {
         blocks_resize_end(old, moved, size, CALLER);
     } else {
@@ -72,19 +78,19 @@ EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags) {
 }
 
 EXPORT void dallocx(void *block, int flags) {
-    uncount(block);
     if (have_jemalloc()) {
+        uncount(block);
         NEXT(dallocx)(block, flags);
     } else {
-        next_allocator.free(block);
+        free(block);
     }
 }
 
 EXPORT void sdallocx(void *block, size_t size, int flags) {
-    uncount(block);
     if (have_jemalloc()) {
+        uncount(block);
         NEXT(sdallocx)(block, size, flags);
     } else {
-        next_allocator.free(block);
+        free(block);
     }
 }

@@ -18,7 +18,8 @@ void *operator new(std::size_t size) {
     used += (size / header + 1) * header;
     return pool + sizeof pool - used;
 #else
-    return static_cast<char *>(std::malloc(size + header)) + header;
+    auto *block = static_cast<char *>(std::malloc(size + header));
+    return block + header;
 #endif
 }
 

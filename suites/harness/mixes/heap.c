@@ -52,12 +52,13 @@ void heap_queue(unsigned path, void **slot, size_t size, change change) {
 void heap_flush(void) {
     for (const request *each = queue; each < queue + queued; each++) {
         void *old = *each->slot;
-        if (each->change == FREE_THEN_ALLOCATE) {
+        change change = each->change;
+        if (change == FREE_THEN_ALLOCATE) {
             free(old);
         }
-        void *resized = each->change == REALLOCATE ? old : NULL;
+        void *resized = change == REALLOCATE ? old : NULL;
         *each->slot = each->size ? paths[each->path](resized, each->size) : NULL;
-        if (each->change == ALLOCATE_THEN_FREE) {
+        if (change == ALLOCATE_THEN_FREE) {
             free(old);
         }
     }

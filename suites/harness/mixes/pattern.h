@@ -28,8 +28,8 @@ enum { MAX_SLOTS = 16384 };
 
 typedef struct pattern {
     kind kind;
-    uint64_t random;
     unsigned path; /* which call stack allocates; see heap.h */
+    uint64_t random;
     size_t size;
     bool sizes_vary, variant;
     long start, period, length;
