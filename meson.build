@@ -31,6 +31,7 @@ if build_tests
   have_cpp = add_languages('cpp', native: false, required: get_option('tests'))
   subdir('suites')
   subdir('bench')
+  subdir('examples')
 endif
 if build_engine and build_tests
   subdir('fixtures/regressions')

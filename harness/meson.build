@@ -16,6 +16,7 @@ harness_core = static_library(
   'loop/options.c',
   'loop/run_id.c',
   'loop/style.c',
+  'meters/handles.c',
   'meters/ranges.c',
   'verdict/cap.c',
   'verdict/rule.c',
@@ -41,6 +42,10 @@ interposers = static_library(
   override_options: ['b_sanitize=none', 'optimization=2'],
 )
 
+# Each device meter adds its sources and the headers that they need.
+device_sources = []
+device_headers = []
+
 leakloop_lib = shared_library(
   'leakloop',
   'blame/dwarf.c',
@@ -65,12 +70,14 @@ leakloop_lib = shared_library(
   'meters/heap/ledger.c',
   'meters/heap/sanitizer.c',
   'meters/heap/shadow.c',
+  'meters/holdings.c',
   'meters/limits.c',
   'meters/mappings.c',
   'meters/table.c',
   'meters/threads.c',
+  device_sources,
   link_whole: interposers,
-  dependencies: [harness_core_dep, libdw_headers, dl_dep, threads_dep],
+  dependencies: [harness_core_dep, libdw_headers, device_headers, dl_dep, threads_dep],
   # Lazy binding would run the loader inside malloc; unloading would leave its hooks dangling.
   link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
   gnu_symbol_visibility: 'hidden',

@@ -22,7 +22,8 @@ typedef struct thread_state {
 
 extern HIDDEN THREAD_LOCAL thread_state this_thread;
 
-/* What this thread acquires between these two calls is leakloop's, not the program's. They nest. */
+/* What this thread acquires between these two calls is not the program's: it is leakloop's, or that
+ * of a device driver whose own meter accounts for it. They nest, and new threads inherit them. */
 static inline void own_work_begin(void) {
     this_thread.own_work++;
     this_thread.counting = 0;

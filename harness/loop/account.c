@@ -9,18 +9,22 @@ typedef struct followed_site {
     bool has_risen, traced;
 } followed_site;
 
+static void set_state(account *account, books *books, meter_state state, text *explanation) {
+    account->state = state;
+    if (state != METER_MEASURING) {
+        const char *kept = arena_copy(&books->arena, text_string(explanation), explanation->length);
+        account->explanation = kept ? kept : NO_MEMORY_FOR_RECORDS;
+    }
+    text_release(explanation);
+}
+
 void account_open(account *account, books *books, const meter *meter, meter_setup setup) {
     text explanation = {0};
     setup.explanation = &explanation;
     account->meter = meter;
-    account->state = meter->start(meter, &setup);
+    set_state(account, books, meter->start(meter, &setup), &explanation);
     account->started = account->state == METER_MEASURING;
     account->cap = setup.cap;
-    if (!account->started) {
-        const char *kept = arena_copy(&books->arena, text_string(&explanation), explanation.length);
-        account->explanation = kept ? kept : NO_MEMORY_FOR_RECORDS;
-    }
-    text_release(&explanation);
 
     /* With these widths the first look falls on a whole number of buckets per window. */
     uint64_t width = books->plan.fixed_length ? 1 : books->plan.stretch;
@@ -233,7 +237,12 @@ const char *account_sample(account *account, books *books, bool is_last) {
     return books->iterations > 0 ? judge_reading(account, books, &reading) : NULL;
 }
 
-void account_stop(account *account) {
+void account_stop(account *account, books *books) {
+    if (account->started && account->meter->confirm) {
+        text explanation = {0};
+        set_state(account, books, account->meter->confirm(account->meter, &explanation),
+                  &explanation);
+    }
     if (account->started && account->meter->stop) {
         account->meter->stop(account->meter);
     }

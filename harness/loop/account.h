@@ -69,8 +69,9 @@ const char *account_sample(account *account, books *books, bool is_last);
 /* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
 void account_suspect(account *account, books *books, suspicion suspicion);
 
-/* Stops the meter; what was recorded stays readable until account_release(). */
-void account_stop(account *account);
+/* Stops the meter, which may change `state`; what was recorded stays readable until
+ * account_release(). */
+void account_stop(account *account, books *books);
 void account_release(account *account);
 
 #endif

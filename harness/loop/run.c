@@ -226,6 +226,11 @@ leakloop_run *leakloop_begin(const char *name, const leakloop_options *options) 
 
 static void sample(leakloop_run *run, bool is_last) {
     books *books = &run->outcome.books;
+    for (size_t i = 0; !is_last && i < books->account_count; i++) {
+        if (books->accounts[i].started && books->accounts[i].meter->settle) {
+            books->accounts[i].meter->settle();
+        }
+    }
     for (size_t i = 0; i < books->account_count; i++) {
         const char *fault = account_sample(&books->accounts[i], books, is_last);
         if (fault && !is_decided(run)) {
@@ -260,7 +265,11 @@ static void stop_meters(leakloop_run *run) {
         }
     }
     for (size_t i = 0; i < books->account_count; i++) {
-        account_stop(&books->accounts[i]);
+        account *account = &books->accounts[i];
+        account_stop(account, books);
+        if (account->state == METER_BLIND && run->outcome.verdict != LEAKLOOP_ERROR) {
+            fail_meter(run, "blind", account->meter, "is blind", account->explanation);
+        }
     }
 }
 

@@ -4,10 +4,10 @@
 #undef _FILE_OFFSET_BITS /* It would rename mmap to mmap64, and both are defined here. */
 
 #include "base/files.h"
-#include "blame/stacks.h"
+
 #include "meters/faults.h"
 #include "meters/heap/allocator.h"
-#include "meters/meter.h"
+#include "meters/holdings.h"
 #include "meters/ranges.h"
 
 #include <pthread.h>
@@ -16,31 +16,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A range's tag: the loop that it was mapped in, whether it is suppressed, and its stack. */
-enum { TAG_SUPPRESSED = 1 << 16, TAG_LOOP_SHIFT = 17 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ranges mapped;
-static uint64_t loops_begun, current_loop; /* current_loop is 0 between loops */
+static holdings totals = {.meter = &mmap_meter};
 static extent allocator_code;
-static amount held, released;
-static _Atomic bool tracing, lost_count;
 static THREAD_LOCAL int64_t bytes_mapped_here;
 
 static void observe(const range *range, int sign) {
     amount change = {sign * (int64_t)(range->end - range->start), sign};
-    if (!current_loop) {
-        return;
-    }
     bytes_mapped_here += change.size;
-    if (range->tag >> TAG_LOOP_SHIFT != current_loop) {
-        released = amount_minus(released, change);
-        return;
-    }
-    stack_count((stack_id)range->tag, change, range->tag & TAG_SUPPRESSED);
-    if (!(range->tag & TAG_SUPPRESSED)) {
-        held = amount_plus(held, change);
-    }
+    holdings_count(&totals, range->origin, change);
 }
 
 static uintptr_t page_end(uintptr_t start, size_t length) {
@@ -73,13 +58,10 @@ static bool is_the_programs(const void *caller) {
 }
 
 /* The lock is held across the system call: otherwise another thread could map an address and record
- * it before this one has struck it out. Returns the tag for what the call maps. */
-static uint64_t call_begin(bool maps) {
-    stack_id stack = maps && LOAD(tracing) ? stack_take(&mmap_meter) : NO_STACK;
+ * it before this one has struck it out. */
+static void call_begin(void) {
     own_work_begin(); /* A signal handler that maps memory must not wait for the lock. */
     pthread_mutex_lock(&lock);
-    return current_loop << TAG_LOOP_SHIFT | (stack_is_suppressed(stack) ? TAG_SUPPRESSED : 0) |
-           stack;
 }
 
 static void call_end(void) {
@@ -90,15 +72,15 @@ static void call_end(void) {
 static void record_unmapped(const void *address, size_t length) {
     uintptr_t start = (uintptr_t)address;
     if (!ranges_cut(&mapped, start, page_end(start, length), observe)) {
-        lost_count = true;
+        totals.lost_count = true;
     }
 }
 
-static void record_mapped(const void *address, size_t length, uint64_t tag) {
+static void record_mapped(const void *address, size_t length, origin origin) {
     uintptr_t start = (uintptr_t)address;
     record_unmapped(address, length); /* MAP_FIXED replaces what was there. */
-    if (!ranges_add(&mapped, (range){start, start + length, tag}, observe)) {
-        lost_count = true;
+    if (!ranges_add(&mapped, (range){start, start + length, origin}, observe)) {
+        totals.lost_count = true;
     }
 }
 
@@ -107,10 +89,11 @@ static void *map(void *address, size_t length, int protection, int flags, int fd
     if (!is_the_programs(caller)) {
         return next_mmap(address, length, protection, flags, fd, offset);
     }
-    uint64_t tag = call_begin(true);
+    origin origin = holdings_origin(&totals);
+    call_begin();
     void *result = next_mmap(address, length, protection, flags, fd, offset);
     if (result != MAP_FAILED) {
-        record_mapped(result, length, tag);
+        record_mapped(result, length, origin);
     }
     call_end();
     return result;
@@ -129,7 +112,7 @@ EXPORT int munmap(void *address, size_t length) {
     if (!is_the_programs(__builtin_return_address(0))) {
         return next_munmap(address, length);
     }
-    call_begin(false);
+    call_begin();
     int result = next_munmap(address, length);
     if (result == 0) {
         record_unmapped(address, length);
@@ -147,13 +130,14 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
     if (!is_the_programs(__builtin_return_address(0))) {
         return (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
     }
-    uint64_t tag = call_begin(true);
+    origin origin = holdings_origin(&totals);
+    call_begin();
     void *result = (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
     if (result != MAP_FAILED) {
         if (old_length > 0 && !(flags & KEEPS_OLD_MAPPING)) {
             record_unmapped(address, old_length);
         }
-        record_mapped(result, length, tag);
+        record_mapped(result, length, origin);
     }
     call_end();
     return result;
@@ -175,9 +159,7 @@ static bool sees_planted_mapping(void) {
 
 static void set_loop(bool running) {
     pthread_mutex_lock(&lock);
-    current_loop = running ? ++loops_begun : 0;
-    held = released = (amount){0, 0};
-    tracing = lost_count = false;
+    holdings_set_loop(&totals, running);
     pthread_mutex_unlock(&lock);
 }
 
@@ -199,9 +181,9 @@ static reading mmap_read(const meter *meter, uint64_t iteration) {
     (void)meter;
     (void)iteration;
     pthread_mutex_lock(&lock);
-    reading reading = {.held = held, .released = released};
+    reading reading = holdings_read(&totals);
     pthread_mutex_unlock(&lock);
-    reading.fault = lost_count ? NO_MEMORY_FOR_RECORDS : NULL;
+
     return reading;
 }
 
@@ -212,7 +194,7 @@ static void mmap_stop(const meter *meter) {
 
 static void mmap_trace(size_t site) {
     (void)site;
-    tracing = true;
+    totals.tracing = true;
 }
 
 /* Taking the lock before a fork could deadlock with a library that maps under a lock of its own. */
@@ -223,8 +205,7 @@ static void mmap_forked(void) {
         mapped = (ranges){0}; /* Another thread was half way through a change. */
     }
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    current_loop = 0;
-    tracing = false;
+    holdings_set_loop(&totals, false);
 }
 
 const meter mmap_meter = {

@@ -46,6 +46,11 @@ struct meter {
 
     /* The rest may be NULL. */
     void (*stop)(const meter *meter);
+    /* For a device that the program may first use in the middle of the loop: gives the state that
+     * the result records, just before the meter stops. */
+    meter_state (*confirm)(const meter *meter, text *explanation);
+    /* Waits for work in flight, before any meter is read. */
+    void (*settle)(void);
     /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */
     size_t (*sites)(const amount **held);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */

@@ -48,9 +48,3 @@ bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, ranges_observer 
     below.end = start;
     return ranges_add(ranges, above, observe) && ranges_add(ranges, below, observe);
 }
-
-const range *ranges_find(const ranges *ranges, uintptr_t address) {
-    size_t place = first_below(ranges, address + 1);
-    return place < ranges->length && items(ranges)[place].end > address ? &items(ranges)[place]
-                                                                        : NULL;
-}

@@ -3,12 +3,13 @@
 #define LEAKLOOP_METERS_RANGES_H
 
 #include "base/pages.h"
+#include "meters/holdings.h"
 
 #include <stdint.h>
 
 typedef struct range {
     uintptr_t start, end;
-    uint64_t tag; /* the owner's; both halves of a split range keep it */
+    origin origin; /* both halves of a split range keep it */
 } range;
 
 typedef struct ranges {
@@ -25,8 +26,5 @@ bool ranges_add(ranges *ranges, range added, ranges_observer *observe);
 
 /* Cuts [start, end) out, trimming and splitting ranges as needed. */
 bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, ranges_observer *observe);
-
-/* The range that holds `address`, or NULL. Valid until the set changes. */
-const range *ranges_find(const ranges *ranges, uintptr_t address);
 
 #endif

@@ -6,6 +6,13 @@
 
 static THREAD_LOCAL thread_start *own_start;
 
+static void begin(thread_start *start) {
+    own_start = start;
+    if (start->is_own_work) {
+        own_work_begin();
+    }
+}
+
 static void end(void *context) {
     thread_start *start = context;
     own_start = NULL;
@@ -14,7 +21,7 @@ static void end(void *context) {
 
 void *thread_start_posix(void *start) {
     void *result;
-    own_start = start;
+    begin(start);
     pthread_cleanup_push(end, start);
     result = own_start->posix(own_start->argument);
     pthread_cleanup_pop(1);
@@ -23,7 +30,7 @@ void *thread_start_posix(void *start) {
 
 int thread_start_c11(void *start) {
     int result;
-    own_start = start;
+    begin(start);
     pthread_cleanup_push(end, start);
     result = own_start->c11(own_start->argument);
     pthread_cleanup_pop(1);

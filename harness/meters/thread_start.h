@@ -3,10 +3,13 @@
 #ifndef LEAKLOOP_METERS_THREAD_START_H
 #define LEAKLOOP_METERS_THREAD_START_H
 
+#include <stdbool.h>
+
 typedef struct thread_start {
     void *(*posix)(void *argument);
     int (*c11)(void *argument);
     void *argument;
+    bool is_own_work; /* a driver's thread, started from inside a call to the driver */
     void (*on_end)(struct thread_start *start); /* however the thread ends */
 } thread_start;
 

@@ -1,10 +1,10 @@
 /* The threads meter. A thread counts until it has both ended and been joined or detached, since it
  * keeps its stack until then. The kernel's count would miss that, and lags behind a join. */
 #include "base/interpose.h"
-#include "blame/stacks.h"
+
 #include "meters/faults.h"
+#include "meters/holdings.h"
 #include "meters/limits.h"
-#include "meters/meter.h"
 #include "meters/thread_start.h"
 
 #include <errno.h>
@@ -22,30 +22,23 @@ typedef struct record {
     struct record *next;
     const pthread_t *creators_id; /* a thread that has detached itself may have freed this */
     pthread_t id;
-    uint64_t loop;
-    stack_id stack;
-    bool suppressed, listed;
+    origin origin;
+    bool listed;
     unsigned progress;
 } record;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static arena storage;
 static record *spare, *joinable[BUCKETS];
-static uint64_t loops_begun;
-static _Atomic uint64_t current_loop; /* 0 between loops */
-static amount held, released;
-static _Atomic bool tracing, refused, lost_count;
+static holdings totals = {.meter = &threads_meter};
+static _Atomic bool refused;
 
 static record **bucket_of(pthread_t id) { return &joinable[id * 0x9e3779b97f4a7c15U >> 56]; }
 
 static void count(const record *thread, int sign) {
-    amount change = {sign, sign};
-    if (thread->loop != current_loop) {
-        released = amount_minus(released, change);
-        return;
+    if (!thread->start.is_own_work) {
+        holdings_count(&totals, thread->origin, (amount){sign, sign});
     }
-    stack_count(thread->stack, change, thread->suppressed);
-    held = thread->suppressed ? held : amount_plus(held, change);
 }
 
 static void advance(record *thread, unsigned step) {
@@ -77,23 +70,23 @@ static void advance(record *thread, unsigned step) {
 
 static void on_end(thread_start *start) { advance((record *)start, ENDED); }
 
-/* Returns NULL if the thread is not to be counted. */
+/* Returns NULL if the thread needs no record. */
 static record *record_begin(record wanted) {
-    if (!current_loop || doing_own_work()) {
+    wanted.start.is_own_work = doing_own_work();
+    if (!totals.loop && !wanted.start.is_own_work) {
         return NULL;
     }
     wanted.start.on_end = on_end;
-    wanted.stack = LOAD(tracing) ? stack_take(&threads_meter) : NO_STACK;
-    wanted.suppressed = stack_is_suppressed(wanted.stack);
+    wanted.origin = holdings_origin(&totals);
     pthread_mutex_lock(&lock);
     record *thread = spare ? spare : arena_take(&storage, sizeof *thread);
     if (thread) {
         spare = thread->next;
         *thread = wanted;
-        thread->loop = current_loop;
+
         count(thread, 1);
     } else {
-        lost_count = true;
+        totals.lost_count = true;
     }
     pthread_mutex_unlock(&lock);
     return thread;
@@ -153,9 +146,9 @@ static record *find(pthread_t id) {
 static int let_go(record *thread, int outcome) {
     if (outcome == 0 && thread) {
         advance(thread, LET_GO);
-    } else if (outcome == 0 && current_loop && !doing_own_work()) {
+    } else if (outcome == 0 && !doing_own_work()) {
         pthread_mutex_lock(&lock);
-        released = amount_plus(released, (amount){1, 1});
+        holdings_count(&totals, (origin){0}, (amount){-1, -1});
         pthread_mutex_unlock(&lock);
     }
     return outcome;
@@ -190,9 +183,8 @@ EXPORT int thrd_join(thrd_t id, int *result) { return LET_GO_BY(thrd_join, id, r
 
 static void set_loop(bool running) {
     pthread_mutex_lock(&lock);
-    current_loop = running ? ++loops_begun : 0;
-    held = released = (amount){0, 0};
-    tracing = refused = lost_count = false;
+    holdings_set_loop(&totals, running);
+    refused = false;
     pthread_mutex_unlock(&lock);
 }
 
@@ -250,10 +242,10 @@ static reading threads_read(const meter *meter, uint64_t iteration) {
     (void)meter;
     (void)iteration;
     pthread_mutex_lock(&lock);
-    reading reading = {.held = held, .released = released};
+    reading reading = holdings_read(&totals);
     pthread_mutex_unlock(&lock);
     reading.exhausted = atomic_exchange(&refused, false);
-    reading.fault = lost_count ? NO_MEMORY_FOR_RECORDS : NULL;
+
     return reading;
 }
 
@@ -264,7 +256,7 @@ static void threads_stop(const meter *meter) {
 
 static void threads_trace(size_t site) {
     (void)site;
-    tracing = true;
+    totals.tracing = true;
 }
 
 /* The records are those of threads that the child does not have, and may be half changed. */
@@ -275,7 +267,7 @@ static void threads_forked(void) {
     }
     storage = (arena){0};
     spare = NULL;
-    current_loop = 0;
+    holdings_set_loop(&totals, false);
 }
 
 const meter threads_meter = {

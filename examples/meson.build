@@ -1,0 +1,1 @@
+executable('running_loss', 'running_loss.c', dependencies: leakloop_dep)
