@@ -7,6 +7,7 @@ engine_sources = [
   'autograd/tensor_map.c',
   'backends/cpu.c',
   'backends/default.c',
+  'backends/pool.c',
   'core/compute.c',
   'core/error.c',
   'core/memory.c',
@@ -37,6 +38,30 @@ engine_private_includes = include_directories('.')
 # Blame needs files, lines and inlined calls, even in a release build.
 engine_c_args = ['-g']
 engine_libraries = [blas_dep, m_dep]
+
+engine_opencl_dep = dependency('OpenCL', required: false)
+if engine_opencl_dep.found()
+  engine_sources += ['backends/opencl/backend.c', 'backends/opencl/device.c']
+  engine_libraries += [engine_opencl_dep, threads_dep]
+
+  # The device compiles these at run time, so they go into the library as one string.
+  kernel_source = ''
+  foreach part : [
+    'include/engine/formula.h',
+    'backends/evaluate.h',
+    'backends/opencl/arguments.h',
+    'backends/opencl/kernels.cl',
+  ]
+    kernel_source += import('fs').read(part)
+  endforeach
+  kernel_source = kernel_source.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+  configure_file(
+    output: 'kernel_source.h',
+    configuration: {'KERNEL_SOURCE': '"' + kernel_source + '"'},
+  )
+else
+  engine_sources += 'backends/opencl/absent.c'
+endif
 
 engine_lib = static_library(
   'engine',

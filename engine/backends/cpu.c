@@ -1,9 +1,10 @@
 /* The back end whose buffers are arrays on the heap. */
+#include "backends/evaluate.h"
+
 #include <cblas.h>
 #include <engine/backend.h>
 #include <engine/error.h>
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,50 +38,6 @@ static bool cpu_fill(buffer *data, float value, size_t count) {
         floats(data)[i] = value;
     }
     return true;
-}
-
-static float normal_cdf(float x) { return 0.5f * erfcf(-x * (float)M_SQRT1_2); }
-
-static float normal_pdf(float x) { return expf(-0.5f * x * x) / sqrtf(2 * (float)M_PI); }
-
-static float evaluate(formula f, float a, float b, float k) {
-    switch (f) {
-    case FORMULA_COPY:
-        return a;
-    case FORMULA_SCALE:
-        return k * a;
-    case FORMULA_SHIFT:
-        return a + k;
-    case FORMULA_ADD:
-        return a + k * b;
-    case FORMULA_MUL:
-        return k * a * b;
-    case FORMULA_DIV:
-        return k * a / b;
-    case FORMULA_SQRT:
-        return sqrtf(a);
-    case FORMULA_EXP:
-        return expf(a);
-    case FORMULA_LOG:
-        return logf(a);
-    case FORMULA_RELU:
-        return a < 0 ? 0 : a;
-    case FORMULA_SIGMOID:
-        return 1 / (1 + expf(-a));
-    case FORMULA_TANH:
-        return tanhf(a);
-    case FORMULA_GELU:
-        return a * normal_cdf(a);
-    case FORMULA_MASK:
-        return b > 0 ? k * a : 0;
-    case FORMULA_SIGMOID_GRAD:
-        return a * b * (1 - b);
-    case FORMULA_TANH_GRAD:
-        return a * (1 - b * b);
-    case FORMULA_GELU_GRAD:
-        return a * (normal_cdf(b) + b * normal_pdf(b));
-    }
-    return NAN;
 }
 
 static float *element(const strided *operand, const size_t *index, size_t rank) {

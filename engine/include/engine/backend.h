@@ -6,6 +6,7 @@
 #ifndef ENGINE_BACKEND_H
 #define ENGINE_BACKEND_H
 
+#include <engine/formula.h>
 #include <engine/shape.h>
 
 typedef struct buffer buffer;
@@ -16,29 +17,6 @@ typedef struct strided {
     size_t offset;
     size_t strides[MAX_RANK];
 } strided;
-
-/* Functions of the elements a and b and a constant k. */
-typedef enum formula {
-    FORMULA_COPY,  /* a */
-    FORMULA_SCALE, /* k a */
-    FORMULA_SHIFT, /* a + k */
-    FORMULA_ADD,   /* a + k b */
-    FORMULA_MUL,   /* k a b */
-    FORMULA_DIV,   /* k a / b */
-    FORMULA_SQRT,  /* of a, like the six below */
-    FORMULA_EXP,
-    FORMULA_LOG,
-    FORMULA_RELU,
-    FORMULA_SIGMOID,
-    FORMULA_TANH,
-    FORMULA_GELU,
-    FORMULA_MASK,         /* k a where b > 0, else 0 */
-    FORMULA_SIGMOID_GRAD, /* a b (1 - b) */
-    FORMULA_TANH_GRAD,    /* a (1 - b b) */
-    FORMULA_GELU_GRAD,    /* a gelu'(b) */
-} formula;
-
-typedef enum reduction { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX } reduction;
 
 /* An [outer, length, inner] array, of which the middle dimension is reduced. */
 typedef struct reduce_layout {
