@@ -8,6 +8,7 @@
 #include "support/samples.h"
 
 #include <engine/metric.h>
+#include <engine/opencl.h>
 #include <engine/ops.h>
 #include <engine/sharded.h>
 #include <engine/temporaries.h>
@@ -56,6 +57,7 @@ typedef bool scenario(int variant);
 static bool run_with_fault(scenario *run, int variant, bool in_backend, size_t n) {
     engine_fail("no reason was given");
     long blocks_before = live_blocks;
+    size_t device_bytes_before = opencl_bytes_in_use();
     failing_backend_fail_call(in_backend ? n : 0);
     allocations_left = in_backend ? 0 : n;
     bool ok = run(variant);
@@ -68,6 +70,8 @@ static bool run_with_fault(scenario *run, int variant, bool in_backend, size_t n
     ck_assert_msg(ok || strstr(engine_error(), reason), "%s %zu: says %s", reason, n,
                   engine_error());
     ck_assert_msg(kept == 0, "%s %zu: kept %ld blocks", reason, n, kept);
+    ck_assert_msg(opencl_bytes_in_use() == device_bytes_before, "%s %zu: kept device memory",
+                  reason, n);
     ck_assert(grad_enabled());
     return reached;
 }
