@@ -41,7 +41,7 @@ START_TEST(running_mean) {
     tensor *source = own(running_means[_i].make_source(SHAPE(FEATURES), 0));
     tensor **mean = own_variable(tensor_full(SHAPE(FEATURES), 0));
     tally work = {0};
-    LEAKLOOP(loop_name("autograd/running_mean/%s", running_means[_i].name)) {
+    LEAKLOOP_WITH(loop_name("autograd/running_mean/%s", running_means[_i].name), &loop_options) {
         if (running_means[_i].no_grad) {
             no_grad_begin();
         }
@@ -70,7 +70,8 @@ START_TEST(fan_out) {
     bool sorted = _i;
     tensor *x = own_scalar_leaf();
     tally work = {0};
-    LEAKLOOP(sorted ? "autograd/backward/sorted_sum" : "autograd/backward/plain_sum") {
+    LEAKLOOP_WITH(sorted ? "autograd/backward/sorted_sum" : "autograd/backward/plain_sum",
+                  &loop_options) {
         temporaries temps = {0};
         tensor *shared = hold(&temps, tensor_scale(x, 2));
         tensor *sum = x;
@@ -89,7 +90,7 @@ START_TEST(retained_graph) {
     tensor *x = own_scalar_leaf();
     tensor *y = own(tensor_square(x));
     tally work = {0};
-    LEAKLOOP("autograd/backward/retained_graph") {
+    LEAKLOOP_WITH("autograd/backward/retained_graph", &loop_options) {
         count(&work, tensor_backward(y, &(backward_options){.retain_graph = true}));
     }
     assert_all_succeeded(work);
@@ -106,7 +107,7 @@ static tensor *double_gradient(tensor *grad, void *context) {
 START_TEST(hooks) {
     tensor *x = own_scalar_leaf();
     tally work = {0};
-    LEAKLOOP("autograd/backward/hooks") {
+    LEAKLOOP_WITH("autograd/backward/hooks", &loop_options) {
         tensor *y = tensor_scale(x, 3);
         uint64_t on_leaf = tensor_add_hook(x, double_gradient, NULL);
         count(&work, tensor_add_hook(y, double_gradient, NULL) && tensor_backward(y, NULL) &&
@@ -121,7 +122,7 @@ END_TEST
 START_TEST(inference) {
     model m = own_model();
     tally work = {0};
-    LEAKLOOP("autograd/inference") {
+    LEAKLOOP_WITH("autograd/inference", &loop_options) {
         no_grad_begin();
         tensor *loss = model_loss(&m);
         no_grad_end();

@@ -11,7 +11,7 @@
 START_TEST(refused_call) {
     const error_case *c = &error_cases[_i];
     tally work = {0};
-    LEAKLOOP(loop_name("error/%s", c->name)) {
+    LEAKLOOP_WITH(loop_name("error/%s", c->name), &loop_options) {
         count(&work, error_case_is_refused(c));
     }
     assert_all_succeeded(work);
@@ -28,7 +28,7 @@ START_TEST(device_fails_in_forward) {
     failing_backend_install();
     model m = own_model();
     tally work = {0};
-    LEAKLOOP("error/device/forward") {
+    LEAKLOOP_WITH("error/device/forward", &loop_options) {
         fail_a_call(&work);
         tensor *loss = model_loss(&m);
         count(&work, !loss && failing_backend_has_failed());
@@ -42,7 +42,7 @@ START_TEST(device_fails_in_backward) {
     failing_backend_install();
     model m = own_model();
     tally work = {0};
-    LEAKLOOP("error/device/backward") {
+    LEAKLOOP_WITH("error/device/backward", &loop_options) {
         tensor *loss = model_loss(&m);
         fail_a_call(&work);
         count(&work, !tensor_backward(loss, NULL) && failing_backend_has_failed());
@@ -58,7 +58,7 @@ START_TEST(device_fails_in_optimizer) {
     optimizer *adam = own_optimizer(adam_create(m.parameters, MODEL_PARAMETERS, adam_defaults()));
     assert_ok(tensor_backward(own(model_loss(&m)), NULL));
     tally work = {0};
-    LEAKLOOP("error/device/optimizer") {
+    LEAKLOOP_WITH("error/device/optimizer", &loop_options) {
         fail_a_call(&work);
         count(&work, !optimizer_step(adam) && failing_backend_has_failed());
     }

@@ -25,6 +25,9 @@ static inline void count(tally *work, bool succeeded) {
                   "the body succeeded %zu times of %zu; latest error: %s", (work).successes,       \
                   (work).runs, engine_error())
 
+/* The defaults, and a label that names the device. */
+extern leakloop_options loop_options;
+
 /* The text lasts until the next call. */
 const char *loop_name(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -21,6 +21,14 @@ gate_dep = declare_dependency(
 
 gate_exe = executable('gate', dependencies: [gate_dep, engine_dep])
 test('gate', gate_exe, suite: 'leaks', env: engine_test_env, timeout: 600)
+test(
+  'gate on opencl',
+  gate_exe,
+  args: on_opencl,
+  suite: ['leaks', 'device'],
+  env: opencl_test_env,
+  timeout: 600,
+)
 
 test(
   'gate coverage',

@@ -15,7 +15,7 @@ START_TEST(update_from_a_model) {
     model m = own_model();
     metric *errors = own_metric(metric_create());
     tally work = {0};
-    LEAKLOOP("metric/update/model") {
+    LEAKLOOP_WITH("metric/update/model", &loop_options) {
         tensor *prediction = model_forward(&m);
         count(&work, metric_update(errors, prediction, m.targets));
         tensor_release(prediction);
@@ -32,7 +32,7 @@ START_TEST(update_from_a_leaf) {
     tensor *target = own(tensor_full(SHAPE(8), 1));
     metric *errors = own_metric(metric_create());
     tally work = {0};
-    LEAKLOOP(trainable ? "metric/update/parameter" : "metric/update/constant") {
+    LEAKLOOP_WITH(trainable ? "metric/update/parameter" : "metric/update/constant", &loop_options) {
         count(&work, metric_update(errors, prediction, target));
     }
     assert_all_succeeded(work);
@@ -46,7 +46,8 @@ START_TEST(forward) {
     tensor *target = own(sample_constant(SHAPE(8), 1));
     metric *errors = own_metric(metric_create());
     tally work = {0};
-    LEAKLOOP(with_backward ? "metric/forward/backward" : "metric/forward/dropped") {
+    LEAKLOOP_WITH(with_backward ? "metric/forward/backward" : "metric/forward/dropped",
+                  &loop_options) {
         tensor *batch = metric_forward(errors, prediction, target);
         count(&work, with_backward ? tensor_backward(batch, NULL) : tensor_requires_grad(batch));
         tensor_release(batch);
@@ -62,7 +63,7 @@ START_TEST(epochs) {
     tensor *target = own(sample_constant(SHAPE(8), 1));
     metric *errors = own_metric(metric_create());
     tally work = {0};
-    LEAKLOOP("metric/epochs") {
+    LEAKLOOP_WITH("metric/epochs", &loop_options) {
         if (work.runs % BATCHES_PER_EPOCH == 0) {
             metric_reset(errors);
         }

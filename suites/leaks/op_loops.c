@@ -27,7 +27,7 @@ static bool run_backward(const op_case *op, temporaries *temps, tensor **inputs)
 START_TEST(forward) {
     const op_case *op = &op_cases[_i];
     tally work = {0};
-    LEAKLOOP(loop_name("op/%s/forward", op->name)) {
+    LEAKLOOP_WITH(loop_name("op/%s/forward", op->name), &loop_options) {
         temporaries temps = {0};
         tensor *inputs[MAX_OP_INPUTS];
         count(&work, tensor_requires_grad(run_forward(op, &temps, inputs)));
@@ -40,7 +40,7 @@ END_TEST
 START_TEST(backward) {
     const op_case *op = &op_cases[_i];
     tally work = {0};
-    LEAKLOOP(loop_name("op/%s/backward", op->name)) {
+    LEAKLOOP_WITH(loop_name("op/%s/backward", op->name), &loop_options) {
         temporaries temps = {0};
         tensor *inputs[MAX_OP_INPUTS];
         count(&work, run_backward(op, &temps, inputs));

@@ -13,7 +13,7 @@ START_TEST(training) {
     float untrained = scalar_value(own(model_loss(&m)));
     float loss = NAN;
     tally work = {0};
-    LEAKLOOP(loop_name("optim/%s", c->name)) {
+    LEAKLOOP_WITH(loop_name("optim/%s", c->name), &loop_options) {
         loss = train_step(&m, o);
         count(&work, isfinite(loss));
     }
@@ -25,7 +25,7 @@ END_TEST
 /* Another optimizer and parameter each time, as in a search over hyperparameters. */
 START_TEST(lifecycle) {
     tally work = {0};
-    LEAKLOOP("optim/lifecycle") {
+    LEAKLOOP_WITH("optim/lifecycle", &loop_options) {
         const optimizer_case *c = &optimizer_cases[work.runs % (size_t)optimizer_case_count];
         tensor *parameter = sample_parameter(SCALAR_SHAPE, 0);
         float before = scalar_value(parameter);

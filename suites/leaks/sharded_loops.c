@@ -24,7 +24,7 @@ static bool gathers_to_length(const sharded *parts, size_t length) {
 
 START_TEST(split_and_gather) {
     tally work = {0};
-    LEAKLOOP("sharded/split_and_gather") {
+    LEAKLOOP_WITH("sharded/split_and_gather", &loop_options) {
         sharded *parts = next_signal();
         count(&work, gathers_to_length(parts, LENGTH));
         sharded_destroy(parts);
@@ -35,7 +35,7 @@ END_TEST
 
 START_TEST(unwrap_and_wrap) {
     tally work = {0};
-    LEAKLOOP("sharded/unwrap_and_wrap") {
+    LEAKLOOP_WITH("sharded/unwrap_and_wrap", &loop_options) {
         sharded *parts = next_signal();
         tensor *shards[MAX_SHARDS];
         size_t shard_count = sharded_unwrap(parts, shards);
@@ -53,7 +53,7 @@ END_TEST
 
 START_TEST(circular_pad) {
     tally work = {0};
-    LEAKLOOP("sharded/circular_pad/no_grad") {
+    LEAKLOOP_WITH("sharded/circular_pad/no_grad", &loop_options) {
         no_grad_begin();
         sharded *parts = next_signal();
         sharded *padded = sharded_circular_pad(parts, 2, 1);
@@ -93,7 +93,7 @@ static const struct {
 START_TEST(convolution) {
     tensor *weight = own(sample_parameter(SHAPE(1, CHANNELS, convolutions[_i].width), 1));
     tally work = {0};
-    LEAKLOOP(convolutions[_i].name) {
+    LEAKLOOP_WITH(convolutions[_i].name, &loop_options) {
         temporaries temps = {0};
         tensor *loss = hold(&temps, tensor_sum(hold(&temps, filter_next_signal(weight))));
         count(&work, convolutions[_i].with_backward
