@@ -51,11 +51,11 @@ static pool_block *block_after(pool_block *block) {
     return after < block->segment->records + block->segment->length ? after : NULL;
 }
 
-static void set_length(pool_block *block, uint32_t length) {
-    block->length = length;
-    pool_block *after = block_after(block);
+static void merge(pool_block *lower, const pool_block *upper) {
+    lower->length += upper->length;
+    pool_block *after = block_after(lower);
     if (after) {
-        after->length_before = length;
+        after->length_before = lower->length;
     }
 }
 
@@ -115,11 +115,14 @@ static pool_block *take_new_segment(pool *self, block_kind kind, uint32_t wanted
 }
 
 static void split_off_rest(pool *self, pool_block *block, uint32_t length) {
+    pool_block *after = block_after(block);
     pool_block *rest = block + length;
-    *rest = (pool_block){.segment = block->segment, .length_before = length};
-    set_length(rest, block->length - length);
-    block->length = length;
+    *rest = (pool_block){block->segment, .length = block->length - length, .length_before = length};
     list_as_free(self, rest);
+    if (after) {
+        after->length_before = rest->length;
+    }
+    block->length = length;
 }
 
 pool_block *pool_allocate(pool *self, size_t bytes) {
@@ -138,7 +141,7 @@ pool_block *pool_allocate(pool *self, size_t bytes) {
     if (block->length > length) {
         split_off_rest(self, block, length);
     }
-    self->bytes_in_use += bytes_in(block->segment, length);
+    self->bytes_in_use += length * bytes_of[kind].granule;
     return block;
 }
 
@@ -147,12 +150,12 @@ void pool_release(pool *self, pool_block *block) {
     pool_block *after = block_after(block);
     if (is_free(after)) {
         unlist(after);
-        set_length(block, block->length + after->length);
+        merge(block, after);
     }
     pool_block *before = block_before(block);
     if (is_free(before)) {
         unlist(before);
-        set_length(before, before->length + block->length);
+        merge(before, block);
         block = before;
     }
     list_as_free(self, block);
