@@ -4,6 +4,7 @@ Usage: test_device_choice.py TEST_PARITY
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,15 @@ class DeviceChoice(unittest.TestCase):
             with self.subTest(arguments=arguments):
                 outcome = run(*arguments)
                 self.assertEqual((outcome.returncode, outcome.stdout), (EXIT_USAGE, ""))
+
+    def test_a_kernel_that_does_not_compile_is_no_skip(self):
+        with tempfile.TemporaryDirectory() as cache:
+            broken = {"POCL_CACHE_DIR": cache, "POCL_EXTRA_BUILD_FLAGS": "-Dcount=+"}
+            outcome = run("--device", "opencl", **broken)
+        if outcome.returncode == 0 or re.search("no OpenCL|without OpenCL", outcome.stderr):
+            self.skipTest("the device is not PoCL's")
+        self.assertEqual(outcome.returncode, EXIT_FAILED, outcome.stderr)
+        self.assertRegex(outcome.stderr, "cannot build the kernels.*error:")
 
     def test_pocl_compiles_each_kernel_once_whatever_the_shapes(self):
         with tempfile.TemporaryDirectory() as cache:
