@@ -25,6 +25,8 @@ is_present() {
     libjansson-dev) has_library jansson ;;
     libjemalloc-dev) has_library jemalloc ;;
     libopenblas-dev) has_library openblas ;;
+    ocl-icd-opencl-dev) has_library OpenCL ;;
+    pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null ;;
     libunwind8) PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep 'libunwind\.so\.8' >/dev/null ;;
     libclang-rt-dev) links_with clang -fsanitize=address ;;
     *) has_program "$1" ;;
@@ -46,6 +48,7 @@ install_packages() {
         exit 2
     fi
     say "Installing with apt-get: ${missing[*]}"
+    rm -f build*/configured-with # Meson has to look for its dependencies again.
     as_root apt-get update -qq
     # Ubuntu 22.04 has no such package; there the runtime comes with clang.
     apt-cache show libclang-rt-dev >/dev/null 2>&1 || missing=("${missing[@]/libclang-rt-dev/clang}")
@@ -66,7 +69,7 @@ install_python_tools() {
 }
 
 BUILD_PACKAGES=(gcc g++ pkg-config ninja-build python3 patch check libdw-dev libjansson-dev
-    libopenblas-dev libunwind8)
+    libopenblas-dev libunwind8 ocl-icd-opencl-dev pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind)
 
 # install_for_build [EXTRA_PACKAGE...]
@@ -85,13 +88,28 @@ configure() {
     local folder=$1 werror=false again=()
     shift
     [[ -z ${CI:-} ]] || werror=true
-    [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+    local options=("-Dwerror=$werror" -Dengine=enabled -Dtests=enabled -Dopencl=enabled "$@")
+    if [[ -f $folder/build.ninja ]]; then
+        [[ $(cat "$folder/configured-with" 2>/dev/null) != "${options[*]}" ]] || return 0
+        again=(--reconfigure)
+    fi
     mkdir -p "$folder"
-    if ! meson setup "${again[@]}" "$folder" -Dwerror=$werror -Dengine=enabled -Dtests=enabled "$@" \
-        >"$folder/setup.log" 2>&1; then
+    if ! meson setup "${again[@]}" "$folder" "${options[@]}" >"$folder/setup.log" 2>&1; then
         cat "$folder/setup.log" >&2
         exit 2
     fi
+    echo "${options[*]}" >"$folder/configured-with"
+}
+
+# On an older loader the OpenCL meter is blind. CI must not pass without it.
+can_measure_opencl() {
+    local loader
+    loader=$(pkg-config --variable=libdir OpenCL)/libOpenCL.so
+    if [[ -n ${CI:-} ]] || grep -qs OPENCL_LAYERS "$loader"; then
+        return 0
+    fi
+    echo "Leaving out OpenCL: its meter needs ocl-icd 2.3 or later." >&2
+    return 1
 }
 
 # build FOLDER [MESON_OPTION...]
@@ -105,6 +123,7 @@ build() {
 run_tests() {
     local folder=$1 log=$1/tests.log status=0 passed failed skipped
     shift
+    can_measure_opencl || set -- --no-suite device "$@"
     meson test -C "$folder" --print-errorlogs "$@" | tee "$log" || status=$?
     passed=$(awk '/^Ok:/ { n = $2 } END { print n + 0 }' "$log")
     failed=$(awk '/^(Fail|Timeout):/ { n += $2 } END { print n + 0 }' "$log")

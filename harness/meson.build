@@ -1,6 +1,8 @@
 public_include = include_directories('include')
 harness_include = [public_include, include_directories('.')]
 
+library_file_arg = '-DLIBRARY_FILE="libleakloop.so.0"'
+
 # Only the headers: the library opens libdw itself, and only when it has a stack to name.
 libdw_headers = dependency('libdw').partial_dependency(compile_args: true, includes: true)
 jansson_dep = dependency('jansson')
@@ -46,6 +48,27 @@ interposers = static_library(
 device_sources = []
 device_headers = []
 
+opencl_loader = dependency('OpenCL', required: false)
+opencl_api = opencl_loader.partial_dependency(compile_args: true, includes: true)
+have_opencl_meter = get_option('opencl').require(
+  cc.has_member('cl_icd_dispatch', 'clCreateBufferWithProperties',
+                prefix: '#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl_icd.h>',
+                dependencies: opencl_api),
+  error_message: 'it needs the headers of OpenCL 3.0',
+).allowed()
+device_sources += files('meters/opencl/presence.c')
+if have_opencl_meter
+  device_headers += opencl_api
+  device_sources += files(
+    'meters/opencl/in_flight.c',
+    'meters/opencl/layer.c',
+    'meters/opencl/objects.c',
+    'meters/opencl/opencl.c',
+  )
+else
+  device_sources += files('meters/opencl/left_out.c')
+endif
+
 leakloop_lib = shared_library(
   'leakloop',
   'blame/dwarf.c',
@@ -76,6 +99,7 @@ leakloop_lib = shared_library(
   'meters/table.c',
   'meters/threads.c',
   device_sources,
+  c_args: library_file_arg,
   link_whole: interposers,
   dependencies: [harness_core_dep, libdw_headers, device_headers, dl_dep, threads_dep],
   # Lazy binding would run the loader inside malloc; unloading would leave its hooks dangling.
@@ -108,7 +132,7 @@ leakloop_exe = executable(
   'cli/summary.c',
   c_args: [
     '-DVERSION="@0@"'.format(meson.project_version()),
-    '-DLIBRARY_FILE="libleakloop.so.0"',
+    library_file_arg,
     '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
   ],
   dependencies: [harness_core_dep, jansson_dep],

@@ -35,6 +35,19 @@ static inline void own_work_end(void) {
     }
 }
 
+/* For calling back into the program from any depth of own work. */
+static inline unsigned own_work_suspend(void) {
+    unsigned depth = this_thread.own_work;
+    this_thread.own_work = 0;
+    this_thread.counting = this_thread.ledger;
+    return depth;
+}
+
+static inline void own_work_resume(unsigned depth) {
+    this_thread.own_work = depth;
+    this_thread.counting = depth ? 0 : this_thread.ledger;
+}
+
 static inline bool doing_own_work(void) { return this_thread.own_work > 0; }
 
 /* The definition that leakloop's own hides, looked up once into `cache`. NULL if there is none. */

@@ -133,7 +133,7 @@ static void add_finding(text *out, const finding *finding) {
         text_add(out, "      Install libdw (Debian: libdw1) to see functions and lines.\n");
     }
     for (size_t i = 0; i < finding->target_count && i < TARGETS_SHOWN; i++) {
-        text_format(out, "      %6" PRId64 " left open: ", finding->targets[i].count);
+        text_format(out, "      %6" PRId64 " left behind:  ", finding->targets[i].count);
         text_add_printable(out, finding->targets[i].name);
         text_add(out, "\n");
     }

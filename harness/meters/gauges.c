@@ -35,9 +35,9 @@ const meter *gauge_at(size_t index) {
 /* The callback is the program's code: what it frees, such as finished work, must count. */
 static bool ask(const leakloop_gauge *gauge, int64_t *value) {
     *value = 0;
-    own_work_end();
+    unsigned depth = own_work_suspend();
     bool known = gauge->read(gauge->context, value);
-    own_work_begin();
+    own_work_resume(depth);
     return known;
 }
 

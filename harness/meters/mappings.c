@@ -147,13 +147,13 @@ static bool sees_planted_mapping(void) {
     __typeof__(&mmap) acquire = program_definition("mmap");
     __typeof__(&munmap) release = program_definition("munmap");
     int64_t page = getpagesize(), before = bytes_mapped_here;
-    own_work_end();
+    unsigned depth = own_work_suspend();
     void *planted = acquire(NULL, (size_t)page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     int64_t during = bytes_mapped_here;
     if (planted != MAP_FAILED) {
         release(planted, (size_t)page);
     }
-    own_work_begin();
+    own_work_resume(depth);
     return during == before + page && bytes_mapped_here == before;
 }
 

@@ -61,15 +61,20 @@ struct meter {
     void (*overlook)(bool beginning);
     /* Calls `each` for what the resources acquired in the loop refer to. */
     void (*targets)(void (*each)(void *context, const char *target), void *context);
+    /* Whether the thread that is being created, on any thread and at any time, is a driver's. */
+    bool (*owns_new_thread)(void);
     /* Runs in the child of a fork, where the loop is over and other threads are gone. */
     void (*forked)(void);
 };
 
 extern const meter heap_meter, mmap_meter, fds_meter, threads_meter, rss_meter;
+extern const meter opencl_bytes_meter, opencl_objects_meter;
 extern const meter jemalloc_allocated_meter, jemalloc_active_meter, jemalloc_resident_meter;
 
 /* The built-in meters, then the gauges. Returns NULL past the last. */
 const meter *meter_at(size_t index);
 size_t meter_count(void);
+
+bool a_meter_owns_new_thread(void);
 
 #endif

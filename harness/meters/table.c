@@ -6,6 +6,8 @@ static const meter *const built_in[] = {
     &mmap_meter,
     &fds_meter,
     &threads_meter,
+    &opencl_bytes_meter,
+    &opencl_objects_meter,
     &rss_meter,
     &jemalloc_allocated_meter,
     &jemalloc_active_meter,
@@ -15,6 +17,15 @@ static const meter *const built_in[] = {
 enum { BUILT_IN = sizeof built_in / sizeof(const meter *) };
 
 size_t meter_count(void) { return BUILT_IN + gauge_count(); }
+
+bool a_meter_owns_new_thread(void) {
+    for (size_t i = 0; i < BUILT_IN; i++) {
+        if (built_in[i]->owns_new_thread && built_in[i]->owns_new_thread()) {
+            return true;
+        }
+    }
+    return false;
+}
 
 const meter *meter_at(size_t index) {
     if (index >= meter_count()) {

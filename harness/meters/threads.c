@@ -72,7 +72,7 @@ static void on_end(thread_start *start) { advance((record *)start, ENDED); }
 
 /* Returns NULL if the thread needs no record. */
 static record *record_begin(record wanted) {
-    wanted.start.is_own_work = doing_own_work();
+    wanted.start.is_own_work = doing_own_work() || a_meter_owns_new_thread();
     if (!totals.loop && !wanted.start.is_own_work) {
         return NULL;
     }
@@ -203,11 +203,11 @@ static bool sees_new_threads(void) {
     }
     pthread_t planted;
     bool counted = false;
-    own_work_end();
+    unsigned depth = own_work_suspend();
     if (create(&planted, NULL, report_if_counted, &counted) == 0) {
         join(planted, NULL);
     }
-    own_work_begin();
+    own_work_resume(depth);
     return counted;
 }
 

@@ -55,6 +55,18 @@ foreach name, source : loop_tests
   )
 endforeach
 
+if have_opencl_meter and opencl_loader.found()
+  foreach name, opencl : {'opencl': opencl_loader, 'opencl_dlopen': opencl_api}
+    test(
+      name,
+      executable('test_' + name, 'test_' + name + '.c', dependencies: [harness_support_dep, opencl]),
+      suite: 'device',
+      env: harness_test_env + {'POCL_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'},
+      timeout: 600,
+    )
+  endforeach
+endif
+
 mixes = executable(
   'mixes-test',
   'mixes/heap.c',

@@ -36,14 +36,14 @@ static bool sees_planted_block(const char *acquire_name, const char *release_nam
     if (!acquire || !release) {
         return false;
     }
-    own_work_end();
+    unsigned depth = own_work_suspend();
     release(acquire(PLANTED_BYTES)); /* The first call may set things up. */
     int64_t before = blocks_counted_here();
     void *planted = acquire(PLANTED_BYTES);
     int64_t during = blocks_counted_here();
     release(planted);
     int64_t after = blocks_counted_here();
-    own_work_begin();
+    own_work_resume(depth);
     return during > before && after == before;
 }
 

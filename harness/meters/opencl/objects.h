@@ -1,0 +1,63 @@
+/* Every OpenCL object that the program holds, recorded inside loops and outside. Thread-safe. None
+ * of these calls the driver, whose callbacks call them. */
+#ifndef LEAKLOOP_METERS_OPENCL_OBJECTS_H
+#define LEAKLOOP_METERS_OPENCL_OBJECTS_H
+
+#include "meters/holdings.h"
+
+typedef enum object_kind {
+    /* Counted in bytes. */
+    OBJECT_BUFFER,
+    OBJECT_IMAGE,
+    OBJECT_SVM,
+    /* Counted as objects. */
+    OBJECT_VIEW, /* a sub-buffer, or an image on a buffer */
+    OBJECT_EVENT,
+    OBJECT_KERNEL,
+    OBJECT_PROGRAM,
+    OBJECT_QUEUE,
+    OBJECT_CONTEXT,
+    OBJECT_SAMPLER,
+    OBJECT_KINDS
+} object_kind;
+
+typedef struct new_object {
+    object_kind kind;
+    size_t size;
+    uintptr_t parent;       /* what it keeps alive, or 0 */
+    bool awaits_destructor; /* it counts until object_destroyed(), not until its last release */
+    bool is_unset_user_event;
+} new_object;
+
+/* Unknown handles are ignored. Call object_released() before the driver, which may reuse the
+ * handle. */
+void object_created(uintptr_t handle, new_object object);
+void object_retained(uintptr_t handle);
+void object_released(uintptr_t handle);
+void object_destroyed(uintptr_t handle);
+
+/* A queue cannot be finished while a command waits for a user event that the program has yet to
+ * set. */
+void events_awaited(const uintptr_t *handles, size_t count);
+void user_event_set(uintptr_t handle);
+bool commands_wait_for_program(void);
+
+/* Whether objects have been released whose destructors are still to come. */
+bool objects_are_dying(void);
+void objects_stop_waiting(void);
+
+/* Some live context, or 0. */
+uintptr_t objects_any_context(void);
+
+/* How many objects this thread has created, less those that it has released. */
+int64_t objects_held_here(void);
+
+/* The rest serve the two meters. */
+void objects_set_loop(leakloop_unit unit, bool running);
+void objects_trace(leakloop_unit unit);
+reading objects_read(leakloop_unit unit);
+void objects_name_kinds(leakloop_unit unit, void (*each)(void *context, const char *kind),
+                        void *context);
+void objects_forked(void);
+
+#endif

@@ -1,0 +1,81 @@
+#include "meters/opencl/presence.h"
+
+#include "base/interpose.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <string.h>
+
+typedef struct census {
+    const void *loader; /* an address inside it */
+    text *others;       /* if set, gets the other files' names, each with its terminator */
+} census;
+
+static int take_census(struct dl_phdr_info *file, size_t size, void *context) {
+    (void)size;
+    census *census = context;
+    const char *slash = strrchr(file->dlpi_name, '/');
+    if (slash && strncmp(slash, "/libOpenCL", strlen("/libOpenCL")) == 0) {
+        census->loader = file->dlpi_phdr;
+    } else if (slash && census->others) {
+        text_add_bytes(census->others, file->dlpi_name, strlen(file->dlpi_name) + 1);
+    }
+    return 0;
+}
+
+static extent loader_extent(void) {
+    census census = {0};
+    dl_iterate_phdr(take_census, &census);
+    return census.loader ? extent_around(census.loader) : (extent){0};
+}
+
+static void *function_from(const char *path, const char *name) {
+    void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *function = library ? dlsym(library, name) : NULL;
+    if (library) {
+        dlclose(library);
+    }
+    dlerror();
+    return function;
+}
+
+void *opencl_loader_function(const char *name) { return function_from(loader_extent().path, name); }
+
+/* The loader opens the drivers at the program's first call, and each must export this function. */
+static bool driver_is_loaded(void) {
+    extent loader = loader_extent();
+    text names = {0};
+    if (loader.path) {
+        dl_iterate_phdr(take_census, &(census){.others = &names});
+    }
+    bool found = false;
+    for (size_t at = 0; at < names.length && !found; at += strlen(text_string(&names) + at) + 1) {
+        void *entry = function_from(text_string(&names) + at, "clGetExtensionFunctionAddress");
+        found = entry && !extent_holds(loader, entry);
+    }
+    text_release(&names);
+    return found;
+}
+
+meter_state opencl_without_layer(const char *cure, text *explanation) {
+    if (driver_is_loaded()) {
+        text_format(explanation, "the program uses OpenCL, but %s", cure);
+        return METER_BLIND;
+    }
+    text_add(explanation, "the program does not use OpenCL");
+    return METER_NOT_MEASURED;
+}
+
+bool opencl_loader_is_calling(void) {
+    enum { MAX_DEPTH = 32 };
+    extent loader = loader_extent();
+    void *callers[MAX_DEPTH];
+    own_work_begin();
+    int depth = loader.path ? backtrace(callers, MAX_DEPTH) : 0;
+    own_work_end();
+    while (depth > 0 && !extent_holds(loader, callers[depth - 1])) {
+        depth--;
+    }
+    return depth > 0;
+}

@@ -1,0 +1,17 @@
+/* Whether the program uses OpenCL, found out without starting it. */
+#ifndef LEAKLOOP_METERS_OPENCL_PRESENCE_H
+#define LEAKLOOP_METERS_OPENCL_PRESENCE_H
+
+#include "meters/meter.h"
+
+/* For a process in which the layer has given no sign of life: blind, with `cure`, if a driver is at
+ * work all the same. */
+meter_state opencl_without_layer(const char *cure, text *explanation);
+
+/* Whether the calling thread is inside the loader. Slow if the loader is there. */
+bool opencl_loader_is_calling(void);
+
+/* The loader's function of that name, or NULL. */
+void *opencl_loader_function(const char *name);
+
+#endif
