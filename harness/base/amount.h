@@ -26,6 +26,14 @@ typedef struct tally {
 #define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
 #define STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_relaxed)
 
+/* Keeps the smallest size that is noted; 0 stands for none. */
+static inline void note_smallest(_Atomic int64_t *smallest, uint64_t size) {
+    if (size > 0 && size <= INT64_MAX &&
+        (LOAD(*smallest) == 0 || (int64_t)size < LOAD(*smallest))) {
+        STORE(*smallest, (int64_t)size);
+    }
+}
+
 static inline amount tally_read(const tally *tally) {
     return (amount){LOAD(tally->size), LOAD(tally->count)};
 }

@@ -2,10 +2,10 @@
 
 #include "base/interpose.h"
 #include "base/pages.h"
+#include "blame/unwinder.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
+
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
@@ -36,7 +36,6 @@ static arena storage;
 
 static _Atomic bool taking;
 static _Atomic unsigned takers;
-static int (*unwind)(void **addresses, int room);
 
 static _Atomic stack_id *bucket_of(void *const *addresses, size_t depth) {
     uint64_t hash = 0;
@@ -90,9 +89,16 @@ static __attribute__((noinline)) stack_id add(const void *owner, void *const *ad
     return id;
 }
 
-static stack_id take(const void *owner) {
+typedef struct request {
+    const void *owner;
+    stack_id id;
+} request;
+
+static void take(void *context) {
+    request *request = context;
+    const void *owner = request->owner;
     void *addresses[MAX_DEPTH];
-    int found = unwind(addresses, MAX_DEPTH);
+    int found = unwinder_walk(addresses, MAX_DEPTH);
     size_t depth = 0;
     for (int i = 0; i < found; i++) {
         if (!is_leakloop_code(addresses[i])) {
@@ -100,18 +106,21 @@ static stack_id take(const void *owner) {
         }
     }
     stack_id id = find(owner, addresses, depth);
-    return id || count == MAX_STACKS ? id : add(owner, addresses, depth);
+    request->id = id || count == MAX_STACKS ? id : add(owner, addresses, depth);
 }
 
 stack_id stack_take(const void *owner) {
     int saved_errno = errno;
     own_work_begin(); /* Unwinding may allocate, which would bring us straight back here. */
     takers++;
-    stack_id id = taking ? take(owner) : NO_STACK;
+    request request = {owner, NO_STACK};
+    if (taking) {
+        call_with_room(take, &request);
+    }
     takers--;
     own_work_end();
     errno = saved_errno;
-    return id;
+    return request.id;
 }
 
 static stack_id add_regrown(stack_id id, unsigned regrowths) {
@@ -173,25 +182,6 @@ void stack_count(stack_id id, amount change, bool suppressed) {
     }
 }
 
-extern __attribute__((weak)) void __tsan_init(void);
-
-/* Valgrind reports libunwind's way of probing the stack as an error, and ThreadSanitizer crashes in
- * its clean-up at the end of a thread. */
-static bool libunwind_is_safe(void) { return !under_valgrind() && !__tsan_init; }
-
-/* Loaded privately, because a linked libunwind takes over C++ exceptions. glibc's unwinder is
- * thirty times slower but gives the same stacks. */
-static void load_unwinder(void) {
-    void *library = libunwind_is_safe() ? dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
-    unwind = library ? dlsym(library, "unw_backtrace") : NULL;
-    if (!unwind) {
-        dlerror();
-        unwind = backtrace;
-    }
-    void *first_use[1];
-    unwind(first_use, 1); /* Both set themselves up now, and not inside someone's malloc. */
-}
-
 bool stacks_start(void) {
     if (!entries) {
         entries = pages_map((MAX_STACKS + 1) * sizeof(entry));
@@ -199,9 +189,7 @@ bool stacks_start(void) {
     if (!entries) {
         return false;
     }
-    if (!unwind) {
-        load_unwinder();
-    }
+    unwinder_prepare();
     taking = true;
     return true;
 }

@@ -60,6 +60,8 @@ bool launch_prepare(text *error) {
     prepend("LD_PRELOAD", library);
     /* gcc's AddressSanitizer otherwise refuses to come second. leakloop passes every call on. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    /* UBSan otherwise reports an access out of bounds and lets the command succeed. */
+    prepend("UBSAN_OPTIONS", "halt_on_error=1");
     return true;
 }
 

@@ -7,12 +7,14 @@
  *     }
  *     END_TEST
  *
- * Leaving the body by break, return or goto fails the test too. */
+ * Leaving the body by break, return, goto or exit fails the test too. */
 #ifndef LEAKLOOP_CHECK_H
 #define LEAKLOOP_CHECK_H
 
 #include <check.h>
 #include <leakloop.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define LEAKLOOP(name) LEAKLOOP_WITH(name, NULL)
 
@@ -29,6 +31,7 @@ typedef struct leakloop_check_scope_ {
     const char *test;
     const char *file;
     int line;
+    pid_t process;
 } leakloop_check_scope_;
 
 /* Weak, so that all files of a test program share one. */
@@ -39,7 +42,7 @@ static inline leakloop_check_scope_ leakloop_check_enter_(const char *name,
                                                           const leakloop_options *options,
                                                           const char *file, int line) {
     leakloop_check_scope_ *open = &leakloop_check_open_;
-    leakloop_check_scope_ scope = {NULL, tcase_name(), file, line};
+    leakloop_check_scope_ scope = {NULL, tcase_name(), file, line, getpid()};
     /* With CK_FORK=no a failed assertion jumps out of its loop, which must not fail the next. */
     if (open->run && (open->test != scope.test || (open->file == file && open->line == line))) {
         leakloop_end(open->run);
@@ -60,6 +63,15 @@ static inline void leakloop_check_leave_(leakloop_check_scope_ *scope) {
         _ck_assert_failed(scope->file, scope->line, "LEAKLOOP", "%s", leakloop_message());
     }
     _mark_point(scope->file, scope->line);
+}
+
+/* Check would pass a test that calls exit(0) in the middle of a loop. */
+__attribute__((destructor)) static void leakloop_check_at_exit_(void) {
+    if (leakloop_check_open_.run && leakloop_check_open_.process == getpid()) {
+        leakloop_end(leakloop_check_open_.run);
+        fflush(NULL);
+        _exit(LEAKLOOP_ERROR);
+    }
 }
 
 #endif

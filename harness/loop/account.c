@@ -169,12 +169,13 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
         }
         if (each->part) {
             each->part->lacks_start = true;
+            each->part->is_twin = each->stack->twin_of != NULL;
         }
     }
     return true;
 }
 
-static void watch_cap(account *account, books *books, amount level, bool exhausted) {
+static void watch_cap(account *account, books *books, amount level, const reading *reading) {
     const int64_t levels[FIELDS] = {level.size, level.count};
     const int64_t caps[FIELDS] = {account->cap.size, account->cap.count};
     for (field f = 0; f < FIELDS; f++) {
@@ -184,7 +185,11 @@ static void watch_cap(account *account, books *books, amount level, bool exhaust
             account_suspect(account, books, SUSPICION_GROWTH);
         }
     }
-    account->capped |= exhausted && level.size > 0;
+    /* A leak that has taken all there is stops growing, and would look like a full buffer. A
+     * request for more than the loop has gained would have failed in any case. */
+    bool ran_out = reading->refused > 0 && reading->refused <= level.size &&
+                   level.size >= account->cap.size / 2;
+    account->capped |= ran_out || (reading->exhausted && level.size > 0);
 }
 
 static const char *judge_reading(account *account, books *books, const reading *reading) {
@@ -194,7 +199,7 @@ static const char *judge_reading(account *account, books *books, const reading *
         return NO_MEMORY_FOR_RECORDS;
     }
     /* Suppressed growth fills the machine just the same. */
-    watch_cap(account, books, amount_plus(net, suppressed), reading->exhausted);
+    watch_cap(account, books, amount_plus(net, suppressed), reading);
     if (books->iterations > books->warmup) {
         series_add(&account->evidence.net, net);
         series_add(&account->evidence.released, reading->released);

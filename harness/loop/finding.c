@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* Below this share of the total's growth, the blamed stacks are not the whole story. */
-static const double MIN_EXPLAINED = 0.8;
+/* Outside these shares of the total's growth, the blamed stacks are not the whole story. */
+static const double MIN_EXPLAINED = 0.97, MAX_EXPLAINED_AT_CAP = 1.25;
 
 /* Where there was no time to see a trend, a stack is blamed for this share of the growth. */
 static const double MIN_SHARE = 0.02;
@@ -29,7 +29,7 @@ static bool is_to_blame(const followed_stack *followed, const books *books, stan
                         const double total[FIELDS], double growth[FIELDS]) {
     if (standard != HOLDING) {
         return followed->part &&
-               rule_blames(&followed->part->live, &books->plan, standard == PROVEN, growth);
+               rule_blames(followed->part, &books->plan, standard == PROVEN, growth);
     }
     amount held = amount_plus(tally_read(&followed->stack->counted),
                               tally_read(&followed->stack->suppressed));
@@ -39,7 +39,7 @@ static bool is_to_blame(const followed_stack *followed, const books *books, stan
     /* A stack whose floor has not risen holds a sawtooth or something that is merely live. */
     const series *series = followed->part ? &followed->part->live : NULL;
     bool lasts = !series || series->length < SHAPE_WINDOWS || floor_growth(series, FIELD_SIZE) > 0;
-    return followed->held_since && held.count > 0 && lasts &&
+    return followed->held_since && !followed->stack->twin_of && held.count > 0 && lasts &&
            growth[FIELD_SIZE] >= MIN_SHARE * total[FIELD_SIZE];
 }
 
@@ -54,18 +54,32 @@ static bool is_spoken_for(const stack *twin, const account *account, const books
     return plain && is_to_blame(plain, books, standard, total, growth);
 }
 
-/* The stack that refills a ring from before the loop. Of two that fit, either may be the leak. */
-static const followed_stack *find_refiller(const account *account) {
-    const followed_stack *found = NULL;
-    for (const followed_stack *each = account->stacks; each; each = each->next) {
-        if (each->part && rule_takes_over(&account->evidence, &each->part->live)) {
-            if (found) {
-                return NULL;
-            }
-            found = each;
+static const series *series_of(const account *account, const stack *stack) {
+    const followed_stack *followed = account->stacks;
+    while (followed->stack != stack) {
+        followed = followed->next;
+    }
+    return &followed->part->live;
+}
+
+/* Refilling a ring from before the loop looks just like a leak until the ring has turned over. */
+static void acquit_refillers(finding *finding, double sum[FIELDS]) {
+    const series *parts[MAX_REFILLERS];
+    size_t count = finding->site_count < MAX_REFILLERS ? finding->site_count : MAX_REFILLERS;
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = series_of(finding->account, finding->sites[i].stack);
+    }
+    unsigned refillers = rule_refillers(&finding->account->evidence, parts, count);
+    size_t kept = 0;
+    for (size_t i = 0; i < finding->site_count; i++) {
+        if (i < count && refillers >> i & 1) {
+            sum[FIELD_SIZE] -= finding->sites[i].growth[FIELD_SIZE];
+            sum[FIELD_COUNT] -= finding->sites[i].growth[FIELD_COUNT];
+        } else {
+            finding->sites[kept++] = finding->sites[i];
         }
     }
-    return found;
+    finding->site_count = kept;
 }
 
 /* `sum` takes in all that it blames, including sites beyond the last that is kept. */
@@ -73,15 +87,18 @@ static void blame(finding *finding, const books *books, standard standard,
                   const double total[FIELDS], double sum[FIELDS]) {
     finding->site_count = 0;
     sum[FIELD_SIZE] = sum[FIELD_COUNT] = 0;
-    const followed_stack *refiller = find_refiller(finding->account);
+
     for (const followed_stack *each = finding->account->stacks; each; each = each->next) {
         blamed_site site = {.stack = each->stack};
-        if (each != refiller && is_to_blame(each, books, standard, total, site.growth) &&
+        if (is_to_blame(each, books, standard, total, site.growth) &&
             !is_spoken_for(each->stack, finding->account, books, standard, total)) {
             rank(finding, site);
             sum[FIELD_SIZE] += site.growth[FIELD_SIZE];
             sum[FIELD_COUNT] += site.growth[FIELD_COUNT];
         }
+    }
+    if (standard != HOLDING) {
+        acquit_refillers(finding, sum);
     }
 }
 
@@ -104,8 +121,12 @@ void finding_measure(finding *finding, const account *account, const books *book
         explained = finding->site_count > 0 &&
                     (!exact[FIELD_SIZE] || sum[FIELD_SIZE] >= MIN_EXPLAINED * total[FIELD_SIZE]);
     }
-    /* At the cap, what a stack holds may be mostly an iteration's passing needs. */
-    bool overstated = account->capped && MIN_EXPLAINED * sum[FIELD_SIZE] > total[FIELD_SIZE];
+    /* Stacks that take turns overstate their sum, and at the cap one may hold mostly an iteration's
+     * passing needs. Releases from before the loop make the total the less exact. */
+    bool total_is_better =
+        exact[FIELD_SIZE] && floor_growth(&account->evidence.released, FIELD_SIZE) == 0;
+    double most = account->capped ? MAX_EXPLAINED_AT_CAP : 1;
+    bool overstated = total_is_better && sum[FIELD_SIZE] > most * total[FIELD_SIZE];
     for (field f = 0; f < FIELDS; f++) {
         finding->growth[f] = explained && !overstated ? sum[f] : total[f];
     }

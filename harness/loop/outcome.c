@@ -72,7 +72,7 @@ static standing judge(outcome *outcome, const account *account, double allowed_g
     finding finding = {0};
     finding_measure(&finding, account, &outcome->books);
     if (allowed > 0 && finding.growth[FIELD_SIZE] <= allowed) {
-        return total_allowed || is_last ? ALLOWED : UNDECIDED;
+        return total_allowed ? ALLOWED : UNDECIDED;
     }
     /* Rather than convict with nothing to blame, give stacks until the next look. */
     if (!is_last && finding.site_count == 0 && account->meter->trace &&

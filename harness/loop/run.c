@@ -1,8 +1,10 @@
 /* The public calls, and the life of one loop. */
 #include "base/interpose.h"
 #include "loop/message.h"
+#include "loop/other_threads.h"
 #include "loop/result_file.h"
 #include "loop/run_id.h"
+#include "loop/style.h"
 #include "loop/terminal.h"
 #include "meters/faults.h"
 #include "meters/gauges.h"
@@ -20,6 +22,7 @@ struct leakloop_run {
     leakloop_options options;
     text result_path;
     progress progress;
+    other_threads other_threads;
     double began_at;
     uint64_t next_look;
     unsigned forks_at_begin;
@@ -49,6 +52,21 @@ static void after_fork_in_child(void) {
 __attribute__((constructor)) static void set_up_process(void) {
     process_run_id = run_id_create(); /* Now, so that forked tests share it. */
     pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+/* The exit status is not the library's to change, but the omission must not go unsaid. */
+__attribute__((destructor)) static void report_open_loop(void) {
+    text line = {0};
+    pthread_mutex_lock(&lock);
+    if (running) {
+        style_add_verdict(&line, LEAKLOOP_ERROR);
+        text_add(&line, " the program exited without ending the loop ");
+        text_add_quoted(&line, running->outcome.name);
+        text_add(&line, "\n");
+    }
+    pthread_mutex_unlock(&lock);
+    text_write(&line, STDERR_FILENO);
+    text_release(&line);
 }
 
 static double seconds_on(clockid_t clock) {
@@ -273,6 +291,13 @@ static void stop_meters(leakloop_run *run) {
     }
 }
 
+/* The verdict goes by the lowest sample of each window, so it is enough that the first is exact. */
+static bool starts_a_window(const books *books) {
+    const series *net = &books->accounts[0].evidence.net;
+    uint64_t spacing = smaller(plan_length(&books->plan), FIRST_LOOK) / SHAPE_WINDOWS;
+    return books->iterations > books->warmup && net->room == 0 && net->samples % spacing == 0;
+}
+
 bool leakloop_next(leakloop_run *run) {
     if (!run || is_decided(run) || is_forked_copy(run)) {
         return false;
@@ -285,6 +310,9 @@ bool leakloop_next(leakloop_run *run) {
     run->outcome.books.iterations += run->in_body;
     run->in_body = true;
     run->outcome.seconds = seconds_on(CLOCK_MONOTONIC) - run->began_at;
+    if (starts_a_window(&run->outcome.books)) {
+        other_threads_let_finish(&run->other_threads);
+    }
     sample(run, false);
     if (!is_decided(run)) {
         judge(run);

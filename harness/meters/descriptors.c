@@ -1,18 +1,18 @@
 /* The fds meter. It asks the kernel, so it sees every way of opening a descriptor, and no stack. */
+#include "base/numbered.h"
 #include "meters/limits.h"
 #include "meters/meter.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdalign.h>
+
 #include <stdio.h>
-#include <stdlib.h>
+
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+
 #include <unistd.h>
 
 /* Well under the system-wide limit, whatever this process is allowed. */
@@ -30,24 +30,8 @@ static struct {
     buffer not_the_loops, before_own_work; /* a byte for each descriptor number */
 } fds = {.folder = -1};
 
-typedef void visitor(int fd, void *context);
-
-/* Returns the number of descriptors, or -1. */
-static int64_t list(visitor *visit, void *context) {
-    int64_t count = 0;
-    alignas(struct dirent64) char entries[8192];
-    long length = lseek(fds.folder, 0, SEEK_SET);
-    while (length >= 0 &&
-           (length = syscall(SYS_getdents64, fds.folder, entries, sizeof entries)) > 0) {
-        for (long at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            const char *name = entries + at + offsetof(struct dirent64, d_name);
-            count += *name != '.';
-            if (*name != '.' && visit) {
-                visit((int)strtol(name, NULL, 10), context);
-            }
-        }
-    }
-    return length < 0 ? -1 : count;
+static int64_t list(number_visitor *visit, void *context) {
+    return list_numbered(fds.folder, visit, context);
 }
 
 static void mark(int fd, void *marks) {
@@ -139,7 +123,7 @@ static reading fds_read(const meter *meter, uint64_t iteration) {
     }
     fds.unchanged_for = count == fds.last ? fds.unchanged_for + 1 : 0;
     fds.last = count;
-    /* A leak that has taken every descriptor stops growing, and would look like a full buffer. */
+
     return (reading){.held.size = count - fds.at_start, .exhausted = count + 2 >= fds.limit};
 }
 

@@ -10,6 +10,7 @@
 #include "meters/holdings.h"
 #include "meters/ranges.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -20,6 +21,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ranges mapped;
 static holdings totals = {.meter = &mmap_meter};
 static extent allocator_code;
+static _Atomic int64_t smallest_refused;
 static THREAD_LOCAL int64_t bytes_mapped_here;
 
 static void observe(const range *range, int sign) {
@@ -94,6 +96,8 @@ static void *map(void *address, size_t length, int protection, int flags, int fd
     void *result = next_mmap(address, length, protection, flags, fd, offset);
     if (result != MAP_FAILED) {
         record_mapped(result, length, origin);
+    } else if (errno == ENOMEM) {
+        note_smallest(&smallest_refused, length);
     }
     call_end();
     return result;
@@ -182,6 +186,7 @@ static reading mmap_read(const meter *meter, uint64_t iteration) {
     (void)iteration;
     pthread_mutex_lock(&lock);
     reading reading = holdings_read(&totals);
+    reading.refused = atomic_exchange(&smallest_refused, 0);
     pthread_mutex_unlock(&lock);
 
     return reading;

@@ -20,6 +20,7 @@ typedef struct reading {
     amount released;   /* held before the loop and released since */
     amount old;        /* the part of `held` that has reached OLD_AGE */
     int64_t peak;      /* the highest size since the last reading, where known */
+    int64_t refused;   /* the smallest request that has failed for lack of memory, or 0 */
     bool exhausted;    /* the resource has run out */
     const char *fault; /* the meter has lost count; says why */
 } reading;

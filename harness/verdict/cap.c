@@ -11,6 +11,7 @@ void climb_add(climb *climb, int64_t level) {
         climb->largest_step = step > climb->largest_step ? step : climb->largest_step;
         climb->top = level;
         climb->steps++;
+        climb->samples_at_top = climb->samples + 1;
     } else if (level - climb->base < (climb->top - climb->base) / 2) {
         *climb = (struct climb){.base = level, .top = level};
     }
@@ -28,8 +29,9 @@ bool climb_nears(const climb *climb, int64_t cap) {
 }
 
 double climb_rate(const climb *climb) {
-    if (climb->samples < 2) {
+    if (climb->samples_at_top < 2) {
         return (double)(climb->top - climb->base);
     }
-    return (double)(climb->top - climb->base - climb->largest_step) / (double)(climb->samples - 1);
+    return (double)(climb->top - climb->base - climb->largest_step) /
+           (double)(climb->samples_at_top - 1);
 }

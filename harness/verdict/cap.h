@@ -10,7 +10,7 @@ typedef struct climb {
     int64_t base, top;
     int64_t largest_step;
     uint64_t steps;
-    uint64_t samples; /* since the first step */
+    uint64_t samples, samples_at_top; /* since the first step */
 } climb;
 
 void climb_add(climb *climb, int64_t level);

@@ -1,8 +1,14 @@
 #include "verdict/rule.h"
 
+#include <math.h>
+
 /* What an allocator may add to a request. Blocks from before the loop are known only by the size
  * that the allocator gave them. */
-enum { ROUNDING_BYTES = 32 };
+enum { ROUNDING_BYTES = 16 };
+static const double ROUNDING_SHARE = 0.25;
+
+/* How far two measures of one rate may differ. */
+static const double RATE_NOISE = 0.12;
 
 /* A container that grows by half at a time adds at least 0.5 whenever the run doubles. A pool's one
  * late block may be its largest. */
@@ -70,13 +76,17 @@ static void find(trial *trial, ruling ruling) {
 }
 
 static bool keeps_growing(const trial *trial, const shape *shape) {
-    return trial->is_last ? shape->steady || shape->steady_late
-                          : shape->steady && shape->many_steps;
+    return trial->is_last ? shape->steady || shape->steady_late : shape->sure;
 }
 
-static bool is_fading(const shapes *s, field field) {
+/* A slowing total could have a small leak in it, unless there are parts to show that leak apart. */
+static bool tails_off(const trial *trial, const shape *shape) {
+    return shape->pauses || (shape->slows && trial->evidence->parts);
+}
+
+static bool is_fading(const trial *trial, const shapes *s, field field) {
     double most = s->of[FIELD_COUNT].quiet ? MAX_LATE_SHARE : MAX_LATE_SHARE_OF_POOL;
-    return s->of[field].pauses && s->of[field].late_share <= most;
+    return tails_off(trial, &s->of[field]) && s->of[field].late_share <= most;
 }
 
 /* A series that lacks its start cannot say how much growth came before, and leaves that to one that
@@ -86,25 +96,54 @@ static bool has_settled(const trial *trial, const shapes *s, field field, bool l
     if (shape->steady || keeps_growing(trial, shape)) {
         return false;
     }
-    return shape->calm || (trial->is_last && (lacks_start ? shape->pauses : is_fading(s, field)));
+    return shape->calm ||
+           (trial->is_last && (lacks_start ? tails_off(trial, shape) : is_fading(trial, s, field)));
+}
+
+static bool is_near(double value, double target, double below, double above) {
+    return value >= target - below && value <= target + above;
+}
+
+/* Whether a gain per iteration is just what the loop releases from before it began: block for
+ * block, or in the same bytes cut differently. */
+static bool matches_released(const evidence *evidence, const double gain[FIELDS]) {
+    double size = late_floor_growth(&evidence->released, FIELD_SIZE);
+    double blocks = late_floor_growth(&evidence->released, FIELD_COUNT);
+    bool same_blocks = is_near(gain[FIELD_COUNT], blocks, RATE_NOISE * blocks, RATE_NOISE * blocks);
+    double rounding =
+        ROUNDING_BYTES * blocks + (same_blocks ? ROUNDING_SHARE : RATE_NOISE) * gain[FIELD_SIZE];
+    return size > 0 && (same_blocks || 2 * gain[FIELD_SIZE] > size) &&
+           is_near(gain[FIELD_SIZE], size, rounding, RATE_NOISE * size);
+}
+
+static bool is_refilling(const evidence *evidence) {
+    double gain[FIELDS];
+    for (field f = 0; f < FIELDS; f++) {
+        gain[f] = late_floor_growth(&evidence->net, f) + late_floor_growth(&evidence->released, f);
+    }
+    return matches_released(evidence, gain);
 }
 
 /* A stair that also gains blocks may be a few unrelated growths, unless its steps are regular. */
-static bool is_container(const shapes *s) {
+static bool is_container(const shapes *s, bool is_twin) {
+    /* A twin is the pick of many blocks, so a few steps up are no surprise. */
+    enum { TWIN_STEPS = 8 };
     const shape *size = &s->of[FIELD_SIZE];
-    return size->geometric || (size->stair && s->of[FIELD_COUNT].quiet);
+    return size->geometric ||
+           (size->stair && s->of[FIELD_COUNT].quiet && (!is_twin || size->steps >= TWIN_STEPS));
 }
 
 static void try_total(trial *trial, const series *total, bool lacks_start) {
     shapes s = shapes_of(total, trial->plan);
     /* Parts tell a container from one-off growths better than their sum does. */
-    if (trial->is_last && !trial->evidence->parts && is_container(&s)) {
+    if (trial->is_last && !trial->evidence->parts && is_container(&s, false)) {
         find(trial, RULING_STAIR);
     }
     for (field f = 0; f < FIELDS; f++) {
         if (keeps_growing(trial, &s.of[f])) {
             find(trial, RULING_STEADY);
-        } else if (!has_settled(trial, &s, f, lacks_start)) {
+        } else if (!has_settled(trial, &s, f, lacks_start) &&
+                   !(trial->is_last && f == FIELD_SIZE && is_refilling(trial->evidence))) {
             find(trial, RULING_UNDECIDED);
         }
     }
@@ -113,26 +152,36 @@ static void try_total(trial *trial, const series *total, bool lacks_start) {
 /* A part that gains blocks may only be taking over from others, so the total must gain them too. */
 static bool total_confirms(const trial *trial, const series *part, field field) {
     const evidence *evidence = trial->evidence;
-    double half = late_floor_growth(part, field) / 2;
+    /* While a cache is still filling, the total gains blocks whatever the part does. */
+    if (!trial->is_last && shape_of(&evidence->net, field, horizon_of(trial->plan)).slows) {
+        return false;
+    }
+    double needed = late_floor_growth(part, field) * (trial->is_last ? 0.5 : 1 - RATE_NOISE);
     /* Old blocks are the quieter total, but they show a buffer filling that much later. */
     bool old_is_settled = evidence->old.samples >= CONVICTING_LOOK * trial->plan->stretch * 2;
-    return late_floor_growth(&evidence->released, field) < half &&
-           late_floor_growth(old_is_settled ? &evidence->old : &evidence->net, field) >= half;
+    return late_floor_growth(&evidence->released, field) < needed &&
+           late_floor_growth(old_is_settled ? &evidence->old : &evidence->net, field) >= needed;
 }
 
 /* The total holds its level while the part grows. If it falls instead, the loop is using up a
  * store from before it began, and a leak could hide behind that. */
 static bool only_replaces(const trial *trial, const series *part) {
-    double gain = floor_growth(part, FIELD_SIZE), blocks = floor_growth(part, FIELD_COUNT);
-    double total = floor_growth(&trial->evidence->net, FIELD_SIZE);
-    double released = floor_growth(&trial->evidence->released, FIELD_COUNT);
-    return blocks > 0 && total < gain / 2 && -total < gain / 2 + ROUNDING_BYTES * released;
+    const evidence *evidence = trial->evidence;
+    double half = floor_growth(part, FIELD_SIZE) / 2;
+    bool is_level = floor_growth(&evidence->released, FIELD_SIZE) < half &&
+                    is_near(floor_growth(&evidence->net, FIELD_SIZE), 0, half, half);
+    return floor_growth(part, FIELD_COUNT) > 0 && (is_level || is_refilling(evidence));
 }
 
 static void try_part(trial *trial, const part *part) {
     shapes s = shapes_of(&part->live, trial->plan);
     bool same_blocks = s.of[FIELD_COUNT].quiet;
-    if (trial->is_last && is_container(&s)) {
+    if (part->is_twin && !same_blocks && !s.of[FIELD_SIZE].geometric) {
+        /* One buffer may yet stand out from the blocks that came here by chance. */
+        find(trial, trial->is_last || s.of[FIELD_SIZE].calm ? RULING_BOUNDED : RULING_UNDECIDED);
+        return;
+    }
+    if (trial->is_last && is_container(&s, part->is_twin)) {
         find(trial, RULING_STAIR);
     }
     for (field f = 0; f < FIELDS; f++) {
@@ -197,28 +246,49 @@ double rule_total_growth(const evidence *evidence, const plan *plan, field field
     shape net = shape_of(&evidence->net, field, horizon_of(plan));
     shape old = has_old_blocks(evidence, plan) ? shape_of(&evidence->old, field, horizon_of(plan))
                                                : (shape){0};
-    const shape *clearest = old.steady && !net.steady ? &old : &net;
-    *exact = clearest->steady;
+    const shape *clearest = (old.sure && !net.sure) || (old.steady && !net.steady) ? &old : &net;
+    *exact = clearest->sure;
     return clearest->growth;
 }
 
-bool rule_takes_over(const evidence *evidence, const series *part) {
-    double blocks = late_floor_growth(part, FIELD_COUNT),
-           size = late_floor_growth(part, FIELD_SIZE);
-    double released_blocks = late_floor_growth(&evidence->released, FIELD_COUNT);
-    double released_size = late_floor_growth(&evidence->released, FIELD_SIZE);
-    return released_blocks > 0 && blocks > 0.95 * released_blocks &&
-           blocks < 1.05 * released_blocks && released_size > 0.95 * size &&
-           released_size < 1.3 * size + ROUNDING_BYTES * blocks;
+unsigned rule_refillers(const evidence *evidence, const series *const *parts, size_t count) {
+    double released = late_floor_growth(&evidence->released, FIELD_SIZE), closest = released;
+    double growth[MAX_REFILLERS][FIELDS];
+    for (size_t i = 0; i < count; i++) {
+        growth[i][FIELD_SIZE] = late_floor_growth(parts[i], FIELD_SIZE);
+        growth[i][FIELD_COUNT] = late_floor_growth(parts[i], FIELD_COUNT);
+    }
+    unsigned best = 0;
+    /* Never all of them: something has to account for the conviction. */
+    for (unsigned set = 1; released > 0 && set + 1 < 1U << count; set++) {
+        double gain[FIELDS] = {0, 0};
+        for (size_t i = 0; i < count; i++) {
+            gain[FIELD_SIZE] += set >> i & 1 ? growth[i][FIELD_SIZE] : 0;
+            gain[FIELD_COUNT] += set >> i & 1 ? growth[i][FIELD_COUNT] : 0;
+        }
+        double blocks = late_floor_growth(&evidence->released, FIELD_COUNT);
+        double distance =
+            fabs(released - gain[FIELD_SIZE]) + ROUNDING_BYTES * fabs(blocks - gain[FIELD_COUNT]);
+        if (matches_released(evidence, gain) && distance <= closest) {
+            best = distance < closest ? set : best & set;
+            closest = distance;
+        }
+    }
+    return best;
 }
 
-bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]) {
-    shapes s = shapes_of(part, plan);
-    bool blamed = is_container(&s);
+bool rule_blames(const part *part, const plan *plan, bool proven, double growth[FIELDS]) {
+    shapes s = shapes_of(&part->live, plan);
+    bool is_last = part->live.samples >= plan_length(plan);
+    bool blamed = is_container(&s, part->is_twin);
+    if (part->is_twin && !blamed && !s.of[FIELD_COUNT].quiet) {
+        return false;
+    }
     for (field f = 0; f < FIELDS; f++) {
         const shape *shape = &s.of[f];
         growth[f] = shape->growth;
-        blamed |= shape->steady || shape->steady_late || (!proven && shape->rising);
+        blamed |= is_last || !proven ? shape->steady || shape->steady_late : shape->sure;
+        blamed |= !proven && shape->rising;
     }
     return blamed;
 }

@@ -28,6 +28,7 @@ uint64_t plan_horizon(const plan *plan, uint64_t samples);
 typedef struct part {
     series live;
     bool lacks_start; /* a stack, which knows nothing from before stacks were taken */
+    bool is_twin;     /* the regrown blocks of a stack, which speak only for one growing buffer */
     struct part *next;
 } part;
 
@@ -60,11 +61,14 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan);
  * steady, so the figure can be trusted. */
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact);
 
-/* Whether a part gains just what the loop releases from before it began. */
-bool rule_takes_over(const evidence *evidence, const series *part);
+enum { MAX_REFILLERS = 10 };
+
+/* Which of up to MAX_REFILLERS growing parts only refill a store from before the loop, a bit for
+ * each. */
+unsigned rule_refillers(const evidence *evidence, const series *const *parts, size_t count);
 
 /* Whether a part has a share in a leak, and if so how large. `proven` asks for as much as a
  * conviction would. */
-bool rule_blames(const series *part, const plan *plan, bool proven, double growth[FIELDS]);
+bool rule_blames(const part *part, const plan *plan, bool proven, double growth[FIELDS]);
 
 #endif

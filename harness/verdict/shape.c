@@ -17,7 +17,7 @@ enum { MANY_STEPS = 32 };
 /* In steps per horizon, with some slack for where the steps fall. */
 static const double MIN_FREQUENCY = 0.85;
 /* A filling cache slows down; a leak keeps its pace. */
-static const double MIN_PACE = 0.7;
+static const double MIN_PACE = 0.7, MIN_LATE_PACE = 0.8, SURE_PACE = 0.9;
 /* Noise rises as far as it dips, give or take. */
 static const double MAX_RISE_PER_DIP = 2.0;
 /* Four times the iterations give a doubling container rises four times as large. */
@@ -113,7 +113,7 @@ static size_t tail_start(span s, uint64_t horizon) {
 }
 
 /* Windows are merged in pairs, to be wider than a sawtooth. The first pair holds the start-up. */
-static bool rises_throughout(span s) {
+static bool rises_throughout(span s, double pace) {
     if (span_length(s) < WINDOWS) {
         return false;
     }
@@ -129,49 +129,64 @@ static bool rises_throughout(span s) {
             return false;
         }
     }
-    return mean_rise > 0 && late >= MIN_PACE * early;
+    return mean_rise > 0 && late >= pace * early;
 }
 
-/* How often the level that is never undercut again goes up, after the start-up. */
-static size_t count_steps(span s) {
-    size_t steps = 0;
+typedef struct steps {
+    size_t count, buckets, longest_pause;
+} steps;
+
+/* Where the level that is never undercut again goes up, after the start-up. */
+static steps steps_of(span s) {
+    steps steps = {.buckets = s.to - window_start(s, 2)};
     double level = bucket(s, s.to - 1);
-    for (size_t i = s.to - 1; i-- > window_start(s, 2);) {
-        steps += bucket(s, i) < level;
-        level = lower(level, bucket(s, i));
+    for (size_t i = s.to - 1, pause = 1; i-- > window_start(s, 2); pause++) {
+        steps.longest_pause = pause > steps.longest_pause ? pause : steps.longest_pause;
+        if (bucket(s, i) < level) {
+            level = bucket(s, i);
+            steps.count++;
+            pause = 0;
+        }
     }
     return steps;
 }
 
-/* A caching allocator finds a new high now and then, but less often than the horizon. */
-static bool steps_often(span s, uint64_t horizon) {
-    uint64_t samples = (s.to - window_start(s, 2)) * s.series->width;
-    size_t steps = count_steps(s);
+/* A caching allocator finds a new high now and then, but less often than the horizon, and not like
+ * clockwork as a container does that grows a chunk at a time. */
+static bool steps_like_a_leak(span s, uint64_t horizon) {
+    steps steps = steps_of(s);
     uint64_t pause = horizon > s.series->width ? horizon : s.series->width;
-    return steps >= MANY_STEPS || (double)((steps + 1) * pause) >= MIN_FREQUENCY * (double)samples;
+    bool often = (double)((steps.count + 1) * pause) >=
+                 MIN_FREQUENCY * (double)(steps.buckets * s.series->width);
+    bool regularly = steps.count >= PAIRS && (double)((steps.longest_pause - 1) * steps.count) <=
+                                                 STEP_TOLERANCE * (double)steps.buckets;
+    return steps.count >= MANY_STEPS || often || regularly;
 }
 
 /* A level that wanders can climb for a while by chance, so it is cut a second way as a check. */
-static bool is_steady(span s, uint64_t horizon) {
-    if (!rises_throughout(s) || !steps_often(s, horizon)) {
+static bool is_steady(span s, uint64_t horizon, double pace) {
+    if (!rises_throughout(s, pace) || !steps_like_a_leak(s, horizon)) {
         return false;
     }
     floors f = floors_of(s);
     span first_part = between(s, s.from, s.from + span_length(s) * 2 / 3);
     return largest_dip(&f, 0) == 0 || span_length(first_part) < WINDOWS ||
-           rises_throughout(first_part);
+           rises_throughout(first_part, MIN_PACE);
 }
 
-/* On a short run the last tooth of a sawtooth rises too; the dips before it give it away. */
+static double rise_over(span s) { return bucket(s, s.to - 1) - bucket(s, s.from); }
+
 static bool is_steady_late(span s, uint64_t horizon) {
-    for (size_t part = 2; part <= 4; part *= 2) {
-        span late = between(s, s.to - span_length(s) / part, s.to);
-        bool is_long = span_length(late) * s.series->width >= HORIZONS_THAT_OUTLAST_NOISE * horizon;
-        if (!ever_dips(is_long ? late : s) && is_steady(late, horizon)) {
-            return true;
-        }
+    span half = between(s, s.to - span_length(s) / 2, s.to);
+    span quarter = between(s, s.to - span_length(s) / 4, s.to);
+    /* On a short run the last tooth of a sawtooth rises too; the dips before it give it away. */
+    bool is_long = span_length(quarter) * s.series->width >= HORIZONS_THAT_OUTLAST_NOISE * horizon;
+    if (ever_dips(is_long ? half : s)) {
+        return false;
     }
-    return false;
+    /* Over a short stretch any curve looks straight, so there growth has to be new. */
+    return is_steady(half, horizon, MIN_LATE_PACE) ||
+           (is_steady(quarter, horizon, MIN_PACE) && 2 * rise_over(quarter) >= rise_over(half));
 }
 
 /* The level that is never undercut from `sixty_fourths` of the run onward. */
@@ -234,6 +249,17 @@ static bool is_geometric(span s) {
 static bool pauses_late(const floors *f) {
     enum { MAX_LATE_RISES = 6 };
     return count_rises(f, PAIRS - 1) <= MAX_LATE_RISES;
+}
+
+static bool slows_down(const floors *f) {
+    enum { QUARTER = WINDOWS / 4 };
+    return f->of[LAST] - f->of[LAST - QUARTER] <= (f->of[PAIRS - 1] - f->of[QUARTER - 1]) / 2;
+}
+
+/* The last window's floor comes too early to show a step within that window. */
+static bool ends_on_a_step(span s, size_t tail) {
+    span whole_tail = between(s, window_start(s, tail), s.to);
+    return rise_over(whole_tail) > 0 && !ever_dips(whole_tail);
 }
 
 /* What the last half of the run adds, as a share of all the growth before it. */
@@ -304,14 +330,17 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
     floors f = floors_of(s);
     size_t tail = tail_start(s, horizon);
     double rise = f.of[LAST] - f.of[tail], dip = largest_dip(&f, tail);
-    shape shape = {.quiet = rise == 0 && dip == 0, .calm = is_calm(s, f, tail, horizon)};
+    shape shape = {.quiet = rise == 0 && dip == 0 && !ends_on_a_step(s, tail),
+                   .calm = is_calm(s, f, tail, horizon)};
     shape.rises_only = rise > 0 && dip == 0;
+    shape.slows = slows_down(&f);
     shape.pauses = pauses_late(&f);
     shape.late_share = late_share(&f);
     if (!shape.quiet) {
-        shape.steady = is_steady(s, horizon);
-        shape.many_steps = count_steps(s) >= MANY_STEPS;
-        shape.steady_late = is_steady_late(s, horizon);
+        shape.steps = steps_of(s).count;
+        shape.steady = is_steady(s, horizon, MIN_PACE);
+        shape.sure = shape.steady && rises_throughout(s, SURE_PACE) && shape.steps >= MANY_STEPS;
+        shape.steady_late = !shape.slows && is_steady_late(s, horizon);
         shape.stair = !shape.calm && (is_stair(s) || is_doubling(s));
         shape.geometric = is_geometric(s);
         shape.rising = is_rising(s);

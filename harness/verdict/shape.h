@@ -15,11 +15,13 @@ typedef struct shape {
     bool rises_only;   /* they rise in the tail, and never dip there */
     bool steady;       /* the floors rise throughout, and keep their pace */
     bool steady_late;  /* they do so in the last half, at least */
-    bool many_steps;   /* they rise often enough to be sure of the pace */
+    bool sure;         /* steady at nearly full pace, over enough steps to be sure of it */
+    bool slows;        /* the last quarter rises at most half as much as the second */
     bool stair;        /* they rise by ever larger, ever rarer steps */
     bool geometric;    /* their last steps, and the waits for them, grow by one factor */
     bool pauses;       /* they stand still for whole windows of the last half */
     bool rising;       /* they rose late in the run, and are not slowing down much */
+    size_t steps;      /* how often they rise */
     double late_share; /* what the last half adds, as a share of the growth before it */
     double growth;     /* per sample */
 } shape;

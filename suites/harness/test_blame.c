@@ -2,7 +2,12 @@
 #include "loops.h"
 #include "suite.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <ucontext.h>
+#include <unistd.h>
 
 static int wrapper_line, caller_line;
 
@@ -171,6 +176,64 @@ START_TEST(a_leak_that_shares_a_busy_stack_is_named) {
 }
 END_TEST
 
+static void large_and_occasional(long i) {
+    large_leak();
+    if (i * 7919 % 1009 < 10) {
+        hoard(wrapper(NULL, 4000));
+    }
+}
+
+START_TEST(an_occasional_site_is_part_of_the_rate_and_of_the_allowance) {
+    json_t *finding = at(run_loop(large_and_occasional, WITH(.allowed_growth = 310)), "findings.0");
+    ck_assert_double_eq_tol(number_at(finding, "per_iteration"), 340, 15);
+}
+END_TEST
+
+static ucontext_t caller, coroutine;
+
+static void leaks_in_a_coroutine(void) {
+    for (;;) {
+        large_leak();
+        swapcontext(&coroutine, &caller);
+    }
+}
+
+static void resumes(long i) {
+    (void)i;
+    swapcontext(&caller, &coroutine);
+}
+
+START_TEST(a_stack_is_taken_where_there_is_little_room) {
+    size_t page = (size_t)getpagesize();
+    char *stack = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert_int_eq(mprotect(stack, page, PROT_NONE) | getcontext(&coroutine), 0);
+    large_leak(); /* The loader needs room too, when it first binds a call. */
+    coroutine.uc_stack = (stack_t){.ss_sp = stack + page, .ss_size = page};
+    makecontext(&coroutine, leaks_in_a_coroutine, 0);
+    json_t *result = run_loop(resumes, NULL);
+    ck_assert_ptr_nonnull(frame_in(at(result, "findings.0.sites.0"), "leaks_in_a_coroutine"));
+}
+END_TEST
+
+START_TEST(files_that_take_the_unwinders_numbers_are_left_alone) {
+    enum { FILES = 12 };
+    int first = dup(STDERR_FILENO);
+    close(first);
+
+    run_loop(starts_worker, WITH(.iterations = 32));
+    for (int fd = first; fd < first + FILES; fd++) {
+        close(fd);
+        ck_assert_int_eq(open("/dev/zero", O_RDWR), fd);
+    }
+    json_t *result = run_loop(starts_worker, WITH(.iterations = 32));
+    ck_assert_ptr_nonnull(frame_in(at(result, "findings.0.sites.0"), "on_worker"));
+    for (int fd = first; fd < first + FILES; fd++) {
+        struct stat status;
+        ck_assert(fstat(fd, &status) == 0 && S_ISCHR(status.st_mode));
+    }
+}
+END_TEST
+
 START_TEST(suppressed_growth_is_counted_and_the_rest_is_judged) {
     const char *path = write_scratch_file("known.supp", "leak:unused\nleak:^inlined_leak$\n");
     json_t *result = run_loop(two_leaks, WITH(.suppressions = path));
@@ -220,5 +283,10 @@ int main(void) {
     tcase_add_test(tests, suppressed_growth_is_counted_and_the_rest_is_judged);
     add_table_test(tests, any_kind_of_leak_can_be_suppressed, hard_to_see);
     tcase_add_loop_test(tests, files_and_modules_match_too_but_never_lift_the_cap, 0, 2);
+    tcase_add_test(tests, an_occasional_site_is_part_of_the_rate_and_of_the_allowance);
+    tests = add_loop_case(suite, "unwinder");
+    tcase_set_tags(tests, "unsanitized"); /* Under a checker it stays on the caller's stack. */
+    tcase_add_test(tests, a_stack_is_taken_where_there_is_little_room);
+    tcase_add_test(tests, files_that_take_the_unwinders_numbers_are_left_alone);
     return suite_run(suite);
 }

@@ -48,6 +48,13 @@ START_TEST(fails_an_assertion) {
 }
 END_TEST
 
+START_TEST(exits) {
+    LEAKLOOP("exits") {
+        exit(EXIT_SUCCESS);
+    }
+}
+END_TEST
+
 static void require(bool holds, const char *what, TestResult *result) {
     if (!holds) {
         fprintf(stderr, "%s: %s\n", what, tr_msg(result));
@@ -68,6 +75,9 @@ static void try_suite(enum fork_status forking) {
     tcase_add_test(tests, returns);
     tcase_add_loop_test(tests, fails_an_assertion, 0, 2);
     tcase_add_test(tests, is_healthy);
+    if (forking == CK_FORK) {
+        tcase_add_test(tests, exits);
+    }
     SRunner *runner = srunner_create(suite);
     srunner_set_fork_status(runner, forking);
     srunner_run(runner, "inner", "inner", CK_SILENT);
@@ -81,6 +91,9 @@ static void try_suite(enum fork_status forking) {
     expect_failure(results[3], "its own failure");
     expect_failure(results[4], "its own failure");
     require(tr_rtype(results[5]) == CK_PASS, "the healthy test", results[5]);
+    if (forking == CK_FORK) {
+        require(tr_rtype(results[6]) == CK_ERROR, "the test that exits", results[6]);
+    }
     free(results);
     srunner_free(runner);
 }

@@ -2,6 +2,7 @@
 #include "loops.h"
 #include "suite.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 
 void *mallocx(size_t size, int flags);
@@ -128,9 +129,9 @@ static const struct {
     size_t replacement, leak;
     const char *verdict;
 } from_before[] = {
-    {300, 1000, 0, "clean"},        {2000, 1000, 0, "clean"}, {SLOTS, 1000, 0, "clean"},
-    {SLOTS, 0, 0, "clean"},         {300, 1000, 1, "leak"},   {SLOTS, 1000, 1, "leak"},
-    {SLOTS, 0, 64, "inconclusive"},
+    {300, 1000, 0, "clean"},        {2000, 1000, 0, "clean"},        {SLOTS, 1000, 0, "clean"},
+    {SLOTS, 0, 0, "clean"},         {300, 1000, 1, "leak"},          {SLOTS, 1000, 1, "leak"},
+    {SLOTS, 0, 64, "inconclusive"}, {SLOTS, 0, 700, "inconclusive"},
 };
 
 START_TEST(blocks_from_before_the_loop_neither_convict_nor_hide) {
@@ -159,6 +160,73 @@ START_TEST(an_arena_of_doubling_chunks_is_a_stair) {
 }
 END_TEST
 
+static void drains_small_blocks_and_leaks_rarely(long i) {
+    free(slots[i]);
+    slots[i] = NULL;
+    if (i % 50 == 0) {
+        hoard(malloc(500));
+    }
+}
+
+START_TEST(a_drain_of_small_blocks_does_not_excuse_a_leak) {
+    fill_slots(SLOTS, 24);
+    json_t *result = run_loop(drains_small_blocks_and_leaks_rarely, NULL);
+    empty_slots();
+    assert_verdict(result, "inconclusive", "unsettled");
+}
+END_TEST
+
+static void adds_a_chunk_like_a_deque(long i) {
+    if (i % 128 == 127) {
+        hoard(malloc(512));
+    }
+}
+
+START_TEST(a_chunk_in_the_last_iteration_of_a_look_is_seen) {
+    json_t *result = run_loop(adds_a_chunk_like_a_deque, NULL);
+    assert_verdict(result, "leak", "steady");
+    assert_rate(at(result, "findings.0"), 4);
+}
+END_TEST
+
+static unsigned seed;
+
+/* As std::string does: each entry keeps the largest capacity that it has needed. */
+static void reassigns_cache_entries(long i) {
+    (void)i;
+    static size_t capacities[256];
+    size_t key = (size_t)rand_r(&seed) % 256, needed = 20 + (size_t)rand_r(&seed) % 500;
+    if (!slots[key] || needed > capacities[key]) {
+        capacities[key] = slots[key] && needed < 2 * capacities[key] ? 2 * capacities[key] : needed;
+        void *larger = malloc(capacities[key]);
+        free(slots[key]);
+        slots[key] = larger;
+    }
+    if (leak_size) {
+        hoard(malloc(leak_size));
+    }
+}
+
+START_TEST(a_cache_whose_entries_regrow_is_neither_convicted_nor_blamed) {
+    seed = (unsigned)_i;
+    slots_used = 256;
+    leak_size = _i % 2 ? 8 : 0;
+    json_t *result = run_loop(reassigns_cache_entries, NULL);
+    empty_slots();
+    ck_assert_str_eq(string_at(result, "verdict"), leak_size ? "leak" : "clean");
+    if (leak_size) {
+        assert_rate(at(result, "findings.0"), 8);
+    }
+}
+END_TEST
+
+START_TEST(a_pending_dlerror_survives_an_allocation) {
+    ck_assert_ptr_null(dlopen("no-such-library.so", RTLD_NOW));
+    hoard(aligned_alloc(64, 64));
+    ck_assert_ptr_nonnull(dlerror());
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("heap");
     TCase *tests = add_loop_case(suite, "heap");
@@ -167,5 +235,9 @@ int main(void) {
     tcase_add_test(tests, jemalloc_calls_balance);
     add_table_test(tests, blocks_from_before_the_loop_neither_convict_nor_hide, from_before);
     tcase_add_test(tests, an_arena_of_doubling_chunks_is_a_stair);
+    tcase_add_test(tests, a_drain_of_small_blocks_does_not_excuse_a_leak);
+    tcase_add_test(tests, a_chunk_in_the_last_iteration_of_a_look_is_seen);
+    tcase_add_loop_test(tests, a_cache_whose_entries_regrow_is_neither_convicted_nor_blamed, 0, 6);
+    tcase_add_test(tests, a_pending_dlerror_survives_an_allocation);
     return suite_run(suite);
 }

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -244,6 +245,51 @@ START_TEST(a_fast_leak_is_convicted_before_the_address_space_runs_out) {
 }
 END_TEST
 
+static void takes_what_there_is(long i) {
+    (void)i;
+    void *block = malloc(1500000000);
+    if (block) {
+        hoard(block);
+    }
+}
+
+START_TEST(a_leak_that_has_taken_everything_is_not_flat) {
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){4UL << 30, 4UL << 30}), 0);
+    json_t *result = run_loop(takes_what_there_is, NULL);
+    assert_verdict(result, "leak", "cap");
+    assert_rate(at(result, "findings.0"), 1500000000);
+}
+END_TEST
+
+static sem_t jobs;
+static void *_Atomic inputs[4096];
+
+static void *work_when_woken(void *unused) {
+    for (long i = 0; sem_wait(&jobs) == 0 && !stopping; i++) {
+        free(inputs[i]);
+        planted_leak();
+    }
+    return unused;
+}
+
+static void wakes_the_worker(long i) {
+    inputs[i] = malloc(400);
+    sem_post(&jobs);
+}
+
+START_TEST(a_worker_that_is_not_waited_for_gets_the_same_verdict) {
+    leak_size = _i % 2 ? 64 : 0;
+    sem_init(&jobs, 0, 0);
+    start_workers(1, work_when_woken);
+    json_t *result = run_loop(wakes_the_worker, NULL);
+
+    stopping = true;
+    sem_post(&jobs);
+    join_workers(1);
+    assert_only_the_planted_leak(result);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("stress");
     TCase *tests = add_loop_case(suite, "threads");
@@ -259,5 +305,7 @@ int main(void) {
     tcase_add_loop_test(tests, failed_allocations_count_for_nothing, 0, 2);
     tcase_add_test(tests, a_block_over_four_gibibytes_is_exact_and_no_leak);
     tcase_add_test(tests, a_fast_leak_is_convicted_before_the_address_space_runs_out);
+    tcase_add_test(tests, a_leak_that_has_taken_everything_is_not_flat);
+    tcase_add_loop_test(tests, a_worker_that_is_not_waited_for_gets_the_same_verdict, 0, 10);
     return suite_run(suite);
 }

@@ -12,6 +12,7 @@ static shadow fine_shadow;
 static size_t (*_Atomic size_of_unknown)(void *block);
 static _Atomic bool recording, lost_count, watching;
 static _Atomic uint64_t clock_now;
+static _Atomic int64_t smallest_refused;
 static _Atomic unsigned char calls_while_watched[SITES];
 
 /* Each holds its site plus one, so that a place that is claimed but not yet filled reads as 0. */
@@ -185,6 +186,9 @@ static void add(ledger *ledger, void *block, size_t size, uint64_t birth, size_t
 }
 
 void blocks_add_slowly(void *block, size_t size, const void *return_address, const void *frame) {
+    if (!block && !doing_own_work()) {
+        note_smallest(&smallest_refused, size);
+    }
     ledger *ledger = block ? open_ledger() : NULL;
     if (ledger) {
         add(ledger, block, size, LOAD(clock_now), site_of(return_address, frame));
@@ -204,7 +208,8 @@ resizing blocks_resize_begin(void *block) {
     return open_ledger() ? take_out(block) : (resizing){0};
 }
 
-void blocks_resize_failed(void *block, resizing old) {
+void blocks_resize_failed(void *block, resizing old, size_t size) {
+    note_smallest(&smallest_refused, size > old.size ? size - old.size : 0);
     ledger *ledger = open_ledger();
     if (ledger && old.entry) {
         put_in(ledger, block, old);
@@ -299,6 +304,10 @@ bool blocks_site_is_busy(size_t site) { return LOAD(calls_while_watched[site]) >
 size_t blocks_site_at(size_t index) {
     size_t stored = index < SITES ? LOAD(sites_in_order[index]) : 0;
     return stored ? stored - 1 : SITES;
+}
+
+int64_t blocks_take_refused(void) {
+    return LOAD(smallest_refused) ? atomic_exchange(&smallest_refused, 0) : 0;
 }
 
 bool blocks_lost_count(void) { return LOAD(lost_count); }

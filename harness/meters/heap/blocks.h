@@ -100,7 +100,7 @@ typedef struct resizing {
 } resizing;
 
 resizing blocks_resize_begin(void *block);
-void blocks_resize_failed(void *block, resizing old);
+void blocks_resize_failed(void *block, resizing old, size_t size);
 /* The block keeps its birth. `block` is NULL if it was resized to nothing. */
 void blocks_resize_end(resizing old, void *block, size_t size, const void *return_address,
                        const void *frame);
@@ -131,6 +131,9 @@ bool blocks_site_is_busy(size_t site);
 
 /* The sites in the order of their first use. Returns SITES past the last. */
 size_t blocks_site_at(size_t index);
+
+/* The smallest request that has failed since the last call, or 0. */
+int64_t blocks_take_refused(void);
 
 /* Whether a block went unrecorded for lack of memory. */
 bool blocks_lost_count(void);

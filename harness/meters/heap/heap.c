@@ -129,7 +129,8 @@ static bool is_power_of_two(uint64_t n) { return (n & (n - 1)) == 0; }
 
 static reading heap_read(const meter *meter, uint64_t iteration) {
     (void)meter;
-    reading reading = {.peak = heap.last_level + blocks_peak_rise()};
+    reading reading = {.peak = heap.last_level + blocks_peak_rise(),
+                       .refused = blocks_take_refused()};
     uint64_t clock = iteration / heap.stretch;
     /* Watching is slow, so only iterations 1, 3, 7, 15... are watched. */
     blocks_set_clock(clock, is_power_of_two(iteration + 2));

@@ -100,27 +100,41 @@ EXPORT void *realloc(void *block, size_t size) {
     if (moved || size == 0) {
         blocks_resize_end(old, moved, size, CALLER);
     } else {
-        blocks_resize_failed(block, old);
+        blocks_resize_failed(block, old, size);
     }
     return moved;
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
     int error = next_allocator.posix_memalign(block, alignment, size);
-    if (!error) {
-        counted(*block, size, CALLER);
+    if (error != EINVAL) {
+        counted(error ? NULL : *block, size, CALLER);
     }
     return error;
 }
 
+static void *_Atomic next_aligned_alloc, *_Atomic next_memalign, *_Atomic next_valloc,
+    *_Atomic next_pvalloc;
+
+#define RARE(function) ((__typeof__(&(function)))next_definition(&next_##function, #function))
+
+/* A look-up wipes out what dlerror() has to say, so it must not happen behind the program's back.
+ */
+__attribute__((constructor)) static void find_rare_calls(void) {
+    (void)RARE(aligned_alloc);
+    (void)RARE(memalign);
+    (void)RARE(valloc);
+    (void)RARE(pvalloc);
+}
+
 EXPORT void *aligned_alloc(size_t alignment, size_t size) {
-    return counted(NEXT(aligned_alloc)(alignment, size), size, CALLER);
+    return counted(RARE(aligned_alloc)(alignment, size), size, CALLER);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
-    return counted(NEXT(memalign)(alignment, size), size, CALLER);
+    return counted(RARE(memalign)(alignment, size), size, CALLER);
 }
 
-EXPORT void *valloc(size_t size) { return counted(NEXT(valloc)(size), size, CALLER); }
+EXPORT void *valloc(size_t size) { return counted(RARE(valloc)(size), size, CALLER); }
 
-EXPORT void *pvalloc(size_t size) { return counted(NEXT(pvalloc)(size), size, CALLER); }
+EXPORT void *pvalloc(size_t size) { return counted(RARE(pvalloc)(size), size, CALLER); }

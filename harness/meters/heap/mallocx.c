@@ -62,7 +62,7 @@ EXPORT void *rallocx(void *block, size_t size, int flags) {
     if (moved) {
         blocks_resize_end(old, moved, size, CALLER);
     } else {
-        blocks_resize_failed(block, old);
+        blocks_resize_failed(block, old, size);
     }
     return moved;
 }

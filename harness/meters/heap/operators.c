@@ -46,6 +46,10 @@ static route current_route(void) {
     return LOAD(chosen_route);
 }
 
+/* A look-up wipes out what dlerror() has to say, so it must not happen behind the program's back.
+ */
+__attribute__((constructor)) static void choose_early(void) { current_route(); }
+
 /* In Python the C++ runtime arrives with an extension module, where RTLD_NEXT does not look. */
 static void *runtime_operator(void *_Atomic *cache, const char *name) {
     static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};

@@ -1,5 +1,6 @@
 /* A user's test program. Each argument is something to do, in order. */
 #include <leakloop.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,8 @@ static void step(const char *kind, long i) {
         remember();
     } else if (strcmp(kind, "slow") == 0) {
         usleep(12000);
+    } else if (strcmp(kind, "quit") == 0) {
+        exit(0);
     } else if (strcmp(kind, "crash") == 0 && i == 10) {
         raise(SIGKILL);
     }
@@ -48,6 +51,9 @@ int main(int argc, char **argv) {
             status = (int)strtol(argv[i] + 5, NULL, 10);
         } else if (strcmp(argv[i], "abort") == 0) {
             abort();
+        } else if (strcmp(argv[i], "undefined") == 0) {
+            volatile int largest = INT_MAX;
+            largest += argc;
         } else if (strcmp(argv[i], "lose") == 0) {
             for (int k = 0; k < 10; k++) {
                 held = malloc(100);

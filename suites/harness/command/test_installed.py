@@ -34,7 +34,7 @@ def setUpModule():
 class InstalledTest(CommandTest):
     def environment(self, **variables):
         environment = super().environment()
-        for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "ASAN_OPTIONS"):
+        for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "ASAN_OPTIONS", "UBSAN_OPTIONS"):
             environment.pop(name, None)
         fixed = {"PKG_CONFIG_PATH": PREFIX / "lib/pkgconfig", "LEAKLOOP_RESULTS": self.folder}
         return environment | {key: str(value) for key, value in (fixed | variables).items()}
@@ -153,6 +153,7 @@ class Checkers(InstalledTest):
             self.assertIn("heap-buffer-overflow", self.execute(program, "overflow", status=1))
             output = self.execute(COMMAND, "run", program, "leak", "overflow", status=2)
             self.assertIn("reported an invalid access", output)
+            self.execute(COMMAND, "run", program, "clean", "undefined", status=2)
             self.assertIn(
                 "LeakSanitizer", self.execute(COMMAND, "run", program, "a", "lose", status=2)
             )

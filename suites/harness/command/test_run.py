@@ -53,6 +53,9 @@ class ExitStatus(RunTest):
         self.assertIn("never ended", self.run_specimen("clean", "crash", status=2))
         self.assertEqual([result["reason"] for result in self.results()], ["flat", "unfinished"])
 
+    def test_an_exit_inside_a_loop_is_said_and_is_an_error(self):
+        self.assertIn("exited without ending the loop 'quit'", self.run_specimen("quit", status=2))
+
     def test_only_this_run_is_judged_and_earlier_results_stay(self):
         self.run_specimen("leak", status=1)
         (self.folder / "foreign.json").write_text("{")
