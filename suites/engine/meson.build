@@ -17,12 +17,12 @@ engine_support_lib = static_library(
     '-DTORCH_REFERENCE_PATH="@0@"'.format(meson.current_source_dir() / 'torch_reference.txt'),
   ],
   include_directories: engine_includes,
-  dependencies: check_dep,
+  dependencies: suite_dep,
 )
 engine_support_dep = declare_dependency(
   link_with: engine_support_lib,
   include_directories: [engine_includes, include_directories('.')],
-  dependencies: [check_dep, m_dep],
+  dependencies: [suite_dep],
 )
 
 # The matrices are tiny, so OpenBLAS's workers would only spin.

@@ -1,13 +1,11 @@
 #include "runner.h"
 #include "device.h"
 #include "owned.h"
+#include "suite.h"
 
 #include <engine/opencl.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Only there to end a hang, so it allows for Valgrind on a busy machine. */
-enum { TIMEOUT_SECONDS = 600 };
 
 static const backend *usual_backend;
 static size_t device_bytes_before_test;
@@ -30,28 +28,21 @@ static void tear_down(void) {
 }
 
 TCase *add_case(Suite *suite, const char *name) {
-    TCase *tests = tcase_create(name);
-    tcase_set_timeout(tests, TIMEOUT_SECONDS);
+    TCase *tests = suite_add_patient_case(suite, name);
     tcase_add_checked_fixture(tests, set_up, tear_down);
-    suite_add_tcase(suite, tests);
+
     return tests;
 }
 
 static bool run_tests(Suite *suite) {
-    SRunner *runner = srunner_create(suite);
+
     /* A child forked after PoCL has started hangs, and starting it in each child is slow. */
     if (usual_backend != &cpu_backend) {
-        srunner_set_fork_status(runner, CK_NOFORK);
+        setenv("CK_FORK", "no", 1);
     }
-    srunner_run_all(runner, CK_ENV);
-    int run = srunner_ntests_run(runner);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
+    bool passed = suite_run(suite) == EXIT_SUCCESS;
     reset();
-    if (run == 0) {
-        fputs("No test ran; look at CK_RUN_SUITE, CK_RUN_CASE and the tag variables.\n", stderr);
-    }
-    return run > 0 && failed == 0;
+    return passed;
 }
 
 int main(int argc, char **argv) {
