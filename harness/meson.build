@@ -86,6 +86,7 @@ leakloop_lib = shared_library(
   'loop/outcome.c',
   'loop/result_file.c',
   'loop/run.c',
+  'loop/skipped_meters.c',
   'loop/terminal.c',
   'meters/descriptors.c',
   'meters/faults.c',

@@ -1,6 +1,7 @@
 #include "loop/account.h"
 
 #include "blame/symbols.h"
+#include "loop/skipped_meters.h"
 #include "meters/faults.h"
 
 typedef struct followed_site {
@@ -22,7 +23,12 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
     text explanation = {0};
     setup.explanation = &explanation;
     account->meter = meter;
-    set_state(account, books, meter->start(meter, &setup), &explanation);
+    if (meter_is_skipped(meter)) {
+        text_add(&explanation, "left out by " SKIP_METERS_VARIABLE);
+        set_state(account, books, METER_NOT_MEASURED, &explanation);
+    } else {
+        set_state(account, books, meter->start(meter, &setup), &explanation);
+    }
     account->started = account->state == METER_MEASURING;
     account->cap = setup.cap;
 

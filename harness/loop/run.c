@@ -4,6 +4,7 @@
 #include "loop/other_threads.h"
 #include "loop/result_file.h"
 #include "loop/run_id.h"
+#include "loop/skipped_meters.h"
 #include "loop/style.h"
 #include "loop/terminal.h"
 #include "meters/faults.h"
@@ -124,7 +125,7 @@ static void configure(leakloop_run *run, const char *name, const leakloop_option
 
     text *error = &outcome->cause;
     bool usable = options_resolve(given, &books->arena, &run->options, &outcome->labels, error) &&
-                  find_settle_function(&run->options, error) &&
+                  find_settle_function(&run->options, error) && skipped_meters_exist(error) &&
                   read_suppressions(run->options.suppressions, books, error);
     if (usable && !outcome->name) {
         text_add(error, name && *name ? NO_MEMORY_FOR_RECORDS : "a loop needs a name");

@@ -68,6 +68,21 @@ START_TEST(the_descriptors_of_blame_are_not_the_programs) {
 }
 END_TEST
 
+START_TEST(a_skipped_meter_is_listed_as_not_measured) {
+    opens_per_iteration = 1;
+    setenv("LEAKLOOP_SKIP_METERS", "threads,fds,gauge:elsewhere", 1);
+    json_t *result = run_loop(leaks_descriptors, WITH(.iterations = 64));
+    assert_verdict(result, "clean", "flat");
+    assert_contains(string_at(about(result, "not_measured", "fds"), "why"), "LEAKLOOP_SKIP_METERS");
+    ck_assert_ptr_nonnull(about(result, "meters", "heap"));
+    setenv("LEAKLOOP_SKIP_METERS", "threads,fd", 1);
+    result = run_loop(leaks_descriptors, NULL);
+    unsetenv("LEAKLOOP_SKIP_METERS");
+    assert_verdict(result, "error", "bad_option");
+    assert_contains(string_at(result, "message"), "'fd'");
+}
+END_TEST
+
 enum { THREADS = 40 };
 static pthread_t threads[THREADS];
 static sem_t go_home, went_home;
@@ -206,6 +221,7 @@ int main(void) {
     tcase_add_test(tests, leaked_descriptors_are_named);
     tcase_add_loop_test(tests, descriptors_are_convicted_before_they_run_out, 0, 3);
     tcase_add_test(tests, the_descriptors_of_blame_are_not_the_programs);
+    tcase_add_test(tests, a_skipped_meter_is_listed_as_not_measured);
     tests = add_loop_case(suite, "threads");
     tcase_add_loop_test(tests, threads_left_running_or_unjoined_are_named, 0, 2);
     tcase_add_test(tests, joined_threads_balance);
