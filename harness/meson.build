@@ -48,6 +48,7 @@ interposers = static_library(
 # Each device meter adds its sources and the headers that they need.
 device_sources = []
 device_headers = []
+subdir('meters/cuda')
 
 opencl_loader = dependency('OpenCL', required: false)
 opencl_api = opencl_loader.partial_dependency(compile_args: true, includes: true)

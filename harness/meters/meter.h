@@ -71,6 +71,7 @@ struct meter {
 extern const meter heap_meter, mmap_meter, fds_meter, threads_meter, rss_meter;
 extern const meter opencl_bytes_meter, opencl_objects_meter;
 extern const meter jemalloc_allocated_meter, jemalloc_active_meter, jemalloc_resident_meter;
+extern const meter cuda_meter;
 
 /* The built-in meters, then the gauges. Returns NULL past the last. */
 const meter *meter_at(size_t index);

@@ -8,6 +8,7 @@ static const meter *const built_in[] = {
     &threads_meter,
     &opencl_bytes_meter,
     &opencl_objects_meter,
+    &cuda_meter,
     &rss_meter,
     &jemalloc_allocated_meter,
     &jemalloc_active_meter,

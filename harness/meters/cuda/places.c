@@ -1,0 +1,40 @@
+#include "meters/cuda/places.h"
+
+static void include(places *places, unsigned place) {
+    places->count = place < places->count ? places->count : place + 1;
+}
+
+void places_count(places *places, unsigned place, amount change) {
+    include(places, place);
+    places->of[place].held = amount_plus(places->of[place].held, change);
+}
+
+void places_release_earlier(places *places, unsigned place, int64_t size) {
+    include(places, place);
+    places->of[place].released = amount_plus(places->of[place].released, (amount){size, 1});
+}
+
+static int64_t fall_from(int64_t *highest, int64_t level) {
+    *highest = level > *highest ? level : *highest;
+    return *highest - level;
+}
+
+void places_read(places *places, reading *reading) {
+    amount all_held = {0, 0}, all_released = {0, 0};
+    int64_t falls = 0;
+    for (size_t i = 0; i < places->count; i++) {
+        amount held = places->of[i].held, released = places->of[i].released;
+        /* A site with no block count is judged by itself, whatever the total does. */
+        places->sites[i] = (amount){held.size - released.size, 0};
+        /* A block can only take over from one in the same place. */
+        released.count = released.count < held.count ? released.count : held.count;
+        all_held = amount_plus(all_held, held);
+        all_released = amount_plus(all_released, released);
+        falls += fall_from(&places->of[i].highest, held.size);
+    }
+    /* A fall that growth elsewhere makes up for goes on both sides: the net level stays true, and
+     * the loop does not end early as flat. */
+    amount made_up = {falls - fall_from(&places->highest_total, all_held.size), 0};
+    reading->held = amount_plus(all_held, made_up);
+    reading->released = amount_plus(all_released, made_up);
+}

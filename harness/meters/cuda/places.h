@@ -1,0 +1,34 @@
+/* The level of each device, and of the host, kept apart so that a fall in one cannot hide growth in
+ * another. Not thread-safe. Starts as {0}. */
+#ifndef LEAKLOOP_METERS_CUDA_PLACES_H
+#define LEAKLOOP_METERS_CUDA_PLACES_H
+
+#include "meters/meter.h"
+
+/* Place 0 is the host, and place 1 is device 0. */
+enum { HOST_PLACE = 0, MAX_PLACES = 129 };
+
+static inline unsigned place_of_device(unsigned device) {
+    return device + 1 < MAX_PLACES ? device + 1 : MAX_PLACES - 1;
+}
+
+typedef struct places {
+    struct {
+        amount held, released;
+        int64_t highest;
+    } of[MAX_PLACES];
+    size_t count;
+    int64_t highest_total;
+    amount sites[MAX_PLACES]; /* as of the last reading */
+} places;
+
+/* `change` is negative for a release. */
+void places_count(places *places, unsigned place, amount change);
+
+/* For a block that was there before the meter was. */
+void places_release_earlier(places *places, unsigned place, int64_t size);
+
+/* Sets `held` and `released`, and brings `sites` up to date. */
+void places_read(places *places, reading *reading);
+
+#endif

@@ -1,0 +1,22 @@
+/* The subscription to the driver's calls, which feeds the ledger. For the loop's thread. Those that
+ * return false say why, and the cure, in `explanation`. */
+#ifndef LEAKLOOP_METERS_CUDA_WATCH_H
+#define LEAKLOOP_METERS_CUDA_WATCH_H
+
+#include "base/text.h"
+
+/* `driver` is the handle of a driver that the program has initialised. */
+bool cuda_watch_begin(void *driver, text *explanation);
+
+/* Waits for work in flight, and plants an allocation once there is a context to plant it in. */
+bool cuda_watch_settle(text *explanation);
+
+/* Whether calls are still heard. */
+bool cuda_watch_confirm(text *explanation);
+
+/* Gives CUPTI back. Safe after a failed begin, or none. */
+void cuda_watch_end(void);
+
+void cuda_watch_forked(void);
+
+#endif
