@@ -17,8 +17,7 @@ static unsigned place_of_context(const CUpti_CallbackData *call) {
     return place_of_device(device);
 }
 
-/* The size is 0, and the place that of the context, for an address that the driver does not know.
- */
+/* The size is 0, and the place that of the context, if the driver does not know the address. */
 static cuda_block ask_about(CUdeviceptr address, const CUpti_CallbackData *call) {
     CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_RANGE_SIZE,
                                        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,

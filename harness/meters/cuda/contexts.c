@@ -7,8 +7,7 @@
 /* Contexts beyond this many are still counted, but not waited for. */
 enum { MAX_CONTEXTS = 256 };
 
-/* No lock: every call to the driver comes here, and the driver may hold its own at a context's end.
- */
+/* No lock: every call comes here, and the driver may hold its own lock at a context's end. */
 static struct {
     _Atomic(CUcontext) context;
     _Atomic bool used;
@@ -37,6 +36,26 @@ void contexts_call_enter(const CUpti_CallbackData *call) {
     }
 }
 
+static void note_use(CUcontext context) {
+    for (size_t i = 0; i < slots_used; i++) {
+        if (known[i].context == context) {
+            known[i].used = true;
+            return;
+        }
+    }
+    /* Two threads may each give the same context a slot, which does no harm. */
+    for (size_t i = 0; i < MAX_CONTEXTS; i++) {
+        CUcontext vacant = NULL;
+        if (atomic_compare_exchange_strong(&known[i].context, &vacant, context)) {
+            known[i].used = true;
+            size_t used = slots_used;
+            while (used <= i && !atomic_compare_exchange_weak(&slots_used, &used, i + 1)) {
+            }
+            return;
+        }
+    }
+}
+
 static bool has_ended_capture(CUresult result) {
     return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
            result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
@@ -57,27 +76,7 @@ void contexts_call_exit(const CUpti_CallbackData *call) {
     } else if (result == CUDA_SUCCESS && call->context && !is_named(call, "cuCtx") &&
                !is_named(call, "cuDevice")) {
         /* Those give no work, and succeed with a destroyed context still current. */
-        contexts_note_use(call->context);
-    }
-}
-
-void contexts_note_use(CUcontext context) {
-    for (size_t i = 0; i < slots_used; i++) {
-        if (known[i].context == context) {
-            known[i].used = true;
-            return;
-        }
-    }
-    /* Two threads may each give the same context a slot, which does no harm. */
-    for (size_t i = 0; i < MAX_CONTEXTS; i++) {
-        CUcontext vacant = NULL;
-        if (atomic_compare_exchange_strong(&known[i].context, &vacant, context)) {
-            known[i].used = true;
-            size_t used = slots_used;
-            while (used <= i && !atomic_compare_exchange_weak(&slots_used, &used, i + 1)) {
-            }
-            return;
-        }
+        note_use(call->context);
     }
 }
 

@@ -1,15 +1,13 @@
-/* The program's contexts, which the loop's thread borrows between iterations. It never creates one.
- */
+/* The program's contexts, which the loop's thread borrows between iterations and never creates. */
 #ifndef LEAKLOOP_METERS_CUDA_CONTEXTS_H
 #define LEAKLOOP_METERS_CUDA_CONTEXTS_H
 
 #include "meters/cuda/libraries.h"
 
-/* These four are for CUPTI's callback. A call that begins a capture or may destroy a context waits
+/* These three are for CUPTI's callback. A call that begins a capture or may destroy a context waits
  * at its entry until no context is borrowed. */
 void contexts_call_enter(const CUpti_CallbackData *call);
 void contexts_call_exit(const CUpti_CallbackData *call);
-void contexts_note_use(CUcontext context);
 void contexts_note_end(CUcontext context);
 
 /* Waits for the work of each context that was used since the last time, unless a stream is being

@@ -262,14 +262,13 @@ reading cuda_ledger_read(void) {
 
 size_t cuda_ledger_sites(const amount **held) {
     pthread_mutex_lock(&lock);
-    size_t sites = levels.count;
+    size_t sites = SITES_PER_PLACE * levels.count;
     pthread_mutex_unlock(&lock);
     *held = levels.sites;
     return sites;
 }
 
-/* A stack costs little beside a call to the driver, so one suspect site is reason enough for all.
- */
+/* A stack costs little beside a call to the driver, so one suspect site starts them all. */
 void cuda_ledger_trace(size_t site) {
     (void)site;
     totals.tracing = true;

@@ -1,5 +1,5 @@
-/* The CUDA memory that the loop has acquired and still holds. Any thread may call these, except
- * where a meter operation of the same name is meant. Outside a loop they record nothing. */
+/* The CUDA memory that the loop has acquired and still holds. Any thread may record; outside a
+ * loop nothing is kept. */
 #ifndef LEAKLOOP_METERS_CUDA_LEDGER_H
 #define LEAKLOOP_METERS_CUDA_LEDGER_H
 
@@ -62,6 +62,8 @@ void cuda_ledger_retain(uint64_t handle, uint64_t mapped_address);
 uint64_t cuda_ledger_unmap(uint64_t address, uint64_t length);
 
 void cuda_ledger_drop_context(const void *context);
+
+/* The rest are the meter's operations, for the loop's thread. */
 
 /* Forgets everything, since nothing is heard between loops. */
 void cuda_ledger_set_loop(bool running);

@@ -24,8 +24,11 @@ void places_read(places *places, reading *reading) {
     int64_t falls = 0;
     for (size_t i = 0; i < places->count; i++) {
         amount held = places->of[i].held, released = places->of[i].released;
+        amount *sites = &places->sites[SITES_PER_PLACE * i];
+        /* This one shows growth while a store from before the loop is being used up. */
+        sites[0] = held;
         /* A site with no block count is judged by itself, whatever the total does. */
-        places->sites[i] = (amount){held.size - released.size, 0};
+        sites[1] = (amount){held.size - released.size, 0};
         /* A block can only take over from one in the same place. */
         released.count = released.count < held.count ? released.count : held.count;
         all_held = amount_plus(all_held, held);

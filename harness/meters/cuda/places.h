@@ -6,7 +6,7 @@
 #include "meters/meter.h"
 
 /* Place 0 is the host, and place 1 is device 0. */
-enum { HOST_PLACE = 0, MAX_PLACES = 129 };
+enum { HOST_PLACE = 0, MAX_PLACES = 129, SITES_PER_PLACE = 2 };
 
 static inline unsigned place_of_device(unsigned device) {
     return device + 1 < MAX_PLACES ? device + 1 : MAX_PLACES - 1;
@@ -19,7 +19,7 @@ typedef struct places {
     } of[MAX_PLACES];
     size_t count;
     int64_t highest_total;
-    amount sites[MAX_PLACES]; /* as of the last reading */
+    amount sites[SITES_PER_PLACE * MAX_PLACES]; /* as of the last reading */
 } places;
 
 /* `change` is negative for a release. */
