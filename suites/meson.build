@@ -4,6 +4,7 @@ suite_dep = declare_dependency(
 )
 
 subdir('harness')
+subdir('cuda')
 if build_engine
   subdir('engine')
   subdir('leaks')

@@ -1,0 +1,27 @@
+# They take the real libraries' names, by which the meter finds them, and are never installed.
+stand_in_folder = meson.current_build_dir()
+stand_in_headers = declare_dependency(
+  include_directories: include_directories('.'),
+  dependencies: [cuda_headers, threads_dep],
+)
+stand_in_driver = shared_library(
+  'cuda',
+  'stand_in_driver.c',
+  'stand_in_memory.c',
+  dependencies: stand_in_headers,
+  soversion: 1,
+)
+stand_in_cupti = shared_library(
+  'cupti',
+  'stand_in_cupti.c',
+  link_with: stand_in_driver,
+  dependencies: stand_in_headers,
+  soversion: cuda_release,
+)
+stand_in_runtime = shared_library(
+  'stand_in_runtime',
+  'stand_in_runtime.c',
+  link_with: stand_in_driver,
+  dependencies: stand_in_headers,
+)
+stand_in_env = harness_test_env + {'LD_LIBRARY_PATH': stand_in_folder}

@@ -1,0 +1,182 @@
+/* Living with the driver: its host memory, work in flight, captures, threads and forks. */
+#include "device_loops.h"
+
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void gives_work(long i) {
+    (void)i;
+    must(cuMemsetD8Async(0, 0, 0, NULL));
+}
+
+START_TEST(the_drivers_host_memory_is_not_the_programs) {
+    assert_nothing_held(run_loop(gives_work, NULL));
+    setenv("LEAKLOOP_SKIP_METERS", "cuda", 1);
+    assert_rate(about(run_loop(gives_work, NULL), "findings", "heap"), 100);
+}
+END_TEST
+
+static void leaks_an_event(long i) {
+    (void)i;
+    CUevent event;
+    must(cuEventCreate(&event, 0));
+    hoard(event);
+}
+
+START_TEST(a_leaked_event_shows_on_the_heap) {
+    assert_rate(about(run_loop(leaks_an_event, NULL), "findings", "heap"), 80);
+}
+END_TEST
+
+static CUhostFn when_done;
+
+static void queues_a_host_function(long i) {
+    (void)i;
+    must(cuLaunchHostFunc(NULL, when_done, malloc(24)));
+}
+
+START_TEST(work_in_flight_is_waited_for) {
+    when_done = free;
+    assert_nothing_held(run_loop(queues_a_host_function, NULL));
+}
+END_TEST
+
+static void leaks_when_done(void *block) {
+    free(block);
+    hoard(malloc(40));
+}
+
+START_TEST(a_host_function_is_the_programs_code) {
+    when_done = leaks_when_done;
+    json_t *result = run_loop(queues_a_host_function, WITH(.iterations = 64));
+    assert_rate(about(result, "findings", "heap"), 40);
+}
+END_TEST
+
+static void captures_across_samples(long i) {
+    CUgraph graph;
+    gives_work(i);
+    if (i % 4 == 0) {
+        must(cuStreamBeginCapture(STAND_IN_ON(0), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    } else if (i % 4 == 3) {
+        must(cuStreamEndCapture(STAND_IN_ON(0), &graph));
+    }
+}
+
+START_TEST(a_capture_is_never_synchronized) {
+    assert_nothing_held(run_loop(captures_across_samples, WITH(.iterations = 64)));
+    ck_assert_int_eq(stand_in.spoiled_captures, 0);
+    ck_assert_int_eq(stand_in.synchronizations, 64 / 4);
+}
+END_TEST
+
+START_TEST(a_capture_from_before_the_loop_survives) {
+    must(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    assert_nothing_held(run_loop(gives_work, NULL));
+    ck_assert_int_gt(stand_in.allocations, 0);
+    ck_assert_int_eq(stand_in.spoiled_captures, 0);
+}
+END_TEST
+
+static sem_t may_leak, has_leaked;
+
+static void *waits_in_the_driver(void *unused) {
+    must(cuStreamSynchronize(NULL));
+    while (sem_wait(&may_leak) == 0) {
+        hoard(malloc(56));
+        sem_post(&has_leaked);
+    }
+    return unused;
+}
+
+static void starts_a_waiter(long i) {
+    pthread_t waiter;
+    if (i == 0) {
+        pthread_create(&waiter, NULL, waits_in_the_driver, NULL);
+        pthread_detach(waiter);
+        sem_wait(&stand_in.stream_is_busy);
+    }
+}
+
+static void has_the_waiter_leak(long i) {
+    (void)i;
+    sem_post(&may_leak);
+    sem_wait(&has_leaked);
+}
+
+START_TEST(a_call_that_outlasts_the_loop_leaves_its_thread_measured) {
+    sem_init(&may_leak, 0, 0);
+    sem_init(&has_leaked, 0, 0);
+    ck_assert_str_eq(string_at(run_loop(starts_a_waiter, NULL), "verdict"), "clean");
+    ck_assert(stand_in.is_subscribed);
+    sem_post(&stand_in.stream_is_done);
+    json_t *result = run_loop(has_the_waiter_leak, WITH(.iterations = 64));
+    assert_rate(about(result, "findings", "heap"), 56);
+    ck_assert(!stand_in.is_subscribed);
+}
+END_TEST
+
+static void leaks(long i) {
+    (void)i;
+    allocate_on(0, 7);
+}
+
+static int child_status = -1;
+
+static void forks_a_loop(long i) {
+    leaks(i);
+    pid_t child = i == 20 ? fork() : -1;
+    if (child == 0) {
+        unsetenv("LEAKLOOP_RESULTS");
+        leakloop_run *run = leakloop_begin("child", WITH(.iterations = 32));
+        while (leakloop_next(run)) {
+            allocate_on(0, 500);
+        }
+        leakloop_end(run);
+        _exit(strstr(leakloop_message(), "cuda grows by 500 B") ? EXIT_SUCCESS : EXIT_FAILURE);
+    } else if (child > 0) {
+        waitpid(child, &child_status, 0);
+    }
+}
+
+START_TEST(a_forked_child_keeps_its_own_count) {
+    assert_device_leak(run_loop(forks_a_loop, WITH(.iterations = 64)), 7,
+                       "stream-ordered memory on device 0");
+    ck_assert_int_eq(child_status, 0);
+}
+END_TEST
+
+static void idles(long i) { (void)i; }
+
+START_TEST(the_plant_goes_in_a_context_of_another_thread) {
+    CUcontext context;
+    must(cuCtxPopCurrent(&context));
+    assert_nothing_held(run_loop(idles, NULL));
+    ck_assert_int_eq(stand_in.allocations, 2); /* at the start and at the end */
+    ck_assert_int_eq(stand_in.contexts_created, 1);
+    ck_assert_ptr_null(stand_in_context());
+}
+END_TEST
+
+START_TEST(a_full_device_is_not_blindness) {
+    stand_in.refuses_allocations = true;
+    assert_nothing_held(run_loop(idles, NULL));
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("cuda/calls");
+    TCase *tests = add_device_case(suite, "calls");
+    tcase_add_test(tests, the_drivers_host_memory_is_not_the_programs);
+    tcase_add_test(tests, a_leaked_event_shows_on_the_heap);
+    tcase_add_test(tests, work_in_flight_is_waited_for);
+    tcase_add_test(tests, a_host_function_is_the_programs_code);
+    tcase_add_test(tests, a_capture_is_never_synchronized);
+    tcase_add_test(tests, a_capture_from_before_the_loop_survives);
+    tcase_add_test(tests, a_call_that_outlasts_the_loop_leaves_its_thread_measured);
+    tcase_add_test(tests, a_forked_child_keeps_its_own_count);
+    tcase_add_test(tests, the_plant_goes_in_a_context_of_another_thread);
+    tcase_add_test(tests, a_full_device_is_not_blindness);
+    return suite_run(suite);
+}
