@@ -36,3 +36,6 @@ endif
 if build_engine and build_tests
   subdir('fixtures/regressions')
 endif
+if build_cuda and build_tests
+  subdir('fixtures/cuda')
+endif
