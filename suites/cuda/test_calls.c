@@ -79,11 +79,14 @@ START_TEST(a_capture_from_before_the_loop_survives) {
 }
 END_TEST
 
+enum { WAITER_LEAKS = 64 };
+static pthread_t waiter;
 static sem_t may_leak, has_leaked;
 
 static void *waits_in_the_driver(void *unused) {
     must(cuStreamSynchronize(NULL));
-    while (sem_wait(&may_leak) == 0) {
+    for (int i = 0; i < WAITER_LEAKS; i++) {
+        sem_wait(&may_leak);
         hoard(malloc(56));
         sem_post(&has_leaked);
     }
@@ -91,10 +94,8 @@ static void *waits_in_the_driver(void *unused) {
 }
 
 static void starts_a_waiter(long i) {
-    pthread_t waiter;
     if (i == 0) {
         pthread_create(&waiter, NULL, waits_in_the_driver, NULL);
-        pthread_detach(waiter);
         sem_wait(&stand_in.stream_is_busy);
     }
 }
@@ -111,7 +112,8 @@ START_TEST(a_call_that_outlasts_the_loop_leaves_its_thread_measured) {
     ck_assert_str_eq(string_at(run_loop(starts_a_waiter, NULL), "verdict"), "clean");
     ck_assert(stand_in.is_subscribed);
     sem_post(&stand_in.stream_is_done);
-    json_t *result = run_loop(has_the_waiter_leak, WITH(.iterations = 64));
+    json_t *result = run_loop(has_the_waiter_leak, WITH(.iterations = WAITER_LEAKS));
+    pthread_join(waiter, NULL);
     assert_rate(about(result, "findings", "heap"), 56);
     ck_assert(!stand_in.is_subscribed);
 }

@@ -25,3 +25,8 @@ stand_in_runtime = shared_library(
   dependencies: stand_in_headers,
 )
 stand_in_env = harness_test_env + {'LD_LIBRARY_PATH': stand_in_folder}
+if get_option('b_sanitize') != 'none'
+  # The ASan of gcc 12 and clang 14 misreads a loaded library's thread-local block if it happens to
+  # lie 16 bytes into a page, and its leak check then crashes.
+  stand_in_env += {'ASAN_OPTIONS': 'intercept_tls_get_addr=0'}
+endif

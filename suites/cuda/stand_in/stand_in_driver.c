@@ -126,8 +126,8 @@ static CUresult destroy_context(CUcontext context) {
         listener(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                  &(CUpti_ResourceData){.context = context});
     }
-    depth -= stand_in_context() == context;
     context->is_alive = false;
+    depth -= stand_in_context() == context;
     return CUDA_SUCCESS;
 }
 
