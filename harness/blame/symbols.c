@@ -5,6 +5,7 @@
 #include "blame/dwarf.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -131,18 +132,7 @@ static bool is_checker(const known_address *address) {
     return false;
 }
 
-extern __attribute__((weak)) void __lsan_disable(void);
-extern __attribute__((weak)) void __lsan_enable(void);
-
-/* What libdw keeps is reachable only from our own pages, where LeakSanitizer does not look. */
-static void hide_from_lsan(bool hidden) {
-    if (__lsan_disable && __lsan_enable) {
-        (hidden ? __lsan_disable : __lsan_enable)();
-    }
-}
-
-trace symbols_of(const stack *stack, arena *arena) {
-    hide_from_lsan(true);
+static trace name_frames(const stack *stack, arena *arena) {
     size_t room = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const known_address *address = look_up(stack->frames[i]);
@@ -157,8 +147,41 @@ trace symbols_of(const stack *stack, arena *arena) {
             depth += address->depth;
         }
     }
-    hide_from_lsan(false);
     return (trace){frames, depth};
+}
+
+extern __attribute__((weak)) void __lsan_disable(void);
+extern __attribute__((weak)) void __lsan_enable(void);
+
+typedef struct errand {
+    const stack *stack;
+    arena *arena;
+    trace trace;
+} errand;
+
+/* What libdw keeps is reachable only from our own pages, where LeakSanitizer does not look. */
+static void *name_frames_unseen(void *context) {
+    errand *errand = context;
+    __lsan_disable();
+    errand->trace = name_frames(errand->stack, errand->arena);
+    __lsan_enable();
+    return NULL;
+}
+
+trace symbols_of(const stack *stack, arena *arena) {
+    if (!__lsan_disable || !__lsan_enable) {
+        return name_frames(stack, arena);
+    }
+    /* At exit LeakSanitizer can misread the thread-local storage of a library that was loaded late,
+     * and crash. On a thread of its own, libdw's is gone by then. */
+    errand errand = {.stack = stack, .arena = arena};
+    pthread_t helper;
+    if (pthread_create(&helper, NULL, name_frames_unseen, &errand) == 0) {
+        pthread_join(helper, NULL);
+    } else {
+        name_frames_unseen(&errand);
+    }
+    return errand.trace;
 }
 
 static bool is_system_path(const char *path) {

@@ -24,11 +24,9 @@ static struct {
     ino_t inode; /* 0 if there is no pipe */
 } probe;
 
-extern __attribute__((weak)) void __tsan_init(void);
-
-/* Valgrind reports libunwind's probing as an error, and ThreadSanitizer crashes in its clean-up at
- * the end of a thread. */
-static bool libunwind_is_safe(void) { return !under_valgrind() && !__tsan_init; }
+/* Valgrind reports libunwind's probing as an error. ThreadSanitizer crashes in its clean-up at the
+ * end of a thread, and LeakSanitizer now and then on its thread-local storage. */
+static bool under_checker(void) { return under_valgrind() || under_sanitizer(); }
 
 static ino_t pipe_behind(int fd) {
     struct stat status;
@@ -44,7 +42,7 @@ static void use(walker *chosen) {
 /* Loaded privately, because a linked libunwind takes over C++ exceptions. glibc's unwinder is
  * thirty times slower but gives the same stacks. */
 static void load(void) {
-    void *library = libunwind_is_safe() ? dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = under_checker() ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     walker *found = library ? dlsym(library, "unw_backtrace") : NULL;
     dlerror();
     /* The next pipe gets the same two numbers as this one. */
@@ -55,7 +53,7 @@ static void load(void) {
     use(found ? found : backtrace);
     probe.inode = found ? pipe_behind(probe.fds[0]) : 0;
     /* The checkers keep their own idea of where the stack is. */
-    may_switch_stacks = !under_valgrind() && !under_sanitizer();
+    may_switch_stacks = !under_checker();
 }
 
 void unwinder_prepare(void) {

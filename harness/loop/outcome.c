@@ -12,6 +12,11 @@ text *outcome_decide(outcome *outcome, leakloop_verdict verdict, const char *rea
     return &outcome->cause;
 }
 
+text *outcome_fail(outcome *outcome, const char *reason) {
+    outcome->findings = NULL;
+    return outcome_decide(outcome, LEAKLOOP_ERROR, reason);
+}
+
 suppressed_growth suppressed_by(const suppression *pattern, const account *account,
                                 const books *books) {
     suppressed_growth growth = {{0, 0}, 0};

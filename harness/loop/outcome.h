@@ -40,4 +40,7 @@ void outcome_check_caps(outcome *outcome);
 /* Sets the verdict, and returns the emptied text in which to give the cause. */
 text *outcome_decide(outcome *outcome, leakloop_verdict verdict, const char *reason);
 
+/* The same for an error, which voids any findings. */
+text *outcome_fail(outcome *outcome, const char *reason);
+
 #endif

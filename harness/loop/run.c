@@ -1,20 +1,17 @@
 /* The public calls, and the life of one loop. */
 #include "base/interpose.h"
+#include "loop/configure.h"
 #include "loop/message.h"
-#include "loop/other_threads.h"
+#include "loop/metering.h"
 #include "loop/result_file.h"
-#include "loop/run_id.h"
-#include "loop/skipped_meters.h"
 #include "loop/style.h"
 #include "loop/terminal.h"
 #include "meters/faults.h"
 #include "meters/gauges.h"
-#include "meters/limits.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,7 +32,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static leakloop_run *running;
 static char last_message[4000];
 
-static run_id process_run_id;
 static unsigned forks;
 
 static void after_fork_in_child(void) {
@@ -51,7 +47,6 @@ static void after_fork_in_child(void) {
 }
 
 __attribute__((constructor)) static void set_up_process(void) {
-    process_run_id = run_id_create(); /* Now, so that forked tests share it. */
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
@@ -76,73 +71,9 @@ static double seconds_on(clockid_t clock) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static text *fail(leakloop_run *run, const char *reason) {
-    run->outcome.findings = NULL;
-    return outcome_decide(&run->outcome, LEAKLOOP_ERROR, reason);
-}
-
 static bool is_decided(const leakloop_run *run) { return run->outcome.reason != NULL; }
 
 static bool is_forked_copy(const leakloop_run *run) { return run->forks_at_begin != forks; }
-
-static bool find_settle_function(leakloop_options *options, text *error) {
-    const char *name = variable_value(SETTLE_VARIABLE);
-    if (!name) {
-        return true;
-    }
-    options->settle = program_definition(name);
-    options->settle_context = NULL;
-    if (!options->settle) {
-        text_add(error, SETTLE_VARIABLE " is ");
-        text_add_quoted(error, name);
-        text_add(error, ", but the program exports no such function (link it with -rdynamic)");
-    }
-    return options->settle != NULL;
-}
-
-static bool read_suppressions(const char *path, books *books, text *error) {
-    if (!path) {
-        return true;
-    }
-    if (!suppressions_read(path, &books->arena, &books->suppressions, error)) {
-        return false;
-    }
-    if (books->suppressions && !symbols_available()) {
-        text_add(error, "suppressions need libdw to name frames. Install it (Debian: libdw1)");
-        return false;
-    }
-    return true;
-}
-
-static void configure(leakloop_run *run, const char *name, const leakloop_options *given) {
-    outcome *outcome = &run->outcome;
-    books *books = &outcome->books;
-    const char *run_id = variable_value(RUN_VARIABLE);
-    bool has_run_id = run_id && run_id_is_valid(run_id);
-    run_id = has_run_id ? arena_copy(&books->arena, run_id, strlen(run_id)) : NULL;
-    outcome->run_id = run_id ? run_id : process_run_id.text;
-    outcome->name = name && *name ? arena_copy(&books->arena, name, strlen(name)) : NULL;
-
-    text *error = &outcome->cause;
-    bool usable = options_resolve(given, &books->arena, &run->options, &outcome->labels, error) &&
-                  find_settle_function(&run->options, error) && skipped_meters_exist(error) &&
-                  read_suppressions(run->options.suppressions, books, error);
-    if (usable && !outcome->name) {
-        text_add(error, name && *name ? NO_MEMORY_FOR_RECORDS : "a loop needs a name");
-    } else if (usable && !has_run_id && variable_value(RUN_VARIABLE)) {
-        text_add(error, RUN_VARIABLE " must be 1 to 64 letters, digits, dashes or underscores");
-    } else if (usable) {
-        uint64_t horizon = run->options.horizon ? run->options.horizon : BASE_HORIZON;
-        books->plan = (plan){(horizon + BASE_HORIZON - 1) / BASE_HORIZON, run->options.iterations};
-        books->warmup = run->options.warmup;
-        run->next_look = plan_next_look(&books->plan, 0);
-        return;
-    }
-    outcome->name = outcome->name ? outcome->name : "unnamed";
-    outcome->verdict = LEAKLOOP_ERROR;
-    outcome->reason = "bad_option";
-    books->plan.stretch = 1;
-}
 
 static void fail_to_store(leakloop_run *run, const char *path) {
     int cause = errno;
@@ -178,7 +109,7 @@ static void store_unfinished(leakloop_run *run) {
 static void claim_process(leakloop_run *run) {
     pthread_mutex_lock(&lock);
     if (running) {
-        text *error = fail(run, "nested");
+        text *error = outcome_fail(&run->outcome, "nested");
         text_add(error, "it began while the loop ");
         text_add_quoted(error, running->outcome.name);
         text_add(error,
@@ -188,36 +119,6 @@ static void claim_process(leakloop_run *run) {
         running = run;
     }
     pthread_mutex_unlock(&lock);
-}
-
-static void fail_meter(leakloop_run *run, const char *reason, const meter *meter, const char *verb,
-                       const char *explanation) {
-    text *error = fail(run, reason);
-    text_add(error, "the meter ");
-    text_add_quoted(error, meter->name);
-    text_format(error, " %s: %s", verb, explanation);
-}
-
-static void start_meters(leakloop_run *run) {
-    books *books = &run->outcome.books;
-    books->accounts = arena_take(&books->arena, meter_count() * sizeof(account));
-    if (!books->accounts) {
-        text_add(fail(run, "blind"), NO_MEMORY_FOR_RECORDS);
-        return;
-    }
-    meter_setup setup = {.stretch = books->plan.stretch, .cap_is_default = !run->options.cap};
-    setup.byte_cap = run->options.cap ? (int64_t)run->options.cap : default_byte_cap();
-    while (books->account_count < meter_count() && !is_decided(run)) {
-        account *account = &books->accounts[books->account_count];
-        account_open(account, books, meter_at(books->account_count++), setup);
-        if (account->state == METER_BLIND) {
-            fail_meter(run, "blind", account->meter, "is blind", account->explanation);
-        }
-    }
-    /* Growth must be matched before it is judged, so with suppressions any rise is suspect. */
-    for (size_t i = 0; books->suppressions && !is_decided(run) && i < books->account_count; i++) {
-        account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
-    }
 }
 
 leakloop_run *leakloop_begin(const char *name, const leakloop_options *options) {
@@ -230,32 +131,18 @@ leakloop_run *leakloop_begin(const char *name, const leakloop_options *options) 
     run->forks_at_begin = forks;
     run->outcome.started = (int64_t)(seconds_on(CLOCK_REALTIME) * 1e6);
     run->began_at = seconds_on(CLOCK_MONOTONIC);
-    configure(run, name, options);
+    configure(&run->outcome, name, options, &run->options);
     store_unfinished(run);
     if (!is_decided(run)) {
         claim_process(run);
     }
     if (!is_decided(run)) {
-        start_meters(run);
+        metering_start(&run->outcome, run->options.cap);
+        run->next_look = plan_next_look(&run->outcome.books.plan, 0);
     }
     own_work_end();
     errno = saved_errno;
     return run;
-}
-
-static void sample(leakloop_run *run, bool is_last) {
-    books *books = &run->outcome.books;
-    for (size_t i = 0; !is_last && i < books->account_count; i++) {
-        if (books->accounts[i].started && books->accounts[i].meter->settle) {
-            books->accounts[i].meter->settle();
-        }
-    }
-    for (size_t i = 0; i < books->account_count; i++) {
-        const char *fault = account_sample(&books->accounts[i], books, is_last);
-        if (fault && !is_decided(run)) {
-            fail_meter(run, "lost_count", books->accounts[i].meter, "has lost count", fault);
-        }
-    }
 }
 
 static void judge(leakloop_run *run) {
@@ -274,31 +161,6 @@ static void judge(leakloop_run *run) {
     }
 }
 
-/* What the program does between the last iteration and leakloop_end() is no part of the loop. */
-static void stop_meters(leakloop_run *run) {
-    books *books = &run->outcome.books;
-    sample(run, true);
-    for (finding *each = run->outcome.findings; each; each = each->next) {
-        if (each->account->started) {
-            finding_list_targets(each, books);
-        }
-    }
-    for (size_t i = 0; i < books->account_count; i++) {
-        account *account = &books->accounts[i];
-        account_stop(account, books);
-        if (account->state == METER_BLIND && run->outcome.verdict != LEAKLOOP_ERROR) {
-            fail_meter(run, "blind", account->meter, "is blind", account->explanation);
-        }
-    }
-}
-
-/* The verdict goes by the lowest sample of each window, so it is enough that the first is exact. */
-static bool starts_a_window(const books *books) {
-    const series *net = &books->accounts[0].evidence.net;
-    uint64_t spacing = smaller(plan_length(&books->plan), FIRST_LOOK) / SHAPE_WINDOWS;
-    return books->iterations > books->warmup && net->room == 0 && net->samples % spacing == 0;
-}
-
 bool leakloop_next(leakloop_run *run) {
     if (!run || is_decided(run) || is_forked_copy(run)) {
         return false;
@@ -311,15 +173,12 @@ bool leakloop_next(leakloop_run *run) {
     run->outcome.books.iterations += run->in_body;
     run->in_body = true;
     run->outcome.seconds = seconds_on(CLOCK_MONOTONIC) - run->began_at;
-    if (starts_a_window(&run->outcome.books)) {
-        other_threads_let_finish(&run->other_threads);
-    }
-    sample(run, false);
+    metering_sample(&run->outcome, &run->other_threads);
     if (!is_decided(run)) {
         judge(run);
     }
     if (is_decided(run)) {
-        stop_meters(run);
+        metering_stop(&run->outcome);
     } else {
         terminal_progress(&run->progress, &run->outcome);
     }
@@ -353,19 +212,20 @@ static void conclude(leakloop_run *run) {
     if (is_forked_copy(run)) {
         /* The meters are off, and the result file is the parent's. */
         text_release(&run->result_path);
-        text_add(fail(run, "forked"), "this is a forked child, and the loop belongs to its parent. "
-                                      "Leave the child with _exit() or exec");
+        text_add(outcome_fail(&run->outcome, "forked"),
+                 "this is a forked child, and the loop belongs to its parent. "
+                 "Leave the child with _exit() or exec");
         for (size_t i = 0; i < books->account_count; i++) {
             books->accounts[i].stacks = NULL;
         }
         return;
     }
     if (!is_decided(run)) {
-        text_add(fail(run, "left_early"),
+        text_add(outcome_fail(&run->outcome, "left_early"),
                  "the loop was left before it had a verdict, by a break, a "
                  "return, a failed assertion or an exception");
     }
-    stop_meters(run);
+    metering_stop(&run->outcome);
     for (finding *each = run->outcome.findings; each; each = each->next) {
         finding_name_sites(each, books);
     }

@@ -55,17 +55,26 @@ foreach name, source : loop_tests
   )
 endforeach
 
-if have_opencl_meter and opencl_loader.found()
-  foreach name, opencl : {'opencl': opencl_loader, 'opencl_dlopen': opencl_api}
-    test(
-      name,
-      executable('test_' + name, 'test_' + name + '.c', dependencies: [harness_support_dep, opencl]),
-      suite: 'device',
-      env: harness_test_env + {'POCL_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'},
-      timeout: 600,
-    )
-  endforeach
+opencl_tests = {}
+if opencl_loader.found()
+  opencl_tests += {'opencl_dlopen': opencl_api}
+  opencl_tests += have_opencl_meter ? {'opencl': opencl_loader} : {}
 endif
+foreach name, opencl : opencl_tests
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    c_args: '-DHAVE_OPENCL_METER=@0@'.format(have_opencl_meter.to_int()),
+    dependencies: [harness_support_dep, opencl],
+  )
+  test(
+    name,
+    program,
+    suite: 'device',
+    env: harness_test_env + {'POCL_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'},
+    timeout: 600,
+  )
+endforeach
 
 mixes = executable(
   'mixes-test',

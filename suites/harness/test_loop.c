@@ -196,6 +196,13 @@ static leakloop_verdict run_named(const char *name) {
     return leakloop_end(run);
 }
 
+START_TEST(leaving_out_every_meter_is_an_error) {
+    setenv("LEAKLOOP_SKIP_METERS", "heap,mmap,fds,threads", 1);
+    ck_assert_int_eq(run_named("unmetered"), LEAKLOOP_ERROR);
+    unsetenv("LEAKLOOP_SKIP_METERS");
+}
+END_TEST
+
 START_TEST(an_unwritable_folder_is_an_error) {
     char folder[256];
     snprintf(folder, sizeof folder, "%s/below", write_scratch_file("file", ""));
@@ -319,6 +326,7 @@ int main(void) {
     tcase_add_test(tests, callers_from_older_and_newer_headers_work);
     tests = add_loop_case(suite, "misuse");
     add_table_test(tests, a_bad_option_runs_nothing_and_is_named, bad_options);
+    tcase_add_test(tests, leaving_out_every_meter_is_an_error);
     tcase_add_test(tests, an_unwritable_folder_is_an_error);
     tcase_add_test(tests, a_folder_that_vanishes_is_an_error);
     tcase_add_test(tests, any_name_keeps_its_own_result);

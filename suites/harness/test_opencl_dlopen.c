@@ -1,5 +1,5 @@
 /* A program that opens the OpenCL loader itself, as most frameworks do, is measured all the same.
- */
+ * In a build without the meter it must not pass. */
 #include "loops.h"
 #include "opencl.h"
 
@@ -27,6 +27,11 @@ static void forgets_buffer(long i) {
 
 START_TEST(its_buffers_are_counted) {
     ck_assert(has_platform());
+    if (!HAVE_OPENCL_METER) {
+        assert_verdict(run_loop(forgets_buffer, NULL), "error", "blind");
+        assert_contains(leakloop_message(), "built without OpenCL's headers");
+        return;
+    }
     context = CALL(clCreateContext)(NULL, 1, &device, NULL, NULL, NULL);
     json_t *finding =
         about(run_loop(forgets_buffer, WITH(.iterations = ITERATIONS)), "findings", "opencl");
