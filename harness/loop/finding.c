@@ -54,20 +54,12 @@ static bool is_spoken_for(const stack *twin, const account *account, const books
     return plain && is_to_blame(plain, books, standard, total, growth);
 }
 
-static const series *series_of(const account *account, const stack *stack) {
-    const followed_stack *followed = account->stacks;
-    while (followed->stack != stack) {
-        followed = followed->next;
-    }
-    return &followed->part->live;
-}
-
 /* Refilling a ring from before the loop looks just like a leak until the ring has turned over. */
 static void acquit_refillers(finding *finding, double sum[FIELDS]) {
     const series *parts[MAX_REFILLERS];
     size_t count = finding->site_count < MAX_REFILLERS ? finding->site_count : MAX_REFILLERS;
     for (size_t i = 0; i < count; i++) {
-        parts[i] = series_of(finding->account, finding->sites[i].stack);
+        parts[i] = &finding->sites[i].part->live;
     }
     unsigned refillers = rule_refillers(&finding->account->evidence, parts, count);
     size_t kept = 0;
@@ -89,7 +81,7 @@ static void blame(finding *finding, const books *books, standard standard,
     sum[FIELD_SIZE] = sum[FIELD_COUNT] = 0;
 
     for (const followed_stack *each = finding->account->stacks; each; each = each->next) {
-        blamed_site site = {.stack = each->stack};
+        blamed_site site = {.stack = each->stack, .part = each->part};
         if (is_to_blame(each, books, standard, total, site.growth) &&
             !is_spoken_for(each->stack, finding->account, books, standard, total)) {
             rank(finding, site);

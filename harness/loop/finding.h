@@ -10,7 +10,8 @@ enum { MAX_SITES = 32, MAX_TARGETS = 32 };
 typedef struct blamed_site {
     double growth[FIELDS];
     const stack *stack;
-    trace trace; /* empty until finding_name_sites() */
+    const part *part; /* NULL if it has no samples */
+    trace trace;      /* empty until finding_name_sites() */
 } blamed_site;
 
 typedef struct target {

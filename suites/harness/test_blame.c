@@ -206,7 +206,8 @@ static void resumes(long i) {
 START_TEST(a_stack_is_taken_where_there_is_little_room) {
     size_t page = (size_t)getpagesize();
     char *stack = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    ck_assert_int_eq(mprotect(stack, page, PROT_NONE) | getcontext(&coroutine), 0);
+    ck_assert_int_eq(mprotect(stack, page, PROT_NONE), 0);
+    ck_assert_int_eq(getcontext(&coroutine), 0);
     large_leak(); /* The loader needs room too, when it first binds a call. */
     coroutine.uc_stack = (stack_t){.ss_sp = stack + page, .ss_size = page};
     makecontext(&coroutine, leaks_in_a_coroutine, 0);

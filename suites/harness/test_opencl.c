@@ -37,7 +37,9 @@ static void open_device(void) {
 }
 
 static void close_device(void) {
-    check(clFinish(queue) | clReleaseMemObject(lasting) | clReleaseCommandQueue(queue));
+    check(clFinish(queue));
+    check(clReleaseMemObject(lasting));
+    check(clReleaseCommandQueue(queue));
     check(program ? clReleaseProgram(program) : CL_SUCCESS);
     check(clReleaseContext(context));
 }
@@ -60,8 +62,10 @@ static void *forgets_buffer(void) { return new_buffer(); }
 
 static void *retains_once_too_often(void) {
     cl_mem buffer = new_buffer();
-    check(clRetainMemObject(buffer) | clRetainMemObject(buffer));
-    check(clReleaseMemObject(buffer) | clReleaseMemObject(buffer));
+    check(clRetainMemObject(buffer));
+    check(clRetainMemObject(buffer));
+    check(clReleaseMemObject(buffer));
+    check(clReleaseMemObject(buffer));
     return buffer;
 }
 
@@ -171,7 +175,8 @@ static void never_waits(long i) {
         check(clSetMemObjectDestructorCallback(buffer, free_on_destruction, storage));
         cl_event written = write_async(buffer, NULL);
         check(clSetEventCallback(written, CL_COMPLETE, free_on_completion, malloc((size_t)i + 1)));
-        check(clReleaseEvent(written) | clReleaseMemObject(buffer));
+        check(clReleaseEvent(written));
+        check(clReleaseMemObject(buffer));
     }
     void *block = forgets_svm();
     check(clEnqueueSVMFree(queue, 1, &block, NULL, NULL, 0, NULL, NULL));
@@ -189,7 +194,9 @@ static cl_event gate;
 
 static void opens_last_iterations_gate(long i) {
     if (gate) {
-        check(clSetUserEventStatus(gate, CL_COMPLETE) | clFinish(queue) | clReleaseEvent(gate));
+        check(clSetUserEventStatus(gate, CL_COMPLETE));
+        check(clFinish(queue));
+        check(clReleaseEvent(gate));
     }
     gate = i >= 0 ? clCreateUserEvent(context, NULL) : NULL;
     check(gate ? clReleaseEvent(write_async(lasting, &gate)) : CL_SUCCESS);
@@ -213,8 +220,8 @@ static void leak_on_completion(cl_event event, cl_int status, void *unused) {
 static void leaks_in_a_callback(long i) {
     (void)i;
     cl_event written = write_async(lasting, NULL);
-    check(clSetEventCallback(written, CL_COMPLETE, leak_on_completion, NULL) |
-          clReleaseEvent(written));
+    check(clSetEventCallback(written, CL_COMPLETE, leak_on_completion, NULL));
+    check(clReleaseEvent(written));
 }
 
 START_TEST(the_programs_callbacks_are_still_measured) {

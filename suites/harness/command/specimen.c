@@ -53,7 +53,7 @@ int main(int argc, char **argv) {
             abort();
         } else if (strcmp(argv[i], "undefined") == 0) {
             volatile int largest = INT_MAX;
-            largest += argc;
+            largest = largest + argc;
         } else if (strcmp(argv[i], "lose") == 0) {
             for (int k = 0; k < 10; k++) {
                 held = malloc(100);
