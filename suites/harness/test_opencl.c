@@ -101,6 +101,25 @@ static void *forgets_kernel(void) {
     return kernel;
 }
 
+static void *forgets_to_unmap(void) {
+    return clEnqueueMapBuffer(queue, lasting, CL_TRUE, CL_MAP_READ, 0, 16, 0, NULL, NULL, NULL);
+}
+
+static void *retains_a_queue_that_it_had_let_go(void) {
+    cl_command_queue other = forgets_queue();
+    cl_event marker;
+    check(clEnqueueMarkerWithWaitList(other, 0, NULL, &marker));
+    check(clFinish(other));
+    check(clReleaseCommandQueue(other));
+    check(clRetainCommandQueue(other));
+    check(clReleaseEvent(marker));
+    return other;
+}
+
+static void release_mapping(void *mapped) {
+    check(clEnqueueUnmapMemObject(queue, lasting, mapped, 0, NULL, NULL));
+}
+
 static void release_memory(void *memory) { check(clReleaseMemObject(memory)); }
 static void release_svm(void *block) { clSVMFree(context, block); }
 static void release_event(void *event) { check(clReleaseEvent(event)); }
@@ -122,6 +141,8 @@ static const struct leak {
     {forgets_sub_buffer, release_memory, "objects", "sub-buffer", 1},
     {forgets_event, release_event, "objects", "event", 1},
     {forgets_queue, release_queue, "objects", "queue", 1},
+    {retains_a_queue_that_it_had_let_go, release_queue, "objects", "queue", 1},
+    {forgets_to_unmap, release_mapping, "objects", "mapping", 1},
     {forgets_program, release_program, "objects", "program", 1},
     {forgets_kernel, release_kernel, "objects", "kernel", 1}, /* last, since it compiles */
 };
@@ -206,6 +227,41 @@ START_TEST(work_that_waits_for_the_program_does_not_hang_the_loop) {
     json_t *result = run_loop(opens_last_iterations_gate, NULL);
     opens_last_iterations_gate(-1);
     assert_verdict(result, "clean", "flat");
+}
+END_TEST
+
+static void queues_behind_the_gate(long i) {
+    (void)i;
+    check(clReleaseEvent(write_async(lasting, &gate)));
+}
+
+START_TEST(commands_that_pile_up_leak_and_other_queues_are_still_finished) {
+    gate = clCreateUserEvent(context, NULL);
+    json_t *finding =
+        about(run_loop(queues_behind_the_gate, WITH(.iterations = 32)), "findings", "opencl");
+    assert_rate(finding, 1);
+    assert_contains(string_at(finding, "targets.0.target"), "waits for a user event");
+    cl_command_queue blocked = queue;
+    queue = forgets_queue();
+    json_t *result = run_loop(never_waits, NULL);
+    opens_last_iterations_gate(-1);
+    check(clFinish(blocked));
+    release_queue(blocked);
+    ck_assert_double_eq(number_at(about(result, "meters", "opencl"), "peak"), 0);
+}
+END_TEST
+
+static void lets_go_of_an_unset_gate(long i) {
+    gate = clCreateUserEvent(context, NULL);
+    queues_behind_the_gate(i);
+    release_event(gate);
+}
+
+START_TEST(commands_that_can_never_run_leak) {
+    queue = forgets_queue();
+    json_t *result = run_loop(lets_go_of_an_unset_gate, WITH(.iterations = 32));
+    queue = forgets_queue(); /* The other can never be finished. */
+    assert_rate(about(result, "findings", "opencl"), 1);
 }
 END_TEST
 
@@ -298,11 +354,13 @@ int main(void) {
     tcase_add_loop_test(tests, each_kind_is_counted_and_named, 0, LEAKS - 1);
     tcase_add_test(tests, queued_work_and_late_callbacks_are_no_leak);
     tcase_add_test(tests, work_that_waits_for_the_program_does_not_hang_the_loop);
+    tcase_add_test(tests, commands_that_pile_up_leak_and_other_queues_are_still_finished);
     tcase_add_test(tests, the_programs_callbacks_are_still_measured);
-    tests = add_loop_case(suite, "kernels");
-    tcase_set_tags(tests, "unsanitized"); /* PoCL's compiler loses memory of its own. */
+    tests = add_loop_case(suite, "lossy");
+    tcase_set_tags(tests, "unsanitized"); /* In these PoCL loses memory of its own. */
     tcase_add_checked_fixture(tests, open_device, close_device);
     tcase_add_loop_test(tests, each_kind_is_counted_and_named, LEAKS - 1, LEAKS);
+    tcase_add_test(tests, commands_that_can_never_run_leak);
     tcase_add_test(tests, the_drivers_kernel_cache_is_no_leak);
     tests = add_loop_case(suite, "starting");
     tcase_add_test(tests, opencl_may_start_inside_the_loop);

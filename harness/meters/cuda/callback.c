@@ -26,7 +26,7 @@ static bool host_work_is_the_programs(const char *function) {
         "cuEventCreate", "cuEventDestroy", "cuStreamCreate", "cuStreamDestroy", "cuGraphCreate",
         "cuGraphClone", "cuGraphDestroy", "cuGraphInstantiate", "cuGraphExecDestroy",
         "cuModuleLoad", "cuModuleUnload", "cuLibraryLoad", "cuLibraryUnload", "cuMemPoolCreate",
-        "cuMemPoolDestroy",
+        "cuMemPoolDestroy", "cuTexObject", "cuSurfObject", "cuMemAddress", "cuLink", "cuGreenCtx",
         /* A thread that these start may run the program's code, and must not inherit own work. */
         "cuCtxCreate", "cuCtxDestroy", "cuDevicePrimaryCtx", "cuLaunchHostFunc",
         "cuStreamAddCallback", "cuGraphAddHostNode", "cuUserObject"};

@@ -3,15 +3,15 @@
 #define LEAKLOOP_METERS_OPENCL_CALLS_H
 
 typedef enum action {
-    PASSES,         /* holds nothing for the program, but may allocate or start threads */
-    CREATES,        /* returns an object; the detail is its kind */
-    CREATES_MEMORY, /* likewise */
-    RETAINS,
+    PASSES,          /* holds nothing for the program, but may allocate or start threads */
+    CREATES,         /* returns an object; the detail is its kind */
+    CREATES_MEMORY,  /* likewise */
+    CREATES_SEVERAL, /* likewise, but into an array */
+    RETAINS, /* the detail is the kind, if the handle may be one that the program has let go */
     RELEASES,
     ENQUEUES, /* the detail is the place of its event among the arguments, after the wait list */
     MAPS,     /* likewise, but it returns a pointer */
-    /* Each of the rest is one function. */
-    CREATES_KERNELS,
+    /* Each of the rest is a case of its own. */
     CREATES_USER_EVENT,
     SETS_USER_EVENT,
     SETS_EVENT_CALLBACK,
@@ -19,6 +19,7 @@ typedef enum action {
     ALLOCATES_SVM,
     FREES_SVM,
     ENQUEUES_SVM_FREE,
+    UNMAPS,
     ENQUEUES_WAIT,
     ENQUEUES_MARKER,
 } action;
@@ -27,8 +28,8 @@ typedef enum action {
 #define OPENCL_CALLS(CALL) \
     CALL(clGetDeviceIDs, PASSES, 0) \
     CALL(clGetDeviceInfo, PASSES, 0) \
-    CALL(clCreateSubDevices, PASSES, 0) \
-    CALL(clReleaseDevice, PASSES, 0) \
+    CALL(clCreateSubDevices, CREATES_SEVERAL, OBJECT_DEVICE) \
+    CALL(clReleaseDevice, RELEASES, 0) \
     CALL(clGetSupportedImageFormats, PASSES, 0) \
     CALL(clBuildProgram, PASSES, 0) \
     CALL(clCompileProgram, PASSES, 0) \
@@ -67,13 +68,14 @@ typedef enum action {
     CALL(clCreateImageWithProperties, CREATES_MEMORY, OBJECT_IMAGE) \
     CALL(clCreateFromGLTexture, CREATES_MEMORY, OBJECT_IMAGE) \
     CALL(clCreateFromGLRenderbuffer, CREATES_MEMORY, OBJECT_IMAGE) \
-    CALL(clRetainContext, RETAINS, 0) \
-    CALL(clRetainCommandQueue, RETAINS, 0) \
-    CALL(clRetainSampler, RETAINS, 0) \
-    CALL(clRetainProgram, RETAINS, 0) \
-    CALL(clRetainKernel, RETAINS, 0) \
-    CALL(clRetainMemObject, RETAINS, 0) \
-    CALL(clRetainEvent, RETAINS, 0) \
+    CALL(clRetainContext, RETAINS, OBJECT_CONTEXT) \
+    CALL(clRetainCommandQueue, RETAINS, OBJECT_QUEUE) \
+    CALL(clRetainSampler, RETAINS, OBJECT_SAMPLER) \
+    CALL(clRetainProgram, RETAINS, OBJECT_PROGRAM) \
+    CALL(clRetainKernel, RETAINS, OBJECT_KERNEL) \
+    CALL(clRetainMemObject, RETAINS, OBJECT_KINDS) \
+    CALL(clRetainDevice, RETAINS, OBJECT_KINDS) \
+    CALL(clRetainEvent, RETAINS, OBJECT_EVENT) \
     CALL(clReleaseContext, RELEASES, 0) \
     CALL(clReleaseCommandQueue, RELEASES, 0) \
     CALL(clReleaseSampler, RELEASES, 0) \
@@ -94,7 +96,7 @@ typedef enum action {
     CALL(clEnqueueFillImage, ENQUEUES, 7) \
     CALL(clEnqueueCopyImageToBuffer, ENQUEUES, 8) \
     CALL(clEnqueueCopyBufferToImage, ENQUEUES, 8) \
-    CALL(clEnqueueUnmapMemObject, ENQUEUES, 5) \
+    CALL(clEnqueueUnmapMemObject, UNMAPS, 5) \
     CALL(clEnqueueMigrateMemObjects, ENQUEUES, 6) \
     CALL(clEnqueueNDRangeKernel, ENQUEUES, 8) \
     CALL(clEnqueueTask, ENQUEUES, 4) \
@@ -113,11 +115,13 @@ typedef enum action {
     CALL(clEnqueueSVMFree, ENQUEUES_SVM_FREE, 7) \
     CALL(clEnqueueMarker, ENQUEUES_MARKER, 1) \
     CALL(clEnqueueWaitForEvents, ENQUEUES_WAIT, 0) \
-    CALL(clCreateKernelsInProgram, CREATES_KERNELS, 0) \
+    CALL(clCreateKernelsInProgram, CREATES_SEVERAL, OBJECT_KERNEL) \
     CALL(clCreateUserEvent, CREATES_USER_EVENT, 0) \
     CALL(clSetUserEventStatus, SETS_USER_EVENT, 0) \
     CALL(clSetEventCallback, SETS_EVENT_CALLBACK, 0) \
     CALL(clSetMemObjectDestructorCallback, SETS_DESTRUCTOR, 0) \
+    CALL(clSetContextDestructorCallback, SETS_DESTRUCTOR, 0) \
+    CALL(clSetProgramReleaseCallback, SETS_DESTRUCTOR, 0) \
     CALL(clSVMAlloc, ALLOCATES_SVM, 0) \
     CALL(clSVMFree, FREES_SVM, 0)
 /* clang-format on */

@@ -12,9 +12,7 @@
 enum { NAP_NANOSECONDS = 20000, LONG_WAIT_NAPS = 10000, SHORT_WAIT_NAPS = 10, LONG_WAITS = 2 };
 
 typedef struct callback {
-    void (*on_event)(cl_event, cl_int, void *);
-    void (*on_destruction)(cl_mem, void *);
-    void *data;
+    uintptr_t function, data;
     uint64_t wait; /* the wait during which an event's callback was set */
 } callback;
 
@@ -49,6 +47,7 @@ void in_flight_enqueued(cl_command_queue queue) {
     bool held = needs_holding(queue) &&
                 buffer_reserve(&busy_queues, (busy_count + 1) * sizeof(cl_command_queue));
     if (held) {
+        object_retained((uintptr_t)queue);
         queues()[busy_count++] = queue;
     }
     pthread_mutex_unlock(&lock);
@@ -57,92 +56,80 @@ void in_flight_enqueued(cl_command_queue queue) {
     }
 }
 
-/* Only those that are there now: another thread may go on adding more. */
-static void let_go_of_queues(bool finish) {
+/* Only those that are there now: another thread may go on adding more. Returns whether all
+ * could be finished. */
+static bool let_go_of_queues(bool finish) {
+    bool any_blocked = false;
     pthread_mutex_lock(&lock);
     for (size_t left = busy_count; left > 0; left--) {
         cl_command_queue queue = queues()[left - 1];
         queues()[left - 1] = queues()[--busy_count];
         pthread_mutex_unlock(&lock);
-        if (finish && !commands_wait_for_program()) {
+        bool is_blocked = queue_is_blocked((uintptr_t)queue);
+        any_blocked |= is_blocked;
+        if (finish && !is_blocked) {
             opencl_driver->clFinish(queue);
         }
+        object_released((uintptr_t)queue);
         opencl_driver->clReleaseCommandQueue(queue);
         pthread_mutex_lock(&lock);
     }
     pthread_mutex_unlock(&lock);
+    return !any_blocked;
 }
 
-/* Returns the token to give the driver, or NULL when out of memory. */
-static void *remember(callback wanted) {
+void in_flight_forget(uintptr_t token) {
+    pthread_mutex_lock(&lock);
+    const callback *kept = handles_find(&callbacks, token);
+    event_callbacks_due -= kept && kept->wait == current_wait;
+    handles_remove(&callbacks, token);
+    pthread_mutex_unlock(&lock);
+}
+
+/* The data is the last argument of every callback, and takes the token's place among them. */
+static void call_back(uintptr_t with[4], size_t last) {
+    uintptr_t token = with[last];
+    pthread_mutex_lock(&lock);
+    const callback *kept = handles_find(&callbacks, token);
+    callback programs = kept ? *kept : (callback){0};
+    pthread_mutex_unlock(&lock);
+    with[last] = programs.data;
+    unsigned depth = own_work_suspend();
+    if (programs.function) {
+        ((void (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t))programs.function)(with[0], with[1],
+                                                                                  with[2], with[3]);
+    }
+    own_work_resume(depth);
+    in_flight_forget(token);
+}
+
+static void on_event(uintptr_t event, cl_int status, uintptr_t token) {
+    call_back((uintptr_t[4]){event, (uintptr_t)status, token}, 2);
+}
+
+static void on_destruction(uintptr_t object, uintptr_t token) {
+    call_back((uintptr_t[4]){object, token}, 1);
+}
+
+static void on_svm_free(uintptr_t queue, cl_uint count, uintptr_t pointers, uintptr_t token) {
+    call_back((uintptr_t[4]){queue, count, pointers, token}, 3);
+}
+
+uintptr_t in_flight_wrap(callback_kind kind, uintptr_t function_and_data[2]) {
+    const uintptr_t wrappers[] = {(uintptr_t)on_event, (uintptr_t)on_destruction,
+                                  (uintptr_t)on_svm_free};
     pthread_mutex_lock(&lock);
     uintptr_t token = ++callbacks_set;
-    callback *kept = handles_add(&callbacks, token);
+    callback *kept = function_and_data[0] ? handles_add(&callbacks, token) : NULL;
     if (kept) {
-        *kept = wanted;
-        kept->wait = wanted.on_event ? current_wait : 0;
-        event_callbacks_due += wanted.on_event != NULL;
+        *kept = (callback){function_and_data[0], function_and_data[1],
+                           kind == ON_EVENT ? current_wait : 0};
+        event_callbacks_due += kind == ON_EVENT;
+        function_and_data[0] = wrappers[kind];
+        function_and_data[1] = token;
     }
     pthread_mutex_unlock(&lock);
-    return kept ? (void *)token : NULL;
-}
-
-static callback recall(void *token) {
-    pthread_mutex_lock(&lock);
-    const callback *kept = handles_find(&callbacks, (uintptr_t)token);
-    callback found = kept ? *kept : (callback){0};
-    pthread_mutex_unlock(&lock);
-    return found;
-}
-
-static void forget(void *token) {
-    pthread_mutex_lock(&lock);
-    const callback *kept = handles_find(&callbacks, (uintptr_t)token);
-    event_callbacks_due -= kept && kept->wait == current_wait;
-    handles_remove(&callbacks, (uintptr_t)token);
-    pthread_mutex_unlock(&lock);
-}
-
-static void on_event(cl_event event, cl_int status, void *token) {
-    callback programs = recall(token);
-    unsigned depth = own_work_suspend();
-    if (programs.on_event) {
-        programs.on_event(event, status, programs.data);
-    }
-    own_work_resume(depth);
-    forget(token);
-}
-
-static void on_destruction(cl_mem memory, void *token) {
-    callback programs = recall(token);
-    unsigned depth = own_work_suspend();
-    if (programs.on_destruction) {
-        programs.on_destruction(memory, programs.data);
-    }
-    own_work_resume(depth);
-    forget(token);
-}
-
-static cl_int forget_on_failure(void *token, cl_int error) {
-    if (error != CL_SUCCESS) {
-        forget(token);
-    }
-    return error;
-}
-
-cl_int in_flight_set_event_callback(cl_event event, cl_int status,
-                                    void (*programs)(cl_event, cl_int, void *), void *data) {
-    void *token = programs ? remember((callback){.on_event = programs, .data = data}) : NULL;
-    return forget_on_failure(token, opencl_driver->clSetEventCallback(event, status,
-                                                                      token ? on_event : programs,
-                                                                      token ? token : data));
-}
-
-cl_int in_flight_set_destructor(cl_mem memory, void (*programs)(cl_mem, void *), void *data) {
-    void *token = programs ? remember((callback){.on_destruction = programs, .data = data}) : NULL;
-    return forget_on_failure(token,
-                             opencl_driver->clSetMemObjectDestructorCallback(
-                                 memory, token ? on_destruction : programs, token ? token : data));
+    return token;
 }
 
 static void stop_waiting(void) {
@@ -157,8 +144,7 @@ void in_flight_settle(void) {
     if (!opencl_driver) {
         return;
     }
-    let_go_of_queues(true);
-    bool may_wait_long = waits_given_up < LONG_WAITS && !commands_wait_for_program();
+    bool may_wait_long = let_go_of_queues(true) && waits_given_up < LONG_WAITS;
     for (int naps = may_wait_long ? LONG_WAIT_NAPS : SHORT_WAIT_NAPS;
          objects_are_dying() || event_callbacks_due > 0; naps--) {
         if (naps == 0) {

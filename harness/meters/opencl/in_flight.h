@@ -10,11 +10,13 @@
 /* Thread-safe. Holds on to the queue until the next sample. */
 void in_flight_enqueued(cl_command_queue queue);
 
-/* These stand in for the driver's calls. The callbacks then run as the program's work, although the
- * driver calls them. */
-cl_int in_flight_set_event_callback(cl_event event, cl_int status,
-                                    void (*callback)(cl_event, cl_int, void *), void *data);
-cl_int in_flight_set_destructor(cl_mem memory, void (*callback)(cl_mem, void *), void *data);
+typedef enum callback_kind { ON_EVENT, ON_DESTRUCTION, ON_SVM_FREE } callback_kind;
+
+/* Replaces a callback and its data, which follows it, with ones that run it as the program's work
+ * although the driver calls it. Returns a token for in_flight_forget(), should the driver refuse.
+ */
+uintptr_t in_flight_wrap(callback_kind kind, uintptr_t function_and_data[2]);
+void in_flight_forget(uintptr_t token);
 
 void in_flight_set_loop(bool running);
 void in_flight_settle(void);

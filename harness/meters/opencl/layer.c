@@ -66,43 +66,76 @@ static word create_memory(const call *call) {
     return created((word)memory, object);
 }
 
-static word create_kernels(call *call) {
-    enum { KERNELS = 2, COUNT = 3 };
-    cl_uint own_count = 0;
-    call->with[COUNT] = call->with[COUNT] ? call->with[COUNT] : (word)&own_count;
-    word result = pass_on(call);
-    const word *kernels = (const word *)call->with[KERNELS];
-    for (cl_uint i = 0; succeeded(result) && kernels && i < *(cl_uint *)call->with[COUNT]; i++) {
-        created(kernels[i], (new_object){.kind = OBJECT_KERNEL});
+static word create_several(const call *given) {
+    call call = *given;
+    word *objects_then_count = call.with + (call.detail == OBJECT_KERNEL ? 2 : 3);
+    cl_uint own_count = 0,
+            *count = objects_then_count[1] ? (cl_uint *)objects_then_count[1] : &own_count;
+    objects_then_count[1] = (word)count;
+    word result = pass_on(&call);
+    const word *objects = (const word *)objects_then_count[0];
+    for (cl_uint i = 0; succeeded(result) && objects && i < *count; i++) {
+        created(objects[i], (new_object){.kind = (object_kind)call.detail});
     }
-    call->with[COUNT] = 0;
+    return result;
+}
+
+/* The program can get back a handle that it has let go, from a query or in a callback. */
+static word retain(const call *call) {
+    word result = pass_on(call);
+    if (succeeded(result) && !object_retained(call->with[0]) && call->detail != OBJECT_KINDS) {
+        created(call->with[0], (new_object){.kind = (object_kind)call->detail});
+    }
     return result;
 }
 
 static word enqueue(const call *call) {
-    const word *event = call->with + call->detail;
+    const word *with = call->with, *event = with + call->detail;
     word result = pass_on(call);
     if (call->action == MAPS ? !result : !succeeded(result)) {
         return result;
     }
-    if (call->action != ENQUEUES_MARKER) {
-        events_awaited((const word *)event[-1], (cl_uint)event[-2]);
+    word made = *event ? created(*(const word *)*event, (new_object){.kind = OBJECT_EVENT}) : 0;
+    bool has_wait_list = call->action != ENQUEUES_MARKER;
+    command_enqueued(with[0], has_wait_list ? (const word *)event[-1] : NULL,
+                     has_wait_list ? (cl_uint)event[-2] : 0, made);
+    in_flight_enqueued((cl_command_queue)with[0]);
+    if (call->action == MAPS) {
+        object_attach(with[1], OBJECT_MAPPING);
+    } else if (call->action == UNMAPS) {
+        object_detach(with[1], OBJECT_MAPPING);
     }
-    if (*event) {
-        created(*(const word *)*event, (new_object){.kind = OBJECT_EVENT});
+    return result;
+}
+
+/* `place` is that of the callback among the arguments. */
+static word with_callback(call *call, callback_kind kind, size_t place,
+                          word (*carry_on)(const struct call *)) {
+    uintptr_t token = in_flight_wrap(kind, call->with + place);
+    word result = carry_on(call);
+    if (!succeeded(result)) {
+        in_flight_forget(token);
     }
-    in_flight_enqueued((cl_command_queue)call->with[0]);
     return result;
 }
 
 /* With a function of the program's own, it is that function which frees. */
-static word enqueue_svm_free(const call *call) {
+static word enqueue_svm_free(call *call) {
     enum { COUNT = 1, POINTERS = 2, FUNCTION = 3 };
     const word *pointers = call->with[FUNCTION] ? NULL : (const word *)call->with[POINTERS];
-    for (cl_uint i = 0; pointers && i < (cl_uint)call->with[COUNT]; i++) {
+    word result = with_callback(call, ON_SVM_FREE, FUNCTION, enqueue);
+    for (cl_uint i = 0; succeeded(result) && pointers && i < (cl_uint)call->with[COUNT]; i++) {
         object_released(pointers[i]);
     }
-    return enqueue(call);
+    return result;
+}
+
+static word set_destructor(call *call) {
+    word result = with_callback(call, ON_DESTRUCTION, 1, pass_on);
+    if (succeeded(result)) {
+        object_attach(call->with[0], OBJECT_DESTRUCTOR);
+    }
+    return result;
 }
 
 static word carry_out(call *call) {
@@ -112,8 +145,8 @@ static word carry_out(call *call) {
         return created(pass_on(call), (new_object){.kind = (object_kind)call->detail});
     case CREATES_MEMORY:
         return create_memory(call);
-    case CREATES_KERNELS:
-        return create_kernels(call);
+    case CREATES_SEVERAL:
+        return create_several(call);
     case CREATES_USER_EVENT:
         return created(pass_on(call),
                        (new_object){.kind = OBJECT_EVENT, .is_unset_user_event = true});
@@ -122,19 +155,16 @@ static word carry_out(call *call) {
     case ENQUEUES:
     case ENQUEUES_MARKER:
     case MAPS:
+    case UNMAPS:
         return enqueue(call);
     case ENQUEUES_SVM_FREE:
         return enqueue_svm_free(call);
     case SETS_EVENT_CALLBACK:
-        return (word)in_flight_set_event_callback((cl_event)with[0], (cl_int)with[1],
-                                                  (void (*)(cl_event, cl_int, void *))with[2],
-                                                  (void *)with[3]);
+        return with_callback(call, ON_EVENT, 2, pass_on);
     case SETS_DESTRUCTOR:
-        return (word)in_flight_set_destructor((cl_mem)with[0], (void (*)(cl_mem, void *))with[1],
-                                              (void *)with[2]);
+        return set_destructor(call);
     case RETAINS:
-        object_retained(with[0]);
-        break;
+        return retain(call);
     case RELEASES:
         object_released(with[0]);
         break;
@@ -147,7 +177,7 @@ static word carry_out(call *call) {
         }
         break;
     case ENQUEUES_WAIT:
-        events_awaited((const word *)with[2], (cl_uint)with[1]);
+        command_enqueued(with[0], (const word *)with[2], (cl_uint)with[1], 0);
         break;
     case PASSES:
         break;

@@ -5,11 +5,24 @@
 
 #include <pthread.h>
 
+/* A command that waits for more unset events than this is taken to wait for any. */
+enum { MAX_BLOCKERS = 4 };
+
+/* The unset user events that a queue or an event waits for. */
+typedef struct blockers {
+    uintptr_t events[MAX_BLOCKERS];
+    size_t count;
+    bool overflowed;
+    bool for_good; /* one of them was let go unset */
+} blockers;
+
 typedef struct object {
     new_object made;
     origin origin;
     uint64_t references; /* the program's, and one for each view */
     uint64_t wait;       /* the wait during which it was released */
+    uintptr_t attached;  /* the first attachment; in an attachment, the next */
+    blockers blockers;
     bool is_awaited;
 } object;
 
@@ -18,7 +31,9 @@ static handles objects = {.record_size = sizeof(object)};
 static holdings totals[] = {[LEAKLOOP_BYTES] = {.meter = &opencl_bytes_meter},
                             [LEAKLOOP_OBJECTS] = {.meter = &opencl_objects_meter}};
 static uint64_t current_wait;
-static _Atomic uint64_t dying, unset_events, awaited_events;
+static _Atomic uint64_t dying, unset_events;
+static _Atomic bool any_blocked_for_good;
+static uintptr_t attachments_made;
 static THREAD_LOCAL int64_t held_here;
 
 static leakloop_unit unit_of(object_kind kind) {
@@ -31,11 +46,46 @@ static void count(const object *object, int sign) {
     holdings_count(&totals[unit], object->origin, (amount){sign * size, sign});
 }
 
-static void strike_out(uintptr_t handle, const object *object) {
+static bool is_awaited_death(const object *object) {
+    return object->references == 0 && object->made.awaits_destructor &&
+           object->wait == current_wait;
+}
+
+/* With OBJECT_KINDS it takes off all of them, and otherwise the newest of that kind. */
+static void detach(object *owner, object_kind kind) {
+    for (uintptr_t *link = &owner->attached; *link;) {
+        uintptr_t handle = *link;
+        object *attachment = handles_find(&objects, handle);
+        if (kind != OBJECT_KINDS && attachment->made.kind != kind) {
+            link = &attachment->attached;
+            continue;
+        }
+        *link = attachment->attached;
+        count(attachment, -1);
+        handles_remove(&objects, handle);
+        if (kind != OBJECT_KINDS) {
+            return;
+        }
+    }
+}
+
+static void attach(object *owner, object_kind kind, origin origin) {
+    uintptr_t handle = ~attachments_made++; /* No object has an address that high. */
+    object *added = handles_add(&objects, handle);
+    if (!added) {
+        totals[LEAKLOOP_OBJECTS].lost_count = true;
+        return;
+    }
+    *added = (object){.made.kind = kind, .origin = origin, .attached = owner->attached};
+    owner->attached = handle;
+    count(added, 1);
+}
+
+static void strike_out(uintptr_t handle, object *object) {
+    detach(object, OBJECT_KINDS);
     count(object, -1);
-    dying -=
-        object->references == 0 && object->made.awaits_destructor && object->wait == current_wait;
-    /* An awaited event that goes unset holds up its commands for good. */
+    dying -= is_awaited_death(object);
+
     unset_events -= object->made.is_unset_user_event;
     handles_remove(&objects, handle);
 }
@@ -63,13 +113,24 @@ void object_created(uintptr_t handle, new_object made) {
     pthread_mutex_unlock(&lock);
 }
 
-void object_retained(uintptr_t handle) {
+bool object_retained(uintptr_t handle) {
     pthread_mutex_lock(&lock);
     object *object = handles_find(&objects, handle);
-    if (object && object->references > 0) {
+    if (object) {
+        dying -= is_awaited_death(object);
         object->references++;
     }
     pthread_mutex_unlock(&lock);
+    return object != NULL;
+}
+
+static void block_for_good(uint64_t handle, void *record, void *unset_event) {
+    (void)handle;
+    blockers *blockers = &((object *)record)->blockers;
+    blockers->for_good |= blockers->overflowed;
+    for (size_t i = 0; i < blockers->count; i++) {
+        blockers->for_good |= blockers->events[i] == *(uintptr_t *)unset_event;
+    }
 }
 
 void object_released(uintptr_t handle) {
@@ -82,6 +143,11 @@ void object_released(uintptr_t handle) {
             object->wait = current_wait;
             dying++;
         } else {
+            if (object->made.is_unset_user_event && object->is_awaited) {
+                object->attached = 0; /* Its commands can never run now, and stay counted. */
+                any_blocked_for_good = true;
+                handles_each(&objects, block_for_good, &handle);
+            }
             strike_out(handle, object);
         }
         handle = parent;
@@ -91,24 +157,81 @@ void object_released(uintptr_t handle) {
 
 void object_destroyed(uintptr_t handle) {
     pthread_mutex_lock(&lock);
-    const object *object = handles_find(&objects, handle);
+    object *object = handles_find(&objects, handle);
     if (object) {
         strike_out(handle, object);
     }
     pthread_mutex_unlock(&lock);
 }
 
-void events_awaited(const uintptr_t *handles, size_t count) {
-    if (unset_events == 0 || !handles) {
+void object_attach(uintptr_t owner, object_kind kind) {
+    origin origin = holdings_origin(&totals[LEAKLOOP_OBJECTS]);
+    pthread_mutex_lock(&lock);
+    object *object = handles_find(&objects, owner);
+    if (object) {
+        attach(object, kind, origin);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void object_detach(uintptr_t owner, object_kind kind) {
+    pthread_mutex_lock(&lock);
+    object *object = handles_find(&objects, owner);
+    if (object) {
+        detach(object, kind);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void add_if_unset(blockers *blockers, uintptr_t handle) {
+    object *event = handles_find(&objects, handle);
+    bool is_new = event && event->made.is_unset_user_event;
+    if (is_new) {
+        event->is_awaited = true;
+    }
+    for (size_t i = 0; is_new && i < blockers->count; i++) {
+        is_new = blockers->events[i] != handle;
+    }
+    if (is_new && blockers->count < MAX_BLOCKERS) {
+        blockers->events[blockers->count++] = handle;
+    } else {
+        blockers->overflowed |= is_new;
+    }
+}
+
+static void add_blockers_of(blockers *blockers, uintptr_t handle) {
+    const object *object = handles_find(&objects, handle);
+    add_if_unset(blockers, handle);
+    for (size_t i = 0; object && i < object->blockers.count; i++) {
+        add_if_unset(blockers, object->blockers.events[i]);
+    }
+    blockers->overflowed |= object && object->blockers.overflowed;
+    blockers->for_good |= object && object->blockers.for_good;
+}
+
+void command_enqueued(uintptr_t queue, const uintptr_t *wait_list, size_t count, uintptr_t event) {
+    if (unset_events == 0 && !any_blocked_for_good) {
         return;
     }
+    origin origin = holdings_origin(&totals[LEAKLOOP_OBJECTS]);
+    blockers blockers = {0};
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < count; i++) {
-        object *event = handles_find(&objects, handles[i]);
-        if (event && event->made.is_unset_user_event && !event->is_awaited) {
-            event->is_awaited = true;
-            awaited_events++;
+    add_blockers_of(&blockers, queue);
+    for (size_t i = 0; wait_list && i < count; i++) {
+        add_blockers_of(&blockers, wait_list[i]);
+    }
+    object *const blocked[] = {handles_find(&objects, queue), handles_find(&objects, event)};
+    for (size_t i = 0; i < sizeof blocked / sizeof(object *); i++) {
+        if (blocked[i]) {
+            blocked[i]->blockers = blockers;
         }
+    }
+    /* Each blocker holds the command up, but it counts once: with the latest. */
+    if (blockers.for_good) {
+        attach(&(object){0}, OBJECT_BLOCKED_COMMAND, origin);
+    } else if (blockers.count > 0) {
+        attach(handles_find(&objects, blockers.events[blockers.count - 1]), OBJECT_BLOCKED_COMMAND,
+               origin);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -119,12 +242,18 @@ void user_event_set(uintptr_t handle) {
     if (event && event->made.is_unset_user_event) {
         event->made.is_unset_user_event = false;
         unset_events--;
-        awaited_events -= event->is_awaited;
+        detach(event, OBJECT_KINDS);
     }
     pthread_mutex_unlock(&lock);
 }
 
-bool commands_wait_for_program(void) { return awaited_events > 0; }
+bool queue_is_blocked(uintptr_t queue) {
+    blockers blockers = {0};
+    pthread_mutex_lock(&lock);
+    add_blockers_of(&blockers, queue);
+    pthread_mutex_unlock(&lock);
+    return blockers.count > 0 || blockers.for_good || (blockers.overflowed && unset_events > 0);
+}
 
 bool objects_are_dying(void) { return dying > 0; }
 
@@ -173,9 +302,20 @@ typedef struct naming {
 } naming;
 
 static void name_kind(uint64_t handle, void *record, void *context) {
-    static const char *const names[OBJECT_KINDS] = {"buffer",  "image",  "SVM block", "sub-buffer",
-                                                    "event",   "kernel", "program",   "queue",
-                                                    "context", "sampler"};
+    static const char *const names[OBJECT_KINDS] = {"buffer",
+                                                    "image",
+                                                    "SVM block",
+                                                    "sub-buffer",
+                                                    "event",
+                                                    "kernel",
+                                                    "program",
+                                                    "queue",
+                                                    "context",
+                                                    "sampler",
+                                                    "sub-device",
+                                                    "mapping",
+                                                    "destructor callback",
+                                                    "command that waits for a user event"};
     (void)handle;
     const naming *naming = context;
     const object *object = record;

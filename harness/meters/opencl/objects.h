@@ -18,6 +18,11 @@ typedef enum object_kind {
     OBJECT_QUEUE,
     OBJECT_CONTEXT,
     OBJECT_SAMPLER,
+    OBJECT_DEVICE,
+    /* These have no handle, and end with the object that they are attached to at the latest. */
+    OBJECT_MAPPING,
+    OBJECT_DESTRUCTOR,
+    OBJECT_BLOCKED_COMMAND,
     OBJECT_KINDS
 } object_kind;
 
@@ -32,15 +37,18 @@ typedef struct new_object {
 /* Unknown handles are ignored. Call object_released() before the driver, which may reuse the
  * handle. */
 void object_created(uintptr_t handle, new_object object);
-void object_retained(uintptr_t handle);
+bool object_retained(uintptr_t handle); /* returns whether the handle is known */
 void object_released(uintptr_t handle);
 void object_destroyed(uintptr_t handle);
 
+void object_attach(uintptr_t owner, object_kind kind);
+void object_detach(uintptr_t owner, object_kind kind);
+
 /* A queue cannot be finished while a command waits for a user event that the program has yet to
  * set. */
-void events_awaited(const uintptr_t *handles, size_t count);
+void command_enqueued(uintptr_t queue, const uintptr_t *wait_list, size_t count, uintptr_t event);
 void user_event_set(uintptr_t handle);
-bool commands_wait_for_program(void);
+bool queue_is_blocked(uintptr_t queue);
 
 /* Whether objects have been released whose destructors are still to come. */
 bool objects_are_dying(void);
