@@ -62,6 +62,7 @@ device_sources += files('meters/opencl/presence.c')
 if have_opencl_meter
   device_headers += opencl_api
   device_sources += files(
+    'meters/opencl/blocking.c',
     'meters/opencl/in_flight.c',
     'meters/opencl/layer.c',
     'meters/opencl/objects.c',
