@@ -111,7 +111,11 @@ leakloop_lib = shared_library(
   link_whole: interposers,
   dependencies: [harness_core_dep, libdw_headers, device_headers, dl_dep, threads_dep],
   # Lazy binding would run the loader inside malloc; unloading would leave its hooks dangling.
-  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_args: [
+    '-Wl,-z,now',
+    '-Wl,-z,nodelete',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  ],
   gnu_symbol_visibility: 'hidden',
   soversion: 0,
   version: '0.1.0',

@@ -18,8 +18,10 @@ enum { TWIN_REGROWTHS = 6 };
 /* An id stands for a stack and for how often its block has regrown. */
 typedef struct entry {
     stack stack;
-    stack_id plain;
-    unsigned regrowths;
+    /* Atomic, because a block from the last loop may be freed while this one fills the entry anew.
+     */
+    _Atomic stack_id plain;
+    _Atomic unsigned regrowths;
     _Atomic stack_id regrown[TWIN_REGROWTHS + 1];
     void *const *addresses;
     stack_id same_bucket;
@@ -177,7 +179,7 @@ void stack_count(stack_id id, amount change, bool suppressed) {
         stack *stack = plain_stack(id);
         tally_add_shared(suppressed ? &stack->suppressed : &stack->counted, change);
     }
-    if (id && entries[id].stack.twin_of) {
+    if (id && entries[id].regrowths == TWIN_REGROWTHS) {
         tally_add_shared(&entries[id].stack.counted, change);
     }
 }

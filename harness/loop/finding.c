@@ -119,8 +119,11 @@ void finding_measure(finding *finding, const account *account, const books *book
         exact[FIELD_SIZE] && floor_growth(&account->evidence.released, FIELD_SIZE) == 0;
     double most = account->capped ? MAX_EXPLAINED_AT_CAP : 1;
     bool overstated = total_is_better && sum[FIELD_SIZE] > most * total[FIELD_SIZE];
+    const series *net = &account->evidence.net;
+    bool is_straight = total_is_better && !account->capped &&
+                       floor_growth(net, FIELD_SIZE) == late_floor_growth(net, FIELD_SIZE);
     for (field f = 0; f < FIELDS; f++) {
-        finding->growth[f] = explained && !overstated ? sum[f] : total[f];
+        finding->growth[f] = explained && !overstated && !is_straight ? sum[f] : total[f];
     }
 }
 

@@ -67,7 +67,7 @@ static void count(ledger *ledger, resizing block, int sign) {
 }
 
 static resizing empty_slot(slot *slot) {
-    resizing block = {.entry = atomic_exchange_explicit(slot, 0, memory_order_relaxed)};
+    resizing block = {.entry = atomic_exchange(slot, 0)};
     block.size = block.entry >> ENTRY_SIZE_SHIFT;
     if (block.size == ENTRY_LARGE) {
         block.size = LOAD(slot[1]) >> ENTRY_BIRTH_SHIFT;
