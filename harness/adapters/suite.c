@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "loop/run.h"
-#include "loop/style.h"
 #include "meters/faults.h"
+#include "model/style.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

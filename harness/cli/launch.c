@@ -1,6 +1,6 @@
 #include "cli/launch.h"
 
-#include "loop/options.h"
+#include "model/options.h"
 
 #include <errno.h>
 #include <fcntl.h>

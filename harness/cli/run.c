@@ -4,8 +4,8 @@
 #include "cli/results/readers.h"
 #include "cli/run_request.h"
 #include "cli/summary.h"
-#include "loop/options.h"
-#include "loop/run_id.h"
+#include "model/options.h"
+#include "model/run_id.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -1,7 +1,7 @@
 #include "cli/run_request.h"
 
-#include "blame/suppressions.h"
-#include "loop/options.h"
+#include "model/options.h"
+#include "model/suppressions.h"
 
 #include <getopt.h>
 #include <limits.h>

@@ -5,8 +5,8 @@
 #include "cli/results/readers.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "loop/run_id.h"
-#include "loop/style.h"
+#include "model/run_id.h"
+#include "model/style.h"
 
 #include <dirent.h>
 #include <signal.h>

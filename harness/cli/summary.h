@@ -4,7 +4,7 @@
 
 #include "cli/deaths.h"
 #include "cli/memcheck.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 typedef struct summary {
     size_t loops[VERDICTS], expected_leaks; /* each loop is in one count */

@@ -3,8 +3,8 @@
 #define LEAKLOOP_LOOP_ACCOUNT_H
 
 #include "blame/stacks.h"
-#include "blame/suppressions.h"
 #include "meters/meter.h"
+#include "model/suppressions.h"
 #include "verdict/cap.h"
 #include "verdict/rule.h"
 

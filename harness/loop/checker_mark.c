@@ -1,7 +1,7 @@
 /* AddressSanitizer exits with 1, which is also the status of a leak. A file in the results folder
  * lets `leakloop run` tell them apart, even when a test runner swallows the status. */
-#include "loop/options.h"
-#include "loop/run_id.h"
+#include "model/options.h"
+#include "model/run_id.h"
 
 #include <fcntl.h>
 #include <limits.h>

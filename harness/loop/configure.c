@@ -1,9 +1,9 @@
 #include "loop/configure.h"
 
 #include "base/interpose.h"
-#include "loop/run_id.h"
 #include "loop/skipped_meters.h"
 #include "meters/faults.h"
+#include "model/run_id.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
 #include "loop/crash_mark.h"
 
 #include "base/interpose.h"
-#include "loop/options.h"
-#include "loop/run_id.h"
+#include "model/options.h"
+#include "model/run_id.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "loop/message.h"
 
 #include "loop/stack_text.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 #include <inttypes.h>
 #include <string.h>

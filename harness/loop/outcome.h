@@ -3,7 +3,7 @@
 #define LEAKLOOP_LOOP_OUTCOME_H
 
 #include "loop/finding.h"
-#include "loop/options.h"
+#include "model/options.h"
 
 typedef struct outcome {
     const char *name, *run_id;

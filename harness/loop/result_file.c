@@ -1,8 +1,8 @@
 #include "loop/result_file.h"
 
 #include "base/files.h"
-#include "loop/run_id.h"
-#include "loop/verdict_names.h"
+#include "model/run_id.h"
+#include "model/verdict_names.h"
 
 #include <errno.h>
 #include <fcntl.h>

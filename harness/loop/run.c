@@ -6,9 +6,9 @@
 #include "loop/message.h"
 #include "loop/metering.h"
 #include "loop/result_file.h"
-#include "loop/style.h"
 #include "meters/faults.h"
 #include "meters/gauges.h"
+#include "model/style.h"
 
 #include <errno.h>
 #include <pthread.h>

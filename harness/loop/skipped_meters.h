@@ -2,8 +2,8 @@
 #ifndef LEAKLOOP_LOOP_SKIPPED_METERS_H
 #define LEAKLOOP_LOOP_SKIPPED_METERS_H
 
-#include "loop/options.h"
 #include "meters/meter.h"
+#include "model/options.h"
 
 bool meter_is_skipped(const meter *meter);
 

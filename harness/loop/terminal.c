@@ -1,7 +1,7 @@
 #include "loop/terminal.h"
 
 #include "loop/message.h"
-#include "loop/style.h"
+#include "model/style.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* What users type: options, labels and suppression files, and how their text is written back. */
-#include "blame/suppressions.h"
-#include "loop/options.h"
+#include "model/options.h"
+#include "model/suppressions.h"
 #include "suite.h"
 
 #include <jansson.h>

@@ -5,7 +5,7 @@
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 static const unsigned char style[] = {
 #include "cli/page_style.inc"

@@ -2,7 +2,7 @@
 #include "cli/formats/formats.h"
 #include "cli/formats/plain.h"
 #include "cli/support/store.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 #include <jansson.h>
 

@@ -4,7 +4,7 @@
 #include "cli/formats/plain.h"
 #include "cli/report/wording.h"
 #include "cli/support/strings.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 #include <ctype.h>
 

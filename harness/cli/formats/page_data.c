@@ -3,7 +3,7 @@
 #include "cli/report/wording.h"
 #include "cli/support/dates.h"
 #include "cli/support/store.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 #include <jansson.h>
 #include <math.h>

@@ -2,8 +2,8 @@
 #include "cli/formats/plain.h"
 #include "cli/report/wording.h"
 #include "cli/support/strings.h"
-#include "loop/style.h"
-#include "loop/verdict_names.h"
+#include "model/style.h"
+#include "model/verdict_names.h"
 
 enum { LISTED_OF_A_STANDING = 20, LONGEST_PHRASE = 1000 };
 

@@ -5,7 +5,7 @@
 #include "cli/report/wording.h"
 #include "cli/results/readers.h"
 #include "cli/support/store.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 #include <stdlib.h>
 

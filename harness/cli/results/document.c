@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "cli/support/store.h"
-#include "loop/verdict_names.h"
+#include "model/verdict_names.h"
 
 #include <errno.h>
 #include <math.h>

@@ -5,7 +5,7 @@
 #include "cli/results/readers.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "loop/run_id.h"
+#include "model/run_id.h"
 
 #include <dirent.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "cli/support/strings.h"
-#include "loop/run_id.h"
+#include "model/run_id.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* The cuda meter. It joins at the first sample at which the program has initialised the driver, and
  * needs none of the toolkit's headers to notice that. See docs/cuda.md. */
-#include "loop/options.h"
 #include "meters/cuda/ledger.h"
 #include "meters/cuda/presence.h"
 #include "meters/cuda/watch.h"
+#include "model/options.h"
 
 static enum { WAITING, WATCHING, FAILED } stage;
 static text failure;

@@ -1,4 +1,4 @@
-#include "loop/run_id.h"
+#include "model/run_id.h"
 
 #include <inttypes.h>
 #include <stdio.h>

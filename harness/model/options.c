@@ -1,4 +1,4 @@
-#include "loop/options.h"
+#include "model/options.h"
 
 #include "base/growable.h"
 

@@ -1,6 +1,6 @@
-#include "loop/style.h"
+#include "model/style.h"
 
-#include "loop/options.h"
+#include "model/options.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "blame/suppressions.h"
+#include "model/suppressions.h"
 
 #include "base/files.h"
 
