@@ -1,10 +1,12 @@
-#include "cli/commands.h"
+#include "cli/formats/report_command.h"
+#include "cli/history/command.h"
+#include "cli/run/command.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-static const char usage[] =
+static const char overview[] =
     "Usage: leakloop COMMAND [ARGUMENT]...\n\n"
     "Finds memory that grows when an operation is repeated.\n\n"
     "  run        run a program with the meters in place, and sum up its loops\n"
@@ -33,7 +35,7 @@ static leakloop_verdict dispatch(int argc, char **argv, arena *arena, text *erro
         return history_command(argc, argv, arena, error);
     }
     if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
-        fputs(usage, stdout);
+        fputs(overview, stdout);
         return LEAKLOOP_CLEAN;
     }
     if (strcmp(argv[0], "--version") == 0) {
@@ -47,7 +49,7 @@ static leakloop_verdict dispatch(int argc, char **argv, arena *arena, text *erro
 
 int main(int argc, char **argv) {
     if (argc < 2) {
-        fputs(usage, stderr);
+        fputs(overview, stderr);
         return LEAKLOOP_ERROR;
     }
     arena arena = {0};

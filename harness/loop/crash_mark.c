@@ -1,7 +1,7 @@
 /* A test runner exits with 1 both for a leak and for a test that crashed, and a pipeline hides its
  * first command's end. A file in the results folder records who died, for `leakloop run` to judge.
  */
-#include "loop/crash_mark.h"
+#include "model/crash_mark.h"
 
 #include "base/interpose.h"
 #include "model/options.h"

@@ -1,7 +1,7 @@
 /* A loop's options: from code, overridden by the environment. The command turns each flag into its
  * variable, which is how a flag beats a variable. */
-#ifndef LEAKLOOP_LOOP_OPTIONS_H
-#define LEAKLOOP_LOOP_OPTIONS_H
+#ifndef LEAKLOOP_MODEL_OPTIONS_H
+#define LEAKLOOP_MODEL_OPTIONS_H
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* The id that the loops of one run share. It is part of each file name that the run leaves. */
-#ifndef LEAKLOOP_LOOP_RUN_ID_H
-#define LEAKLOOP_LOOP_RUN_ID_H
+#ifndef LEAKLOOP_MODEL_RUN_ID_H
+#define LEAKLOOP_MODEL_RUN_ID_H
 
 #include <stdbool.h>
 #include <stdint.h>

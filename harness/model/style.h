@@ -1,6 +1,6 @@
 /* How much standard error can take: colour and redrawing only on a terminal. */
-#ifndef LEAKLOOP_LOOP_STYLE_H
-#define LEAKLOOP_LOOP_STYLE_H
+#ifndef LEAKLOOP_MODEL_STYLE_H
+#define LEAKLOOP_MODEL_STYLE_H
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* Suppression files in LeakSanitizer's format. */
-#ifndef LEAKLOOP_BLAME_SUPPRESSIONS_H
-#define LEAKLOOP_BLAME_SUPPRESSIONS_H
+#ifndef LEAKLOOP_MODEL_SUPPRESSIONS_H
+#define LEAKLOOP_MODEL_SUPPRESSIONS_H
 
 #include "base/text.h"
 

@@ -8,11 +8,11 @@
 #include "model/verdict_names.h"
 
 static const unsigned char style[] = {
-#include "cli/page_style.inc"
+#include "cli/formats/page_style.inc"
     0};
 
 static const unsigned char script[] = {
-#include "cli/page_script.inc"
+#include "cli/formats/page_script.inc"
     0};
 
 static const char head[] =

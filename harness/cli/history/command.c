@@ -1,7 +1,8 @@
-#include "cli/commands.h"
+#include "cli/history/command.h"
+
+#include "cli/formats/publish.h"
 #include "cli/history/history.h"
-#include "cli/report/publish.h"
-#include "cli/report/source_paths.h"
+#include "cli/results/source_paths.h"
 #include "cli/support/dates.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"

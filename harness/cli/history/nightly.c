@@ -1,9 +1,9 @@
 #include "cli/history/changes.h"
 #include "cli/history/history.h"
 #include "cli/report/failures.h"
-#include "cli/report/source_paths.h"
 #include "cli/report/wording.h"
 #include "cli/results/readers.h"
+#include "cli/results/source_paths.h"
 #include "cli/support/store.h"
 #include "model/verdict_names.h"
 

@@ -4,6 +4,12 @@
 
 #include "base/text.h"
 
+#include <leakloop.h>
+
+/* argv[0] is its name, and the verdict is the exit status. One that cannot do its work says why in
+ * `error`. */
+typedef leakloop_verdict subcommand(int argc, char **argv, arena *arena, text *error);
+
 typedef struct words {
     const char **items;
     size_t count;

@@ -1,4 +1,4 @@
-#include "cli/report/publish.h"
+#include "cli/formats/publish.h"
 
 #include "cli/formats/formats.h"
 #include "cli/results/readers.h"

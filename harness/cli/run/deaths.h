@@ -1,6 +1,6 @@
 /* What it means that processes of a run died of signals. Starts as {0}. */
-#ifndef LEAKLOOP_CLI_DEATHS_H
-#define LEAKLOOP_CLI_DEATHS_H
+#ifndef LEAKLOOP_CLI_RUN_DEATHS_H
+#define LEAKLOOP_CLI_RUN_DEATHS_H
 
 #include "base/text.h"
 #include "cli/results/result.h"

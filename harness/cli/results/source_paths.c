@@ -1,4 +1,4 @@
-#include "cli/report/source_paths.h"
+#include "cli/results/source_paths.h"
 
 #include "cli/support/store.h"
 #include "cli/support/strings.h"

@@ -1,8 +1,9 @@
-#include "cli/commands.h"
+#include "cli/formats/report_command.h"
+
+#include "cli/formats/publish.h"
 #include "cli/report/baseline.h"
 #include "cli/report/failures.h"
-#include "cli/report/publish.h"
-#include "cli/report/source_paths.h"
+#include "cli/results/source_paths.h"
 
 static result_set read_folders(words folders, arena *arena) {
     result_set set = {.arena = arena};

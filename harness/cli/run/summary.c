@@ -1,4 +1,4 @@
-#include "cli/summary.h"
+#include "cli/run/summary.h"
 
 #include "cli/report/wording.h"
 #include "cli/results/document.h"

@@ -1,6 +1,6 @@
 /* Starts a command with libleakloop preloaded, and waits for it. */
-#ifndef LEAKLOOP_CLI_LAUNCH_H
-#define LEAKLOOP_CLI_LAUNCH_H
+#ifndef LEAKLOOP_CLI_RUN_LAUNCH_H
+#define LEAKLOOP_CLI_RUN_LAUNCH_H
 
 #include "base/text.h"
 

@@ -1,9 +1,9 @@
 /* What one run comes to: its loops, its checkers and the way its command ended. Starts as {0}. */
-#ifndef LEAKLOOP_CLI_SUMMARY_H
-#define LEAKLOOP_CLI_SUMMARY_H
+#ifndef LEAKLOOP_CLI_RUN_SUMMARY_H
+#define LEAKLOOP_CLI_RUN_SUMMARY_H
 
-#include "cli/deaths.h"
-#include "cli/memcheck.h"
+#include "cli/run/deaths.h"
+#include "cli/run/memcheck.h"
 #include "model/verdict_names.h"
 
 typedef struct summary {

@@ -1,7 +1,7 @@
-#include "cli/deaths.h"
+#include "cli/run/deaths.h"
 
 #include "base/files.h"
-#include "loop/crash_mark.h"
+#include "model/crash_mark.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The file that ends in CRASH_SUFFIX is a row of these, one for each process of the run that failed
  * and was waited for. `leakloop run` reads and removes it, so it is not a stored format. */
-#ifndef LEAKLOOP_LOOP_CRASH_MARK_H
-#define LEAKLOOP_LOOP_CRASH_MARK_H
+#ifndef LEAKLOOP_MODEL_CRASH_MARK_H
+#define LEAKLOOP_MODEL_CRASH_MARK_H
 
 #include <stdint.h>
 

@@ -1,9 +1,10 @@
+#include "cli/run/command.h"
+
 #include "base/files.h"
-#include "cli/commands.h"
-#include "cli/launch.h"
 #include "cli/results/readers.h"
-#include "cli/run_request.h"
-#include "cli/summary.h"
+#include "cli/run/launch.h"
+#include "cli/run/request.h"
+#include "cli/run/summary.h"
 #include "model/options.h"
 #include "model/run_id.h"
 

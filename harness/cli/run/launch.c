@@ -1,4 +1,4 @@
-#include "cli/launch.h"
+#include "cli/run/launch.h"
 
 #include "model/options.h"
 

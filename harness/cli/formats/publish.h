@@ -1,6 +1,6 @@
 /* The outputs that `report` and `history report` share. */
-#ifndef LEAKLOOP_CLI_REPORT_PUBLISH_H
-#define LEAKLOOP_CLI_REPORT_PUBLISH_H
+#ifndef LEAKLOOP_CLI_FORMATS_PUBLISH_H
+#define LEAKLOOP_CLI_FORMATS_PUBLISH_H
 
 #include "cli/report/report.h"
 #include "cli/support/flags.h"

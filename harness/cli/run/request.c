@@ -1,4 +1,4 @@
-#include "cli/run_request.h"
+#include "cli/run/request.h"
 
 #include "model/options.h"
 #include "model/suppressions.h"

@@ -1,4 +1,4 @@
-#include "cli/memcheck.h"
+#include "cli/run/memcheck.h"
 
 #include <stdio.h>
 #include <stdlib.h>

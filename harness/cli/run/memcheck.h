@@ -1,6 +1,6 @@
 /* Runs a command under Valgrind's Memcheck, and reads what it found. */
-#ifndef LEAKLOOP_CLI_MEMCHECK_H
-#define LEAKLOOP_CLI_MEMCHECK_H
+#ifndef LEAKLOOP_CLI_RUN_MEMCHECK_H
+#define LEAKLOOP_CLI_RUN_MEMCHECK_H
 
 #include "base/text.h"
 
