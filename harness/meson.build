@@ -29,6 +29,7 @@ harness_core = static_library(
   'model/run_id.c',
   'model/style.c',
   'model/suppressions.c',
+  'model/verdict_names.c',
   'verdict/cap.c',
   'verdict/rule.c',
   'verdict/series.c',

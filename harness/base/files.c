@@ -58,23 +58,33 @@ bool file_read_number(const char *path, unsigned index, uint64_t *number) {
     return true;
 }
 
-bool file_replace(const char *path, const text *content) {
-    char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.part", path) >= (int)sizeof draft) {
-        errno = ENAMETOOLONG;
-        return false;
-    }
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+bool file_append(const char *path, const text *content) {
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return fd >= 0 && close_with(fd, text_write(content, fd));
+}
+
+bool file_replace_through(const char *draft, const char *path, const text *content, bool to_disk) {
+    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (fd < 0) {
         return false;
     }
-    if (close_with(fd, text_write(content, fd)) && rename(draft, path) == 0) {
+    bool written = close_with(fd, text_write(content, fd) && (!to_disk || fsync(fd) == 0));
+    if (written && rename(draft, path) == 0) {
         return true;
     }
     int cause = errno;
     unlink(draft);
     errno = cause;
     return false;
+}
+
+bool file_replace(const char *path, const text *content) {
+    char draft[PATH_MAX];
+    if (snprintf(draft, sizeof draft, "%s" DRAFT_SUFFIX, path) >= (int)sizeof draft) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    return file_replace_through(draft, path, content, false);
 }
 
 bool folder_create(const char *path, text *absolute) {
@@ -104,4 +114,14 @@ bool folder_create(const char *path, text *absolute) {
     }
     text_add(absolute, scratch);
     return true;
+}
+
+bool is_system_path(const char *path) {
+    static const char *const folders[] = {"/usr/include/", "/usr/lib", "/lib/", "/lib64/"};
+    for (size_t i = 0; path && i < sizeof folders / sizeof *folders; i++) {
+        if (!strncmp(path, folders[i], strlen(folders[i]))) {
+            return true;
+        }
+    }
+    return path && (strstr(path, "/include/c++/") || strstr(path, "/site-packages/"));
 }

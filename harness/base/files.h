@@ -1,4 +1,4 @@
-/* File helpers that never touch the heap. Each returns false with errno set. */
+/* File helpers that never touch the heap. One that fails returns false with errno set. */
 #ifndef LEAKLOOP_BASE_FILES_H
 #define LEAKLOOP_BASE_FILES_H
 
@@ -6,16 +6,28 @@
 
 #include <stdint.h>
 
+#define DRAFT_SUFFIX ".part"
+
 /* Appends the file to `content`. A file longer than `limit` bytes fails with EFBIG. */
 bool file_read(const char *path, size_t limit, text *content);
 
 /* Reads the whole number that is field `index` (from 0) of a one-line file such as /proc's. */
 bool file_read_number(const char *path, unsigned index, uint64_t *number);
 
-/* Readers see the old file or the new one, never a part. The draft's name ends in ".part". */
+/* For a file that exists. */
+bool file_append(const char *path, const text *content);
+
+/* Writes `draft` and renames it, so readers see the old file or the new one, never a part. With
+ * `to_disk` that holds after a power cut too. */
+bool file_replace_through(const char *draft, const char *path, const text *content, bool to_disk);
+
+/* The same for a file with one writer. Its draft is its path and DRAFT_SUFFIX. */
 bool file_replace(const char *path, const text *content);
 
 /* Creates the folder and its parents, and gives its absolute path, which survives a chdir. */
 bool folder_create(const char *path, text *absolute);
+
+/* Whether a source file or a module is the system's or an installed package's. Takes NULL. */
+bool is_system_path(const char *path);
 
 #endif

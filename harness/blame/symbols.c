@@ -1,5 +1,6 @@
 #include "blame/symbols.h"
 
+#include "base/files.h"
 #include "base/interpose.h"
 #include "base/text.h"
 #include "blame/dwarf.h"
@@ -194,16 +195,6 @@ trace symbols_of(const stack *stack, arena *arena) {
         name_frames_unseen(&errand);
     }
     return errand.trace;
-}
-
-static bool is_system_path(const char *path) {
-    static const char *const folders[] = {"/usr/include/", "/usr/lib", "/lib/", "/lib64/"};
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        if (starts_with(path, folders[i])) {
-            return true;
-        }
-    }
-    return path && (strstr(path, "/include/c++/") || strstr(path, "/site-packages/"));
 }
 
 bool frame_is_python(const frame *frame) {

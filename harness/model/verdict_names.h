@@ -6,9 +6,11 @@
 enum { RESULT_FORMAT = 1, VERDICTS = 4 };
 
 /* As result files spell them. */
-static inline const char *verdict_name(leakloop_verdict verdict) {
-    static const char *const names[VERDICTS] = {"clean", "leak", "error", "inconclusive"};
-    return names[verdict];
-}
+const char *verdict_name(leakloop_verdict verdict);
+
+/* Higher for a worse verdict. The library exports it for the Python package. */
+__attribute__((visibility("default"))) int leakloop_verdict_rank(leakloop_verdict verdict);
+
+leakloop_verdict worse_verdict(leakloop_verdict a, leakloop_verdict b);
 
 #endif

@@ -41,6 +41,10 @@ uint64_t plan_horizon(const plan *plan, uint64_t samples) {
     return samples * BASE_HORIZON / CONVICTING_LOOK;
 }
 
+bool plan_could_convict(double samples, double horizon) {
+    return samples >= CONVICTING_LOOK && samples >= CONVICTING_LOOK * (horizon / BASE_HORIZON);
+}
+
 typedef struct shapes {
     shape of[FIELDS];
 } shapes;

@@ -24,6 +24,9 @@ uint64_t plan_next_look(const plan *plan, uint64_t samples);
 /* The rarest recurrence that a clean verdict after `samples` rules out. */
 uint64_t plan_horizon(const plan *plan, uint64_t samples);
 
+/* Whether a loop with this horizon ran for long enough to convict a leak by its shape. */
+bool plan_could_convict(double samples, double horizon);
+
 /* One allocation site or call stack. */
 typedef struct part {
     series live;

@@ -54,6 +54,10 @@ static double lowest(span s) {
     return floor;
 }
 
+double floor_between(const series *series, field field, size_t from, size_t to) {
+    return lowest((span){series, field, from, to});
+}
+
 static size_t window_start(span s, size_t window) {
     return s.from + window * span_length(s) / WINDOWS;
 }

@@ -29,6 +29,9 @@ typedef struct shape {
 /* The tail spans at least `horizon` samples, so that a leak which recurs that often shows in it. */
 shape shape_of(const series *series, field field, uint64_t horizon);
 
+/* The lowest of the buckets from `from` up to `to`. */
+double floor_between(const series *series, field field, size_t from, size_t to);
+
 /* The growth per sample of the floor over the last seven eighths of the run, whatever its shape. */
 double floor_growth(const series *series, field field);
 

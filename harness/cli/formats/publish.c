@@ -71,7 +71,7 @@ bool publish_check(const outputs *outputs, const char *input, text *error) {
 static bool write_file(const report *report, int format, const char *path) {
     text content = {0};
     formats[format].write(&content, report);
-    bool written = output_write(path, &content);
+    bool written = output_write(path, &content, report->arena);
     int cause = errno;
     const char *shown = store_printable(report->arena, path);
     if (written) {

@@ -142,7 +142,7 @@ database database_open(const char *path, history_access access, arena *arena) {
     struct stat status;
     bool exists = stat(literal, &status) == 0;
     if (exists ? !S_ISREG(status.st_mode)
-               : access != HISTORY_CREATE || !output_make_folders(path)) {
+               : access != HISTORY_CREATE || !output_make_folders(path, arena)) {
         database.fault = exists ? "it is not a regular file" : store_format(arena, "%m");
         return database;
     }

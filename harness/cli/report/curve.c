@@ -1,12 +1,19 @@
 #include "cli/report/curve.h"
 
+#include "verdict/shape.h"
+
 #include <math.h>
 
-/* As many as the library keeps. The first eighth holds the start-up. */
-enum { POINTS = 128, SETTLED = POINTS / 8 - 1, MIDDLE = POINTS / 2 - 1, LAST = POINTS - 1 };
+/* A sawtooth within the horizon has a trough in every wide window. The first holds the start-up. */
+enum {
+    POINTS = SERIES_BUCKETS,
+    NARROW_WINDOW = POINTS / SHAPE_WINDOWS,
+    WIDE_WINDOW = 2 * NARROW_WINDOW
+};
+enum { SETTLED = WIDE_WINDOW - 1, MIDDLE = POINTS / 2 - 1, LAST = POINTS - 1 };
 
-/* A sawtooth within the horizon has a trough in every wide window. */
-enum { NARROW_WINDOW = POINTS / 16, WIDE_WINDOW = POINTS / 8 };
+/* A series holds whole numbers, so a residue counts in a unit that makes the largest this long. */
+enum { LEVEL_BITS = 60 };
 
 /* A container that grows by half at a time adds 0.5 of its size whenever the loop doubles in
  * length. A cache that is filling adds less. */
@@ -17,7 +24,8 @@ static const double MIN_STEP_SHARE = 0.02;
 
 /* The samples at even distances, less the growth that the finding accounts for. */
 typedef struct residue {
-    double at[POINTS], spacing;
+    series levels;
+    double unit, spacing;
     bool dips;
 } residue;
 
@@ -32,6 +40,7 @@ static double explained_rate(const leak_finding *finding) {
 static residue residue_of(const meter_record *record, double rate) {
     const meter_sample *first = record->samples, *last = first + record->sample_count - 1;
     residue residue = {.spacing = (last->iteration - first->iteration) / LAST};
+    double levels[POINTS], largest = 1;
     const meter_sample *from = first;
     for (int i = 0; i < POINTS; i++) {
         double iteration = first->iteration + i * residue.spacing;
@@ -40,18 +49,20 @@ static residue residue_of(const meter_record *record, double rate) {
         }
         double width = fmax(from[1].iteration - from->iteration, 1);
         double slope = (from[1].value - from->value) / width;
-        residue.at[i] = from->value + slope * (iteration - from->iteration) - rate * iteration;
+        levels[i] = from->value + slope * (iteration - from->iteration) - rate * iteration;
+        largest = fmax(largest, fabs(levels[i]));
         residue.dips |= slope < 0 && i > SETTLED;
+    }
+    residue.unit = ldexp(1, ilogb(largest) - LEVEL_BITS);
+    series_init(&residue.levels, 1);
+    for (int i = 0; i < POINTS; i++) {
+        series_add(&residue.levels, (amount){.size = llround(levels[i] / residue.unit)});
     }
     return residue;
 }
 
 static double lowest(const residue *residue, int from, int to) {
-    double floor = residue->at[from];
-    for (int i = from + 1; i < to; i++) {
-        floor = fmin(floor, residue->at[i]);
-    }
-    return floor;
+    return residue->unit * floor_between(&residue->levels, FIELD_SIZE, (size_t)from, (size_t)to);
 }
 
 /* The level that is never undercut again, which ignores a sawtooth. */

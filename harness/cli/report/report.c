@@ -2,6 +2,7 @@
 
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
+#include "model/verdict_names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,23 +64,12 @@ void report_add_fact(report *report, entry *entry, const char *label, const char
     entry->facts[entry->fact_count++] = (fact){label, value};
 }
 
-static int rank(leakloop_verdict verdict) {
-    static const int ranks[] = {[LEAKLOOP_CLEAN] = 0,
-                                [LEAKLOOP_INCONCLUSIVE] = 1,
-                                [LEAKLOOP_LEAK] = 2,
-                                [LEAKLOOP_ERROR] = 3};
-    return ranks[verdict];
-}
-
-static double growth(const entry *entry) {
-    return entry->loop && entry->loop->finding_count > 0 ? entry->loop->findings[0].rate.size : 0;
-}
-
 static int by_urgency(const void *left, const void *right) {
     const entry *a = left, *b = right;
     int order = (int)a->standing - (int)b->standing;
-    order = order ? order : rank(b->counts_as) - rank(a->counts_as);
-    order = order ? order : (growth(a) < growth(b)) - (growth(a) > growth(b));
+    order =
+        order ? order : leakloop_verdict_rank(b->counts_as) - leakloop_verdict_rank(a->counts_as);
+    order = order ? order : compare_numbers(leading_growth(b->loop), leading_growth(a->loop));
     return order ? order : strverscmp(a->title, b->title);
 }
 
@@ -87,9 +77,7 @@ static void count(report *report, const entry *entry) {
     report->standings[entry->standing]++;
     report->loop_count += entry->loop != NULL;
     report->failing_count += entry->counts_as != LEAKLOOP_CLEAN;
-    if (rank(entry->counts_as) > rank(report->verdict)) {
-        report->verdict = entry->counts_as;
-    }
+    report->verdict = worse_verdict(report->verdict, entry->counts_as);
 }
 
 void report_finish(report *report) {

@@ -98,5 +98,5 @@ bool was_cut_short(const loop_result *loop) {
     for (size_t i = 0; i < loop->finding_count; i++) {
         is_capped |= !strcmp(loop->findings[i].reason, "cap");
     }
-    return is_capped && loop->iterations < CONVICTING_LOOK * fmax(loop->horizon / BASE_HORIZON, 1);
+    return is_capped && !plan_could_convict(loop->iterations, loop->horizon);
 }

@@ -1,8 +1,8 @@
 #include "cli/results/readers.h"
 
+#include "base/files.h"
 #include "cli/results/document.h"
 #include "cli/support/store.h"
-#include "cli/support/strings.h"
 
 #include <stdlib.h>
 
@@ -17,12 +17,6 @@ static void *read_list(document *file, const json_t *object, const char *key, el
         read(file, json_array_get(list, i), elements + i * size);
     }
     return elements;
-}
-
-static bool is_system_path(const char *path) {
-    return has_prefix(path, "/usr/include/") || has_prefix(path, "/usr/lib") ||
-           has_prefix(path, "/lib/") || has_prefix(path, "/lib64/") ||
-           strstr(path, "/include/c++/");
 }
 
 static void read_frame(document *file, const json_t *json, void *element) {

@@ -112,6 +112,13 @@ static inline bool is_expected_leak(const loop_result *loop) {
     return loop->expects_leak && loop->verdict == LEAKLOOP_LEAK;
 }
 
+/* The rate of the first finding, or 0. `loop` may be NULL. */
+static inline double leading_growth(const loop_result *loop) {
+    return loop && loop->finding_count > 0 ? loop->findings[0].rate.size : 0;
+}
+
+static inline int compare_numbers(double a, double b) { return (a > b) - (a < b); }
+
 static inline bool same_meter(meter_id a, meter_id b) {
     return a.counts_bytes == b.counts_bytes && !strcmp(a.name, b.name);
 }

@@ -1,8 +1,10 @@
 #include "cli/results/result_set.h"
 
+#include "base/files.h"
 #include "cli/results/digest.h"
 #include "cli/results/document.h"
 #include "cli/results/readers.h"
+#include "cli/results/source_paths.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/run_id.h"
@@ -10,8 +12,6 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define DRAFT_SUFFIX ".part"
 
 void result_set_add_fault(result_set *set, result_fault fault) {
     set->faults = store_grow(set->arena, set->faults, set->fault_count, sizeof fault);
@@ -123,15 +123,9 @@ void result_set_add_folder(result_set *set, const char *folder) {
     }
 }
 
-static int compare_numbers(double a, double b) { return (a > b) - (a < b); }
-
 static int compare_namesakes(const loop_id *a, const loop_id *b) {
     int order = strcmp(a->name, b->name);
     return order ? order : strcmp(a->labels, b->labels);
-}
-
-static double growth_of(const loop_result *loop) {
-    return loop->finding_count > 0 ? loop->findings[0].rate.size : 0;
 }
 
 /* Results that do not say when they began get an order that does not depend on their folders'. */
@@ -141,7 +135,7 @@ static int by_start(const void *left, const void *right) {
     order = order ? order : compare_numbers(a->started_us, b->started_us);
     order = order || a->started_us > 0 ? order : strverscmp(a->file_name, b->file_name);
     order = order ? order : compare_numbers(a->verdict, b->verdict);
-    order = order ? order : compare_numbers(growth_of(a), growth_of(b));
+    order = order ? order : compare_numbers(leading_growth(a), leading_growth(b));
     return order ? order : (a->digest > b->digest) - (a->digest < b->digest);
 }
 

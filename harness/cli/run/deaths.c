@@ -29,8 +29,7 @@ void deaths_add_loop(deaths *deaths, const loop_result *loop) {
 }
 
 static int by_pid(const void *left, const void *right) {
-    const process *a = left, *b = right;
-    return (a->pid > b->pid) - (a->pid < b->pid);
+    return compare_numbers(((const process *)left)->pid, ((const process *)right)->pid);
 }
 
 /* Returns NULL if the process wrote no result. */

@@ -145,14 +145,11 @@ void summary_judge_command(summary *summary, int status) {
 }
 
 leakloop_verdict summary_verdict(const summary *summary) {
-    static const leakloop_verdict by_rank[] = {LEAKLOOP_ERROR, LEAKLOOP_LEAK,
-                                               LEAKLOOP_INCONCLUSIVE};
-    for (size_t i = 0; i < sizeof by_rank / sizeof *by_rank; i++) {
-        if (summary->loops[by_rank[i]] > 0 || summary->command_verdict == by_rank[i]) {
-            return by_rank[i];
-        }
+    leakloop_verdict worst = summary->command_verdict;
+    for (leakloop_verdict each = 0; each < (int)VERDICTS; each++) {
+        worst = summary->loops[each] > 0 ? worse_verdict(worst, each) : worst;
     }
-    return LEAKLOOP_CLEAN;
+    return worst;
 }
 
 void summary_print(const summary *summary, const char *folder) {

@@ -11,13 +11,14 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from leakloop import _library
 from leakloop._error import VERDICTS, LeakError
 
-if TYPE_CHECKING:
-    from leakloop._loop import Loop
+
+class Abandonable(Protocol):
+    def _abandon(self) -> None: ...
 
 
 class Register:
@@ -27,10 +28,10 @@ class Register:
         self.test_thread: int | None = None
         self.variables: Mapping[str, object] = {}
         # By id, because a weak reference is dead by the time that its loop is finalized.
-        self._loops: dict[int, tuple[int, weakref.ref[Loop]]] = {}
+        self._loops: dict[int, tuple[int, weakref.ref[Abandonable]]] = {}
         self._failures: list[LeakError] = []
 
-    def add(self, loop: "Loop") -> None:
+    def add(self, loop: Abandonable) -> None:
         if self.loops_made == 0:
             atexit.register(self._at_exit)
             os.register_at_fork(after_in_child=self._forget)
@@ -39,7 +40,7 @@ class Register:
         self._loops[id(loop)] = (self.loops_made, weakref.ref(loop))
         self.loops_made += 1
 
-    def holds(self, loop: "Loop") -> bool:
+    def holds(self, loop: Abandonable) -> bool:
         """False for a parent's loop in a forked child."""
         return id(loop) in self._loops
 
@@ -92,20 +93,20 @@ class Register:
         if failures:
             for failure in failures:
                 print(f"leakloop: {failure}", file=sys.stderr)
-            verdicts = {failure.verdict for failure in failures}
-            _set_exit_status(min(verdicts, key=("error", "leak", "inconclusive").index))
+            _set_exit_status(failures)
         elif isinstance(uncaught, LeakError) and not is_interactive:
-            _set_exit_status(uncaught.verdict)
+            _set_exit_status([uncaught])
 
 
-def _set_exit_status(verdict: str) -> None:
-    status = VERDICTS.index(verdict)
+def _set_exit_status(failures: list[LeakError]) -> None:
+    statuses = [VERDICTS.index(failure.verdict) for failure in failures]
     try:
-        _library.library().leakloop_python_set_exit_status(status)
-    except LeakError:  # Without the library, there is only the abrupt way.
+        library = _library.library()
+        library.leakloop_python_set_exit_status(max(statuses, key=library.leakloop_verdict_rank))
+    except LeakError:  # Without the library, loops fail alike, and there is only the abrupt way.
         sys.stdout.flush()
         sys.stderr.flush()
-        os._exit(status)
+        os._exit(statuses[0])
 
 
 register = Register()

@@ -1,0 +1,16 @@
+#include "model/verdict_names.h"
+
+const char *verdict_name(leakloop_verdict verdict) {
+    static const char *const names[VERDICTS] = {"clean", "leak", "error", "inconclusive"};
+    return names[verdict];
+}
+
+int leakloop_verdict_rank(leakloop_verdict verdict) {
+    static const int ranks[VERDICTS] = {
+        [LEAKLOOP_INCONCLUSIVE] = 1, [LEAKLOOP_LEAK] = 2, [LEAKLOOP_ERROR] = 3};
+    return ranks[verdict];
+}
+
+leakloop_verdict worse_verdict(leakloop_verdict a, leakloop_verdict b) {
+    return leakloop_verdict_rank(a) > leakloop_verdict_rank(b) ? a : b;
+}
