@@ -24,8 +24,11 @@ static leakloop_verdict dispatch(int argc, char **argv, arena *arena, text *erro
     if (strcmp(argv[0], "run") == 0) {
         return run_command(argc, argv, arena, error);
     }
-    /* A closed pipe or a limit on file size is a failed write, not the end. `run` leaves these
-     * alone, because its command would inherit the change. */
+    if (strcmp(argv[0], "exec") == 0) {
+        return exec_command(argc, argv, arena, error);
+    }
+    /* A closed pipe or a limit on file size is a failed write, not the end. Those above leave these
+     * alone, because their command would inherit the change. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (strcmp(argv[0], "report") == 0) {

@@ -96,6 +96,16 @@ test(
   suite: 'command',
   timeout: 600,
 )
+listener = executable('listener', 'command/listener.c', dependencies: leakloop_dep)
+test(
+  'signals',
+  python,
+  args: ['-B', files('command/test_signals.py')],
+  env: {'COMMAND': leakloop_exe.full_path(), 'LISTENER': listener.full_path()},
+  depends: [leakloop_exe, listener],
+  suite: 'command',
+  timeout: 600,
+)
 test(
   'installed',
   python,

@@ -96,6 +96,47 @@ class Programs(LoopTest):
         command = [COMMAND, "run", "--", sys.executable, "-X", "dev", script]
         self.assertIn("`kept` holds", self.execute(*command, status=1, PYTHONMALLOC="debug"))
 
+    def test_a_restart_gives_the_environment_that_the_command_gives(self):
+        script = self.script(
+            "import os",
+            "if not leakloop._library.is_loaded():",
+            "  from leakloop._launch import restart_with_meters",
+            "  restart_with_meters()",
+            "for _ in leakloop.loop('x'): pass",
+            "own = 'LEAKLOOP_RUN', 'LEAKLOOP_RESTARTED'",
+            "with open('environment', 'w') as out:",
+            "  print(sorted(each for each in os.environ.items() if each[0] not in own), file=out)",
+        )
+        self.write("known.supp", "leak:nothing")
+        relative = {"LEAKLOOP_RESULTS": "results", "LEAKLOOP_SUPPRESSIONS": "known.supp"}
+        seen = []
+        for launcher in [], [COMMAND, "run", "--"]:
+            command = [*launcher, sys.executable, script]
+            self.execute(*command, status=0, PYTHONPATH=PACKAGE_PATH, **relative)
+            seen.append((self.scratch / "environment").read_text())
+        self.assertEqual(seen[0], seen[1])
+        self.assertIn(str(self.scratch.resolve() / "known.supp"), seen[0])
+
+    def test_a_restart_that_does_not_help_is_not_repeated(self):
+        script = self.script("import leakloop._launch as launch", "launch.restart_with_meters()")
+        output = self.execute(sys.executable, script, status=1, PYTHONPATH=PACKAGE_PATH)
+        self.assertIn("could not be preloaded", output)
+
+    def test_the_worst_failure_sets_the_status(self):
+        for first, second, status in (
+            ("inconclusive", "leak", 1),
+            ("leak", "inconclusive", 1),
+            ("leak", "error", 2),
+            ("error", "inconclusive", 2),
+        ):
+            self.run_directly(
+                "from leakloop._register import register",
+                "for _ in leakloop.loop('x'): pass",
+                f"register.add_failure(leakloop.LeakError('a', {first!r}))",
+                f"register.add_failure(leakloop.LeakError('b', {second!r}))",
+                status=status,
+            )
+
     def test_the_rank_is_a_label(self):
         self.run_directly("for _ in leakloop.loop('x'): pass", status=0, RANK=3, WORLD_SIZE=4)
         self.assertEqual(self.results()[0]["labels"], {"rank": "3"})

@@ -3,25 +3,15 @@
 #include "cli/formats/publish.h"
 #include "cli/report/baseline.h"
 #include "cli/report/failures.h"
-#include "cli/results/source_paths.h"
-
-static result_set read_folders(words folders, arena *arena) {
-    result_set set = {.arena = arena};
-    for (size_t i = 0; i < folders.count; i++) {
-        result_set_add_folder(&set, folders.items[i]);
-    }
-    result_set_finish(&set);
-    source_paths_shorten(&set);
-    return set;
-}
 
 static void judge(report *report, words folders, words baseline_folders) {
-    result_set current = read_folders(folders, report->arena);
+    result_set current = {.arena = report->arena}, baseline = current;
+    result_set_read_folders(&current, folders.items, folders.count);
     for (size_t i = 0; i < current.loop_count; i++) {
         report_add_loop(report, &current.loops[i], "");
     }
-    result_set baseline = read_folders(baseline_folders, report->arena);
     if (baseline_folders.count > 0) {
+        result_set_read_folders(&baseline, baseline_folders.items, baseline_folders.count);
         baseline_compare(report, &current, &baseline);
     }
     failures_add(report, &current, &baseline, "");
@@ -31,7 +21,7 @@ leakloop_verdict report_command(int argc, char **argv, arena *arena, text *error
     report report = {.arena = arena};
     outputs outputs = {0};
     words folders = {0}, baseline = {0};
-    flag flags[PUBLISH_FLAGS + 1];
+    flag flags[PUBLISH_FLAGS + 2] = {0};
     publish_flags(flags, &outputs, &report);
     flags[PUBLISH_FLAGS] =
         (flag){"baseline", "DIR", "fail only on leaks that are new or worse than in DIR",
@@ -44,12 +34,10 @@ leakloop_verdict report_command(int argc, char **argv, arena *arena, text *error
         "Examples:\n"
         "  leakloop report results --html leaks.html\n"
         "  leakloop report shards/* --baseline main-results --junit leaks.xml --github\n",
-        flags,
-        sizeof flags / sizeof *flags,
+        .flags = flags,
     };
-    parsed parsed = flags_parse(&usage, argc, argv, arena, &folders, error);
-    if (parsed != PARSED_REQUEST) {
-        return parsed == PARSED_HELP ? LEAKLOOP_CLEAN : LEAKLOOP_ERROR;
+    if (!flags_parse(&usage, argc, argv, arena, &folders, error)) {
+        return flags_verdict(error);
     }
     if (folders.count == 0) {
         text_add(error, "there is no folder to report on. Try `leakloop report results`");

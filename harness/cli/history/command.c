@@ -2,7 +2,6 @@
 
 #include "cli/formats/publish.h"
 #include "cli/history/history.h"
-#include "cli/results/source_paths.h"
 #include "cli/support/dates.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
@@ -24,18 +23,26 @@ static const char overview[] =
     "Each action has its own --help.\n\n"
     "Examples:\n" RECORD_EXAMPLE REPORT_EXAMPLE PRUNE_EXAMPLE;
 
-static leakloop_verdict refuse(text *error, const usage *usage, const char *why) {
-    text_format(error, "%s. Usage: leakloop %s %s", why, usage->command, usage->operands);
+/* What the command line of any action can say. */
+typedef struct request {
+    arena *arena;
+    text *error;
+    const usage *usage;
+    words operands;
+    const char *commit, *lane, *date, *days, *loop;
+    report report;
+    outputs outputs;
+} request;
+
+static leakloop_verdict refuse(const request *request, const char *why) {
+    const usage *usage = request->usage;
+    text_format(request->error, "%s. Usage: leakloop %s %s", why, usage->command, usage->operands);
     return LEAKLOOP_ERROR;
 }
 
 static leakloop_verdict record_folders(words operands, run_label label, arena *arena, text *error) {
     result_set set = {.arena = arena, .keeps_files = true};
-    for (size_t i = 1; i < operands.count; i++) {
-        result_set_add_folder(&set, operands.items[i]);
-    }
-    result_set_finish(&set);
-    source_paths_shorten(&set);
+    result_set_read_folders(&set, operands.items + 1, operands.count - 1);
     if (set.loop_count == 0 && set.fault_count == 0) {
         result_set_add_fault(&set, (result_fault){.path = operands.items[1],
                                                   .cause = "no loop ran, so nothing was checked"});
@@ -63,145 +70,80 @@ static leakloop_verdict record_folders(words operands, run_label label, arena *a
     return set.fault_count > 0 ? LEAKLOOP_ERROR : LEAKLOOP_CLEAN;
 }
 
-static leakloop_verdict record(int argc, char **argv, arena *arena, text *error) {
-    const char *commit = NULL, *lane = NULL, *date = NULL;
-    const flag flags[] = {
-        {"commit", "ID", "the commit that was tested", .value = &commit},
-        {"lane", "NAME", "the build or machine; each lane has its own timeline", .value = &lane},
-        {"date", "DATE", "in ISO 8601; by default, when the first loop began", .value = &date},
-    };
-    const usage usage = {
-        "history record",
-        "FILE DIR... --commit ID [OPTION]...",
-        "Adds the result folders to the history as one run. Recording it again changes nothing.",
-        "Exit status: 0 whatever the loops' verdicts, 2 if something cannot be read or written.\n\n"
-        "Example:\n" RECORD_EXAMPLE,
-        flags,
-        sizeof flags / sizeof *flags,
-    };
-    words operands = {0};
-    parsed parsed = flags_parse(&usage, argc, argv, arena, &operands, error);
-    if (parsed != PARSED_REQUEST) {
-        return parsed == PARSED_HELP ? LEAKLOOP_CLEAN : LEAKLOOP_ERROR;
+static leakloop_verdict record(request *request) {
+    const char *commit = request->commit, *date = request->date;
+    arena *arena = request->arena;
+    if (request->operands.count < 2 || !commit) {
+        return refuse(request, commit ? "give a history file and a folder" : "give --commit");
     }
-    if (operands.count < 2 || !commit) {
-        return refuse(error, &usage, commit ? "give a history file and a folder" : "give --commit");
-    }
-    run_label label = {store_printable(arena, lane ? lane : ""), store_printable(arena, commit),
-                       .has_date = date != NULL};
+    run_label label = {store_printable(arena, request->lane ? request->lane : ""),
+                       store_printable(arena, commit), .has_date = date != NULL};
     if (date && !date_parse(date, &label.date)) {
-        text_format(error, "--date is '%s'. Give one like 2025-03-01 or 2025-03-01T02:30:00Z",
+        text_format(request->error,
+                    "--date is '%s'. Give one like 2025-03-01 or 2025-03-01T02:30:00Z",
                     store_printable(arena, date));
         return LEAKLOOP_ERROR;
     }
-    return record_folders(operands, label, arena, error);
+    return record_folders(request->operands, label, arena, request->error);
 }
 
-static leakloop_verdict report_nightly(int argc, char **argv, arena *arena, text *error) {
-    report report = {.arena = arena};
-    outputs outputs = {0};
-    flag flags[PUBLISH_FLAGS];
-    publish_flags(flags, &outputs, &report);
-    const usage usage = {
-        "history report",
-        "FILE [OPTION]...",
-        "Judges each lane's latest run, and shows what is new, still open, fixed or flip-flopping.",
-        "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\nExample:\n" REPORT_EXAMPLE,
-        flags,
-        PUBLISH_FLAGS,
-    };
-    words operands = {0};
-    parsed parsed = flags_parse(&usage, argc, argv, arena, &operands, error);
-    if (parsed != PARSED_REQUEST) {
-        return parsed == PARSED_HELP ? LEAKLOOP_CLEAN : LEAKLOOP_ERROR;
+static leakloop_verdict report_nightly(request *request) {
+    report *report = &request->report;
+    arena *arena = request->arena;
+    if (request->operands.count != 1) {
+        return refuse(request, "give one history file");
     }
-    if (operands.count != 1) {
-        return refuse(error, &usage, "give one history file");
-    }
-    if (!publish_check(&outputs, operands.items[0], error)) {
+    if (!publish_check(&request->outputs, request->operands.items[0], request->error)) {
         return LEAKLOOP_ERROR;
     }
-    database database = database_open(operands.items[0], HISTORY_READ, arena);
-    history_report(&database, &report);
+    database database = database_open(request->operands.items[0], HISTORY_READ, arena);
+    history_report(&database, report);
     text fault = {0};
     if (!database_close(&database, &fault)) {
         /* Last night's report must not stay in place as if it were tonight's. */
-        report = (struct report){.arena = arena};
-        report_add_other(&report, STANDING_ERROR, LEAKLOOP_ERROR, "the nightly report",
+        *report = (struct report){.arena = arena};
+        report_add_other(report, STANDING_ERROR, LEAKLOOP_ERROR, "the nightly report",
                          store_text(arena, &fault));
     }
-    return publish(&report, &outputs);
+    return publish(report, &request->outputs);
 }
 
-static leakloop_verdict forget(const char *path, const char *loop, const char *lane, arena *arena,
-                               text *error) {
-    database database = database_open(path, HISTORY_CHANGE, arena);
-    history_forget(&database, loop, lane);
-    if (!database_close(&database, error)) {
-        return LEAKLOOP_ERROR;
-    }
-    fprintf(stderr, "leakloop: dropped the earlier runs of '%s'\n", loop);
-    return LEAKLOOP_CLEAN;
-}
-
-static leakloop_verdict prune(int argc, char **argv, arena *arena, text *error) {
+static leakloop_verdict prune(request *request) {
     enum { MOST_DAYS = 1000000 };
-    const char *days = NULL, *lane = NULL, *loop = NULL;
-    const flag flags[] = {
-        {"keep-days", "N", "keep the N days up to the newest run", .value = &days},
-        {"lane", "NAME", "prune only this lane; with 0 days, remove it", .value = &lane},
-        {"loop", "NAME", "instead of --keep-days: forget a loop that is retired", .value = &loop},
-    };
-    const usage usage = {
-        "history prune",
-        "FILE --keep-days N [OPTION]...",
-        "Drops old runs. A leak that is still open keeps its last good and first bad commit.",
-        "Example:\n" PRUNE_EXAMPLE,
-        flags,
-        sizeof flags / sizeof *flags,
-    };
-    words operands = {0};
-    parsed parsed = flags_parse(&usage, argc, argv, arena, &operands, error);
-    if (parsed != PARSED_REQUEST) {
-        return parsed == PARSED_HELP ? LEAKLOOP_CLEAN : LEAKLOOP_ERROR;
+    arena *arena = request->arena;
+    if (request->operands.count != 1) {
+        return refuse(request, "give one history file");
     }
-    if (operands.count != 1) {
-        return refuse(error, &usage, "give one history file");
+    if (!request->days == !request->loop) {
+        return refuse(request, "give --keep-days or else --loop");
     }
-    if (!days == !loop) {
-        return refuse(error, &usage, "give --keep-days or else --loop");
-    }
-    lane = lane ? store_printable(arena, lane) : NULL;
-    if (loop) {
-        return forget(operands.items[0], store_printable(arena, loop), lane, arena, error);
-    }
-    char *rest;
-    long kept = strtol(days, &rest, 10);
-    if (*rest || kept < (lane ? 0 : 1) || kept > MOST_DAYS) {
-        text_format(error, "--keep-days is '%s'. Give a whole number from 1, or 0 with --lane",
-                    store_printable(arena, days));
+    const char *lane = request->lane ? store_printable(arena, request->lane) : NULL;
+    char *rest = NULL;
+    long kept = request->days ? strtol(request->days, &rest, 10) : 0;
+    if (rest && (*rest || kept < (lane ? 0 : 1) || kept > MOST_DAYS)) {
+        text_format(request->error,
+                    "--keep-days is '%s'. Give a whole number from 1, or 0 with --lane",
+                    store_printable(arena, request->days));
         return LEAKLOOP_ERROR;
     }
-    database database = database_open(operands.items[0], HISTORY_CHANGE, arena);
-    int64_t dropped = history_prune(&database, kept, lane);
-    if (!database_close(&database, error)) {
+    database database = database_open(request->operands.items[0], HISTORY_CHANGE, arena);
+    const char *dropped;
+    if (request->loop) {
+        const char *loop = store_printable(arena, request->loop);
+        history_forget(&database, loop, lane);
+        dropped = store_format(arena, "the earlier runs of '%s'", loop);
+    } else {
+        size_t runs = (size_t)history_prune(&database, kept, lane);
+        dropped = store_format(arena, "%zu run%s", runs, plural(runs));
+    }
+    if (!database_close(&database, request->error)) {
         return LEAKLOOP_ERROR;
     }
-    fprintf(stderr, "leakloop: dropped %lld run%s\n", (long long)dropped, plural((size_t)dropped));
+    fprintf(stderr, "leakloop: dropped %s\n", dropped);
     return LEAKLOOP_CLEAN;
 }
 
-leakloop_verdict history_command(int argc, char **argv, arena *arena, text *error) {
-    const char *action = argc > 1 ? argv[1] : "";
-    if (!strcmp(action, "record")) {
-        return record(argc - 1, argv + 1, arena, error);
-    }
-    if (!strcmp(action, "report")) {
-        return report_nightly(argc - 1, argv + 1, arena, error);
-    }
-    if (!strcmp(action, "prune")) {
-        return prune(argc - 1, argv + 1, arena, error);
-    }
+static leakloop_verdict show_overview(const char *action, text *error) {
     bool wants_help = !strcmp(action, "--help") || !strcmp(action, "-h");
     fputs(overview, wants_help ? stdout : stderr);
     if (!wants_help && *action) {
@@ -209,4 +151,57 @@ leakloop_verdict history_command(int argc, char **argv, arena *arena, text *erro
         text_add(error, " is not an action of `leakloop history`");
     }
     return wants_help ? LEAKLOOP_CLEAN : LEAKLOOP_ERROR;
+}
+
+leakloop_verdict history_command(int argc, char **argv, arena *arena, text *error) {
+    request given = {.arena = arena, .error = error, .report.arena = arena};
+    const flag record_flags[] = {
+        {"commit", "ID", "the commit that was tested", .value = &given.commit},
+        {"lane", "NAME", "the build or machine; each lane has its own timeline",
+         .value = &given.lane},
+        {"date", "DATE", "in ISO 8601; by default, when the first loop began",
+         .value = &given.date},
+        {0},
+    };
+    const flag prune_flags[] = {
+        {"keep-days", "N", "keep the N days up to the newest run", .value = &given.days},
+        {"lane", "NAME", "prune only this lane; with 0 days, remove it", .value = &given.lane},
+        {"loop", "NAME", "instead of --keep-days: forget a loop that is retired",
+         .value = &given.loop},
+        {0},
+    };
+    flag report_flags[PUBLISH_FLAGS + 1] = {0};
+    publish_flags(report_flags, &given.outputs, &given.report);
+    const struct {
+        leakloop_verdict (*carry_out)(request *request);
+        usage usage;
+    } actions[] = {
+        {record,
+         {"history record", "FILE DIR... --commit ID [OPTION]...",
+          "Adds the result folders to the history as one run. Recording it again changes nothing.",
+          "Exit status: 0 whatever the loops' verdicts, 2 if something cannot be read or "
+          "written.\n\n"
+          "Example:\n" RECORD_EXAMPLE,
+          .flags = record_flags}},
+        {report_nightly,
+         {"history report", "FILE [OPTION]...",
+          "Judges each lane's latest run, and shows what is new, still open, fixed or "
+          "flip-flopping.",
+          "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\nExample:\n" REPORT_EXAMPLE,
+          .flags = report_flags}},
+        {prune,
+         {"history prune", "FILE --keep-days N [OPTION]...",
+          "Drops old runs. A leak that is still open keeps its last good and first bad commit.",
+          "Example:\n" PRUNE_EXAMPLE, .flags = prune_flags}},
+    };
+    const char *name = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
+        given.usage = &actions[i].usage;
+        if (!strcmp(given.usage->command + strlen("history "), name)) {
+            return flags_parse(given.usage, argc - 1, argv + 1, arena, &given.operands, error)
+                       ? actions[i].carry_out(&given)
+                       : flags_verdict(error);
+        }
+    }
+    return show_overview(name, error);
 }

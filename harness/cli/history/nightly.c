@@ -3,7 +3,6 @@
 #include "cli/report/failures.h"
 #include "cli/report/wording.h"
 #include "cli/results/readers.h"
-#include "cli/results/source_paths.h"
 #include "cli/support/store.h"
 #include "model/verdict_names.h"
 
@@ -63,7 +62,6 @@ static result_set read_results(database *database, int64_t run) {
                                                   .cause = database_string(database, faults, 1)});
     }
     result_set_finish(&set);
-    source_paths_shorten(&set);
     return set;
 }
 

@@ -95,7 +95,7 @@ static bool add_entry(result_set *set, const char *path, text *content) {
     return cause != NULL;
 }
 
-void result_set_add_folder(result_set *set, const char *folder) {
+static void add_folder(result_set *set, const char *folder) {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, alphasort);
     if (count < 0) {
@@ -184,6 +184,14 @@ void result_set_finish(result_set *set) {
         }
     }
     set->loop_count = kept;
+    source_paths_shorten(set->loops, kept);
+}
+
+void result_set_read_folders(result_set *set, const char *const *folders, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        add_folder(set, folders[i]);
+    }
+    result_set_finish(set);
 }
 
 static int by_id(const void *wanted, const void *loop) {

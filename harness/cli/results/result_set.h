@@ -26,15 +26,17 @@ typedef struct result_set {
     size_t loop_count, command_count, fault_count, file_count;
 } result_set;
 
-/* Takes in the files directly in the folder. Whatever goes wrong becomes a fault. */
-void result_set_add_folder(result_set *set, const char *folder);
+/* Takes in the files directly in each folder, and finishes the set. Whatever goes wrong becomes a
+ * fault. */
+void result_set_read_folders(result_set *set, const char *const *folders, size_t count);
 
 /* The end of its path says what kind of file it is. */
 void result_set_add_file(result_set *set, result_file file);
 
 void result_set_add_fault(result_set *set, result_fault fault);
 
-/* Call once, after adding: drops copies, numbers the occurrences and sorts the loops by id. */
+/* Call once, after adding: drops copies, numbers the occurrences, sorts the loops by id and
+ * shortens their source paths. */
 void result_set_finish(result_set *set);
 
 /* Returns NULL if the finished set has no such loop. */

@@ -40,15 +40,15 @@ static void shorten_site(leak_site *site, const char *here, json_t *cuts) {
     }
 }
 
-void source_paths_shorten(result_set *set) {
+void source_paths_shorten(loop_result *loops, size_t count) {
     char here[PATH_MAX];
     if (!getcwd(here, sizeof here) || !strcmp(here, "/")) {
         return;
     }
     json_t *cuts = store_require(json_object());
-    for (size_t i = 0; i < set->loop_count; i++) {
-        for (size_t j = 0; j < set->loops[i].finding_count; j++) {
-            const leak_finding *finding = &set->loops[i].findings[j];
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < loops[i].finding_count; j++) {
+            const leak_finding *finding = &loops[i].findings[j];
             for (size_t k = 0; k < finding->site_count; k++) {
                 shorten_site(&finding->sites[k], here, cuts);
             }

@@ -2,22 +2,27 @@
 
 #include "base/files.h"
 #include "cli/results/readers.h"
+#include "cli/run/environment.h"
 #include "cli/run/launch.h"
 #include "cli/run/request.h"
 #include "cli/run/summary.h"
+#include "cli/support/store.h"
 #include "model/options.h"
 #include "model/run_id.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 typedef struct run {
     arena *arena;
     run_request request;
     run_id id;
-    text folder;
+    const char *folder; /* absolute */
     bool is_temporary;
     summary summary;
     int status; /* from waitpid(), or -1 */
@@ -32,17 +37,20 @@ static void explain_folder(const char *folder, text *error) {
 }
 
 static bool make_folder(run *run, text *error) {
-    const char *wanted = variable_value(RESULTS_VARIABLE), *base = variable_value("TMPDIR");
-    text temporary = {0};
-    text_format(&temporary, "%s/leakloop-XXXXXX", base ? base : "/tmp");
-    run->is_temporary = !wanted && temporary.length > 0 && mkdtemp(temporary.storage.data);
-    const char *folder = wanted ? wanted : text_string(&temporary);
-    bool made = (wanted || run->is_temporary) && folder_create(folder, &run->folder);
-    if (!made) {
+    const char *folder = variable_value(RESULTS_VARIABLE), *base = variable_value("TMPDIR");
+    bool is_usable = true;
+    if (!folder) {
+        char *temporary = store_format(run->arena, "%s/leakloop-XXXXXX", base ? base : "/tmp");
+        is_usable = run->is_temporary = mkdtemp(temporary) != NULL;
+        folder = temporary;
+    }
+    text absolute = {0};
+    is_usable = is_usable && folder_create(folder, &absolute);
+    if (!is_usable) {
         explain_folder(folder, error);
     }
-    text_release(&temporary);
-    return made;
+    run->folder = store_text(run->arena, &absolute);
+    return is_usable;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
@@ -55,8 +63,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 /* Lets a later reader see a crash after the last loop, or that `leakloop run` itself was killed. */
 static bool store_outcome(const run *run, leakloop_verdict verdict, const char *message,
                           text *error) {
-    text path = {0}, json = {0};
-    text_format(&path, "%s/command.%s" OUTCOME_SUFFIX, text_string(&run->folder), run->id.text);
+    const char *path =
+        store_format(run->arena, "%s/command.%s" OUTCOME_SUFFIX, run->folder, run->id.text);
+    text json = {0};
     text_format(&json, "{\"format\": %d, \"run\": \"%s\", \"command\": [", RESULT_FORMAT,
                 run->id.text);
     for (char **word = run->request.command; *word; word++) {
@@ -71,41 +80,41 @@ static bool store_outcome(const run *run, leakloop_verdict verdict, const char *
     text_format(&json, "\"verdict\": \"%s\", \"message\": ", verdict_name(verdict));
     text_add_json(&json, message);
     text_add(&json, "}\n");
-    bool stored = file_replace(text_string(&path), &json);
+    bool stored = file_replace(path, &json);
     if (!stored) {
-        explain_folder(text_string(&run->folder), error);
+        explain_folder(run->folder, error);
     }
-    text_release(&path);
     text_release(&json);
     return stored;
 }
 
 static void execute(run *run) {
-    const char *folder = text_string(&run->folder);
     summary *summary = &run->summary;
-    setenv(RESULTS_VARIABLE, folder, 1);
-    setenv(RUN_VARIABLE, run->id.text, 1);
     char **command = run->request.command;
     if (run->request.valgrind) {
-        command = memcheck_command(command, folder, run->id.text, run->arena);
+        command = memcheck_command(command, run->folder, run->id.text, run->arena);
     }
-    if (command && launch_and_wait(command, &run->status, &summary->command_fault)) {
-        summary_collect(summary, folder, run->id.text);
+    if (launch_and_wait(&run->request, command, &run->status, &summary->command_fault)) {
+        summary_collect(summary, run->folder, run->id.text, run->arena);
         summary_judge_command(summary, run->status);
     } else {
-        text_add(&summary->command_fault, command ? "" : "out of memory");
         summary->command_verdict = LEAKLOOP_ERROR;
     }
 }
 
 static bool carry_out(run *run, text *error) {
     const summary *summary = &run->summary;
-    if (!launch_prepare(error) || !make_folder(run, error) ||
+    if (!make_folder(run, error)) {
+        return false;
+    }
+    setenv(RESULTS_VARIABLE, run->folder, 1);
+    setenv(RUN_VARIABLE, run->id.text, 1);
+    if (!environment_prepare(O_CLOEXEC, run->arena, error) ||
         !store_outcome(run, LEAKLOOP_ERROR, "the command never finished", error)) {
         return false;
     }
     execute(run);
-    summary_print(summary, run->is_temporary ? NULL : text_string(&run->folder));
+    summary_print(summary, run->is_temporary ? NULL : run->folder);
     return store_outcome(run, summary->command_verdict, text_string(&summary->command_fault),
                          error);
 }
@@ -113,17 +122,24 @@ static bool carry_out(run *run, text *error) {
 leakloop_verdict run_command(int argc, char **argv, arena *arena, text *error) {
     enum { OPEN_FOLDERS = 8 };
     run run = {.arena = arena, .id = run_id_create(), .status = -1};
-    bool succeeded = run_request_parse(argc, argv, &run.request, error);
-    if (succeeded && run.request.wants_help) {
-        run_request_print_help(stdout);
-    } else if (succeeded) {
-        succeeded = carry_out(&run, error);
+    if (!run_request_parse(argc, argv, arena, &run.request, error)) {
+        return flags_verdict(error);
     }
+    bool succeeded = carry_out(&run, error);
     if (run.is_temporary) {
-        nftw(text_string(&run.folder), remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        nftw(run.folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     }
     leakloop_verdict verdict = succeeded ? summary_verdict(&run.summary) : LEAKLOOP_ERROR;
     summary_release(&run.summary);
-    text_release(&run.folder);
     return verdict;
+}
+
+leakloop_verdict exec_command(int argc, char **argv, arena *arena, text *error) {
+    if (argc < 2) {
+        text_add(error, "there is no command to run");
+    } else if (environment_prepare(0, arena, error)) {
+        execvp(argv[1], argv + 1);
+        launch_explain(argv[1], errno, error);
+    }
+    return LEAKLOOP_ERROR;
 }

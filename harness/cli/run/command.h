@@ -6,4 +6,8 @@
 /* `leakloop run` */
 subcommand run_command;
 
+/* `leakloop exec COMMAND...` becomes COMMAND, in the environment that `run` gives it. It serves
+ * `pytest --leakloop`, which keeps its own exit status, and is not a public name. */
+subcommand exec_command;
+
 #endif

@@ -1,15 +1,15 @@
-/* Starts a command with libleakloop preloaded, and waits for it. */
+/* Starts a command, and waits for it. */
 #ifndef LEAKLOOP_CLI_RUN_LAUNCH_H
 #define LEAKLOOP_CLI_RUN_LAUNCH_H
 
-#include "base/text.h"
+#include "cli/run/request.h"
 
-/* Puts the library that was built or installed with this command first in LD_PRELOAD, and its
- * Python package first in PYTHONPATH. */
-bool launch_prepare(text *error);
+/* `command` is the request's, perhaps behind a checker. Gives the status from waitpid(). Returns
+ * false, after saying why, if the command did not start. Every signal stays blocked afterwards, so
+ * that the command's end is recorded however it came. */
+bool launch_and_wait(const run_request *request, char *const *command, int *status, text *error);
 
-/* Gives the status from waitpid(). Returns false, after saying why, if the command did not start.
- */
-bool launch_and_wait(char *const *command, int *status, text *error);
+/* `cause` is an errno. */
+void launch_explain(const char *program, int cause, text *error);
 
 #endif

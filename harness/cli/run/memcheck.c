@@ -1,5 +1,7 @@
 #include "cli/run/memcheck.h"
 
+#include "cli/support/store.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,14 +37,9 @@ char **memcheck_command(char *const *command, const char *folder, const char *ru
         text_format(&log, *at == '%' ? "%%%c" : "%c", *at);
     }
     text_format(&log, "/%%p-%%n.%s" MEMCHECK_SUFFIX, run_id);
-    char *log_argument = arena_copy(arena, text_string(&log), log.length);
-    text_release(&log);
-    char **whole = arena_take(arena, (FIXED_ARGUMENTS + 1 + length + 1) * sizeof(char *));
-    if (!whole || !log_argument) {
-        return NULL;
-    }
+    char **whole = store_array(arena, FIXED_ARGUMENTS + 1 + length + 1, sizeof(char *));
     memcpy(whole, fixed_arguments, sizeof fixed_arguments);
-    whole[FIXED_ARGUMENTS] = log_argument;
+    whole[FIXED_ARGUMENTS] = store_text(arena, &log);
     memcpy(whole + FIXED_ARGUMENTS + 1, command, length * sizeof(char *));
     return whole;
 }

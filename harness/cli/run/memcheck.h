@@ -12,7 +12,7 @@ typedef struct checker_findings {
     size_t losses; /* stacks whose blocks are definitely lost */
 } checker_findings;
 
-/* Returns `command` behind Valgrind, taken from `arena`, or NULL when out of memory. */
+/* Returns `command` behind Valgrind, taken from `arena`. */
 char **memcheck_command(char *const *command, const char *folder, const char *run_id, arena *arena);
 
 /* Counts a log's findings and copies it to standard error. An empty log is removed. */

@@ -4,17 +4,12 @@
 
 #include "base/text.h"
 
-#include <stdio.h>
-
 typedef struct run_request {
     char **command;
-    bool valgrind, wants_help;
+    bool valgrind;
 } run_request;
 
-/* Sets each flag's variable for the command to inherit. Returns false after saying why in `error`.
- */
-bool run_request_parse(int argc, char **argv, run_request *request, text *error);
-
-void run_request_print_help(FILE *out);
+/* Sets each flag's variable for the command to inherit. Returns false as flags_parse() does. */
+bool run_request_parse(int argc, char **argv, arena *arena, run_request *request, text *error);
 
 #endif

@@ -87,7 +87,19 @@ static text *fail(summary *summary, leakloop_verdict verdict) {
     return &summary->command_fault;
 }
 
-void summary_collect(summary *summary, const char *folder, const char *run_id) {
+static void add_file(summary *summary, const char *path) {
+    if (has_suffix(path, RESULT_SUFFIX)) {
+        add_result(summary, path);
+    } else if (has_suffix(path, MEMCHECK_SUFFIX)) {
+        memcheck_read_log(path, &summary->checkers);
+    } else if (has_suffix(path, CHECKER_SUFFIX)) {
+        summary->checkers.errors++;
+    } else if (has_suffix(path, CRASH_SUFFIX)) {
+        deaths_read(&summary->deaths, path);
+    }
+}
+
+void summary_collect(summary *summary, const char *folder, const char *run_id, arena *arena) {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, alphasort);
     if (count < 0) {
@@ -95,19 +107,9 @@ void summary_collect(summary *summary, const char *folder, const char *run_id) {
         return;
     }
     for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        text path = {0};
-        text_format(&path, "%s/%s", folder, name);
-        if (belongs_to(name, run_id) && has_suffix(name, RESULT_SUFFIX)) {
-            add_result(summary, text_string(&path));
-        } else if (belongs_to(name, run_id) && has_suffix(name, MEMCHECK_SUFFIX)) {
-            memcheck_read_log(text_string(&path), &summary->checkers);
-        } else if (belongs_to(name, run_id) && has_suffix(name, CHECKER_SUFFIX)) {
-            summary->checkers.errors++;
-        } else if (belongs_to(name, run_id) && has_suffix(name, CRASH_SUFFIX)) {
-            deaths_read(&summary->deaths, text_string(&path));
+        if (belongs_to(entries[i]->d_name, run_id)) {
+            add_file(summary, store_format(arena, "%s/%s", folder, entries[i]->d_name));
         }
-        text_release(&path);
         free(entries[i]);
     }
     free(entries);

@@ -19,7 +19,7 @@ typedef struct summary {
 } summary;
 
 /* Takes in the files that this run left in the folder, and no others. */
-void summary_collect(summary *summary, const char *folder, const char *run_id);
+void summary_collect(summary *summary, const char *folder, const char *run_id, arena *arena);
 
 /* `status` is from waitpid(). Call after summary_collect(). */
 void summary_judge_command(summary *summary, int status);

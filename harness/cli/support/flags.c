@@ -1,6 +1,7 @@
 #include "cli/support/flags.h"
 
 #include "cli/support/store.h"
+#include "cli/support/strings.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@ enum { OPERAND = 1, HELP = 'h', FIRST_FLAG = 256 };
 
 static void print_help(const usage *usage) {
     printf("Usage: leakloop %s %s\n\n%s\n\n", usage->command, usage->operands, usage->purpose);
-    for (const flag *each = usage->flags; each < usage->flags + usage->flag_count; each++) {
+    for (const flag *each = usage->flags; each->name; each++) {
         char spelled[64];
         snprintf(spelled, sizeof spelled, "--%s %s", each->name,
                  each->placeholder ? each->placeholder : "");
@@ -23,9 +24,13 @@ static void add_word(words *words, const char *word, arena *arena) {
     words->items[words->count++] = word;
 }
 
-static bool apply(const flag *flag, const char *value, arena *arena, text *error) {
+static bool is_value(const usage *usage, const char *word) {
     /* An unset shell variable would otherwise make the next flag this one's value. */
-    if (!flag->given && (!value || !*value || (value[0] == '-' && value[1] == '-'))) {
+    return word && *word && (usage->ends_in_command || !has_prefix(word, "--"));
+}
+
+static bool apply(const flag *flag, const char *value, arena *arena, text *error) {
+    if (!flag->given && !value) {
         text_format(error, "--%s needs a value", flag->name);
         return false;
     }
@@ -43,35 +48,40 @@ static bool apply(const flag *flag, const char *value, arena *arena, text *error
     return true;
 }
 
-parsed flags_parse(const usage *usage, int argc, char **argv, arena *arena, words *operands,
-                   text *error) {
-    struct option *options = store_array(arena, usage->flag_count + 2, sizeof *options);
-    for (size_t i = 0; i < usage->flag_count; i++) {
+bool flags_parse(const usage *usage, int argc, char **argv, arena *arena, words *operands,
+                 text *error) {
+    size_t count = 0;
+    while (usage->flags[count].name) {
+        count++;
+    }
+    struct option *options = store_array(arena, count + 2, sizeof *options);
+    for (size_t i = 0; i < count; i++) {
         const flag *each = &usage->flags[i];
         options[i] = (struct option){each->name, !each->given, NULL, FIRST_FLAG + (int)i};
     }
-    options[usage->flag_count] = (struct option){"help", no_argument, NULL, HELP};
+    options[count] = (struct option){"help", no_argument, NULL, HELP};
+    const char *letters = usage->ends_in_command ? "+:h" : "-:h";
     opterr = 0;
-    for (int at = optind, code; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
+    for (int at = optind, code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;
          at = optind) {
         if (code == HELP) {
             print_help(usage);
-            return PARSED_HELP;
+            return false;
         }
         if (code == '?') {
             text_add_quoted(error, argv[at]);
             text_format(error, " is not an option of `leakloop %s`", usage->command);
-            return PARSED_BADLY;
+            return false;
         }
         if (code == OPERAND) {
             add_word(operands, optarg, arena);
         } else if (!apply(&usage->flags[(code == ':' ? optopt : code) - FIRST_FLAG],
-                          code == ':' ? NULL : optarg, arena, error)) {
-            return PARSED_BADLY;
+                          code != ':' && is_value(usage, optarg) ? optarg : NULL, arena, error)) {
+            return false;
         }
     }
     while (optind < argc) {
         add_word(operands, argv[optind++], arena);
     }
-    return PARSED_REQUEST;
+    return true;
 }

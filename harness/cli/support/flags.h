@@ -1,4 +1,4 @@
-/* The command lines of `report` and `history`: flags and operands, in any order. */
+/* A subcommand's flags and operands. */
 #ifndef LEAKLOOP_CLI_SUPPORT_FLAGS_H
 #define LEAKLOOP_CLI_SUPPORT_FLAGS_H
 
@@ -26,14 +26,18 @@ typedef struct flag {
 typedef struct usage {
     const char *command; /* such as "history record" */
     const char *operands, *purpose, *closing;
-    const flag *flags;
-    size_t flag_count;
+    const flag *flags;    /* up to one without a name */
+    bool ends_in_command; /* which takes all words from the first operand on; else any order goes */
 } usage;
 
-typedef enum parsed { PARSED_REQUEST, PARSED_HELP, PARSED_BADLY } parsed;
+/* argv[0] is skipped. Returns false if there is no more to do: it has printed the help that was
+ * asked for, or says what is bad in `error`. */
+bool flags_parse(const usage *usage, int argc, char **argv, arena *arena, words *operands,
+                 text *error);
 
-/* argv[0] is skipped. Prints the help if that is asked for; says what is bad in `error`. */
-parsed flags_parse(const usage *usage, int argc, char **argv, arena *arena, words *operands,
-                   text *error);
+/* The exit status after that. */
+static inline leakloop_verdict flags_verdict(const text *error) {
+    return error->length > 0 ? LEAKLOOP_ERROR : LEAKLOOP_CLEAN;
+}
 
 #endif

@@ -40,14 +40,14 @@ const char *store_printable(arena *arena, const char *string) {
     return store_text(arena, &printable);
 }
 
-const char *store_text(arena *arena, text *text) {
-    const char *copy =
+char *store_text(arena *arena, text *text) {
+    char *copy =
         store_require(text->cut_short ? NULL : arena_copy(arena, text_string(text), text->length));
     text_release(text);
     return copy;
 }
 
-const char *store_format(arena *arena, const char *format, ...) {
+char *store_format(arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     int length = vsnprintf(NULL, 0, format, arguments);

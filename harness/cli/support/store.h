@@ -20,9 +20,8 @@ __attribute__((returns_nonnull)) void *store_grow(arena *arena, void *items, siz
 const char *store_printable(arena *arena, const char *string);
 
 /* Moves the text into the arena, and leaves it empty. */
-const char *store_text(arena *arena, text *text);
+char *store_text(arena *arena, text *text);
 
-__attribute__((format(printf, 2, 3))) const char *store_format(arena *arena, const char *format,
-                                                               ...);
+__attribute__((format(printf, 2, 3))) char *store_format(arena *arena, const char *format, ...);
 
 #endif

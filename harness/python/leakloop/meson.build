@@ -24,10 +24,6 @@ package_files = [
 foreach name : package_files
   python_copies += fs.copyfile(name)
 endforeach
-
-install_data(package_files, install_dir: python_path / 'leakloop', install_tag: 'runtime')
-if get_option('wheel')
-  wheel_python.install_sources(package_files, subdir: 'leakloop', pure: false)
-endif
+python_folders = {'leakloop': files(package_files)}
 
 subdir('_holders')

@@ -102,6 +102,18 @@ class Linking(InstalledTest):
         )
         self.assertEqual(len(list((self.scratch / "out").glob("*.json"))), 2)
 
+    def test_the_package_finds_the_command_in_a_moved_tree(self):
+        moved = shutil.copytree(PREFIX, self.scratch / "moved tree", symlinks=True)
+        script = (
+            "import leakloop, leakloop._launch, os\n"
+            "leakloop._library.is_loaded() or leakloop._launch.restart_with_meters()\n"
+            "for _ in leakloop.loop('x'): pass\n"
+            "print(os.path.realpath(os.environ['LD_PRELOAD']))"
+        )
+        path = moved / "lib/leakloop-python"
+        output = self.execute("python3", "-c", script, status=0, PYTHONPATH=path)
+        self.assertIn("moved tree/lib/libleakloop.so", output)
+
     def test_a_damaged_result_is_an_error(self):
         script = f'{self.build()} clean clean; truncate -s 20 "$(ls results/*.json | head -n 1)"'
         output = self.execute(COMMAND, "run", "sh", "-c", script, status=2)

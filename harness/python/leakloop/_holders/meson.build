@@ -10,8 +10,4 @@ package_files = [
 foreach name : package_files
   python_copies += fs.copyfile(name)
 endforeach
-
-install_data(package_files, install_dir: python_path / 'leakloop/_holders', install_tag: 'runtime')
-if get_option('wheel')
-  wheel_python.install_sources(package_files, subdir: 'leakloop/_holders', pure: false)
-endif
+python_folders += {'leakloop/_holders': files(package_files)}

@@ -1,0 +1,90 @@
+#include "cli/run/environment.h"
+
+#include "cli/support/store.h"
+#include "model/options.h"
+#include "model/run_id.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Looks beside the command, as in the build folder, then where an install puts it. Both paths are
+ * relative, so an installed tree can be moved. */
+static bool find_library(char found[PATH_MAX], arena *arena, text *error) {
+    char folder[PATH_MAX];
+    if (!realpath("/proc/self/exe", folder)) {
+        text_format(error, "/proc/self/exe cannot be read: %m");
+        return false;
+    }
+    *strrchr(folder, '/') = '\0';
+    if (realpath(store_format(arena, "%s/" LIBRARY_FILE, folder), found) ||
+        realpath(store_format(arena, "%s/%s/" LIBRARY_FILE, folder, LIBDIR_FROM_BINDIR), found)) {
+        return true;
+    }
+    text_add(error, LIBRARY_FILE " is not in " LIBDIR_FROM_BINDIR " from ");
+    text_add_quoted(error, folder);
+    text_add(error, ". Install leakloop again");
+    return false;
+}
+
+static void prepend(const char *variable, const char *first, arena *arena) {
+    const char *rest = variable_value(variable);
+    setenv(variable, rest ? store_format(arena, "%s:%s", first, rest) : first, 1);
+}
+
+/* Returns a name for `path` that has none of the separators of a list. */
+static const char *without(const char *separators, const char *path, int open_flags, arena *arena) {
+    return strpbrk(path, separators)
+               ? store_format(arena, "/proc/%d/fd/%d", getpid(), open(path, O_PATH | open_flags))
+               : path;
+}
+
+static void prepare_python(const char *library, int open_flags, arena *arena) {
+    static const char *const installed_or_built[] = {"leakloop-python", "python"};
+    int length = (int)(strrchr(library, '/') - library);
+    for (size_t i = 0; i < sizeof installed_or_built / sizeof *installed_or_built; i++) {
+        const char *folder = store_format(arena, "%.*s/%s", length, library, installed_or_built[i]);
+        if (access(folder, F_OK) == 0) {
+            prepend("PYTHONPATH", without(":", folder, open_flags, arena), arena);
+            break;
+        }
+    }
+    /* CPython's own allocator hides small objects from malloc. */
+    const char *allocator = variable_value("PYTHONMALLOC");
+    setenv("PYTHONMALLOC", allocator && strstr(allocator, "debug") ? "malloc_debug" : "malloc", 1);
+    /* PyTorch otherwise fills a log of its last 2,000 collectives, which outlasts the horizon. */
+    if (!variable_value("TORCH_NCCL_TRACE_BUFFER_SIZE")) {
+        setenv("TORCH_FR_BUFFER_SIZE", "0", 0);
+    }
+}
+
+/* The program may change folder. */
+static void make_absolute(const char *variable, arena *arena) {
+    const char *path = variable_value(variable);
+    char here[PATH_MAX];
+    if (path && *path != '/' && getcwd(here, sizeof here)) {
+        setenv(variable, store_format(arena, "%s/%s", here, path), 1);
+    }
+}
+
+bool environment_prepare(int open_flags, arena *arena, text *error) {
+    char library[PATH_MAX];
+    if (!find_library(library, arena, error)) {
+        return false;
+    }
+    prepend("LD_PRELOAD", without(" :", library, open_flags, arena), arena);
+    /* gcc's AddressSanitizer otherwise refuses to come second. leakloop passes every call on. */
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0", arena);
+    /* UBSan otherwise reports an access out of bounds and lets the command succeed. */
+    prepend("UBSAN_OPTIONS", "halt_on_error=1", arena);
+    prepare_python(library, open_flags, arena);
+    make_absolute(RESULTS_VARIABLE, arena);
+    make_absolute(SUPPRESSIONS_VARIABLE, arena);
+    if (!variable_value(RUN_VARIABLE)) {
+        run_id id = run_id_create();
+        setenv(RUN_VARIABLE, id.text, 1);
+    }
+    return true;
+}

@@ -1,0 +1,12 @@
+/* The environment in which a measured program starts. */
+#ifndef LEAKLOOP_CLI_RUN_ENVIRONMENT_H
+#define LEAKLOOP_CLI_RUN_ENVIRONMENT_H
+
+#include "base/text.h"
+
+/* Sets it in this process, with the library and the Python package that were built or installed
+ * with this command. A path that a variable cannot hold is named by a descriptor of this process,
+ * opened with `open_flags`: O_CLOEXEC, unless the program is to replace the process. */
+bool environment_prepare(int open_flags, arena *arena, text *error);
+
+#endif
