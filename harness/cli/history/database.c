@@ -52,18 +52,23 @@ void database_execute(database *database, const char *sql) {
     }
 }
 
-sqlite3_stmt *database_prepare(database *database, const char *sql) {
+static sqlite3_stmt *prepared(database *database, const char *sql) {
     sqlite3_stmt *statement = NULL;
-    if (!database->fault) {
-        check(database, sqlite3_prepare_v2(database->connection, sql, -1, &statement, NULL));
+    if (database->fault) {
+        return NULL;
     }
+    while ((statement = sqlite3_next_stmt(database->connection, statement))) {
+        if (!strcmp(sqlite3_sql(statement), sql)) {
+            sqlite3_reset(statement);
+            return statement;
+        }
+    }
+    check(database, sqlite3_prepare_v2(database->connection, sql, -1, &statement, NULL));
     return statement;
 }
 
-sqlite3_stmt *database_bind(database *database, sqlite3_stmt *statement, const char *types, ...) {
-    sqlite3_reset(statement);
-    va_list values;
-    va_start(values, types);
+static sqlite3_stmt *bound(database *database, const char *sql, const char *types, va_list values) {
+    sqlite3_stmt *statement = prepared(database, sql);
     for (int i = 0; types[i] && !database->fault; i++) {
         if (types[i] == 'i') {
             check(database, sqlite3_bind_int64(statement, i + 1, va_arg(values, int64_t)));
@@ -74,6 +79,13 @@ sqlite3_stmt *database_bind(database *database, sqlite3_stmt *statement, const c
             check(database, sqlite3_bind_text(statement, i + 1, string, -1, SQLITE_STATIC));
         }
     }
+    return statement;
+}
+
+sqlite3_stmt *database_query(database *database, const char *sql, const char *types, ...) {
+    va_list values;
+    va_start(values, types);
+    sqlite3_stmt *statement = bound(database, sql, types, values);
     va_end(values);
     return statement;
 }
@@ -86,7 +98,11 @@ bool database_step(database *database, sqlite3_stmt *statement) {
     return status == SQLITE_ROW;
 }
 
-int64_t database_number(database *database, sqlite3_stmt *statement) {
+int64_t database_run(database *database, const char *sql, const char *types, ...) {
+    va_list values;
+    va_start(values, types);
+    sqlite3_stmt *statement = bound(database, sql, types, values);
+    va_end(values);
     int64_t number = database_step(database, statement) ? sqlite3_column_int64(statement, 0) : 0;
     sqlite3_reset(statement);
     return number;
@@ -97,16 +113,13 @@ const char *database_string(database *database, sqlite3_stmt *statement, int col
     return store_printable(database->arena, string ? string : "");
 }
 
-static int64_t ask(database *database, const char *sql) {
-    return database_number(database, database_prepare(database, sql));
-}
-
 /* SQLite reads what is missing of a last page as zeros, and finds other damage only on reaching
  * it. A report on part of a history would be wrong, and a record would make things worse. */
 static void check_whole(database *database, const char *path) {
     struct stat status;
-    int64_t size = ask(database, "PRAGMA page_count") * ask(database, "PRAGMA page_size");
-    sqlite3_stmt *survey = database_prepare(database, "PRAGMA quick_check(1)");
+    int64_t size = database_run(database, "PRAGMA page_count", "") *
+                   database_run(database, "PRAGMA page_size", "");
+    sqlite3_stmt *survey = database_query(database, "PRAGMA quick_check(1)", "");
     if ((stat(path, &status) == 0 && status.st_size < size) || !database_step(database, survey) ||
         strcmp(database_string(database, survey, 0), "ok") != 0) {
         check(database, SQLITE_CORRUPT);
@@ -115,8 +128,8 @@ static void check_whole(database *database, const char *path) {
 }
 
 static void check_format(database *database, history_access access, bool was_empty) {
-    int64_t application = ask(database, "PRAGMA application_id");
-    int64_t format = ask(database, "PRAGMA user_version");
+    int64_t application = database_run(database, "PRAGMA application_id", "");
+    int64_t format = database_run(database, "PRAGMA user_version", "");
     if (was_empty && access == HISTORY_CREATE) {
         database_execute(database, schema);
         database_execute(database, store_format(database->arena,
@@ -154,7 +167,7 @@ database database_open(const char *path, history_access access, arena *arena) {
     database_execute(&database, "PRAGMA trusted_schema = OFF");
     database_execute(&database, access == HISTORY_READ ? "BEGIN" : "BEGIN IMMEDIATE");
     /* Only after a first read does the lock hold, and the size mean something. */
-    ask(&database, "PRAGMA schema_version");
+    database_run(&database, "PRAGMA schema_version", "");
     bool is_empty = stat(literal, &status) == 0 && status.st_size == 0;
     check_format(&database, access, is_empty);
     if (!is_empty) {

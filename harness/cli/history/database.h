@@ -26,22 +26,21 @@ bool database_close(database *database, text *error);
 
 void database_fail(database *database, const char *fault);
 
-/* The statement lasts until the database is closed. */
-sqlite3_stmt *database_prepare(database *database, const char *sql);
+/* Starts a statement afresh; it is prepared once, and lasts until the database is closed. Each
+ * letter of `types` takes the next parameter: i an int64_t, d a double, s a string or NULL. Strings
+ * must outlive the statement's use. */
+sqlite3_stmt *database_query(database *database, const char *sql, const char *types, ...);
 
-/* Starts the statement afresh. Each letter of `types` takes the next parameter: i an int64_t,
- * d a double, s a string or NULL. Strings must outlive the statement's use. Returns `statement`. */
-sqlite3_stmt *database_bind(database *database, sqlite3_stmt *statement, const char *types, ...);
+/* Runs such a statement as far as its first row, and returns the first column of that, or 0. */
+int64_t database_run(database *database, const char *sql, const char *types, ...);
 
 /* Returns whether there is another row. */
 bool database_step(database *database, sqlite3_stmt *statement);
 
-/* The first column of the first row, or 0. */
-int64_t database_number(database *database, sqlite3_stmt *statement);
-
 /* A printable copy; "" for NULL. */
 const char *database_string(database *database, sqlite3_stmt *statement, int column);
 
+/* For any number of statements without parameters. */
 void database_execute(database *database, const char *sql);
 
 #endif

@@ -22,9 +22,11 @@ typedef struct tracked_loops {
 } tracked_loops;
 
 static void read_lanes(database *database, report *report) {
-    sqlite3_stmt *runs = database_prepare(
-        database, "SELECT lane, id, date, commit_id, lane IS NOT lag(lane) OVER in_order FROM runs"
-                  " WINDOW in_order AS (ORDER BY lane, date, id) ORDER BY lane, date, id");
+    sqlite3_stmt *runs = database_query(
+        database,
+        "SELECT lane, id, date, commit_id, lane IS NOT lag(lane) OVER in_order FROM runs"
+        " WINDOW in_order AS (ORDER BY lane, date, id) ORDER BY lane, date, id",
+        "");
     arena *arena = report->arena;
     while (database_step(database, runs)) {
         if (report->lane_count == 0 || sqlite3_column_int(runs, 4)) {
@@ -47,17 +49,17 @@ static const recorded_run *latest_run(const lane_history *lane) {
 
 static result_set read_results(database *database, int64_t run) {
     result_set set = {.arena = database->arena};
-    sqlite3_stmt *files =
-        database_prepare(database, "SELECT name, content FROM files WHERE run = ? ORDER BY rowid");
-    for (database_bind(database, files, "i", run); database_step(database, files);) {
+    sqlite3_stmt *files = database_query(
+        database, "SELECT name, content FROM files WHERE run = ? ORDER BY rowid", "i", run);
+    while (database_step(database, files)) {
         result_file file = {.path = database_string(database, files, 0)};
         file.content = (const char *)sqlite3_column_text(files, 1);
         file.length = (size_t)sqlite3_column_bytes(files, 1);
         result_set_add_file(&set, file);
     }
     sqlite3_stmt *faults =
-        database_prepare(database, "SELECT path, cause FROM faults WHERE run = ?");
-    for (database_bind(database, faults, "i", run); database_step(database, faults);) {
+        database_query(database, "SELECT path, cause FROM faults WHERE run = ?", "i", run);
+    while (database_step(database, faults)) {
         result_set_add_fault(&set, (result_fault){.path = database_string(database, faults, 0),
                                                   .cause = database_string(database, faults, 1)});
     }
@@ -67,9 +69,9 @@ static result_set read_results(database *database, int64_t run) {
 
 /* A night on which nothing ran is no measure of what should have. */
 static int64_t previous_run_with_loops(database *database, const lane_history *lane) {
-    sqlite3_stmt *any = database_prepare(database, "SELECT 1 FROM observations WHERE run = ?");
     for (size_t i = lane->run_count - 1; i-- > 0;) {
-        if (database_number(database, database_bind(database, any, "i", lane->runs[i].row))) {
+        if (database_run(database, "SELECT 1 FROM observations WHERE run = ?", "i",
+                         lane->runs[i].row)) {
             return lane->runs[i].row;
         }
     }
@@ -79,16 +81,15 @@ static int64_t previous_run_with_loops(database *database, const lane_history *l
 static tracked_loops read_loops(database *database, const lane_history *lane) {
     arena *arena = database->arena;
     tracked_loops loops = {0};
-    sqlite3_stmt *rows = database_prepare(
+    sqlite3_stmt *rows = database_query(
         database,
         "SELECT id, name, labels, occurrence,"
         " id IN (SELECT loop FROM observations WHERE run IN (?1, ?2)) AS is_recent"
         " FROM loops WHERE lane = (SELECT lane FROM runs WHERE id = ?1)"
         " AND (is_recent OR id IN (SELECT loop FROM observations WHERE verdict = 1 AND"
         "  run IN (SELECT id FROM runs WHERE lane = (SELECT lane FROM runs WHERE id = ?1))))"
-        " ORDER BY id");
-    database_bind(database, rows, "ii", latest_run(lane)->row,
-                  previous_run_with_loops(database, lane));
+        " ORDER BY id",
+        "ii", latest_run(lane)->row, previous_run_with_loops(database, lane));
     while (database_step(database, rows)) {
         const char *labels = (const char *)sqlite3_column_text(rows, 2);
         loops.items = store_grow(arena, loops.items, loops.count, sizeof(tracked_loop));
@@ -127,12 +128,13 @@ static observation read_observation(database *database, sqlite3_stmt *row) {
 }
 
 static void read_trends(database *database, const lane_history *lane, tracked_loops loops) {
-    sqlite3_stmt *rows = database_prepare(
-        database, "SELECT loop, verdict, summary, expected, steady, peak, "
-                  "resident, worsening, unmeasured FROM observations WHERE run = ?");
     for (size_t i = 0; i < lane->run_count && loops.count > 0; i++) {
-        for (database_bind(database, rows, "i", lane->runs[i].row);
-             database_step(database, rows);) {
+        sqlite3_stmt *rows =
+            database_query(database,
+                           "SELECT loop, verdict, summary, expected, steady, peak, "
+                           "resident, worsening, unmeasured FROM observations WHERE run = ?",
+                           "i", lane->runs[i].row);
+        while (database_step(database, rows)) {
             int64_t row = sqlite3_column_int64(rows, 0);
             tracked_loop *loop = bsearch(&row, loops.items, loops.count, sizeof *loop, by_row);
             if (loop) {

@@ -6,19 +6,12 @@
 #include "cli/history/database.h"
 #include "cli/results/result.h"
 
-typedef struct open_leaks {
-    database *database;
-    sqlite3_stmt *find, *keep, *forget;
-} open_leaks;
-
 /* What worsening() and unmeasured_leak() say, or NULL. */
 typedef struct leak_news {
     const char *worsening, *unmeasured;
 } leak_news;
 
-open_leaks open_leaks_prepare(database *database);
-
 /* `loop` is from its lane's latest run, and `row` is its own in the table of loops. */
-leak_news open_leaks_follow(const open_leaks *leaks, int64_t row, const loop_result *loop);
+leak_news open_leaks_follow(database *database, int64_t row, const loop_result *loop);
 
 #endif

@@ -47,8 +47,7 @@ static const char forget_chosen[] =
     "DELETE FROM loops WHERE id IN chosen AND id NOT IN (SELECT loop FROM observations)";
 
 static void require_lane(database *database, const char *lane) {
-    sqlite3_stmt *in_lane = database_prepare(database, "SELECT 1 FROM runs WHERE lane = ?");
-    if (lane && !database_number(database, database_bind(database, in_lane, "s", lane))) {
+    if (lane && !database_run(database, "SELECT 1 FROM runs WHERE lane = ?", "s", lane)) {
         database_fail(database, store_format(database->arena, "it has no lane '%s'", lane));
     }
 }
@@ -59,11 +58,11 @@ int64_t history_prune(database *database, int64_t days, const char *lane) {
         database, "CREATE TEMP TABLE old (id INTEGER PRIMARY KEY);"
                   "CREATE TEMP TABLE bounds (run INTEGER, loop INTEGER, PRIMARY KEY (run, loop))");
     /* A lane that has stalled is still judged by its latest run. */
-    sqlite3_stmt *choose = database_prepare(
-        database, "INSERT INTO old SELECT id FROM runs WHERE (?2 IS NULL OR lane = ?2)"
-                  " AND date <= (SELECT max(date) FROM runs) - ?1"
-                  " AND (?1 = 0 OR id NOT IN " LATEST_RUNS ")");
-    database_step(database, database_bind(database, choose, "is", days * SECONDS_A_DAY, lane));
+    database_run(database,
+                 "INSERT INTO old SELECT id FROM runs WHERE (?2 IS NULL OR lane = ?2)"
+                 " AND date <= (SELECT max(date) FROM runs) - ?1"
+                 " AND (?1 = 0 OR id NOT IN " LATEST_RUNS ")",
+                 "is", days * SECONDS_A_DAY, lane);
     if (days > 0) {
         database_execute(database, find_bounds);
     }
@@ -76,10 +75,10 @@ int64_t history_prune(database *database, int64_t days, const char *lane) {
 void history_forget(database *database, const char *name, const char *lane) {
     require_lane(database, lane);
     database_execute(database, "CREATE TEMP TABLE chosen (id INTEGER PRIMARY KEY)");
-    sqlite3_stmt *choose =
-        database_prepare(database, "INSERT INTO chosen SELECT id FROM loops"
-                                   " WHERE name = ?1 AND (?2 IS NULL OR lane = ?2) RETURNING id");
-    if (!database_number(database, database_bind(database, choose, "ss", name, lane))) {
+    if (!database_run(database,
+                      "INSERT INTO chosen SELECT id FROM loops"
+                      " WHERE name = ?1 AND (?2 IS NULL OR lane = ?2) RETURNING id",
+                      "ss", name, lane)) {
         database_fail(database, store_format(database->arena, "it has no loop '%s'", name));
     }
     database_execute(database, forget_chosen);

@@ -19,11 +19,12 @@ static void date_by_first_loop(const result_set *set, run_label *label) {
 
 /* Its row is 0 if the lane has no run. */
 static recorded_run latest_run(database *database, const char *lane) {
-    sqlite3_stmt *latest = database_prepare(
+    sqlite3_stmt *latest = database_query(
         database,
-        "SELECT id, date, commit_id FROM runs WHERE lane = ? ORDER BY date DESC, id DESC LIMIT 1");
+        "SELECT id, date, commit_id FROM runs WHERE lane = ? ORDER BY date DESC, id DESC LIMIT 1",
+        "s", lane);
     recorded_run run = {0};
-    if (database_step(database, database_bind(database, latest, "s", lane))) {
+    if (database_step(database, latest)) {
         run = (recorded_run){sqlite3_column_int64(latest, 0), sqlite3_column_int64(latest, 1),
                              database_string(database, latest, 2)};
     }
@@ -35,14 +36,13 @@ static recorded_run latest_run(database *database, const char *lane) {
  * that, so it repeats only the lane's latest run. */
 static bool is_recorded(database *database, const result_set *set, run_label label,
                         int64_t fingerprint) {
-    sqlite3_stmt *same =
-        database_prepare(database, "SELECT 1 FROM recordings JOIN runs ON runs.id = run"
-                                   " WHERE lane = ?1 AND commit_id = ?2 AND fingerprint = ?3"
-                                   " AND iif(?4, recordings.date = ?5, ?6 IN (0, run))");
     int64_t only_run = set->loop_count > 0 ? 0 : latest_run(database, label.lane).row;
-    return database_number(database, database_bind(database, same, "ssiiii", label.lane,
-                                                   label.commit, fingerprint,
-                                                   (int64_t)label.has_date, label.date, only_run));
+    return database_run(database,
+                        "SELECT 1 FROM recordings JOIN runs ON runs.id = run"
+                        " WHERE lane = ?1 AND commit_id = ?2 AND fingerprint = ?3"
+                        " AND iif(?4, recordings.date = ?5, ?6 IN (0, run))",
+                        "ssiiii", label.lane, label.commit, fingerprint, (int64_t)label.has_date,
+                        label.date, only_run);
 }
 
 /* The run of the same lane, commit and night, and how its loops compare with a set's. */
@@ -52,16 +52,17 @@ typedef struct sibling {
 } sibling;
 
 static sibling find_sibling(database *database, const result_set *set, run_label label) {
-    sqlite3_stmt *tonight = database_prepare(
-        database, "SELECT id FROM runs WHERE lane = ?1 AND commit_id = ?2"
-                  " AND date BETWEEN ?3 - ?4 AND ?3 + ?4 ORDER BY date DESC, id DESC LIMIT 1");
-    database_bind(database, tonight, "ssii", label.lane, label.commit, label.date,
-                  (int64_t)SECONDS_A_NIGHT);
-    sibling found = {.row = database_number(database, tonight)};
-    sqlite3_stmt *loops = database_prepare(
+    sibling found = {
+        .row = database_run(
+            database,
+            "SELECT id FROM runs WHERE lane = ?1 AND commit_id = ?2"
+            " AND date BETWEEN ?3 - ?4 AND ?3 + ?4 ORDER BY date DESC, id DESC LIMIT 1",
+            "ssii", label.lane, label.commit, label.date, (int64_t)SECONDS_A_NIGHT)};
+    sqlite3_stmt *loops = database_query(
         database,
-        "SELECT name, labels, occurrence FROM observations JOIN loops ON id = loop WHERE run = ?");
-    for (database_bind(database, loops, "i", found.row); database_step(database, loops);) {
+        "SELECT name, labels, occurrence FROM observations JOIN loops ON id = loop WHERE run = ?",
+        "i", found.row);
+    while (database_step(database, loops)) {
         const char *labels = (const char *)sqlite3_column_text(loops, 1);
         loop_id id = {database_string(database, loops, 0), labels ? labels : "",
                       (size_t)sqlite3_column_int64(loops, 2)};
@@ -72,10 +73,9 @@ static sibling find_sibling(database *database, const result_set *set, run_label
 }
 
 static int64_t add_run(database *database, run_label label) {
-    sqlite3_stmt *insert = database_prepare(
-        database, "INSERT INTO runs (lane, commit_id, date) VALUES (?, ?, ?) RETURNING id");
-    return database_number(
-        database, database_bind(database, insert, "ssi", label.lane, label.commit, label.date));
+    return database_run(database,
+                        "INSERT INTO runs (lane, commit_id, date) VALUES (?, ?, ?) RETURNING id",
+                        "ssi", label.lane, label.commit, label.date);
 }
 
 /* A gauge is left out, because it mostly counts again what another meter has. */
@@ -93,55 +93,46 @@ static void measure(const loop_result *loop, double bytes[FOOTPRINTS]) {
 
 static void add_observations(database *database, const result_set *set, const char *lane,
                              int64_t run, bool is_latest) {
-    sqlite3_stmt *introduce = database_prepare(
-        database,
-        "INSERT OR IGNORE INTO loops (lane, name, labels, occurrence) VALUES (?, ?, ?, ?)");
-    sqlite3_stmt *find = database_prepare(
-        database,
-        "SELECT id FROM loops WHERE lane = ? AND name = ? AND labels = ? AND occurrence = ?");
-    sqlite3_stmt *observe = database_prepare(
-        database, "INSERT INTO observations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-    open_leaks leaks = open_leaks_prepare(database);
     for (size_t i = 0; i < set->loop_count; i++) {
         const loop_result *loop = &set->loops[i];
         loop_id id = loop->id;
-        database_step(database, database_bind(database, introduce, "sssi", lane, id.name, id.labels,
-                                              (int64_t)id.occurrence));
-        int64_t row = database_number(database, database_bind(database, find, "sssi", lane, id.name,
-                                                              id.labels, (int64_t)id.occurrence));
+        database_run(
+            database,
+            "INSERT OR IGNORE INTO loops (lane, name, labels, occurrence) VALUES (?, ?, ?, ?)",
+            "sssi", lane, id.name, id.labels, (int64_t)id.occurrence);
+        int64_t row = database_run(
+            database,
+            "SELECT id FROM loops WHERE lane = ? AND name = ? AND labels = ? AND occurrence = ?",
+            "sssi", lane, id.name, id.labels, (int64_t)id.occurrence);
         double bytes[FOOTPRINTS] = {0};
         measure(loop, bytes);
         const char *summary =
             loop->verdict == LEAKLOOP_LEAK ? word_summary(loop, set->arena) : NULL;
-        leak_news news = is_latest ? open_leaks_follow(&leaks, row, loop) : (leak_news){0};
-        database_step(database,
-                      database_bind(database, observe, "iiiidddsss", run, row,
-                                    (int64_t)loop->verdict, (int64_t)is_expected_leak(loop),
-                                    bytes[FOOTPRINT_STEADY], bytes[FOOTPRINT_PEAK],
-                                    bytes[FOOTPRINT_RESIDENT], summary, news.worsening,
-                                    news.unmeasured));
+        leak_news news = is_latest ? open_leaks_follow(database, row, loop) : (leak_news){0};
+        database_run(database, "INSERT INTO observations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     "iiiidddsss", run, row, (int64_t)loop->verdict,
+                     (int64_t)is_expected_leak(loop), bytes[FOOTPRINT_STEADY],
+                     bytes[FOOTPRINT_PEAK], bytes[FOOTPRINT_RESIDENT], summary, news.worsening,
+                     news.unmeasured);
     }
 }
 
 /* Only a lane's latest run is shown in full, so only that keeps its files. */
 static void keep_files(database *database, const result_set *set, const char *lane, int64_t run) {
-    sqlite3_stmt *forget = database_prepare(
-        database,
-        "DELETE FROM files WHERE run IN (SELECT id FROM runs WHERE lane = ? AND id <> ?)");
-    database_step(database, database_bind(database, forget, "si", lane, run));
-    sqlite3_stmt *keep = database_prepare(database, "INSERT INTO files VALUES (?, ?, ?)");
+    database_run(database,
+                 "DELETE FROM files WHERE run IN (SELECT id FROM runs WHERE lane = ? AND id <> ?)",
+                 "si", lane, run);
     for (size_t i = 0; i < set->file_count; i++) {
         const char *name = store_printable(set->arena, last_component(set->files[i].path));
-        database_step(database,
-                      database_bind(database, keep, "iss", run, name, set->files[i].content));
+        database_run(database, "INSERT INTO files VALUES (?, ?, ?)", "iss", run, name,
+                     set->files[i].content);
     }
 }
 
 static void add_faults(database *database, const result_set *set, int64_t run) {
-    sqlite3_stmt *note = database_prepare(database, "INSERT INTO faults VALUES (?, ?, ?)");
     for (size_t i = 0; i < set->fault_count; i++) {
-        database_step(database, database_bind(database, note, "iss", run, set->faults[i].path,
-                                              set->faults[i].cause));
+        database_run(database, "INSERT INTO faults VALUES (?, ?, ?)", "iss", run,
+                     set->faults[i].path, set->faults[i].cause);
     }
 }
 
@@ -162,8 +153,8 @@ recording history_record(database *database, result_set *set, run_label label) {
                             "loops of its own. Record all shards in one command";
         result_set_add_fault(set, (result_fault){.path = label.commit, .cause = cause});
     }
-    sqlite3_stmt *note = database_prepare(database, "INSERT INTO recordings VALUES (?, ?, ?)");
-    database_step(database, database_bind(database, note, "iii", run, label.date, fingerprint));
+    database_run(database, "INSERT INTO recordings VALUES (?, ?, ?)", "iii", run, label.date,
+                 fingerprint);
     recorded_run latest = latest_run(database, label.lane);
     add_observations(database, set, label.lane, run, latest.row == run);
     add_faults(database, set, run);
