@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -26,9 +26,8 @@ bool is_stopped(pid_t child) {
 static void take_another_name(const char *first_word) {
     static const char name[] = "witness";
     prctl(PR_SET_NAME, name);
-    size_t length = (size_t)(first_word - program_invocation_name) - 1;
-    memset(program_invocation_name, ' ', length);
-    memcpy(program_invocation_name, name, length < strlen(name) ? length : strlen(name));
+    int room = (int)(first_word - program_invocation_name);
+    snprintf(program_invocation_name, (size_t)room, "%-*s", room, name);
 }
 
 static _Noreturn void answer(int line) {

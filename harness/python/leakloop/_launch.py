@@ -20,7 +20,7 @@ def _become_command(*arguments: str) -> NoReturn:
         # Python ignores these, and an ignored signal is inherited.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-        os.execv(command, [command, *arguments])
+        os.execv(command, [str(command), *arguments])
     raise LeakError(f"the command was not installed with the package in {_PACKAGE}")
 
 
