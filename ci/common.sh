@@ -115,6 +115,11 @@ install_for_tests() {
     install_for_build "${TEST_PACKAGES[@]}"
     compgen -G "$PYTHON_TOOLS/lib/*/site-packages/pytest_asyncio" >/dev/null ||
         install_python_tools pytest pytest-xdist pytest-mock pytest-asyncio
+    # Only for the OpenCL loader in its wheel, which is newer than the system's.
+    local loader="$PYTHON_TOOLS/lib/*/site-packages/pyopencl/.libs/libOpenCL*"
+    compgen -G "$loader" >/dev/null || install_python_tools --no-deps 'pyopencl>=2026.1.5'
+    TEST_NEW_OPENCL_LOADER=$(compgen -G "$loader")
+    export TEST_NEW_OPENCL_LOADER
 }
 
 # configure FOLDER [MESON_OPTION...]

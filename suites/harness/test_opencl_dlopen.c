@@ -7,6 +7,7 @@
 
 enum { ITERATIONS = 32 };
 
+static const char *loader_path = "libOpenCL.so.1";
 static void *loader;
 static cl_device_id device;
 static cl_context context;
@@ -16,7 +17,7 @@ static cl_mem buffers[ITERATIONS];
 
 static bool has_platform(void) {
     cl_platform_id platform;
-    loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+    loader = dlopen(loader_path, RTLD_NOW | RTLD_LOCAL);
     return loader && CALL(clGetPlatformIDs)(1, &platform, NULL) == CL_SUCCESS &&
            CALL(clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL) == CL_SUCCESS;
 }
@@ -26,6 +27,7 @@ static void forgets_buffer(long i) {
 }
 
 START_TEST(its_buffers_are_counted) {
+    loader_path = _i ? getenv("TEST_NEW_OPENCL_LOADER") : loader_path;
     ck_assert(has_platform());
     if (!HAVE_OPENCL_METER) {
         assert_verdict(run_loop(forgets_buffer, NULL), "error", "blind");
@@ -46,6 +48,8 @@ END_TEST
 
 int main(void) {
     Suite *suite = suite_create("opencl by dlopen");
-    tcase_add_test(add_loop_case(suite, "dlopen"), its_buffers_are_counted);
+    /* The second is a loader from 2026, which starts layers in another way. */
+    int loaders = getenv("TEST_NEW_OPENCL_LOADER") ? 2 : 1;
+    tcase_add_loop_test(add_loop_case(suite, "dlopen"), its_buffers_are_counted, 0, loaders);
     return suite_run_if(suite, has_platform);
 }

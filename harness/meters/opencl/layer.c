@@ -201,10 +201,13 @@ static word intercept(call *call) {
     }
 OPENCL_CALLS(DEFINE)
 
-/* The layer's two entry points, as cl_layer.h has them; older headers lack that file. */
+/* The layer's entry points, as cl_layer.h has them; older headers lack that file. */
 EXPORT cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size);
 EXPORT cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_entries,
                           const cl_icd_dispatch **own);
+EXPORT cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *next,
+                                        cl_uint *own_entries, const cl_icd_dispatch **own,
+                                        const cl_ulong *properties);
 
 cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
     enum { API_VERSION = 0x4240 };
@@ -221,8 +224,8 @@ cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
     return CL_SUCCESS;
 }
 
-cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_entries,
-                   const cl_icd_dispatch **own) {
+static cl_int start_layer(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_entries,
+                          const cl_icd_dispatch **own) {
     static any_function *table[sizeof(cl_icd_dispatch) / sizeof(any_function *)];
     enum { ENTRIES = sizeof table / sizeof *table };
     if (opencl_driver || !next || !own_entries || !own) {
@@ -236,6 +239,18 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_en
     *own = (const cl_icd_dispatch *)table;
     opencl_driver = next;
     return CL_SUCCESS;
+}
+
+/* Loaders from 2026 on know only this one. No property concerns a layer that is never unloaded. */
+cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_entries,
+                                 const cl_icd_dispatch **own, const cl_ulong *properties) {
+    (void)properties;
+    return start_layer(entries, next, own_entries, own);
+}
+
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_entries,
+                   const cl_icd_dispatch **own) {
+    return start_layer(entries, next, own_entries, own);
 }
 
 /* The loader reads this variable at the program's first call. Under its bare name the library is
