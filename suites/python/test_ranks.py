@@ -11,13 +11,15 @@ SPECIMEN = Path(__file__).resolve().parent / "specimens/two_ranks.py"
 
 
 class Ranks(LoopTest):
+    preparations = ()
+
     def torchrun(self, *scenarios, status):
         """Returns, for each loop's name, its results by rank."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
         launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        command = [COMMAND, "run", "--", *launcher, SPECIMEN, *scenarios]
+        command = [COMMAND, "run", "--", *launcher, SPECIMEN, *self.preparations, *scenarios]
         self.output = self.execute(*command, status=status, GLOO_SOCKET_IFNAME="lo")
         by_name = {}
         for result in self.results():
@@ -45,6 +47,35 @@ class Ranks(LoopTest):
         )
         reasons = [loops["one_leaves"][rank]["reason"] for rank in (0, 1)]
         self.assertEqual(reasons, ["other_rank", "left_early"])
+
+
+class RanksWithoutAStore(Ranks):
+    preparations = ("as_if_on_mpi",)
+
+
+class OneProcess(LoopTest):
+    def run_script(self, change, status):
+        script = f"""
+            import leakloop, torch.distributed as dist
+            from torch.testing._internal.distributed.fake_pg import FakeStore
+            dist.init_process_group("fake", rank=1, world_size=4, store=FakeStore())
+            {change}
+            for _ in leakloop.loop("fake"):
+                pass
+        """
+        return self.execute(
+            COMMAND, "run", "--", sys.executable, self.write("a.py", script), status=status
+        )
+
+    def test_a_rank_of_a_fake_group_has_its_verdict_alone(self):
+        self.run_script("", status=0)
+        self.assertEqual(self.results()[0]["labels"], {"rank": "1"})
+
+    def test_a_store_that_cannot_vote_is_no_timeout(self):
+        output = self.run_script("dist.get_backend = lambda group: 'other'", status=2)
+        self.assertIn("the ranks could not agree: ", output)
+        self.assertIn("ranks=False", output)
+        self.assertNotIn("within", output)
 
 
 if __name__ == "__main__":
