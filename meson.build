@@ -40,6 +40,3 @@ endif
 if build_engine and build_tests
   subdir('fixtures/regressions')
 endif
-if build_cuda and build_tests
-  subdir('fixtures/cuda')
-endif

@@ -85,6 +85,12 @@ typedef struct leakloop_gauge {
     leakloop_unit unit;
     bool shown_only;     /* recorded in the result, never judged */
     const char *why_not; /* what the result says if it is not measured; must outlive the gauge */
+    /* For the bytes in use of a pool on a device: the most that they could reach, from which the
+     * default cap follows. Called after `read`; false leaves the host's cap. */
+    bool (*read_capacity)(void *context, int64_t *value);
+    /* "cuda:0", or "cuda:host" for pinned memory: this gauge is what a pool has taken from there.
+     * It is only shown, and the cuda meter leaves those bytes out. */
+    const char *reserved_from;
 } leakloop_gauge;
 
 #define LEAKLOOP_GAUGE(...)                                                                        \

@@ -31,6 +31,7 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
     }
     account->started = account->state == METER_MEASURING;
     account->cap = setup.cap;
+    account->default_cap = setup.cap_is_default ? setup.cap.size : 0;
 
     uint64_t width = bucket_width(books);
     series_init(&account->evidence.net, width);
@@ -50,7 +51,8 @@ static void overlook_everywhere(const books *books, bool beginning) {
 
 static void trace_if_due(account *account, size_t index) {
     followed_site *site = (followed_site *)account->sites.data + index;
-    if (!site->has_risen || site->traced || account->suspicion == SUSPICION_NONE) {
+    if (!(site->has_risen || account->traces_all_sites) || site->traced ||
+        account->suspicion == SUSPICION_NONE) {
         return;
     }
     if (account->suspicion == SUSPICION_GROWTH || !account->meter->is_busy ||
@@ -60,15 +62,31 @@ static void trace_if_due(account *account, size_t index) {
     }
 }
 
-void account_suspect(account *account, books *books, suspicion suspicion) {
-    if (suspicion <= account->suspicion || !account->meter->trace) {
-        return;
-    }
+static void trace_sites(account *account, books *books, suspicion suspicion) {
     overlook_everywhere(books, true);
     account->suspicion = stacks_start() ? suspicion : SUSPICION_NONE;
     overlook_everywhere(books, false);
-    for (size_t i = 0; i < account->sites.capacity / sizeof(followed_site); i++) {
+    for (size_t i = 0; i < account->site_count; i++) {
         trace_if_due(account, i);
+    }
+}
+
+void account_suspect(account *account, books *books, suspicion suspicion) {
+    if (suspicion <= account->suspicion || !account_can_blame(account)) {
+        return;
+    }
+    if (account->meter->trace) {
+        trace_sites(account, books, suspicion);
+        return;
+    }
+    /* An array on a device can grow while its few blocks on the heap do not. */
+    account->suspicion = suspicion;
+    for (struct account *each = books->accounts; each < books->accounts + books->account_count;
+         each++) {
+        if (each->meter == &heap_meter && each->started && suspicion == SUSPICION_GROWTH) {
+            each->traces_all_sites = true;
+            trace_sites(each, books, suspicion);
+        }
     }
 }
 
@@ -98,14 +116,13 @@ static bool sample_sites(account *account, books *books, amount total) {
     if (!buffer_reserve(&account->sites, count * sizeof(followed_site))) {
         return false;
     }
+    account->site_count = count;
     for (size_t i = 0; i < count; i++) {
         followed_site *site = (followed_site *)account->sites.data + i;
         /* What the first iteration keeps is start-up, unless more follows. */
-        if (books->iterations > 1 && !site->has_risen &&
-            (held[i].size > site->last.size || held[i].count > site->last.count)) {
-            site->has_risen = true;
-            trace_if_due(account, i);
-        }
+        site->has_risen |= books->iterations > 1 &&
+                           (held[i].size > site->last.size || held[i].count > site->last.count);
+        trace_if_due(account, i);
         site->last = held[i];
         if (!sample_part(account, books, &site->part, held[i])) {
             return false;
@@ -181,6 +198,9 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
 }
 
 static void watch_cap(account *account, books *books, amount level, const reading *reading) {
+    if (account->default_cap) {
+        account->cap.size = cap_for_room(account->default_cap, reading->room);
+    }
     const int64_t levels[FIELDS] = {level.size, level.count};
     const int64_t caps[FIELDS] = {account->cap.size, account->cap.count};
     for (field f = 0; f < FIELDS; f++) {
@@ -192,8 +212,9 @@ static void watch_cap(account *account, books *books, amount level, const readin
     }
     /* A leak that has taken all there is stops growing, and would look like a full buffer. A
      * request for more than the loop has gained would have failed in any case. */
-    bool ran_out = reading->refused > 0 && reading->refused <= level.size &&
-                   level.size >= account->cap.size / 2;
+    bool ran_out =
+        reading->refused > 0 && reading->refused <= level.size &&
+        level.size >= (account->default_cap ? account->default_cap : account->cap.size) / 2;
     account->capped |= ran_out || (reading->exhausted && level.size > 0);
 }
 

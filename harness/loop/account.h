@@ -46,14 +46,17 @@ typedef struct account {
     const char *explanation; /* why it is not measuring */
     bool started;
     amount cap;
-    amount baseline; /* what is there before the first iteration */
+    int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
+    amount baseline;     /* what is there before the first iteration */
     int64_t level, peak;
 
     evidence evidence;
     climb climbs[FIELDS];
     bool capped;
     suspicion suspicion;
+    bool traces_all_sites; /* and not only those that have risen */
     buffer sites;
+    size_t site_count;
     followed_stack *stacks;
     size_t stacks_seen;
 
@@ -63,6 +66,10 @@ typedef struct account {
 
 static inline bool account_is_judged(const account *account) {
     return account->state == METER_MEASURING && !account->meter->shown_only;
+}
+
+static inline bool account_can_blame(const account *account) {
+    return account->meter->trace || account->meter->is_pool;
 }
 
 /* Starts the meter and sets `state`. */

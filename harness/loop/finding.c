@@ -11,7 +11,7 @@ static const double MIN_SHARE = 0.02;
 /* Tests of a stack. The first three are tried in turn, from the strictest to the most lenient. */
 typedef enum standard { PROVEN, RISING, HOLDING, PROVEN_OR_STEADY } standard;
 
-static void rank(finding *finding, blamed_site site) {
+void finding_add_site(finding *finding, blamed_site site) {
     size_t place = finding->site_count;
     finding->site_count += finding->site_count < MAX_SITES;
     for (; place > 0 && finding->sites[place - 1].growth[FIELD_SIZE] < site.growth[FIELD_SIZE];
@@ -90,7 +90,7 @@ static void blame(finding *finding, const books *books, standard standard,
         blamed_site site = {.stack = each->stack, .part = each->part};
         if (is_to_blame(each, books, standard, total, site.growth) &&
             !is_spoken_for(each->stack, finding->account, books, standard, total)) {
-            rank(finding, site);
+            finding_add_site(finding, site);
             sum[FIELD_SIZE] += site.growth[FIELD_SIZE];
             sum[FIELD_COUNT] += site.growth[FIELD_COUNT];
         }
@@ -228,6 +228,6 @@ void finding_name_sites(finding *finding, books *books) {
     }
     finding->site_count = 0;
     for (size_t i = 0; i < count; i++) {
-        rank(finding, distinct[i]);
+        finding_add_site(finding, distinct[i]);
     }
 }

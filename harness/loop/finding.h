@@ -36,6 +36,9 @@ typedef struct finding {
 /* Fills in the growth and the sites, without symbols. */
 void finding_measure(finding *finding, const account *account, const books *books);
 
+/* In its place by growth. The slowest site drops out if there is no room. */
+void finding_add_site(finding *finding, blamed_site site);
+
 /* Call while the meter still runs. */
 void finding_list_targets(finding *finding, books *books);
 

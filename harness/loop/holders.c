@@ -10,7 +10,7 @@ static const char *why_unsearchable(const finding *finding) {
     if (meter == &threads_meter) {
         return "a thread stays until it is joined or detached, whatever points to it";
     }
-    if (meter != &heap_meter && meter != &mmap_meter && !meter->handles) {
+    if (meter != &heap_meter && !meter->is_pool && meter != &mmap_meter && !meter->handles) {
         return "they are not searched for on this meter, whose memory the host cannot read";
     }
     return NULL;

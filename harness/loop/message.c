@@ -124,7 +124,12 @@ void message_add_details(text *out, const outcome *outcome) {
         add_finding(out, each);
     }
     for (size_t i = 0; i < outcome->books.account_count; i++) {
-        add_suppressed(out, &outcome->books.accounts[i], &outcome->books);
+        const account *account = &outcome->books.accounts[i];
+        add_suppressed(out, account, &outcome->books);
+        if (account->state == METER_DISPLACED) {
+            text_format(out, "    %s is not measured: %s\n", account->meter->name,
+                        account->explanation);
+        }
     }
 }
 

@@ -47,9 +47,11 @@ static void convict(outcome *outcome, const finding *measured, const char *reaso
     }
     *kept = *measured;
     kept->reason = reason;
-    while (*last) {
+    /* A pool's finding leads, since what its arrays keep on the heap is the smaller part. */
+    while (*last && ((*last)->account->meter->is_pool || !kept->account->meter->is_pool)) {
         last = &(*last)->next;
     }
+    kept->next = *last;
     *last = kept;
 }
 
@@ -85,7 +87,7 @@ static standing judge(outcome *outcome, const account *account, double allowed_g
         return total_allowed ? ALLOWED : UNDECIDED;
     }
     /* Rather than convict with nothing to blame, give stacks until the next look. */
-    if (!is_last && finding.site_count == 0 && account->meter->trace &&
+    if (!is_last && finding.site_count == 0 && account_can_blame(account) &&
         account->suspicion < SUSPICION_GROWTH) {
         return UNDECIDED;
     }

@@ -4,6 +4,7 @@
 #include "base/interpose.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define PREFIX "gauge:"
@@ -17,6 +18,7 @@ typedef struct gauge_meter {
     meter meter; /* first, so that a pointer to it leads here */
     leakloop_gauge gauge;
     int64_t at_start;
+    int device; /* of `reserved_from` */
     char name[sizeof PREFIX + LONGEST_NAME];
 } gauge_meter;
 
@@ -33,12 +35,17 @@ const meter *gauge_at(size_t index) {
 }
 
 /* The callback is the program's code: what it frees, such as finished work, must count. */
-static bool ask(const leakloop_gauge *gauge, int64_t *value) {
+static bool ask_with(bool (*read)(void *context, int64_t *value), const leakloop_gauge *gauge,
+                     int64_t *value) {
     *value = 0;
     unsigned depth = own_work_suspend();
-    bool known = gauge->read(gauge->context, value);
+    bool known = read && read(gauge->context, value);
     own_work_resume(depth);
     return known;
+}
+
+static bool ask(const leakloop_gauge *gauge, int64_t *value) {
+    return ask_with(gauge->read, gauge, value);
 }
 
 static bool in_range(int64_t value) { return value <= LARGEST_VALUE && value >= -LARGEST_VALUE; }
@@ -69,7 +76,35 @@ static reading gauge_read(const meter *meter, uint64_t iteration) {
     if (!in_range(value)) {
         return (reading){.fault = "its callback gave a value beyond 2^60"};
     }
-    return (reading){.held.size = value - self->at_start};
+    int64_t capacity;
+    bool has_room = ask_with(self->gauge.read_capacity, &self->gauge, &capacity) &&
+                    in_range(capacity) && capacity > self->at_start;
+    return (reading){.held.size = value - self->at_start,
+                     .room = has_room ? capacity - self->at_start : 0};
+}
+
+int64_t gauge_reserve(size_t index, int *device) {
+    const gauge_meter *self = &gauges()[index];
+    int64_t value;
+    *device = self->device;
+    return self->gauge.reserved_from && ask(&self->gauge, &value) && in_range(value) ? value : 0;
+}
+
+bool gauges_have_reserve(void) {
+    for (size_t i = 0; i < count; i++) {
+        if (gauges()[i].gauge.reserved_from) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_device(const char *name, int *device) {
+    enum { MOST_DIGITS = 3 };
+    const char *rest = strncmp(name, "cuda:", strlen("cuda:")) == 0 ? name + strlen("cuda:") : "";
+    size_t digits = strspn(rest, "0123456789");
+    *device = digits ? (int)strtol(rest, NULL, 10) : PINNED_MEMORY;
+    return digits ? digits <= MOST_DIGITS && !rest[digits] : strcmp(rest, "host") == 0;
 }
 
 static size_t place_of(const char *name) {
@@ -78,6 +113,11 @@ static size_t place_of(const char *name) {
         place++;
     }
     return place;
+}
+
+const meter *gauge_named(const char *name) {
+    size_t place = place_of(name);
+    return place < count ? gauge_at(place) : NULL;
 }
 
 const char *gauge_add(const leakloop_gauge *given) {
@@ -95,6 +135,10 @@ const char *gauge_add(const leakloop_gauge *given) {
     if (gauge.unit != LEAKLOOP_BYTES && gauge.unit != LEAKLOOP_OBJECTS) {
         return "a gauge's unit is LEAKLOOP_BYTES or LEAKLOOP_OBJECTS";
     }
+    int device = PINNED_MEMORY;
+    if (gauge.reserved_from && !parse_device(gauge.reserved_from, &device)) {
+        return "a gauge's reserved_from is \"cuda:\" and a device's number, or \"cuda:host\"";
+    }
     if (place_of(gauge.name) < count) {
         return "there is already a gauge of that name";
     }
@@ -103,8 +147,10 @@ const char *gauge_add(const leakloop_gauge *given) {
     }
     gauge_meter *added = &gauges()[count++];
     added->gauge = gauge;
+    added->device = device;
     added->meter = (meter){.unit = gauge.unit,
-                           .shown_only = gauge.shown_only,
+                           .shown_only = gauge.shown_only || gauge.reserved_from,
+                           .is_pool = gauge.read_capacity != NULL,
                            .start = gauge_start,
                            .read = gauge_read};
     snprintf(added->name, sizeof added->name, PREFIX "%s", gauge.name);

@@ -11,6 +11,7 @@
 typedef enum meter_state {
     METER_MEASURING,
     METER_NOT_MEASURED, /* it does not apply here */
+    METER_DISPLACED,    /* it applies and cannot work, but other meters cover the most part */
     METER_BLIND,        /* it should work and cannot, which is an error */
 } meter_state;
 
@@ -21,6 +22,7 @@ typedef struct reading {
     amount old;        /* the part of `held` that has reached OLD_AGE */
     int64_t peak;      /* the highest size since the last reading, where known */
     int64_t refused;   /* the smallest request that has failed for lack of memory, or 0 */
+    int64_t room;      /* how far it could grow on a device, or 0 for the host */
     bool exhausted;    /* the resource has run out */
     const char *fault; /* the meter has lost count; says why */
 } reading;
@@ -39,6 +41,7 @@ struct meter {
     leakloop_unit unit;
     bool shown_only; /* never judged, and read only now and then */
     bool knows_age;
+    bool is_pool; /* of device memory, which only blocks on the heap can tell the origin of */
 
     /* Proves that the meter sees a planted resource. */
     meter_state (*start)(const meter *meter, meter_setup *setup);

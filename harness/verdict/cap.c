@@ -5,6 +5,13 @@ enum { SUSTAINED_STEPS = 3 };
 
 enum { WARNING_SHARE = 16 };
 
+/* The rest is for fragmentation, and for the step that passes the cap. */
+enum { SHARE_OF_ROOM = 4 };
+
+int64_t cap_for_room(int64_t host_cap, int64_t room) {
+    return room / SHARE_OF_ROOM > host_cap ? room / SHARE_OF_ROOM : host_cap;
+}
+
 void climb_add(climb *climb, int64_t level) {
     if (level > climb->top) {
         int64_t step = level - climb->top;

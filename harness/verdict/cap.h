@@ -21,6 +21,9 @@ bool climb_reaches(const climb *climb, int64_t cap);
 /* True early enough before climb_reaches() that stacks can still be taken. */
 bool climb_nears(const climb *climb, int64_t cap);
 
+/* The default cap of a meter that has `room` to grow on a device, or 0 on the host. */
+int64_t cap_for_room(int64_t host_cap, int64_t room);
+
 double climb_rate(const climb *climb);
 
 #endif

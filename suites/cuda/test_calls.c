@@ -61,6 +61,7 @@ static void captures_across_samples(long i) {
         must(cuStreamBeginCapture(STAND_IN_ON(0), CU_STREAM_CAPTURE_MODE_GLOBAL));
     } else if (i % 4 == 3) {
         must(cuStreamEndCapture(STAND_IN_ON(0), &graph));
+        must(cuGraphDestroy(graph));
     }
 }
 
@@ -76,6 +77,82 @@ START_TEST(a_capture_from_before_the_loop_survives) {
     assert_nothing_held(run_loop(gives_work, NULL));
     ck_assert_int_gt(stand_in.allocations, 0);
     ck_assert_int_eq(stand_in.spoiled_captures, 0);
+}
+END_TEST
+
+static const struct ending {
+    CUresult result;
+    bool destroys_stream;
+    long synchronizations;
+} endings[] = {{CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, false, 32},
+               {CUDA_ERROR_INVALID_VALUE, false, 32},
+               {CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, true, 32},
+               {CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, false, 0}},
+  *ending;
+
+static void fails_to_end_a_capture(long i) {
+    CUgraph graph;
+    gives_work(i);
+    if (i == 0) {
+        must(cuStreamBeginCapture(STAND_IN_ON(0), CU_STREAM_CAPTURE_MODE_GLOBAL));
+        stand_in.end_of_capture = ending->result;
+        must(cuStreamEndCapture(STAND_IN_ON(0), &graph) != ending->result);
+        stand_in.end_of_capture = CUDA_SUCCESS;
+        must(ending->destroys_stream ? cuStreamDestroy(STAND_IN_ON(0)) : CUDA_SUCCESS);
+    }
+}
+
+START_TEST(synchronizing_goes_on_once_a_failed_capture_is_over) {
+    ending = &endings[_i];
+    assert_nothing_held(run_loop(fails_to_end_a_capture, WITH(.iterations = 32)));
+    ck_assert_int_eq(stand_in.spoiled_captures, 0);
+    ck_assert_int_eq(stand_in.synchronizations, ending->synchronizations);
+}
+END_TEST
+
+static void keeps_a_captured_graph(long i) {
+    (void)i;
+    CUgraph graph;
+    must(cuStreamBeginCapture(STAND_IN_ON(0), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    must(cuStreamEndCapture(STAND_IN_ON(0), &graph));
+    hoard(graph);
+}
+
+START_TEST(a_captured_graph_that_is_kept_shows_on_the_heap) {
+    assert_rate(about(run_loop(keeps_a_captured_graph, NULL), "findings", "heap"), 120);
+}
+END_TEST
+
+static void *releases_a_context(void *unused) {
+    must(cuDevicePrimaryCtxRelease(0));
+    return unused;
+}
+
+static void waits_for_a_release(void *unused) {
+    pthread_t releaser;
+    pthread_create(&releaser, NULL, releases_a_context, unused);
+    pthread_join(releaser, NULL);
+}
+
+static void queues_such_a_wait(long i) {
+    must(i == 3 ? cuLaunchHostFunc(NULL, waits_for_a_release, NULL) : CUDA_SUCCESS);
+}
+
+START_TEST(queued_work_may_wait_for_a_thread_that_releases_a_context) {
+    assert_nothing_held(run_loop(queues_such_a_wait, NULL));
+    ck_assert_int_ge(stand_in.synchronizations, 1);
+}
+END_TEST
+
+static CUdeviceptr earlier[2];
+
+static void frees_earlier_blocks(long i) { must(i < 2 ? cuMemFree(earlier[i]) : CUDA_SUCCESS); }
+
+START_TEST(a_driver_that_cannot_answer_during_a_callback_is_not_waited_for) {
+    earlier[0] = allocate_on(0, 100);
+    earlier[1] = allocate_on(0, 100);
+    stand_in.locks_during_callbacks = true;
+    assert_nothing_held(run_loop(frees_earlier_blocks, NULL));
 }
 END_TEST
 
@@ -176,6 +253,10 @@ int main(void) {
     tcase_add_test(tests, a_host_function_is_the_programs_code);
     tcase_add_test(tests, a_capture_is_never_synchronized);
     tcase_add_test(tests, a_capture_from_before_the_loop_survives);
+    add_table_test(tests, synchronizing_goes_on_once_a_failed_capture_is_over, endings);
+    tcase_add_test(tests, a_captured_graph_that_is_kept_shows_on_the_heap);
+    tcase_add_test(tests, queued_work_may_wait_for_a_thread_that_releases_a_context);
+    tcase_add_test(tests, a_driver_that_cannot_answer_during_a_callback_is_not_waited_for);
     tcase_add_test(tests, a_call_that_outlasts_the_loop_leaves_its_thread_measured);
     tcase_add_test(tests, a_forked_child_keeps_its_own_count);
     tcase_add_test(tests, the_plant_goes_in_a_context_of_another_thread);

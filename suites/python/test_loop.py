@@ -7,7 +7,6 @@ import os
 import pickle
 import sys
 import threading
-import types
 import unittest
 from unittest import mock
 
@@ -145,22 +144,6 @@ class Options(LoopTest):
         self.assert_clean(lambda i: None)
 
 
-def fake_torch(devices, statistics):
-    """Records only the devices that are synchronized, so that it does not leak itself."""
-    synchronized = set()
-
-    def memory_stats(device):
-        return {key: {"all": {"current": value}} for key, value in statistics[device].items()}
-
-    cuda = types.SimpleNamespace(
-        device_count=lambda: devices,
-        is_initialized=lambda: True,
-        memory_stats_as_nested_dict=memory_stats,
-        synchronize=synchronized.add,
-    )
-    return mock.patch.dict(sys.modules, torch=types.SimpleNamespace(cuda=cuda)), synchronized
-
-
 class Gauges(LoopTest):
     def test_a_gauge_is_judged_and_then_removed(self):
         pool = ctypes.c_int64()
@@ -171,28 +154,6 @@ class Gauges(LoopTest):
         (finding,) = self.run_loop(take, gauges={"pool": lambda: pool.value})["findings"]
         self.assertEqual((finding["meter"], finding["per_iteration"]), ("gauge:pool", 7))
         self.assertNotIn("gauge:pool", json.dumps(self.assert_clean(take)))
-
-    def test_pytorch_has_a_gauge_of_requested_bytes_for_each_device(self):
-        unused = {"reserved_bytes": 0, "allocated_bytes": 0, "requested_bytes": 0}
-        used = {"reserved_bytes": 2**21, "allocated_bytes": 512, "requested_bytes": 4}
-
-        def step(i):
-            used["requested_bytes"] += 4
-            used["allocated_bytes"] += 512
-
-        torch, synchronized = fake_torch(2, [unused, used])
-        with torch:
-            result = self.run_loop(step)
-        (finding,) = result["findings"]
-        self.assertEqual((finding["meter"], finding["per_iteration"]), ("gauge:torch.cuda:1", 4))
-        self.assertIn("gauge:torch.cuda:0", [each["meter"] for each in result["meters"]])
-        self.assertEqual(synchronized, {1})
-
-    def test_without_a_gpu_it_is_not_measured(self):
-        with fake_torch(0, [])[0]:
-            result = self.assert_clean(lambda i: None)
-        absent = {each["meter"]: each["why"] for each in result["not_measured"]}
-        self.assertEqual(absent["gauge:torch.cuda"], "PyTorch sees no GPU")
 
 
 def churn(i):

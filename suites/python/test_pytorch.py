@@ -1,10 +1,17 @@
 """PyTorch loops of known truth, from fixtures/python/."""
 
+import collections
+import ctypes
 import importlib
 import sys
 import unittest
+from unittest import mock
 
 from support import SOURCE, LoopTest, load_meters, need
+
+# isort: split
+from leakloop._pools import pytorch
+from leakloop._pools.pool import Pool, Usage
 
 WORKLOADS = SOURCE / "fixtures/python"
 
@@ -122,6 +129,89 @@ class Tensors(LoopTest):
         holder = self.assert_leaks(step)["holder"]
         self.assertIn("`seen` holds a growing Tensor", holder["text"])
         self.assertEqual(holder["hint"], "")
+
+
+class PoolSites(LoopTest):
+    """The CPU stands in for a device, and the step tells its pool what it has kept."""
+
+    def setUp(self):
+        super().setUp()
+        self.torch, self.in_use = importlib.import_module("torch"), ctypes.c_int64()
+        self.torch.set_num_threads(1)
+        storages = pytorch.storages_where(lambda storage: True)
+        pool = Pool("device", lambda: Usage(self.in_use.value), storages, None)
+        patch = mock.patch("leakloop._gauges.find_pools", lambda: [pool])
+        patch.start()
+        self.addCleanup(patch.stop)
+
+    def sites(self, step, kept, **options):
+        """The growth, line and holder of each site of the pool's finding, which must lead."""
+
+        def counted_step(i):
+            step()
+            self.in_use.value += kept
+
+        finding = self.run_loop(counted_step, **options)["findings"][0]
+        self.assertEqual((finding["meter"], finding["per_iteration"]), ("gauge:device", kept))
+        return [
+            (each["per_iteration"], self.own_line(each), each["holder"]["text"].split(";")[0][:32])
+            for each in finding["sites"]
+        ]
+
+    def test_each_line_has_its_own_share_whatever_else_is_live(self):
+        small, large, notes, state = [], [], [], {}
+        recent = collections.deque(maxlen=50)
+
+        def step():
+            state["batch"] = self.torch.ones(2**20)
+            recent.append(self.torch.ones(2**16))
+            notes.append(bytes(20_000))
+            small.append(self.torch.ones(100))
+            large.append(self.torch.ones(1000)[:1])
+
+        self.assertEqual(
+            self.sites(step, 4400),
+            [
+                (
+                    4000,
+                    "large.append(self.torch.ones(1000)[:1])",
+                    "`large` holds a growing list of ",
+                ),
+                (400, "small.append(self.torch.ones(100))", "`small` holds a growing list of "),
+            ],
+        )
+
+    def test_what_a_graph_has_saved_belongs_to_the_tensor_that_holds_the_graph(self):
+        weight, total = self.torch.ones(1000, requires_grad=True), self.torch.zeros(())
+
+        def step():
+            nonlocal total
+            activations = weight.exp()
+            total = total + activations.sum()
+
+        expected = (4000, "activations = weight.exp()", "`total` holds an autograd graph ")
+        self.assertEqual(self.sites(step, 4000), [expected])
+
+    def test_one_array_that_grows(self):
+        seen, state = self.torch.ones(1), {}
+
+        def step():
+            nonlocal seen
+            state["batch"] = self.torch.ones(2**20)
+            seen = self.torch.cat([seen, self.torch.ones(100)])
+
+        line = "seen = self.torch.cat([seen, self.torch.ones(100)])"
+        self.assertEqual(self.sites(step, 400), [(400, line, "`seen` holds a growing Tensor")])
+
+    def test_a_leak_that_soon_reaches_the_cap_is_named_too(self):
+        kept = []
+
+        def step():
+            kept.append(self.torch.ones(2**18))
+
+        ((rate, line, holder),) = self.sites(step, 2**20, cap=2**23)
+        self.assertEqual((rate, line), (2**20, "kept.append(self.torch.ones(2**18))"))
+        self.assertIn("`kept` holds", holder)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 #include "base/interpose.h"
 #include "meters/cuda/calls.h"
 #include "meters/cuda/contexts.h"
+#include "meters/cuda/inquiry.h"
 
 #include <errno.h>
-#include <string.h>
 
 static _Atomic bool is_listening;
 static _Atomic unsigned subscription, calls_in_flight;
@@ -13,25 +13,26 @@ static _Atomic unsigned subscription, calls_in_flight;
 static THREAD_LOCAL struct {
     unsigned subscription;
     unsigned depth; /* only the outermost call is the program's */
-    bool in_callback, in_own_calls, hides_host_work;
+    bool in_own_calls, hides_host_work;
     uint64_t calls_heard;
     pending_free pending;
 } here;
 
 /* What the driver takes from the host during a call is its own affair, except in these. Each comes
  * with its undoing, or the host meters would see only one side. */
-static bool host_work_is_the_programs(const char *function) {
+static bool host_work_is_the_programs(const nv_call *call) {
     static const char *const prefixes[] = {
         /* Objects that no other meter would see leaking. */
         "cuEventCreate", "cuEventDestroy", "cuStreamCreate", "cuStreamDestroy", "cuGraphCreate",
-        "cuGraphClone", "cuGraphDestroy", "cuGraphInstantiate", "cuGraphExecDestroy",
-        "cuModuleLoad", "cuModuleUnload", "cuLibraryLoad", "cuLibraryUnload", "cuMemPoolCreate",
-        "cuMemPoolDestroy", "cuTexObject", "cuSurfObject", "cuMemAddress", "cuLink", "cuGreenCtx",
+        "cuStreamBeginCapture", "cuStreamEndCapture", "cuGraphClone", "cuGraphDestroy",
+        "cuGraphInstantiate", "cuGraphExecDestroy", "cuModuleLoad", "cuModuleUnload",
+        "cuLibraryLoad", "cuLibraryUnload", "cuMemPoolCreate", "cuMemPoolDestroy", "cuTexObject",
+        "cuSurfObject", "cuMemAddress", "cuLink", "cuGreenCtx",
         /* A thread that these start may run the program's code, and must not inherit own work. */
         "cuCtxCreate", "cuCtxDestroy", "cuDevicePrimaryCtx", "cuLaunchHostFunc",
         "cuStreamAddCallback", "cuGraphAddHostNode", "cuUserObject"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
-        if (strncmp(function, prefixes[i], strlen(prefixes[i])) == 0) {
+        if (nv_call_is(call, prefixes[i])) {
             return true;
         }
     }
@@ -53,7 +54,7 @@ static void drop_stale_call(void) {
     }
 }
 
-static void on_enter(CUpti_CallbackId id, const CUpti_CallbackData *call) {
+static void on_enter(uint32_t id, const nv_call *call) {
     if (here.depth > 0) {
         here.depth++;
         return;
@@ -69,13 +70,13 @@ static void on_enter(CUpti_CallbackId id, const CUpti_CallbackData *call) {
         contexts_call_enter(call);
     }
     here.pending = memory_call_enter(id, call);
-    if (!host_work_is_the_programs(call->functionName)) {
+    if (!host_work_is_the_programs(call)) {
         here.hides_host_work = true;
         own_work_begin();
     }
 }
 
-static void on_exit_from(CUpti_CallbackId id, const CUpti_CallbackData *call) {
+static void on_exit_from(uint32_t id, const nv_call *call) {
     if (here.depth == 0 || --here.depth > 0) {
         return;
     }
@@ -88,27 +89,25 @@ static void on_exit_from(CUpti_CallbackId id, const CUpti_CallbackData *call) {
     calls_in_flight--;
 }
 
-void CUPTIAPI cuda_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                            const void *data) {
+void cuda_callback(void *unused, int domain, uint32_t id, const void *data) {
     (void)unused;
-    if (here.in_callback) {
-        return; /* a question that the callback itself puts to the driver */
+    if (inquiry_is_asking()) {
+        return;
     }
     int saved_errno = errno;
-    here.in_callback = true;
     own_work_begin();
     drop_stale_call();
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-        const CUpti_CallbackData *call = data;
-        (call->callbackSite == CUPTI_API_ENTER ? on_enter : on_exit_from)(id, call);
-    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
-               id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-        CUcontext context = ((const CUpti_ResourceData *)data)->context;
+    if (domain == NV_CUPTI_CB_DOMAIN_DRIVER_API) {
+        const nv_call *call = data;
+        (call->site == NV_CUPTI_API_ENTER ? on_enter : on_exit_from)(id, call);
+    } else if (domain == NV_CUPTI_CB_DOMAIN_RESOURCE &&
+               id == NV_CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        /* What CUPTI says of a resource starts with its context. */
+        void *context = *(void *const *)data;
         contexts_note_end(context);
         cuda_ledger_drop_context(context);
     }
     own_work_end();
-    here.in_callback = false;
     errno = saved_errno;
 }
 

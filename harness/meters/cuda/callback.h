@@ -2,10 +2,9 @@
 #ifndef LEAKLOOP_METERS_CUDA_CALLBACK_H
 #define LEAKLOOP_METERS_CUDA_CALLBACK_H
 
-#include "meters/cuda/libraries.h"
+#include "meters/cuda/nvidia.h"
 
-void CUPTIAPI cuda_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                            const void *data);
+nv_callback cuda_callback;
 
 /* Call before subscribing, and in a forked child: calls that were in flight will never be heard to
  * end. */

@@ -4,7 +4,7 @@
 #define LEAKLOOP_METERS_CUDA_CALLS_H
 
 #include "meters/cuda/ledger.h"
-#include "meters/cuda/libraries.h"
+#include "meters/cuda/nvidia.h"
 
 /* What must be known before a call frees something, kept until its outcome is. */
 typedef struct pending_free {
@@ -13,8 +13,7 @@ typedef struct pending_free {
     cuda_block earlier; /* what the driver says of a block that the ledger does not know */
 } pending_free;
 
-pending_free memory_call_enter(CUpti_CallbackId id, const CUpti_CallbackData *call);
-void memory_call_exit(CUpti_CallbackId id, const CUpti_CallbackData *call,
-                      const pending_free *pending);
+pending_free memory_call_enter(uint32_t id, const nv_call *call);
+void memory_call_exit(uint32_t id, const nv_call *call, const pending_free *pending);
 
 #endif

@@ -1,42 +1,54 @@
 #include "meters/cuda/contexts.h"
 
-#include <pthread.h>
+#include "meters/cuda/captures.h"
+#include "meters/cuda/libraries.h"
+
 #include <stdatomic.h>
-#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 /* Contexts beyond this many are still counted, but not waited for. */
 enum { MAX_CONTEXTS = 256 };
 
+/* After the first, the borrower is deep inside the driver, where only the end of that very context
+ * can hurt it. The end waits for the same work in any case, so it can afford the second. */
+enum { ENTRY_PATIENCE_MS = 100, END_PATIENCE_MS = 10000 };
+
 /* No lock: every call comes here, and the driver may hold its own lock at a context's end. */
 static struct {
-    _Atomic(CUcontext) context;
+    void *_Atomic context;
     _Atomic bool used;
 } known[MAX_CONTEXTS];
 static _Atomic size_t slots_used;
 
-/* Held while a context is borrowed. */
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int hazards, captures;
+/* Each side announces itself and then looks at the other, so at least one of them sees it. */
+static _Atomic int hazards;
+static _Atomic bool is_borrowing;
+static void *_Atomic borrowed;
 
-static bool is_named(const CUpti_CallbackData *call, const char *prefix) {
-    return strncmp(call->functionName, prefix, strlen(prefix)) == 0;
+/* Not nanosleep(), where the program's thread could be cancelled. */
+static void nap_one_millisecond(void) {
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-static bool is_hazard(const CUpti_CallbackData *call) {
-    return is_named(call, "cuStreamBeginCapture") || is_named(call, "cuCtxDestroy") ||
-           is_named(call, "cuCtxDetach") || is_named(call, "cuGreenCtxDestroy") ||
-           is_named(call, "cuDevicePrimaryCtxRelease") || is_named(call, "cuDevicePrimaryCtxReset");
+static bool is_hazard(const nv_call *call) {
+    return nv_call_is(call, "cuStreamBeginCapture") || nv_call_is(call, "cuCtxDestroy") ||
+           nv_call_is(call, "cuCtxDetach") || nv_call_is(call, "cuGreenCtxDestroy") ||
+           nv_call_is(call, "cuDevicePrimaryCtxRelease") ||
+           nv_call_is(call, "cuDevicePrimaryCtxReset");
 }
 
-void contexts_call_enter(const CUpti_CallbackData *call) {
+void contexts_call_enter(const nv_call *call) {
     if (is_hazard(call)) {
-        pthread_mutex_lock(&gate);
         hazards++;
-        pthread_mutex_unlock(&gate);
+        for (int waited = 0; is_borrowing && waited < ENTRY_PATIENCE_MS; waited++) {
+            nap_one_millisecond();
+        }
     }
 }
 
-static void note_use(CUcontext context) {
+static void note_use(void *context) {
     for (size_t i = 0; i < slots_used; i++) {
         if (known[i].context == context) {
             known[i].used = true;
@@ -45,7 +57,7 @@ static void note_use(CUcontext context) {
     }
     /* Two threads may each give the same context a slot, which does no harm. */
     for (size_t i = 0; i < MAX_CONTEXTS; i++) {
-        CUcontext vacant = NULL;
+        void *vacant = NULL;
         if (atomic_compare_exchange_strong(&known[i].context, &vacant, context)) {
             known[i].used = true;
             size_t used = slots_used;
@@ -56,73 +68,71 @@ static void note_use(CUcontext context) {
     }
 }
 
-static bool has_ended_capture(CUresult result) {
-    return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-           result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-}
-
-void contexts_call_exit(const CUpti_CallbackData *call) {
-    CUresult result = *(const CUresult *)call->functionReturnValue;
-    if (is_named(call, "cuStreamBeginCapture") && result == CUDA_SUCCESS) {
-        captures++;
-    } else if (is_named(call, "cuStreamEndCapture") && has_ended_capture(result)) {
-        /* It may have begun before the loop. */
-        int open = captures;
-        while (open > 0 && !atomic_compare_exchange_weak(&captures, &open, open - 1)) {
-        }
-    }
+void contexts_call_exit(const nv_call *call) {
+    captures_call_exit(call);
     if (is_hazard(call)) {
         hazards--;
-    } else if (result == CUDA_SUCCESS && call->context && !is_named(call, "cuCtx") &&
-               !is_named(call, "cuDevice")) {
+    } else if (*call->result == NV_CUDA_SUCCESS && call->context && !nv_call_is(call, "cuCtx") &&
+               !nv_call_is(call, "cuDevice")) {
         /* Those give no work, and succeed with a destroyed context still current. */
         note_use(call->context);
     }
 }
 
-void contexts_note_end(CUcontext context) {
+void contexts_note_end(void *context) {
     for (size_t i = 0; i < slots_used; i++) {
-        CUcontext ending = context;
+        void *ending = context;
         atomic_compare_exchange_strong(&known[i].context, &ending, NULL);
+    }
+    captures_drop_context(context);
+    for (int waited = 0; borrowed == context && waited < END_PATIENCE_MS; waited++) {
+        nap_one_millisecond();
     }
 }
 
-static bool work_in(CUcontext context, void (*work)(void *argument), void *argument) {
-    if (!context || nvidia.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS) {
-        return false;
+/* Returns false, and borrows nothing, while the program does something that it would disturb. */
+static bool begin_borrowing(void) {
+    is_borrowing = true;
+    is_borrowing = hazards == 0 && !captures_are_open();
+    return is_borrowing;
+}
+
+static bool work_in(void *context, void (*work)(void *argument), void *argument) {
+    borrowed = context;
+    bool is_current = context && nvidia.cuCtxPushCurrent_v2(context) == NV_CUDA_SUCCESS;
+    if (is_current) {
+        work(argument);
+        nvidia.cuCtxPopCurrent_v2(&context);
     }
-    work(argument);
-    nvidia.cuCtxPopCurrent_v2(&context);
-    return true;
+    borrowed = NULL;
+    return is_current;
 }
 
 /* Asking about the default stream fails, harmlessly, while a blocking stream is being captured.
  * That finds a capture from before the loop. */
 static void synchronize(void *unused) {
     (void)unused;
-    CUstreamCaptureStatus status;
-    if (nvidia.cuStreamIsCapturing(CU_STREAM_LEGACY, &status) == CUDA_SUCCESS) {
+    int status;
+    if (nvidia.cuStreamIsCapturing(NV_STREAM_LEGACY, &status) == NV_CUDA_SUCCESS) {
         nvidia.cuCtxSynchronize();
     }
 }
 
 void contexts_synchronize(void) {
-    pthread_mutex_lock(&gate);
-    for (size_t i = 0; hazards == 0 && captures == 0 && i < slots_used; i++) {
-        if (atomic_exchange(&known[i].used, false)) {
+    for (size_t i = 0; i < slots_used; i++) {
+        if (known[i].used && begin_borrowing()) {
+            known[i].used = false;
             work_in(known[i].context, synchronize, NULL);
+            is_borrowing = false;
         }
     }
-    pthread_mutex_unlock(&gate);
 }
 
 /* Retaining a primary context that is not active would create it. */
-static bool work_in_primary(CUdevice device, void (*work)(void *argument), void *argument) {
-    unsigned flags;
-    int active = 0;
-    CUcontext context;
-    if (nvidia.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || !active ||
-        nvidia.cuDevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS) {
+static bool work_in_primary(int device, void (*work)(void *argument), void *argument) {
+    void *context;
+    if (!cuda_device_is_in_use(device) ||
+        nvidia.cuDevicePrimaryCtxRetain(&context, device) != NV_CUDA_SUCCESS) {
         return false;
     }
     bool done = work_in(context, work, argument);
@@ -131,8 +141,8 @@ static bool work_in_primary(CUdevice device, void (*work)(void *argument), void 
 }
 
 static bool work_in_any(void (*work)(void *argument), void *argument) {
-    CUcontext current = NULL;
-    if (nvidia.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current) {
+    void *current = NULL;
+    if (nvidia.cuCtxGetCurrent(&current) == NV_CUDA_SUCCESS && current) {
         work(argument);
         return true;
     }
@@ -143,7 +153,7 @@ static bool work_in_any(void (*work)(void *argument), void *argument) {
     }
     int devices = 0;
     nvidia.cuDeviceGetCount(&devices);
-    for (CUdevice device = 0; device < devices; device++) {
+    for (int device = 0; device < devices; device++) {
         if (work_in_primary(device, work, argument)) {
             return true;
         }
@@ -152,17 +162,18 @@ static bool work_in_any(void (*work)(void *argument), void *argument) {
 }
 
 bool contexts_borrow(void (*work)(void *argument), void *argument) {
-    pthread_mutex_lock(&gate);
-    bool done = hazards == 0 && captures == 0 && work_in_any(work, argument);
-    pthread_mutex_unlock(&gate);
+    bool done = begin_borrowing() && work_in_any(work, argument);
+    is_borrowing = false;
     return done;
 }
 
 void contexts_forget(void) {
-    gate = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (size_t i = 0; i < slots_used; i++) {
         known[i].context = NULL;
     }
     slots_used = 0;
-    hazards = captures = 0;
+    hazards = 0;
+    is_borrowing = false;
+    borrowed = NULL;
+    captures_forget();
 }

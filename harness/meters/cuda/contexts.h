@@ -2,13 +2,16 @@
 #ifndef LEAKLOOP_METERS_CUDA_CONTEXTS_H
 #define LEAKLOOP_METERS_CUDA_CONTEXTS_H
 
-#include "meters/cuda/libraries.h"
+#include "meters/cuda/nvidia.h"
+
+#include <stdbool.h>
 
 /* These three are for CUPTI's callback. A call that begins a capture or may destroy a context waits
- * at its entry until no context is borrowed. */
-void contexts_call_enter(const CUpti_CallbackData *call);
-void contexts_call_exit(const CUpti_CallbackData *call);
-void contexts_note_end(CUcontext context);
+ * for a borrowed context to be given back, but only so long: the work that the loop's thread waits
+ * for may itself be waiting for this caller. */
+void contexts_call_enter(const nv_call *call);
+void contexts_call_exit(const nv_call *call);
+void contexts_note_end(void *context);
 
 /* Waits for the work of each context that was used since the last time, unless a stream is being
  * captured. */

@@ -1,5 +1,6 @@
 #include "meters/cuda/ledger.h"
 
+#include "meters/cuda/inquiry.h"
 #include "meters/handles.h"
 #include "meters/holdings.h"
 
@@ -10,6 +11,8 @@ typedef struct block_record {
     cuda_block block;
     origin origin;
     unsigned references;
+    uint64_t address;
+    bool is_reserve; /* of a pool, and so not counted */
 } block_record;
 
 typedef struct name_record {
@@ -21,9 +24,10 @@ typedef struct name_record {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static holdings totals = {.meter = &cuda_meter};
 static places levels;
+static _Atomic int64_t smallest_refused;
 
 /* Blocks are numbered, never twice alike, so a late reference to one that is gone finds nothing. */
-static uint64_t blocks_made;
+static uint64_t blocks_made, blocks_settled;
 static handles blocks, names[NAME_SPACES], released_earlier;
 
 static void *add_record(handles *table, uint64_t key) {
@@ -36,6 +40,10 @@ static void *add_record(handles *table, uint64_t key) {
 
 static void count(const block_record *record, int sign) {
     amount change = {sign * record->block.size, sign};
+    if (record->is_reserve) {
+        places_count_reserve(&levels, record->block.place, change.size);
+        return;
+    }
     holdings_count(&totals, record->origin, change);
     if (!record->origin.suppressed) {
         places_count(&levels, record->block.place, change);
@@ -90,7 +98,7 @@ void cuda_ledger_add(cuda_name name, cuda_block block) {
     block_record *record =
         holdings_is_current(&totals, origin) ? add_record(&blocks, ++blocks_made) : NULL;
     if (record) {
-        *record = (block_record){block, origin, 1};
+        *record = (block_record){block, origin, 1, name.value, false};
         count(record, 1);
         give_name(name, blocks_made, 0);
     }
@@ -226,6 +234,56 @@ void cuda_ledger_drop_context(const void *context) {
     pthread_mutex_unlock(&lock);
 }
 
+void cuda_ledger_note_refusal(size_t size) { note_smallest(&smallest_refused, size); }
+
+/* The stream or the pool decides where a stream-ordered block lies, not the current context. */
+static void locate(uint64_t number) {
+    block_record *record = handles_find(&blocks, number);
+    if (!record || record->block.kind != MEMORY_STREAM_ORDERED) {
+        return;
+    }
+    block_record asked = *record;
+    pthread_mutex_unlock(&lock);
+    inquire_about_address(asked.address, &asked.block);
+    pthread_mutex_lock(&lock);
+    record = handles_find(&blocks, number);
+    if (record) {
+        count(record, -1);
+        record->block.place = asked.block.place;
+        count(record, 1);
+    }
+}
+
+/* The level is exact whichever blocks these are. This only keeps the pools' stacks from being
+ * blamed. The first turn takes a block that is all of the gain, as one new segment is. */
+static void mark_reserves(uint64_t newest, int64_t gains[MAX_PLACES]) {
+    for (int turn = 0; turn < 2; turn++) {
+        for (uint64_t number = blocks_settled + 1; number <= newest; number++) {
+            block_record *record = handles_find(&blocks, number);
+            int64_t *gain = record && !record->is_reserve ? &gains[record->block.place] : NULL;
+            if (gain && (turn == 0 ? record->block.size == *gain : record->block.size <= *gain)) {
+                *gain -= record->block.size;
+                count(record, -1);
+                record->is_reserve = true;
+                count(record, 1);
+            }
+        }
+    }
+}
+
+void cuda_ledger_settle(const int64_t reserved[MAX_PLACES]) {
+    int64_t gains[MAX_PLACES];
+    pthread_mutex_lock(&lock);
+    uint64_t newest = blocks_made;
+    for (uint64_t number = blocks_settled + 1; number <= newest; number++) {
+        locate(number);
+    }
+    places_set_reserved(&levels, reserved, gains);
+    mark_reserves(newest, gains);
+    blocks_settled = newest;
+    pthread_mutex_unlock(&lock);
+}
+
 static void for_each_table(void (*visit)(handles *table, size_t record_size)) {
     visit(&blocks, sizeof(block_record));
     visit(&released_earlier, 0);
@@ -249,6 +307,8 @@ void cuda_ledger_set_loop(bool running) {
     holdings_set_loop(&totals, running);
     for_each_table(empty);
     levels = (places){0};
+    blocks_settled = blocks_made;
+    smallest_refused = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -256,9 +316,12 @@ reading cuda_ledger_read(void) {
     pthread_mutex_lock(&lock);
     reading reading = holdings_read(&totals);
     places_read(&levels, &reading);
+    reading.refused = atomic_exchange(&smallest_refused, 0);
     pthread_mutex_unlock(&lock);
     return reading;
 }
+
+int64_t cuda_ledger_held_in(size_t place) { return levels.sites[SITES_PER_PLACE * place].size; }
 
 size_t cuda_ledger_sites(const amount **held) {
     pthread_mutex_lock(&lock);
@@ -296,7 +359,7 @@ static void describe(uint64_t number, void *record, void *context) {
         snprintf(target, sizeof target, "%s on device %u", kinds[held->block.kind],
                  held->block.place - 1);
     }
-    if (!held->origin.suppressed) {
+    if (!held->origin.suppressed && !held->is_reserve) {
         listener->each(listener->context, target);
     }
 }

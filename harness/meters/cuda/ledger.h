@@ -63,12 +63,19 @@ uint64_t cuda_ledger_unmap(uint64_t address, uint64_t length);
 
 void cuda_ledger_drop_context(const void *context);
 
+/* For a request that has failed for lack of memory. */
+void cuda_ledger_note_refusal(size_t size);
+
 /* The rest are the meter's operations, for the loop's thread. */
 
 /* Forgets everything, since nothing is heard between loops. */
 void cuda_ledger_set_loop(bool running);
 
+/* Call before each reading, with what pools say that they hold in each place. */
+void cuda_ledger_settle(const int64_t reserved[MAX_PLACES]);
+
 reading cuda_ledger_read(void);
+int64_t cuda_ledger_held_in(size_t place); /* at the last reading */
 size_t cuda_ledger_sites(const amount **held);
 void cuda_ledger_trace(size_t site);
 void cuda_ledger_targets(void (*each)(void *context, const char *target), void *context);

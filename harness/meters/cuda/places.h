@@ -16,6 +16,9 @@ typedef struct places {
     struct {
         amount held, released;
         int64_t highest;
+        int64_t reserved; /* what pools say that they have taken since the meter joined */
+        int64_t marked;   /* the blocks that are taken to be those, and are not in `held` */
+        int64_t unmarked; /* the difference, at the last reading */
     } of[MAX_PLACES];
     size_t count;
     int64_t highest_total;
@@ -27,6 +30,12 @@ void places_count(places *places, unsigned place, amount change);
 
 /* For a block that was there before the meter was. */
 void places_release_earlier(places *places, unsigned place, int64_t size);
+
+/* A pool's reserve is judged by the pool's own gauge, so it is left out of the level. `gains` gets
+ * the bytes of the blocks that the pools have taken since the last call, and still have. */
+void places_set_reserved(places *places, const int64_t reserved[MAX_PLACES],
+                         int64_t gains[MAX_PLACES]);
+void places_count_reserve(places *places, unsigned place, int64_t change);
 
 /* Sets `held` and `released`, and brings `sites` up to date. */
 void places_read(places *places, reading *reading);

@@ -2,7 +2,9 @@
 
 #include "meters/cuda/callback.h"
 #include "meters/cuda/contexts.h"
+#include "meters/cuda/inquiry.h"
 #include "meters/cuda/ledger.h"
+#include "meters/cuda/libraries.h"
 
 #include <unistd.h>
 
@@ -17,8 +19,8 @@ typedef enum proof {
     PROOF_SEEN,
 } proof;
 
-static CUpti_SubscriberHandle subscriber;
-static bool is_watching;
+static void *subscriber;
+static bool is_watching, was_displaced;
 static proof last_proof;
 
 static void unsubscribe(void) {
@@ -28,56 +30,60 @@ static void unsubscribe(void) {
     }
 }
 
-static CUptiResult subscribe(void) {
+static int subscribe(void) {
     callback_reset();
-    CUpti_SubscriberHandle granted = NULL;
-    CUptiResult result = nvidia.cuptiSubscribe(&granted, cuda_callback, NULL);
-    if (result == CUPTI_SUCCESS) {
+    void *granted = NULL;
+    int result = nvidia.cuptiSubscribe(&granted, cuda_callback, NULL);
+    if (result == NV_CUPTI_SUCCESS) {
         subscriber = granted;
-        result = nvidia.cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        result = nvidia.cuptiEnableDomain(1, subscriber, NV_CUPTI_CB_DOMAIN_DRIVER_API);
     }
-    if (result == CUPTI_SUCCESS) {
-        result = nvidia.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                                            CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    if (result == NV_CUPTI_SUCCESS) {
+        result = nvidia.cuptiEnableCallback(1, subscriber, NV_CUPTI_CB_DOMAIN_RESOURCE,
+                                            NV_CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
     }
-    if (result != CUPTI_SUCCESS) {
+    if (result != NV_CUPTI_SUCCESS) {
         unsubscribe();
     }
     return result;
 }
 
-bool cuda_watch_begin(void *driver, text *explanation) {
-    if (!cuda_libraries_open(driver, explanation)) {
+bool cuda_watch_begin(text *explanation) {
+    was_displaced = false;
+    if (!cuda_libraries_open(explanation)) {
         return false;
     }
     /* One kept from an earlier loop has missed calls, so it serves only while it must. */
     if (callback_is_idle()) {
         unsubscribe();
     }
-    CUptiResult result = subscriber ? CUPTI_SUCCESS : subscribe();
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    int result = subscriber ? NV_CUPTI_SUCCESS : subscribe();
+    was_displaced = result == NV_CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (was_displaced) {
         text_format(
             explanation,
             "CUPTI serves one tool at a time, and a profiler or debugger has it (error %d). "
             "Run without that tool",
             result);
-    } else if (result != CUPTI_SUCCESS) {
+    } else if (result != NV_CUPTI_SUCCESS) {
         text_format(explanation,
                     "CUPTI refuses to start (error %d). Use a CUPTI that this driver supports",
                     result);
     }
     last_proof = PROOF_HEARD;
-    is_watching = result == CUPTI_SUCCESS;
+    is_watching = result == NV_CUPTI_SUCCESS;
     callback_listen(is_watching);
     return is_watching;
 }
 
+bool cuda_watch_was_displaced(void) { return was_displaced; }
+
 static void plant(void *outcome) {
     /* Otherwise an allocation would spoil a capture that began before the loop. */
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    int mode = NV_CU_STREAM_CAPTURE_MODE_RELAXED;
     nvidia.cuThreadExchangeStreamCaptureMode(&mode);
-    CUdeviceptr address;
-    if (nvidia.cuMemAlloc_v2(&address, PLANTED_SIZE) == CUDA_SUCCESS) {
+    uint64_t address;
+    if (nvidia.cuMemAlloc_v2(&address, PLANTED_SIZE) == NV_CUDA_SUCCESS) {
         bool seen = cuda_ledger_size_of((cuda_name){BY_ADDRESS, address}) == PLANTED_SIZE;
         nvidia.cuMemFree_v2(address);
         *(proof *)outcome = seen ? PROOF_SEEN : PROOF_FAILED;
@@ -87,6 +93,7 @@ static void plant(void *outcome) {
 
 static bool prove(text *explanation) {
     uint64_t heard = callback_calls_heard();
+    bool had_seen = last_proof == PROOF_SEEN;
     int devices;
     callback_own_calls(true);
     nvidia.cuDeviceGetCount(&devices);
@@ -94,6 +101,7 @@ static bool prove(text *explanation) {
     contexts_borrow(plant, &last_proof);
     callback_own_calls(false);
     if (last_proof == PROOF_FAILED) {
+        was_displaced = had_seen;
         text_add(explanation, "CUPTI does not report the driver's calls. Use a CUPTI that this "
                               "driver supports, and let no other tool in the process shut it down");
     }
@@ -129,4 +137,5 @@ void cuda_watch_end(void) {
 void cuda_watch_forked(void) {
     is_watching = false;
     callback_reset();
+    inquiry_forked();
 }

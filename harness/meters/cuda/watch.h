@@ -5,8 +5,11 @@
 
 #include "base/text.h"
 
-/* `driver` is the handle of a driver that the program has initialised. */
-bool cuda_watch_begin(void *driver, text *explanation);
+/* Call once the program has initialised the driver. */
+bool cuda_watch_begin(text *explanation);
+
+/* Whether the last failure is another tool's doing: it has CUPTI, or has shut it down. */
+bool cuda_watch_was_displaced(void);
 
 /* Waits for work in flight, and plants an allocation once there is a context to plant it in. */
 bool cuda_watch_settle(text *explanation);

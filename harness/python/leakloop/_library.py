@@ -9,7 +9,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 1
+BINDING_VERSION = 2
 
 ADVICE_GROWING, ADVICE_VERDICT_NEAR, ADVICE_WINDOW_ENDS, ADVICE_SHORT_LOOP = 1, 2, 4, 8
 
@@ -45,6 +45,8 @@ class Gauge(ctypes.Structure):
         ("unit", c_int),
         ("shown_only", c_bool),
         ("why_not", c_char_p),
+        ("read_capacity", c_void_p),
+        ("reserved_from", c_char_p),
     )
 
 
@@ -91,6 +93,11 @@ _PROTOTYPES = {
     "python_watch_containers": (None, c_void_p, c_void_p, c_void_p, c_size_t),
     "python_forget_containers": (None, c_void_p),
     "python_birth": (c_uint64, c_void_p),
+    "python_stack": (c_size_t, c_void_p),
+    "python_gauge_growth": (c_double, c_void_p, c_char_p),
+    "python_blame_gauge": (None, c_void_p, c_char_p, c_size_t, c_double, c_double, c_void_p),
+    "python_offer_cupti": (None, c_char_p),
+    "python_uses_device": (c_bool, c_int),
     "python_on_conviction": (None, c_void_p, Callback),
     "python_know_types": (c_bool, c_void_p, c_size_t),
     "python_site_bytes": (ctypes.c_int64, c_void_p, c_size_t),

@@ -66,7 +66,7 @@ class Measurement:
         facts = LoopFacts(max(1, self._noise.iterations), self._collects, self._first_node_number)
         try:
             with self._noise.at_rest():
-                find_holders(self._run, facts, register.variables)
+                find_holders(self._run, facts, register.variables, self._gauges.pools)
         except BaseException as error:
             self._interruption = None if isinstance(error, Exception) else error
             note = f"the search for Python holders failed with {error!r}"

@@ -15,6 +15,7 @@ package_files = [
   '_ranks.py',
   '_register.py',
   '_repeat.py',
+  '_tensors.py',
   '_text_files.py',
   'py.typed',
   'pytest_plugin.py',
@@ -27,3 +28,4 @@ endforeach
 python_folders = {'leakloop': files(package_files)}
 
 subdir('_holders')
+subdir('_pools')

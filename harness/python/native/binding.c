@@ -1,6 +1,8 @@
 #include "python/native/binding.h"
 
+#include "base/interpose.h"
 #include "loop/run.h"
+#include "meters/cuda/libraries.h"
 #include "meters/heap/lookup.h"
 
 #include <stdlib.h>
@@ -70,6 +72,19 @@ void leakloop_python_set_exit_status(int status) {
 bool leakloop_python_read_cell(void *cell, int64_t *value) {
     *value = *(const int64_t *)cell;
     return *value != INT64_MIN;
+}
+
+bool leakloop_python_read_next_cell(void *cell, int64_t *value) {
+    return leakloop_python_read_cell((int64_t *)cell + 1, value);
+}
+
+void leakloop_python_offer_cupti(const char *folder) { cuda_offer_folder(folder); }
+
+bool leakloop_python_uses_device(int device) {
+    own_work_begin();
+    bool uses = cuda_device_is_in_use(device);
+    own_work_end();
+    return uses;
 }
 
 /* `leakloop run` asks every Python for plain malloc, and a free-threaded one would refuse to start.

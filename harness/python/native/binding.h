@@ -9,7 +9,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 1 };
+enum { BINDING_VERSION = 2 };
 LEAKLOOP_API int leakloop_python_version(void);
 
 /* Starts to read Python frames, if the innermost two turn out to be at these lines. */
@@ -35,6 +35,15 @@ LEAKLOOP_API void leakloop_python_set_exit_status(int status);
 
 /* A gauge's `read`, for a value that Python has stored at `cell`. The lowest number means none. */
 LEAKLOOP_API bool leakloop_python_read_cell(void *cell, int64_t *value);
+
+/* A gauge's `read_capacity`, for the value in the cell after that. */
+LEAKLOOP_API bool leakloop_python_read_next_cell(void *cell, int64_t *value);
+
+/* Adds a folder in which a package may have put CUPTI. */
+LEAKLOOP_API void leakloop_python_offer_cupti(const char *folder);
+
+/* Whether the program has a context on that CUDA device. Asking starts nothing. */
+LEAKLOOP_API bool leakloop_python_uses_device(int device);
 
 /* When the coming sample is worth more than a quick collection of garbage. */
 enum {
@@ -63,6 +72,17 @@ LEAKLOOP_API int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t 
 
 /* The iteration in which the object was made, or 0 for one from before the loop. */
 LEAKLOOP_API uint64_t leakloop_python_birth(uintptr_t address);
+
+/* The stack that made the block which holds `address`, as a number; 0 if none was taken. */
+LEAKLOOP_API uintptr_t leakloop_python_stack(uintptr_t address);
+
+/* How fast the gauge of that name grows, or 0 unless it is convicted. */
+LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge);
+
+/* Blames part of that growth on a stack from the call above. `holder` is copied, and may be NULL.
+ */
+LEAKLOOP_API void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
+                                              double bytes, double blocks, const holder *holder);
 
 typedef struct python_object {
     uintptr_t address;

@@ -4,6 +4,7 @@
 #include "blame/holders/memory.h"
 #include "blame/python_objects.h"
 #include "loop/run.h"
+#include "meters/gauges.h"
 #include "meters/handles.h"
 #include "meters/heap/lookup.h"
 #include "meters/heap/shadow.h"
@@ -150,6 +151,11 @@ uint64_t leakloop_python_birth(uintptr_t address) {
     return is_empty(block_around(address, &block)) ? 0 : block.birth;
 }
 
+uintptr_t leakloop_python_stack(uintptr_t address) {
+    loop_block block;
+    return is_empty(block_around(address, &block)) ? 0 : (uintptr_t)block.stack;
+}
+
 bool leakloop_python_know_types(const uintptr_t *types, size_t count) {
     return python_objects_know_types(types, count);
 }
@@ -170,12 +176,12 @@ static const char *keep(leakloop_run *run, const char *string) {
     return string ? arena_copy(&run->outcome.books.arena, string, strlen(string)) : NULL;
 }
 
-void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *given) {
+static const holder *keep_holder(leakloop_run *run, const holder *given) {
     arena *arena = &run->outcome.books.arena;
-    holder *kept = arena_take(arena, sizeof *kept);
-    holder_step *steps = arena_take(arena, given->step_count * sizeof *steps);
-    if (!kept || !steps) {
-        return;
+    holder *kept = given ? arena_take(arena, sizeof *kept) : NULL;
+    holder_step *steps = kept ? arena_take(arena, given->step_count * sizeof *steps) : NULL;
+    if (!steps) {
+        return NULL;
     }
     *kept = (holder){given->kind, steps, 0, keep(run, given->text), keep(run, given->hint)};
     for (const holder_step *step = given->steps; step < given->steps + given->step_count; step++) {
@@ -183,7 +189,31 @@ void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *gi
             .text = keep(run, step->text), .symbol = keep(run, step->symbol), .count = step->count};
         kept->step_count += steps[kept->step_count].text != NULL;
     }
-    heap_finding(run)->sites[site].holder = kept->text ? kept : NULL;
+    return kept->text ? kept : NULL;
+}
+
+void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *given) {
+    heap_finding(run)->sites[site].holder = keep_holder(run, given);
+}
+
+static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
+    finding *each = run->outcome.findings;
+    while (each && each->account->meter != gauge_named(gauge)) {
+        each = each->next;
+    }
+    return each;
+}
+
+double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge) {
+    const finding *finding = gauge_finding(run, gauge);
+    return finding ? finding->growth[FIELD_SIZE] : 0;
+}
+
+void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
+                                 double bytes, double blocks, const holder *holder) {
+    finding_add_site(gauge_finding(run, gauge), (blamed_site){.growth = {bytes, blocks},
+                                                              .stack = (const struct stack *)stack,
+                                                              .holder = keep_holder(run, holder)});
 }
 
 void leakloop_python_note_on_holders(leakloop_run *run, const char *note) {

@@ -24,6 +24,9 @@ typedef struct stand_in_state {
     CUptiResult subscribe_error;
     bool is_silent;
     CUpti_CallbackId unreported_call;
+    bool locks_during_callbacks; /* so that no other thread gets an answer meanwhile */
+    CUresult end_of_capture;     /* what cuStreamEndCapture returns */
+    size_t memory;               /* of each device; 80 GiB unless set */
     bool refuses_allocations, refuses_frees;
     bool yields_after_frees; /* so that another thread gets the address before the callback */
 
@@ -47,6 +50,7 @@ struct CUctx_st {
     bool is_alive;
 };
 
+size_t stand_in_memory(void);
 CUcontext stand_in_context(void);
 CUdevice stand_in_device(void);
 

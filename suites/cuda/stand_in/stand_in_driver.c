@@ -14,6 +14,9 @@ static _Thread_local CUcontext stack[MAX_NESTING];
 static _Thread_local size_t depth;
 static _Thread_local CUstreamCaptureMode capture_mode;
 static _Atomic(CUstream) captured;
+static CUgraph captured_graph;
+static _Thread_local bool is_in_callback;
+static pthread_mutex_t callback_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct host_function {
     pthread_t thread;
@@ -25,6 +28,8 @@ static sem_t may_run;
 
 /* Grows with every piece of work, as a cache might. */
 static void *_Atomic cache;
+
+size_t stand_in_memory(void) { return stand_in.memory ? stand_in.memory : (size_t)80 << 30; }
 
 CUcontext stand_in_context(void) { return depth > 0 ? stack[depth - 1] : NULL; }
 
@@ -38,6 +43,14 @@ void stand_in_conflict_with_capture(bool unless_relaxed) {
 void stand_in_report(CUpti_CallbackId id, const char *name, const void *parameters,
                      CUresult *result) {
     __typeof__(&*stand_in.listener) listener = stand_in.listener;
+    if (is_in_callback) {
+        abort(); /* CUPTI's manual says that a call from a callback may hang. */
+    }
+    bool locks = stand_in.locks_during_callbacks;
+    if (locks) {
+        pthread_mutex_lock(&callback_lock);
+    }
+    is_in_callback = true;
     if (listener) {
         listener(CUPTI_CB_DOMAIN_DRIVER_API, id,
                  &(CUpti_CallbackData){.callbackSite = result ? CUPTI_API_EXIT : CUPTI_API_ENTER,
@@ -45,6 +58,10 @@ void stand_in_report(CUpti_CallbackId id, const char *name, const void *paramete
                                        .functionParams = parameters,
                                        .functionReturnValue = result,
                                        .context = stand_in_context()});
+    }
+    is_in_callback = false;
+    if (locks) {
+        pthread_mutex_unlock(&callback_lock);
     }
 }
 
@@ -60,6 +77,17 @@ CUresult cuInit(unsigned flags) {
 CUresult cuDeviceGetCount(int *count) {
     *count = STAND_IN_DEVICES;
     TRACED(cuDeviceGetCount, is_initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED, count);
+}
+
+CUresult cuDriverGetVersion(int *driverVersion) {
+    *driverVersion = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev) {
+    *bytes = stand_in_memory();
+    TRACED(cuDeviceTotalMem_v2, dev < STAND_IN_DEVICES ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE,
+           bytes, dev);
 }
 
 static CUresult push(CUcontext context) {
@@ -97,7 +125,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active) {
     *flags = 0;
-    *active = primaries[dev].is_alive;
+    *active = dev < STAND_IN_DEVICES && primaries[dev].is_alive;
     TRACED(cuDevicePrimaryCtxGetState, CUDA_SUCCESS, dev, flags, active);
 }
 
@@ -132,6 +160,10 @@ static CUresult destroy_context(CUcontext context) {
 }
 
 CUresult cuCtxDestroy(CUcontext ctx) { TRACED(cuCtxDestroy_v2, destroy_context(ctx), ctx); }
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
+    TRACED(cuDevicePrimaryCtxReset_v2, destroy_context(&primaries[dev]), dev);
+}
 
 static void *run_host_function(void *item) {
     const struct host_function *queued_item = item;
@@ -196,7 +228,36 @@ CUresult cuEventDestroy(CUevent hEvent) {
 
 static CUresult capture(CUstream stream) {
     captured = stream;
+    captured_graph = malloc(120);
     return CUDA_SUCCESS;
+}
+
+/* Of the ways to fail, only the wrong thread leaves the capture open. */
+static CUresult end_capture(CUgraph *graph) {
+    if (stand_in.end_of_capture == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD) {
+        return stand_in.end_of_capture;
+    }
+    captured = NULL;
+    *graph = stand_in.end_of_capture ? NULL : captured_graph;
+    free(stand_in.end_of_capture ? captured_graph : NULL);
+    return stand_in.end_of_capture;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph) {
+    TRACED(cuGraphDestroy, (free(hGraph), CUDA_SUCCESS), hGraph);
+}
+
+static CUresult destroy_stream(CUstream stream) {
+    CUgraph graph = NULL;
+    if (stream == captured) {
+        end_capture(&graph);
+    }
+    free(graph);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream hStream) {
+    TRACED(cuStreamDestroy_v2, destroy_stream(hStream), hStream);
 }
 
 CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
@@ -204,13 +265,14 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
 }
 
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
-    TRACED(cuStreamEndCapture, capture(NULL), hStream, phGraph);
+    TRACED(cuStreamEndCapture, end_capture(phGraph), hStream, phGraph);
 }
 
 /* Only the per-thread stream counts as a blocking one. */
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
     bool is_blocked = captured == CU_STREAM_PER_THREAD;
-    *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+    *captureStatus =
+        captured == hStream ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
     TRACED(cuStreamIsCapturing, is_blocked ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT : CUDA_SUCCESS,
            hStream, captureStatus);
 }

@@ -16,19 +16,21 @@ typedef struct block {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static block blocks[MAX_BLOCKS];
 static size_t slots_used = 1, first_vacant;
+static _Atomic size_t bytes_taken; /* on all devices together */
 static CUmemGenericAllocationHandle last_mapped;
 
 static block *block_at(uint64_t name) { return &blocks[(name >> SLOT_SHIFT) % MAX_BLOCKS]; }
 
 /* `name` is any of the driver's 64-bit types. The latest to be freed is the first to be reused. */
 static CUresult take(void *name, block wanted) {
-    if (stand_in.refuses_allocations) {
+    if (stand_in.refuses_allocations || bytes_taken + wanted.size > stand_in_memory()) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     pthread_mutex_lock(&lock);
     size_t slot = first_vacant ? first_vacant : slots_used++;
     first_vacant = blocks[slot].next_vacant;
     blocks[slot] = wanted;
+    bytes_taken += wanted.size;
     pthread_mutex_unlock(&lock);
     stand_in.allocations++;
     memcpy(name, &(uint64_t){slot << SLOT_SHIFT}, sizeof(uint64_t));
@@ -55,6 +57,7 @@ static CUresult give_back(uint64_t name) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     pthread_mutex_lock(&lock);
+    bytes_taken -= block_at(name)->size;
     *block_at(name) = (block){.next_vacant = first_vacant};
     first_vacant = name >> SLOT_SHIFT;
     pthread_mutex_unlock(&lock);

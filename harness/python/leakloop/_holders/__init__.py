@@ -6,24 +6,31 @@ It runs once, after a conviction, while the library still knows where each block
 import collections
 import contextlib
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from leakloop import _library
-from leakloop._holders import autograd, garbage, reachable
+from leakloop import _library, _tensors
+from leakloop._holders import arrays, autograd, garbage, reachable
 from leakloop._holders.facts import Holder, LoopFacts
 from leakloop._holders.tree import MAX_OBJECTS, Tree
+from leakloop._pools.pool import Pool
 
 # A holder is named only if this much of what a site holds is accounted for.
 _ENOUGH = 0.5
+# With this much of a pool's growth explained, no library is searched for the rest.
+_NEARLY_ALL = 0.8
 
 
-def find_holders(run: int, facts: LoopFacts, variables: Mapping[str, object]) -> None:
+def find_holders(
+    run: int, facts: LoopFacts, variables: Mapping[str, object], pools: Iterable[Pool]
+) -> None:
     """The collector's frozen objects must be thawed."""
     library = _library.library()
     wanted: dict[int, float] = {}
     while (held := library.leakloop_python_site_bytes(run, len(wanted))) >= 0:
         wanted[len(wanted)] = max(1, held * _ENOUGH)
-    if not wanted:
+    growths = {pool: library.leakloop_python_gauge_growth(run, _name(pool)) for pool in pools}
+    growths = {pool: growth for pool, growth in growths.items() if growth > 0}
+    if not wanted and not growths:
         return
     with contextlib.closing(Tree()) as tree:
         types = tree.collected_types()
@@ -31,32 +38,62 @@ def find_holders(run: int, facts: LoopFacts, variables: Mapping[str, object]) ->
             raise MemoryError
         # The user's own variables come first, and usually spare the walk through every library.
         tree.add_users_roots(variables)
-        _explain(run, tree, facts, wanted)
-        if wanted:
+        _Search(run, tree, facts, is_whole=False).explain(wanted, growths)
+        if wanted or growths:
             tree.add_other_roots()
-            _explain(run, tree, facts, wanted)
+            _Search(run, tree, facts, is_whole=True).explain(wanted, growths)
         if wanted and tree.is_cut_short:
             note = f"the search for Python holders stopped at its limit of {MAX_OBJECTS:,} objects"
             library.leakloop_python_note_on_holders(run, _library.encode(note))
 
 
-def _explain(run: int, tree: Tree, facts: LoopFacts, wanted: dict[int, float]) -> None:
-    known: dict[int, Holder] = {}
-    graphs = autograd.growing_graphs(tree.objects[: tree.reached], facts)
-    first = {id(autograd.graph_of(tree.objects[index])) for index in graphs}
-    for site, shares in _weigh(run, tree, first).items():
-        if site not in wanted:
-            continue
+def _name(pool: Pool) -> bytes:
+    return _library.encode(pool.name)
+
+
+class _Search:
+    """One pass over the objects that the tree has so far."""
+
+    def __init__(self, run: int, tree: Tree, facts: LoopFacts, is_whole: bool) -> None:
+        self._run, self._tree, self._facts, self._is_whole = run, tree, facts, is_whole
+        self._graphs = autograd.growing_graphs(tree.objects[: tree.reached], facts)
+        self._known: dict[int, Holder] = {}
+
+    def explain(self, wanted: dict[int, float], growths: dict[Pool, float]) -> None:
+        """Takes out of both what it has explained."""
+        first = {id(_tensors.graph_of(self._tree.objects[index])) for index in self._graphs}
+        for site, shares in (_weigh(self._run, self._tree, first) if wanted else {}).items():
+            if site in wanted and (holder := self._describe(shares, wanted[site])):
+                _library.library().leakloop_python_set_holder(self._run, site, _laid_out(holder))
+                del wanted[site]
+        for pool, growth in list(growths.items()):
+            sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))
+            explained = sum(site.bytes_per_iteration for site in sites)
+            if self._is_whole or explained >= _NEARLY_ALL * growth:
+                for site in sites:
+                    self._blame(pool, site)
+                del growths[pool]
+
+    def _blame(self, pool: Pool, site: arrays.ArraySite) -> None:
+        holder = self._describe(site.shares, site.shares.total() * _ENOUGH)
+        _library.library().leakloop_python_blame_gauge(
+            self._run,
+            _name(pool),
+            site.stack,
+            site.bytes_per_iteration,
+            site.arrays_per_iteration,
+            holder and _laid_out(holder),
+        )
+
+    def _describe(self, shares: Mapping[int, int], enough: float) -> Holder | None:
+        tree = self._tree
         held = {index: size for index, size in shares.items() if index < tree.reached}
         unreached = {index: size for index, size in shares.items() if index >= tree.reached}
-        holder = None
-        if sum(held.values()) >= wanted[site]:
-            holder = reachable.describe(tree, held, facts, graphs, known)
-        elif sum(unreached.values()) >= wanted[site]:
-            holder = garbage.describe(tree, unreached, facts)
-        if holder:
-            _hand_over(run, site, holder)
-            del wanted[site]
+        if sum(held.values()) >= enough:
+            return reachable.describe(tree, held, self._facts, self._graphs, self._known)
+        if sum(unreached.values()) >= enough:
+            return garbage.describe(tree, unreached, self._facts)
+        return None
 
 
 def _weigh(run: int, tree: Tree, first: set[int]) -> dict[int, collections.Counter[int]]:
@@ -75,7 +112,7 @@ def _weigh(run: int, tree: Tree, first: set[int]) -> dict[int, collections.Count
     return by_site
 
 
-def _hand_over(run: int, site: int, holder: Holder) -> None:
+def _laid_out(holder: Holder) -> object:
     encode = _library.encode
     steps = (_library.HolderStep * len(holder.steps))()
     for laid_out, step in zip(steps, holder.steps, strict=True):
@@ -88,4 +125,4 @@ def _hand_over(run: int, site: int, holder: Holder) -> None:
         text=encode(holder.text),
         hint=encode(holder.hint) if holder.hint else None,
     )
-    _library.library().leakloop_python_set_holder(run, site, ctypes.byref(whole))
+    return ctypes.byref(whole)

@@ -1,14 +1,14 @@
 """What PyTorch's tensors and graphs tell about a leak. It never imports torch."""
 
 import collections
-import contextlib
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from leakloop._holders.facts import LoopFacts
+from leakloop._tensors import graph_of, nodes_from, parts_of, saved_by, tensor_type
 
 MAX_NODES = 500_000
 _NODES_IN_ALL = 300_000
@@ -18,51 +18,9 @@ _PARTS_OF_LOOP = 4
 _UNNUMBERED = 2**63
 
 
-class _NoTensor:
-    pass
-
-
-def tensor_type() -> type:
-    found = getattr(sys.modules.get("torch"), "Tensor", None)
-    return found if isinstance(found, type) else _NoTensor
-
-
 def next_node_number() -> int:
     ask = getattr(sys.modules.get("torch.autograd"), "_get_sequence_nr", None)
     return ask() if ask else 0
-
-
-def _field(tensor: object, name: str) -> Any:
-    """Read past whatever a subclass has overridden."""
-    torch = sys.modules["torch"]
-    with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
-        return getattr(torch.Tensor, name).__get__(tensor)
-    return None
-
-
-def graph_of(value: object) -> Any:
-    return _field(value, "grad_fn") if issubclass(type(value), tensor_type()) else None
-
-
-def parts_of(tensor: object) -> dict[str, object]:
-    """What a tensor keeps, some of it out of the collector's sight."""
-    parts = {name: _field(tensor, name) for name in ("grad_fn", "_backward_hooks")}
-    parts["_post_accumulate_grad_hooks"] = _field(tensor, "_post_accumulate_grad_hooks")
-    if parts["grad_fn"] is None:  # Asking any other tensor for it gives a warning.
-        parts["grad"] = _field(tensor, "grad")
-    return {name: part for name, part in parts.items() if part is not None}
-
-
-def nodes_from(root: Any) -> Iterator[Any]:
-    """The nearest first."""
-    seen, queue = {root}, collections.deque([root])
-    while queue:
-        node = queue.popleft()
-        yield node
-        for earlier, _ in node.next_functions:
-            if earlier is not None and earlier not in seen:
-                seen.add(earlier)
-                queue.append(earlier)
 
 
 @dataclass(frozen=True)
@@ -128,8 +86,7 @@ def cycle_through_graph(tensor: object) -> tuple[list[str], str] | None:
         cure = "backward(create_graph=True) makes this cycle: use torch.autograd.grad(), or set "
         return links, cure + ".grad to None after use"
     node = graph_of(tensor)
-    for name in dir(node):
-        if name.startswith("_raw_saved_") and getattr(getattr(node, name), "data", None) is tensor:
-            links = ["a tensor", f"its grad_fn ({type(node).__name__})", "what a pack hook saved"]
-            return links, "have the pack hook return tensor.detach(), and not the tensor itself"
+    if any(saved is tensor for saved in saved_by(node)):
+        links = ["a tensor", f"its grad_fn ({type(node).__name__})", "what a pack hook saved"]
+        return links, "have the pack hook return tensor.detach(), and not the tensor itself"
     return None

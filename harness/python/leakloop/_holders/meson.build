@@ -1,5 +1,6 @@
 package_files = [
   '__init__.py',
+  'arrays.py',
   'autograd.py',
   'facts.py',
   'garbage.py',

@@ -10,7 +10,7 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from leakloop._holders import autograd
+from leakloop import _tensors
 from leakloop._holders.facts import Step, type_name
 
 _LONGEST_KEY = 40
@@ -54,8 +54,8 @@ def _attributes(holder: object) -> dict[Any, object]:
                     found[name] = member.__get__(holder)
     if type(holder) is types.BuiltinMethodType:
         found["__self__"] = holder.__self__
-    if issubclass(type(holder), autograd.tensor_type()):
-        found |= autograd.parts_of(holder)
+    if issubclass(type(holder), _tensors.tensor_type()):
+        found |= _tensors.parts_of(holder)
     own = _own_dict(holder)
     return found | dict(own or {})
 

@@ -6,6 +6,7 @@ import functools
 import sys
 from typing import Any
 
+from leakloop import _tensors
 from leakloop._holders import autograd, naming
 from leakloop._holders.facts import Holder, LoopFacts, Step, type_name
 from leakloop._holders.tree import ROOT, Tree
@@ -83,7 +84,7 @@ def _grow_themselves(tree: Tree, members: list[int], facts: LoopFacts) -> bool:
 
 def _cut_at_graph(tree: Tree, path: list[int]) -> list[int]:
     for at in range(1, len(path)):
-        if tree.objects[path[at]] is autograd.graph_of(tree.objects[path[at - 1]]):
+        if tree.objects[path[at]] is _tensors.graph_of(tree.objects[path[at - 1]]):
             return path[:at]
     return path
 
@@ -160,7 +161,7 @@ def _hint(objects: list[Any], name: naming.Name) -> str | None:
     metric: Any = getattr(sys.modules.get("torchmetrics"), "Metric", ())
     items = naming.sample_of(last)
     if any(
-        map(autograd.graph_of, items + [part for each in items for part in naming.sample_of(each)])
+        map(_tensors.graph_of, items + [part for each in items for part in naming.sample_of(each)])
     ):
         return "its tensors keep their autograd graphs: store .detach() or .item(), and bound it"
     if issubclass(type(last), dict) and name.written.endswith("_hooks"):
@@ -176,7 +177,7 @@ def _hint(objects: list[Any], name: naming.Name) -> str | None:
 def _why_cache_misses(cache: object) -> str:
     newest = next(reversed(cache), ()) if type(cache) is dict else ()
     parts = newest if type(newest) is tuple else ()
-    has_tensor = any(issubclass(type(part), autograd.tensor_type()) for part in parts)
+    has_tensor = any(issubclass(type(part), _tensors.tensor_type()) for part in parts)
     return (
         "; its keys hold tensors, which hash by identity, so equal ones miss" if has_tensor else ""
     )

@@ -10,8 +10,8 @@ import threading
 import types
 from collections.abc import Iterable, Iterator, Mapping, Set
 
-from leakloop import _frames
-from leakloop._holders import autograd, naming
+from leakloop import _frames, _tensors
+from leakloop._holders import naming
 
 MAX_OBJECTS = 3_000_000
 ROOT = -1
@@ -114,13 +114,13 @@ class Tree:
             self._walk()
 
     def _walk(self) -> None:
-        objects, tensor_type = self.objects, autograd.tensor_type()
+        objects, tensor_type = self.objects, _tensors.tensor_type()
         while self.reached < len(objects) < MAX_OBJECTS:
             index, holder = self.reached, objects[self.reached]
             self.reached += 1
             children: Iterable[object] = gc.get_referents(holder)
             if issubclass(type(holder), tensor_type):
-                children = [*children, *autograd.parts_of(holder).values()]
+                children = [*children, *_tensors.parts_of(holder).values()]
             for child in children:
                 if id(child) in self._seen:
                     continue

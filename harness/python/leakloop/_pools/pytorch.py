@@ -1,0 +1,95 @@
+"""PyTorch's caching allocators: on CUDA, ROCm and XPU, and for pinned memory."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from leakloop import _tensors
+from leakloop._pools.pool import Pool, Storage, Unmeasured, Usage
+
+
+def pools(torch: Any) -> Iterator[Pool | Unmeasured]:
+    if hasattr(torch, "cuda"):
+        yield from _cuda_pools(torch)
+    xpu = getattr(torch, "xpu", None)
+    if hasattr(xpu, "memory_stats_as_nested_dict"):
+        yield from (_device_pool(xpu, "xpu", device, None) for device in range(xpu.device_count()))
+
+
+def _cuda_pools(torch: Any) -> Iterator[Pool | Unmeasured]:
+    cuda, is_rocm = torch.cuda, bool(getattr(getattr(torch, "version", None), "hip", None))
+    switches = ["PYTORCH_NO_CUDA_MEMORY_CACHING"] + ["PYTORCH_NO_HIP_MEMORY_CACHING"] * is_rocm
+    backend = getattr(cuda, "get_allocator_backend", lambda: "native")
+    if cuda.device_count() == 0:  # Unlike is_available(), it does not start CUDA.
+        yield Unmeasured("torch.cuda", "PyTorch sees no GPU")
+        return
+    if any(os.environ.get(name, "0") not in ("", "0") for name in switches):
+        yield Unmeasured("torch.cuda", "PyTorch's caching allocator is switched off")
+    elif backend() not in ("native", "cudaMallocAsync"):
+        yield Unmeasured("torch.cuda", f"the allocator {backend()!r} keeps no statistics")
+    else:
+        for device in range(cuda.device_count()):
+            source = None if is_rocm else f"cuda:{device}"
+            yield _device_pool(cuda, "cuda", device, source, backend() == "cudaMallocAsync")
+    if hasattr(cuda, "host_memory_stats_as_nested_dict"):
+        read = functools.partial(_pinned_usage, cuda)
+        source = None if is_rocm else "cuda:host"
+        yield Pool("torch.cuda:pinned", read, storages_where(_is_pinned), source)
+
+
+def _device_pool(
+    backend: Any, kind: str, device: int, source: str | None, passes_on: bool = False
+) -> Pool:
+    """With `passes_on`, the pool is the driver's own, whose meter sees each tensor."""
+    memory = functools.cache(lambda: backend.get_device_properties(device).total_memory)
+
+    def current(statistics: Any, name: str) -> int:
+        return int(statistics.get(name, {}).get("all", {}).get("current", 0))
+
+    def read() -> Usage:
+        statistics = backend.is_initialized() and backend.memory_stats_as_nested_dict(device)
+        if not statistics or current(statistics, "reserved_bytes") == 0:
+            return Usage()  # A synchronize would set up a device that the program does not use.
+        if not getattr(backend, "is_current_stream_capturing", bool)():
+            backend.synchronize(device)
+        allocated = current(statistics, "allocated_bytes")
+        within_a_step = statistics["allocated_bytes"]["all"].get("peak", allocated) - allocated
+        return Usage(
+            # Old releases and the driver's pool know only the rounded sizes.
+            in_use=current(statistics, "requested_bytes") or allocated,
+            reserved=allocated if passes_on else current(statistics, "reserved_bytes"),
+            capacity=memory() - within_a_step,
+        )
+
+    def is_here(storage: Any) -> bool:
+        return (storage.device.type, storage.device.index) == (kind, device)
+
+    return Pool(f"torch.{kind}:{device}", read, storages_where(is_here), source)
+
+
+def _pinned_usage(cuda: Any) -> Usage:
+    statistics = cuda.is_initialized() and cuda.host_memory_stats_as_nested_dict()
+    if not statistics:
+        return Usage()
+    # The names changed with release 2.9.
+    is_old = "active_bytes" not in statistics
+    names = ("allocated_bytes", "reserved_bytes") if is_old else ("active_bytes", "allocated_bytes")
+    return Usage(*(statistics[name]["current"] for name in names))
+
+
+def _is_pinned(storage: Any) -> bool:
+    return storage.device.type == "cpu" and bool(storage.is_pinned())
+
+
+def storages_where(
+    is_wanted: Callable[[Any], bool],
+) -> Callable[[object, set[object]], Iterator[Storage]]:
+    def storages_of(value: object, seen_nodes: set[object]) -> Iterator[Storage]:
+        if issubclass(type(value), _tensors.tensor_type()):
+            for tensor in (value, *_tensors.saved_for_backward(value, seen_nodes)):
+                storage = _tensors.storage_of(tensor)
+                if storage is not None and is_wanted(storage):
+                    yield Storage(storage._cdata, storage.nbytes())
+
+    return storages_of

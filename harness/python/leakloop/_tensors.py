@@ -1,0 +1,78 @@
+"""Reads PyTorch's tensors and graphs without running the program's code or importing torch."""
+
+import collections
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+
+class _NoTensor:
+    pass
+
+
+def tensor_type() -> type:
+    found = getattr(sys.modules.get("torch"), "Tensor", None)
+    return found if isinstance(found, type) else _NoTensor
+
+
+def _field(tensor: object, name: str) -> Any:
+    """Read past whatever a subclass has overridden."""
+    torch = sys.modules["torch"]
+    with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
+        return getattr(torch.Tensor, name).__get__(tensor)
+    return None
+
+
+def graph_of(value: object) -> Any:
+    return _field(value, "grad_fn") if issubclass(type(value), tensor_type()) else None
+
+
+def storage_of(tensor: object) -> Any:
+    """None for a tensor that has none of its own, such as a sparse one."""
+    torch = sys.modules["torch"]
+    with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
+        return torch.Tensor.untyped_storage(tensor)
+    return None
+
+
+def parts_of(tensor: object) -> dict[str, object]:
+    """What a tensor keeps, some of it out of the collector's sight."""
+    parts = {name: _field(tensor, name) for name in ("grad_fn", "_backward_hooks")}
+    parts["_post_accumulate_grad_hooks"] = _field(tensor, "_post_accumulate_grad_hooks")
+    if parts["grad_fn"] is None:  # Asking any other tensor for it gives a warning.
+        parts["grad"] = _field(tensor, "grad")
+    return {name: part for name, part in parts.items() if part is not None}
+
+
+def nodes_from(root: Any, seen: set[object] | None = None) -> Iterator[Any]:
+    """The nearest first. Those in `seen` are left out, and the others added to it."""
+    seen = set() if seen is None else seen
+    queue = collections.deque([root])
+    while queue:
+        node = queue.popleft()
+        if node is not None and node not in seen:
+            seen.add(node)
+            yield node
+            queue.extend(earlier for earlier, _ in node.next_functions)
+
+
+@functools.cache
+def _saved_names(kind: type) -> list[str]:
+    return [name for name in dir(kind) if name.startswith("_raw_saved_")]
+
+
+def saved_by(node: Any) -> Iterator[object]:
+    """As they were packed, since unpacking would run the program's hooks."""
+    for name in _saved_names(node.__class__):
+        try:
+            saved = getattr(node, name)
+            yield from [each.data for each in (saved if type(saved) is tuple else (saved,))]
+        except (AttributeError, RuntimeError):  # An old release, or backward has released them.
+            continue
+
+
+def saved_for_backward(tensor: object, seen_nodes: set[object]) -> Iterator[object]:
+    for node in nodes_from(graph_of(tensor), seen_nodes):
+        yield from (each for each in saved_by(node) if issubclass(type(each), tensor_type()))

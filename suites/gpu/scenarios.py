@@ -1,0 +1,115 @@
+"""What must come of each loop in fixtures/gpu. The loops of one job share a process."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Truth:
+    name: str
+    meter: str | None = None  # the one that leaks, on a GPU
+    rate: float | None = None
+    place: str | None = None  # a function on the first site's stack, or the comment on its line
+    holder: str | None = None
+    is_flat: bool = False  # so no host meter moves either
+    needs_driver: bool = True  # the cuda meter must have measured
+
+
+@dataclass(frozen=True)
+class Job:
+    group: str
+    program: str
+    truths: list[Truth]
+    variables: dict[str, str] = field(default_factory=dict)
+    title: str = ""
+    arguments: list[str] | None = None  # the truths' names, unless given
+
+
+def _runtime_jobs(linkage):
+    def job(*truths, arguments=None):
+        return Job("cudart", linkage, list(truths), title=linkage, arguments=arguments)
+
+    for kind in ("device", "async", "pinned", "managed", "registered"):
+        yield job(Truth(kind, is_flat=True), Truth(f"leak_{kind}", "cuda", 4096, "memory_step"))
+    yield job(*(Truth(f"{kind}_ring") for kind in ("device", "async", "pinned", "registered")))
+    for kind in ("event", "graph"):
+        yield job(Truth(kind, is_flat=True), Truth(f"leak_{kind}", "heap", None, f"{kind}_step"))
+    yield job(
+        Truth("stream", is_flat=True),
+        Truth("host_function", is_flat=True),
+        Truth("failed_capture", is_flat=True),
+        Truth("context_release"),
+        Truth("leak_host_function", "heap", 4096, "finishes_late"),
+    )
+    yield job(Truth("reset"))
+    child = Truth("forked_child", "heap", 4096, "child_step", needs_driver=False)
+    yield job(Truth("fork"), child, arguments=["fork"])
+
+
+def _pytorch_jobs():
+    pool, row = "gauge:torch.cuda:0", 1024
+
+    def job(*truths, title="", **variables):
+        return Job("pytorch", "on_pytorch.py", list(truths), variables, title)
+
+    def leak(name, rate, holder, meter=pool, place=None, **more):
+        return Truth(name, meter, rate, place or name, holder, **more)
+
+    outputs = leak("leak_outputs", 16 * row, "`outputs` holds a growing list")
+    outside = leak("leak_outside_the_pool", 4096, None, "cuda")
+    yield job(Truth("compiled"))
+    yield job(Truth("adam", is_flat=True), outputs, Truth("emptied_cache"))
+    yield job(Truth("variable_batches"))
+    yield job(outside)
+    yield job(Truth("graph_replay"), Truth("graph_capture"))
+    yield job(leak("leak_large_outputs", None, outputs.holder, place="leak_outputs"))
+    yield job(leak("leak_evaluation", None, "`total` holds an autograd graph"))
+    yield job(
+        leak("leak_concatenation", row, "`seen` holds a growing Tensor"),
+        leak("leak_beside_a_list", row, "`kept` holds a growing list"),
+    )
+    yield job(
+        Truth("pinned_batches"),
+        leak("leak_pinned", 4096, "`kept` holds a growing list", "gauge:torch.cuda:pinned"),
+    )
+    displaced = leak(outputs.name, outputs.rate, outputs.holder, needs_driver=False)
+    yield job(
+        Truth("adam"), Truth("after_profiler", needs_driver=False), displaced, title="profiler"
+    )
+    yield job(Truth("with_profiler", needs_driver=False), title="profiler")
+    for title, setting in (
+        ("expandable", "expandable_segments:True"),
+        ("async", "backend:cudaMallocAsync"),
+    ):
+        yield job(Truth("variable_batches"), outputs, title=title, PYTORCH_CUDA_ALLOC_CONF=setting)
+    uncached = Truth(outputs.name, "cuda", outputs.rate, outputs.place)
+    yield job(Truth("adam"), uncached, title="no cache", PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+
+
+def jobs():
+    """The slowest first."""
+    yield from _pytorch_jobs()
+    history = Truth("leak_history", "gauge:jax:0", 16384, "leak_history", "`history` holds a grow")
+    # Its usual three quarters would leave no room for the other jobs.
+    for title, variables in (
+        ("", {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"}),
+        ("on demand", {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}),
+    ):
+        yield Job("jax", "on_jax.py", [Truth("descent"), history], variables, title)
+    results = Truth("leak_results", "gauge:cupy:0", 4096, "leak_results", "`results` holds a grow")
+    outside = Truth("leak_outside_the_pool", "cuda", 4096, "leak_outside_the_pool")
+    yield Job(
+        "cupy", "on_cupy.py", [Truth("fixed_sizes"), results, Truth("variable_sizes"), outside]
+    )
+    yield from _runtime_jobs("shared")
+    yield from _runtime_jobs("static")
+    leaking = Truth("leak_buffers", "opencl", 4096, "leak_buffers", needs_driver=False)
+    yield Job("opencl", "on_opencl.py", [Truth("buffers", needs_driver=False), leaking])
+
+
+COSTS = {
+    "allocate, set and free": Job("cudart", "shared", [], arguments=["cost"]),
+    "small Adam step": Job("pytorch", "on_pytorch.py", [], arguments=["cost_of_a_small_step"]),
+    "transformer step": Job(
+        "pytorch", "on_pytorch.py", [], arguments=["cost_of_a_transformer_step"]
+    ),
+}

@@ -1,0 +1,151 @@
+"""The gauges of the frameworks' pools, on models of those frameworks. ci/gpu has the real ones."""
+
+import ctypes
+import os
+import sys
+import types
+import unittest
+from types import SimpleNamespace
+from unittest import mock
+
+from support import LoopTest, load_meters
+
+GIB = 2**30
+
+
+class Allocator:
+    """One of PyTorch's backends. Only its last device is in use."""
+
+    def __init__(self, devices):
+        self.devices, self.synchronized, self.requested = devices, set(), ctypes.c_int64(4)
+        self.within_a_step = 0
+
+    def device_count(self):
+        return self.devices
+
+    def is_initialized(self):
+        return True
+
+    def synchronize(self, device):
+        self.synchronized.add(device)
+
+    def get_device_properties(self, device):
+        return SimpleNamespace(total_memory=80 * GIB)
+
+    def memory_stats_as_nested_dict(self, device):
+        requested = self.requested.value * (device == self.devices - 1)
+        rounded = (requested + 511) // 512 * 512
+        return {
+            "requested_bytes": {"all": {"current": requested}},
+            "allocated_bytes": {"all": {"current": rounded, "peak": rounded + self.within_a_step}},
+            "reserved_bytes": {"all": {"current": rounded and 2**21}},
+        }
+
+    def take(self, i):
+        self.requested.value += 4
+
+
+class Frameworks(LoopTest):
+    def imported(self, **modules):
+        patch = mock.patch.dict(sys.modules, modules)
+        patch.start()
+        self.addCleanup(patch.stop)
+
+    def assert_grows(self, step, meter, rate):
+        result = self.run_loop(step)
+        found = [(each["meter"], each["per_iteration"]) for each in result["findings"]]
+        self.assertEqual(found, [(meter, rate)])
+        return {each["meter"]: each for each in result["meters"]}
+
+    def unmeasured(self):
+        result = self.assert_clean(lambda i: None)
+        return {each["meter"]: each["why"] for each in result["not_measured"]}
+
+
+class PyTorch(Frameworks):
+    def test_each_device_has_a_gauge_of_requested_bytes_and_shows_its_reserve(self):
+        cuda = Allocator(2)
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+        meters = self.assert_grows(cuda.take, "gauge:torch.cuda:1", 4)
+        self.assertTrue(meters["gauge:torch.cuda:0"]["judged"])
+        reserve = meters["gauge:torch.cuda:1:reserved"]
+        self.assertEqual((reserve["judged"], reserve["final"]), (False, 2**21))
+        self.assertEqual(cuda.synchronized, {1})
+
+    def test_the_cap_is_a_quarter_of_what_the_step_leaves_of_the_device(self):
+        cuda = Allocator(1)
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+        for cuda.within_a_step, cap in ((0, 20 * GIB), (72 * GIB, 2 * GIB)):
+            meters = self.assert_clean(lambda i: None)["meters"]
+            (gauge,) = [each for each in meters if each["meter"] == "gauge:torch.cuda:0"]
+            self.assertAlmostEqual(gauge["cap"], cap, delta=512)
+
+    def test_without_a_gpu_it_is_not_measured(self):
+        self.imported(torch=SimpleNamespace(cuda=Allocator(0), xpu=Allocator(0)))
+        self.assertEqual(self.unmeasured()["gauge:torch.cuda"], "PyTorch sees no GPU")
+
+    def test_xpu(self):
+        xpu = Allocator(1)
+        self.imported(torch=SimpleNamespace(cuda=Allocator(0), xpu=xpu))
+        self.assert_grows(xpu.take, "gauge:torch.xpu:0", 4)
+
+    def test_rocm_has_a_switch_of_its_own_for_the_cache(self):
+        torch = SimpleNamespace(cuda=Allocator(1), version=SimpleNamespace(hip="7.0"))
+        self.imported(torch=torch)
+        self.assert_grows(torch.cuda.take, "gauge:torch.cuda:0", 4)
+        os.environ["PYTORCH_NO_HIP_MEMORY_CACHING"] = "1"
+        self.assertIn("switched off", self.unmeasured()["gauge:torch.cuda"])
+        torch.version.hip = None
+        self.assertNotIn("gauge:torch.cuda", self.unmeasured())
+
+    def test_a_gauge_of_the_users_takes_the_place_of_one_with_its_name(self):
+        cuda = Allocator(1)
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+        self.assert_clean(cuda.take, gauges={"torch.cuda:0": lambda: 0})
+
+
+class Jax(Frameworks):
+    def setUp(self):
+        super().setUp()
+        self.in_use, self.is_started, self.has_statistics = ctypes.c_int64(), True, True
+        self.device = SimpleNamespace(
+            platform="gpu",
+            local_hardware_id=0,
+            client=SimpleNamespace(platform_version="cuda 13000"),
+            memory_stats=self.memory_stats,
+            synchronize_all_activity=lambda: None,
+        )
+        bridge = types.ModuleType("xla_bridge")
+        bridge.backends_are_initialized = lambda: self.is_started
+        jax = SimpleNamespace(local_devices=self.local_devices)
+        self.imported(**{"jax": jax, "jax._src.xla_bridge": bridge})
+
+    def local_devices(self):
+        self.assertTrue(self.is_started, "asking for the devices would start JAX")
+        return [self.device]
+
+    def memory_stats(self):
+        sizes = {"bytes_in_use": self.in_use.value, "pool_bytes": 60 * GIB, "bytes_limit": 60 * GIB}
+        return sizes if self.has_statistics else None
+
+    def take(self, i):
+        self.is_started = True
+        self.in_use.value += 256
+
+    def test_it_is_judged_inside_its_reserve_even_if_it_starts_in_the_loop(self):
+        for self.is_started in (True, False):
+            meters = self.assert_grows(self.take, "gauge:jax:0", 256)
+            self.assertEqual(meters["gauge:jax:0:reserved"]["final"], 60 * GIB)
+
+    def test_on_the_cpu_there_is_no_gauge(self):
+        self.device.platform = "cpu"
+        self.assertNotIn("gauge:jax", str(self.assert_clean(self.take)))
+
+    def test_an_allocator_without_statistics_is_not_measured(self):
+        self.has_statistics = False
+        self.assertIn("no statistics", self.unmeasured()["gauge:jax"])
+
+
+if __name__ == "__main__":
+    load_meters()
+    unittest.main()
