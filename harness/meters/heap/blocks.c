@@ -307,6 +307,13 @@ bool blocks_find(uintptr_t address, block_record *found) {
     return !found->is_own_work;
 }
 
+void blocks_write_off(uintptr_t address) {
+    slot *slot = slot_of(address);
+    if (slot) {
+        empty_slot(slot);
+    }
+}
+
 typedef struct walk {
     block_visitor *visit;
     void *context;

@@ -133,6 +133,9 @@ typedef struct block_record {
 /* Whether a block that the program allocated in the loop starts at `address`. */
 bool blocks_find(uintptr_t address, block_record *found);
 
+/* For a block that is proven lost. It stays counted, but does not pass to the census. */
+void blocks_write_off(uintptr_t address);
+
 typedef void block_visitor(uintptr_t address, const block_record *record, void *context);
 
 /* All live blocks that were born in the loop. `page_map` is from used_pages_open(). */
