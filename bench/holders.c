@@ -116,6 +116,52 @@ static int measure(const shape *shape) {
     return 0;
 }
 
+static void keep_one(void) { chain = node_new(chain); }
+
+static double seconds_for_loops(int count, void (*step)(void)) {
+    double began = seconds_now();
+    for (int i = 0; i < count; i++) {
+        leakloop_run *run = leakloop_begin("one of many", NULL);
+        while (leakloop_next(run)) {
+            step();
+        }
+        leakloop_end(run);
+    }
+    return seconds_now() - began;
+}
+
+/* A search should not pay for what the loops before it have leaked. */
+static int measure_many(const shape *shape) {
+    enum { LOOPS = 300, COMPARED = 30 };
+    close(STDERR_FILENO);
+    seconds_for_loops(1, shape->step); /* loads the symbols */
+    double first = seconds_for_loops(COMPARED, shape->step);
+    double middle = seconds_for_loops(LOOPS - 2 * COMPARED, shape->step);
+    double last = seconds_for_loops(COMPARED, shape->step);
+    printf("  %-52s%7.3f s, the last %d at %.1fx the first\n", shape->name, first + middle + last,
+           COMPARED, last / first);
+    return !strstr(leakloop_message(), shape->answer);
+}
+
+static const shape repeated_shapes[] = {
+    {"300 loops in one process, all lost", NULL, drop_one, "lost: "},
+    {"300 loops in one process, all held by a global", NULL, keep_one, "held by `chain`"},
+};
+
+static int failures_of(int (*measure)(const shape *), const shape *shapes, size_t count) {
+    int failures = 0;
+    for (size_t i = 0; i < count; i++) {
+        fflush(stdout);
+        pid_t child = fork();
+        if (child == 0) {
+            exit(measure(&shapes[i]));
+        }
+        int status;
+        failures += waitpid(child, &status, 0) != child || status != 0;
+    }
+    return failures;
+}
+
 int main(int argc, char **argv) {
     blocks = argc > 1 ? strtoul(argv[1], NULL, 10) : blocks;
     if (argc > 2 || blocks < 2UL * ITERATIONS) {
@@ -123,15 +169,8 @@ int main(int argc, char **argv) {
         return 2;
     }
     printf("the search for holders among %zu blocks: time, and peak memory added\n", blocks);
-    fflush(stdout);
-    int failures = 0;
-    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        pid_t child = fork();
-        if (child == 0) {
-            return measure(&shapes[i]);
-        }
-        int status;
-        failures += waitpid(child, &status, 0) != child || status != 0;
-    }
+    int failures = failures_of(measure, shapes, sizeof shapes / sizeof *shapes);
+    failures += failures_of(measure_many, repeated_shapes,
+                            sizeof repeated_shapes / sizeof *repeated_shapes);
     return failures > 0;
 }

@@ -1,6 +1,7 @@
 holders_plugin = shared_module('holders_plugin', 'plugin.c')
 
 holder_tests = {
+  'harm': 'test_harm.c',
   'kinds': 'test_kinds.c',
   'limits': 'test_limits.c',
   'paths': 'test_paths.c',

@@ -1,71 +1,10 @@
 /* Where the search cannot see everything it says so, claims no loss, and leaves the verdict. */
-#include "holders.h"
+#include "plain_leaks.h"
 
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <pthread.h>
-#include <stddef.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static item *list;
-
-static NOINLINE void keep_one(long i) {
-    (void)i;
-    list = new_item(list);
-}
-
-static NOINLINE void drop_one(long i) {
-    (void)i;
-    keep(hide(malloc(24)));
-}
-
-/* For the rest of this test's process. */
-static void forbid(unsigned call, unsigned action) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, action),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
-}
-
-static json_t *heap_leak_of(void (*body)(long)) {
-    json_t *result = run_loop(body, SHORT_LOOP);
-    assert_verdict(result, "leak", "steady");
-    return finding_on(result, "heap");
-}
-
-START_TEST(it_works_without_process_vm_readv) {
-    forbid(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
-    assert_holder_on(heap_leak_of(keep_one), "held", "held by `list` -> a chain of 256 *");
-    assert_holder_on(heap_leak_of(drop_one), "lost", "*drop_one*");
-}
-END_TEST
-
-static void *idle(void *unused) {
-    pause();
-    return unused;
-}
-
-START_TEST(without_ptrace_it_finds_holders_but_claims_no_loss) {
-    pthread_t other;
-    ck_assert_int_eq(pthread_create(&other, NULL, idle, NULL), 0);
-    forbid(SYS_ptrace, _i ? SECCOMP_RET_KILL_THREAD : SECCOMP_RET_ERRNO | EPERM);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    assert_holder_on(heap_leak_of(keep_one), "held", "held by `list` -> *");
-    assert_no_holder(heap_leak_of(drop_one), "could not be paused");
-    assert_contains(leakloop_message(), "holders: the other threads could not be paused");
-}
-END_TEST
 
 static void leave_address_space(size_t bytes) {
     char sizes[64] = "";
@@ -83,6 +22,28 @@ START_TEST(it_stops_at_its_limit_of_blocks) {
     leave_address_space(300 << 20);
     assert_no_holder(heap_leak_of(drop_one), " blocks");
     assert_contains(leakloop_message(), "stopped at its limit of ");
+}
+END_TEST
+
+static NOINLINE void drop_many(long i) {
+    (void)i;
+    for (int k = 0; k < 1024; k++) {
+        keep(calloc(1, 40)); /* NOLINT(clang-analyzer-unix.Malloc): this is the leak */
+    }
+}
+
+static NOINLINE void keep_many(long i) {
+    for (int k = 0; k < 1024; k++) {
+        keep_one(i);
+    }
+}
+
+/* Together the loops leave more blocks than one search may go through. */
+START_TEST(a_search_is_spared_what_earlier_loops_have_leaked) {
+    for (int loop = 0; loop < 5; loop++) {
+        assert_holder_on(heap_leak_of(_i ? keep_many : drop_many), _i ? "held" : "lost", "*");
+        leave_address_space(400 << 20);
+    }
 }
 END_TEST
 
@@ -137,9 +98,8 @@ int main(void) {
                    it_follows_the_heap_when_that_meter_is_left_out);
     TCase *tests = add_holder_case(suite, "limits");
     tcase_set_tags(tests, "unsanitized");
-    tcase_add_test(tests, it_works_without_process_vm_readv);
-    tcase_add_loop_test(tests, without_ptrace_it_finds_holders_but_claims_no_loss, 0, 2);
     tcase_add_test(tests, it_stops_at_its_limit_of_blocks);
+    tcase_add_loop_test(tests, a_search_is_spared_what_earlier_loops_have_leaked, 0, 2);
     tcase_add_test(tests, it_stops_at_its_limit_of_pointers);
     tcase_add_test(tests, a_child_forked_inside_a_loop_claims_no_loss);
     return suite_run(suite);

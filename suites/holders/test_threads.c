@@ -3,12 +3,8 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static sem_t go, done;
@@ -49,6 +45,68 @@ static void *keep_in_local(void *unused) {
 START_TEST(a_workers_local) {
     assert_holder(run_beside(keep_in_local, take_turn), "held",
                   "held by `jobs` in keep_in_local on another thread -> a chain of 256 blocks *");
+}
+END_TEST
+
+/* read() saves no register, not even the frame pointer. */
+static int orders[2];
+static _Atomic long ordered, carried_out;
+
+#ifdef __clang__
+#define UNOPTIMIZED __attribute__((optnone, noinline))
+#else
+#define UNOPTIMIZED __attribute__((optimize("O0"), noinline))
+#endif
+
+static void *read_with_local_in_register(void *unused) {
+    item *jobs = NULL;
+    static char order;
+    for (; read(orders[0], &order, 1) == 1; carried_out++) {
+        jobs = push(jobs);
+    }
+    free_items(jobs);
+    return unused;
+}
+
+static UNOPTIMIZED void *read_with_local_in_frame(void *unused) {
+    item *jobs = NULL;
+    for (char order; read(orders[0], &order, 1) == 1; carried_out++) {
+        jobs = push(jobs);
+    }
+    free_items(jobs);
+    return unused;
+}
+
+static UNOPTIMIZED void *spin_with_local_in_frame(void *unused) {
+    item *jobs = NULL;
+    while (!stop) {
+        if (carried_out < ordered) {
+            jobs = push(jobs);
+            carried_out++;
+        }
+    }
+    free_items(jobs);
+    return unused;
+}
+
+static void give_order(long i) {
+    ordered += write(orders[1], "", 1);
+    while (carried_out < ordered) {
+        usleep(50);
+    }
+    usleep(i == 255 ? 50000 : 0); /* for the worker to be back where it waits */
+}
+
+static void *(*const workers[])(void *) = {read_with_local_in_register, read_with_local_in_frame,
+                                           spin_with_local_in_frame};
+enum { WORKERS = sizeof workers / sizeof *workers };
+
+START_TEST(a_local_of_a_worker_that_is_blocked_or_running) {
+    pthread_t worker;
+    ck_assert_int_eq(pipe(orders), 0);
+    ck_assert_int_eq(pthread_create(&worker, NULL, workers[_i], NULL), 0);
+    assert_holder_on(finding_on(run_loop(give_order, SHORT_LOOP), "heap"), "held",
+                     "held by `jobs` in *_with_local_* on another thread -> a chain of 25? *");
 }
 END_TEST
 
@@ -98,16 +156,12 @@ static NOINLINE void push_deep_down(long i) {
 }
 
 START_TEST(a_running_threads_register) {
-    assert_holder(run_beside(spin_on_list, push_deep_down), "held",
-                  "held by a register on another thread -> *");
+    json_t *finding = finding_on(run_beside(spin_on_list, push_deep_down), "heap");
+    assert_holder_on(finding, "held", "held by a register on another thread -> *");
+    assert_contains(string_at(finding, "holder_note"), checker_note() ? "" : "inferred");
     free_items((item *)~concealed_list);
 }
 END_TEST
-
-static NOINLINE void drop_one(long i) {
-    (void)i;
-    keep(hide(malloc(24)));
-}
 
 static void *churn(void *unused) {
     for (size_t i = 0; !stop; i++) {
@@ -149,6 +203,7 @@ START_TEST(threads_that_allocate_unmap_and_come_and_go) {
 }
 END_TEST
 
+enum { MOVING_BYTES = 4096 };
 static void **moving;
 static size_t moving_count;
 static pthread_mutex_t moving_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -160,46 +215,35 @@ static NOINLINE void keep_in_moving(long i) {
     }
 }
 
-static void *keep_moving(void *unused) {
+static void *move_by_realloc(void *unused) {
     pthread_mutex_lock(&moving_lock);
     for (size_t i = 0; !stop; i++) {
-        moving = realloc(moving, i % 2 ? 4096 : 65536);
+        moving = realloc(moving, i % 2 ? MOVING_BYTES : 65536);
     }
     return unused;
 }
 
-START_TEST(a_holder_that_is_being_reallocated_is_never_called_lost) {
-    moving = malloc(4096);
+static void *move_by_copy(void *unused) {
     pthread_mutex_lock(&moving_lock);
-    json_t *finding = finding_on(run_beside(keep_moving, keep_in_moving), "heap");
+    for (size_t i = 0; !stop; i++) {
+        void **old = moving;
+        moving = memcpy(malloc(MOVING_BYTES + i % 64 * 1024), old, MOVING_BYTES);
+        explicit_bzero(old, MOVING_BYTES);
+        free(old);
+    }
+    return unused;
+}
+
+START_TEST(a_holder_that_keeps_moving_is_never_called_lost) {
+    moving = malloc(MOVING_BYTES);
+    pthread_mutex_lock(&moving_lock);
+    json_t *finding =
+        finding_on(run_beside(_i % 2 ? move_by_copy : move_by_realloc, keep_in_moving), "heap");
     if (at(finding, "sites.0.holder")) {
         ck_assert_str_eq(string_at(finding, "sites.0.holder.kind"), "held");
     } else {
-        assert_no_holder(finding, "in the middle of a realloc");
+        assert_no_holder(finding, "other threads kept running");
     }
-}
-END_TEST
-
-static _Atomic int interruptions, children_heard_of;
-
-static void *sleep_deaf(void *unused) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
-    while (!stop) {
-        interruptions += usleep(20000) != 0;
-    }
-    return unused;
-}
-
-static void hear_of_child(int number) { children_heard_of += number == SIGCHLD; }
-
-START_TEST(the_program_does_not_notice_the_pause) {
-    signal(SIGCHLD, hear_of_child);
-    assert_holder(run_beside(sleep_deaf, drop_one), "lost", "*drop_one*");
-    ck_assert_int_eq(interruptions, 0);
-    ck_assert_int_eq(children_heard_of, 0);
-    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG | __WALL), -1);
 }
 END_TEST
 
@@ -238,53 +282,10 @@ START_TEST(a_local_of_the_main_thread_while_a_worker_loops) {
 }
 END_TEST
 
-enum { TRANSFER = 1 << 20 };
-
-static int channel[2];
-static char transferred[TRANSFER];
-
-static void *polls(void *unused) {
-    (void)unused;
-    struct epoll_event event = {.events = EPOLLIN};
-    int watcher = epoll_create1(0);
-    epoll_ctl(watcher, EPOLL_CTL_ADD, channel[0], &event);
-    sem_post(&done);
-    bool woke_for_data = epoll_wait(watcher, &event, 1, -1) == 1;
-    close(watcher);
-    return woke_for_data ? channel : NULL;
-}
-
-static void *writes(void *unused) {
-    (void)unused;
-    sem_post(&done);
-    bool is_whole = write(channel[1], transferred, TRANSFER) == TRANSFER;
-    close(channel[1]);
-    return is_whole ? channel : NULL;
-}
-
 static void hoards(long i) {
     (void)i;
     hoard(malloc(64));
 }
-
-START_TEST(a_blocked_call_is_not_cut_short) {
-    pthread_t blocked;
-    void *succeeded;
-    sem_init(&done, 0, 0);
-    ck_assert_int_eq(pipe(channel), 0);
-    ck_assert_int_eq(pthread_create(&blocked, NULL, _i ? writes : polls, NULL), 0);
-    sem_wait(&done);
-    for (int waiting = 0; _i && waiting == 0; usleep(1000)) {
-        ioctl(channel[0], FIONREAD, &waiting);
-    }
-    assert_verdict(run_loop(hoards, SHORT_LOOP), "leak", "steady");
-    char byte[4096] = "";
-    while (_i ? read(channel[0], byte, sizeof byte) > 0 : write(channel[1], byte, 1) < 0) {
-    }
-    pthread_join(blocked, &succeeded);
-    ck_assert(succeeded);
-}
-END_TEST
 
 #ifdef __x86_64__
 static NOINLINE void allocates(void) {
@@ -319,16 +320,15 @@ int main(void) {
     tcase_add_test(tests, a_workers_local);
     tcase_add_test(tests, a_workers_thread_local);
     tcase_add_test(tests, a_local_of_the_main_thread_while_a_worker_loops);
-    tcase_add_test(tests, the_program_does_not_notice_the_pause);
     TCase *busy = add_holder_case(suite, "busy");
     tcase_set_tags(busy, "unsanitized");
     tcase_add_test(busy, a_running_threads_register);
-    tcase_add_loop_test(busy, a_blocked_call_is_not_cut_short, 0, 2);
+    tcase_add_loop_test(busy, a_local_of_a_worker_that_is_blocked_or_running, 0, WORKERS);
 #ifdef __x86_64__
     tcase_add_test(busy, a_coroutine_below_a_guard_page_may_allocate);
 #endif
     tcase_add_loop_test(busy, threads_that_allocate_unmap_and_come_and_go, 0, 4);
-    tcase_add_loop_test(busy, a_holder_that_is_being_reallocated_is_never_called_lost, 0, 8);
+    tcase_add_loop_test(busy, a_holder_that_keeps_moving_is_never_called_lost, 0, 16);
     tcase_add_test(busy, leaked_threads_have_a_note_and_hold_their_memory);
     return suite_run(suite);
 }

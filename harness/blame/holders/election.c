@@ -10,7 +10,6 @@ enum { SHORTEST_CHAIN = 8 };
 typedef struct ballot {
     const reach *reach;
     const voters *voters;
-    uint32_t first_birth, births;
     double bytes[ERAS];
     holder_kind kind;
     uint32_t root;
@@ -21,7 +20,8 @@ static const node *node_of(const ballot *ballot, node_id id) {
 }
 
 static size_t era_of(const ballot *ballot, const node *node) {
-    return (size_t)(node->birth - ballot->first_birth) * ERAS / ballot->births;
+    births births = ballot->voters->births;
+    return (size_t)(node->birth - births.first) * ERAS / (births.last - births.first + 1);
 }
 
 static double weight_of(const ballot *ballot, node_id id) {
@@ -31,14 +31,6 @@ static double weight_of(const ballot *ballot, node_id id) {
 
 static void weigh_eras(ballot *ballot) {
     const voters *voters = ballot->voters;
-    uint32_t first = UINT32_MAX, last = 0;
-    for (size_t i = 0; i < voters->nodes.count; i++) {
-        uint32_t birth = node_of(ballot, voters->nodes.items[i])->birth;
-        first = birth < first ? birth : first;
-        last = birth > last ? birth : last;
-    }
-    ballot->first_birth = first;
-    ballot->births = last - first + 1;
     for (size_t i = 0; i < voters->nodes.count; i++) {
         const node *node = node_of(ballot, voters->nodes.items[i]);
         ballot->bytes[era_of(ballot, node)] += (double)(node->size + 1);

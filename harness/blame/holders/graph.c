@@ -22,8 +22,10 @@ static void add_node(graph *graph, node added) {
 }
 
 static void add_older_block(uintptr_t address, size_t size, bool has_origin, void *graph) {
-    add_node(graph,
-             (node){.start = address, .size = size, .site = NO_SITE, .has_origin = has_origin});
+    if (has_origin || !((struct graph *)graph)->is_glance) {
+        add_node(graph,
+                 (node){.start = address, .size = size, .site = NO_SITE, .has_origin = has_origin});
+    }
 }
 
 static void add_loop_block(uintptr_t address, const block_record *record, void *graph) {
@@ -37,6 +39,9 @@ static void add_loop_block(uintptr_t address, const block_record *record, void *
 }
 
 static void add_mapping(const range *range, bool is_from_loop, void *graph) {
+    if (!is_from_loop && ((struct graph *)graph)->is_glance) {
+        return;
+    }
     add_node(graph, (node){.start = range->start,
                            .size = range->end - range->start,
                            .stack = is_from_loop ? range->origin.stack : NO_STACK,
@@ -86,43 +91,50 @@ static bool sort_nodes(graph *graph) {
 /* An empty block still has an address. */
 static uintptr_t end_of(const node *node) { return node->start + (node->size ? node->size : 1); }
 
-/* A mapping with blocks in it is an allocator's, and the rest of it is free memory. */
-static void drop_arenas(graph *graph) {
+static bool lies_on(const node *node, const buffer *own) {
+    return node->start < (uintptr_t)own->data + own->capacity &&
+           end_of(node) > (uintptr_t)own->data;
+}
+
+/* A mapping with blocks in it is an allocator's, and the rest of it is free memory. What has been
+ * unmapped meanwhile may have made room for our lists, which point to everything. */
+static void drop_false_nodes(graph *graph) {
     node *nodes = graph->nodes.items;
     size_t kept = 0;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         bool overlaps = (i + 1 < graph->nodes.count && nodes[i + 1].start < end_of(&nodes[i])) ||
                         (kept > 0 && nodes[i].start < end_of(&nodes[kept - 1]));
-        if (!nodes[i].is_mapping || !overlaps) {
+        if (!(nodes[i].is_mapping && overlaps) && !lies_on(&nodes[i], &graph->nodes.storage) &&
+            !lies_on(&nodes[i], &graph->landmarks.storage)) {
             nodes[kept++] = nodes[i];
         }
     }
     graph->nodes.count = kept;
 }
 
-static bool set_landmarks(graph *graph) {
+static void set_landmarks(graph *graph) {
     for (size_t i = 0; i < graph->nodes.count; i += NODES_PER_LANDMARK) {
-        if (!LIST_ADD(graph->landmarks, graph->nodes.items[i].start)) {
-            return false;
-        }
+        graph->landmarks.items[graph->landmarks.count++] = graph->nodes.items[i].start;
     }
     if (graph->nodes.count > 0) {
         graph->covered = (span){graph->nodes.items[0].start,
                                 end_of(&graph->nodes.items[graph->nodes.count - 1])};
     }
-    return true;
 }
 
+void graph_add_mappings(graph *graph) { mappings_each(add_mapping, graph); }
+
 bool graph_find_nodes(graph *graph, const memory *memory) {
-    mappings_each(add_mapping, graph);
     census_each(memory->page_map, add_older_block, graph);
     blocks_each(memory->page_map, add_loop_block, graph);
-    if (!graph->shortfall && !sort_nodes(graph)) {
+    size_t landmark_bytes = (graph->nodes.count / NODES_PER_LANDMARK + 1) * sizeof(uintptr_t);
+    if (!graph->shortfall &&
+        !(sort_nodes(graph) && buffer_reserve(&graph->landmarks.storage, landmark_bytes))) {
         graph->shortfall = SHORT_OF_MEMORY;
     }
     if (!graph->shortfall) {
-        drop_arenas(graph);
-        graph->shortfall = set_landmarks(graph) ? SHORT_OF_NOTHING : SHORT_OF_MEMORY;
+        drop_false_nodes(graph);
+        set_landmarks(graph);
     }
     return !graph->shortfall;
 }

@@ -38,9 +38,10 @@ typedef enum shortfall {
     SHORT_OF_MEMORY,
 } shortfall;
 
-/* Starts with only `limits` set. */
+/* Starts with only the first two set. */
 typedef struct graph {
     graph_limits limits;
+    bool is_glance; /* leaves out the older blocks and mappings that have no stack */
     shortfall shortfall;
     LIST(node) nodes; /* by address */
     LIST(edge) edges;
@@ -48,7 +49,10 @@ typedef struct graph {
     span covered;
 } graph;
 
-/* Call with the mmap meter's lock. Returns false, with a shortfall, unless it has them all. */
+/* Call with the mmap meter's lock. */
+void graph_add_mappings(graph *graph);
+
+/* Adds the blocks to those. Returns false, with a shortfall, unless it has them all. */
 bool graph_find_nodes(graph *graph, const memory *memory);
 
 /* With a shortfall, the edges that were found are still true. */

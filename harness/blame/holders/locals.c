@@ -10,13 +10,14 @@ enum { MOST_FRAMES = 1024, MAX_NESTING = 64 };
 typedef struct inspection {
     const libdw *dw;
     snapshot *snapshot;
-    const thread_frame *frame;
-    size_t first_root, past_roots; /* the frame's slots */
+    thread_frame *frame;
     Dwarf_Addr address;
     uintptr_t frame_base; /* 0 if unknown */
     /* The frame's variables are gone through twice: the first time only for where they start. */
     LIST(uintptr_t) starts;
     bool knows_starts;
+    root unread; /* a pointer in a register that could not be read */
+    bool has_several_unread;
 } inspection;
 
 static size_t location_of(const inspection *in, Dwarf_Die *die, unsigned name, Dwarf_Op **steps) {
@@ -61,7 +62,7 @@ static void add_piece(const inspection *in, root named, const Dwarf_Op *step, si
         return;
     }
     uintptr_t start = address_from(in, step);
-    for (size_t i = in->first_root; start && i < in->past_roots; i++) {
+    for (size_t i = in->frame->first_root; start && i < in->frame->past_roots; i++) {
         if (span_holds((span){start, start + size}, roots->found.items[i].offset)) {
             named.node = roots->found.items[i].node;
             named.is_to_start = roots->found.items[i].is_to_start;
@@ -98,10 +99,26 @@ static size_t size_of(const inspection *in, Dwarf_Die *variable, uintptr_t start
     return known ? size : room_at(in, start);
 }
 
+/* `void *` is nearly always a thread's argument, and no container. */
+static bool is_typed_pointer(const libdw *dw, Dwarf_Die type) {
+    Dwarf_Attribute attribute;
+    for (int nesting = 0; nesting < MAX_NESTING; nesting++) {
+        bool is_pointer = dw->dwarf_tag(&type) == DW_TAG_pointer_type;
+        if (!dw->dwarf_formref_die(dw->dwarf_attr_integrate(&type, DW_AT_type, &attribute),
+                                   &type)) {
+            return false;
+        }
+        if (is_pointer) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* An optimizer may split a variable into pieces. Only those in one plain place are followed. */
 static void add_variable(inspection *in, Dwarf_Die *variable, const char *function) {
-    root named = {ROOT_STACK, .thread = in->frame->thread, .frame = in->frame,
-                  .variable = name_of(in, variable), .function = function};
+    root named = {ROOT_STACK, .thread = in->frame->thread, .variable = name_of(in, variable),
+                  .function = function};
     Dwarf_Op *steps;
     size_t count = named.variable ? location_of(in, variable, DW_AT_location, &steps) : 0;
     uintptr_t start = count == 1 ? address_from(in, steps) : 0;
@@ -109,7 +126,14 @@ static void add_variable(inspection *in, Dwarf_Die *variable, const char *functi
         (void)LIST_ADD(in->starts, start);
         return;
     }
-    if (count == 1) {
+    if (count == 1 && is_register(steps) && !in->frame->is_guessed &&
+        register_value(in, steps->atom - DW_OP_reg0) == UNREAD_REGISTER && named.thread &&
+        is_typed_pointer(in->dw, *variable)) {
+        in->has_several_unread |= in->unread.variable && (in->unread.variable != named.variable ||
+                                                          in->unread.function != function);
+        in->unread = named;
+        in->frame->has_unread = true;
+    } else if (count == 1) {
         add_piece(in, named, steps, size_of(in, variable, start));
     }
     for (size_t i = 1; i < count; i++) {
@@ -158,20 +182,17 @@ static bool inspect(inspection *in) {
 }
 
 void locals_name(snapshot *snapshot) {
-    const roots *roots = &snapshot->roots;
+    const frame_list *frames = &snapshot->roots.frames;
     inspection in = {.dw = libdw_load(), .snapshot = snapshot};
-    size_t unnamed = roots->found.count, inspected = 0;
-    for (size_t i = 0; in.dw && i < roots->frames.count && inspected < MOST_FRAMES; i++) {
-        in.frame = &roots->frames.items[i];
-        in.first_root = in.past_roots;
-        while (in.first_root < unnamed && !roots->found.items[in.first_root].frame) {
-            in.first_root++;
-        }
-        in.past_roots = in.first_root;
-        while (in.past_roots < unnamed && roots->found.items[in.past_roots].frame == in.frame) {
-            in.past_roots++;
-        }
-        inspected += inspect(&in);
+    /* The earlier name wins a tie. Of guessed frames, the outer ones are the surer to be live. */
+    for (size_t i = 0, inspected = 0; in.dw && i < 2 * frames->count && inspected < MOST_FRAMES;
+         i++) {
+        bool takes_guessed = i >= frames->count;
+        in.frame = &frames->items[takes_guessed ? 2 * frames->count - 1 - i : i];
+        inspected += in.frame->is_guessed == takes_guessed && inspect(&in);
+    }
+    if (in.unread.variable && !in.has_several_unread) {
+        snapshot->roots.unread = in.unread;
     }
     LIST_RELEASE(in.starts);
 }

@@ -4,6 +4,7 @@
 #include "base/used_pages.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -28,17 +29,18 @@ static region parse_region(const char *line) {
         path += strcspn(path, " \n");
     }
     path += strspn(path, " ");
-    bool is_device = starts_with(path, "anon_inode:") ||
-                     (starts_with(path, "/dev/") && !starts_with(path, "/dev/zero") &&
-                      !starts_with(path, "/dev/shm/"));
+    region.is_device = starts_with(path, "anon_inode:") ||
+                       (starts_with(path, "/dev/") && !starts_with(path, "/dev/zero") &&
+                        !starts_with(path, "/dev/shm/"));
     region.is_file = *path == '/';
-    region.may_hold_pointers = !is_device && (!region.is_file || rest[2] == 'w');
+    region.is_shared = rest[4] == 's';
+    region.may_hold_pointers = !region.is_device && (!region.is_file || rest[2] == 'w');
     return region;
 }
 
-static bool list_regions(memory *memory) {
+static bool list_regions(memory *memory, const char *path) {
     text maps = {0};
-    bool listed = file_read("/proc/thread-self/maps", LONGEST_MAPS, &maps);
+    bool listed = file_read(path, LONGEST_MAPS, &maps);
     for (const char *line = text_string(&maps); listed && *line; line = strchr(line, '\n') + 1) {
         listed = strchr(line, '\n') && LIST_ADD(memory->regions, parse_region(line));
     }
@@ -59,17 +61,35 @@ static size_t copy_in(const memory *memory, uintptr_t address, void *into, size_
 }
 
 bool memory_read(memory *memory, uintptr_t address, void *into, size_t size) {
-    return copy_in(memory, address, into, size) == size;
+    for (size_t done = 0, copied; done < size; done += copied) {
+        copied = copy_in(memory, address + done, (char *)into + done, size - done);
+        if (copied == 0) {
+            return false;
+        }
+    }
+    return true;
 }
 
-bool memory_open(memory *memory) {
-    *memory = (struct memory){.page_map = used_pages_open(),
-                              .file = open("/proc/thread-self/mem", O_RDONLY | O_CLOEXEC)};
-    /* A sandbox may kill the process for a call that it forbids. */
-    memory->prefers_file = memory->file >= 0 && prctl(PR_GET_SECCOMP) > 0;
-    uintptr_t probe;
-    return buffer_reserve(&memory->copy, COPY_SIZE) && list_regions(memory) &&
-           memory_read(memory, (uintptr_t)memory, &probe, sizeof probe);
+static bool open_in(memory *memory, const char *folder, bool is_own) {
+    char path[64];
+    snprintf(path, sizeof path, "%s/pagemap", folder);
+    *memory = (struct memory){.page_map = open(path, O_RDONLY | O_CLOEXEC)};
+    snprintf(path, sizeof path, "%s/mem", folder);
+    memory->file = open(path, O_RDONLY | O_CLOEXEC);
+    /* The call would unshare each page of a child that it reads, and a sandbox may kill for it. */
+    memory->prefers_file = !is_own || (memory->file >= 0 && prctl(PR_GET_SECCOMP) > 0);
+    snprintf(path, sizeof path, "%s/maps", folder);
+    char probe;
+    return buffer_reserve(&memory->copy, COPY_SIZE) && list_regions(memory, path) &&
+           memory_read(memory, (uintptr_t) "", &probe, sizeof probe);
+}
+
+bool memory_open(memory *memory) { return open_in(memory, "/proc/thread-self", true); }
+
+bool memory_open_child(memory *memory, pid_t child) {
+    char folder[32];
+    snprintf(folder, sizeof folder, "/proc/%d", child);
+    return open_in(memory, folder, false);
 }
 
 void memory_close(memory *memory) {

@@ -1,11 +1,12 @@
-/* Reads the process's own memory through the kernel, so that no address can cause a fault. It takes
- * no lock. */
+/* Reads the process's memory, or its replica's, through the kernel, so that no address can cause a
+ * fault. It takes no lock. */
 #ifndef LEAKLOOP_BLAME_HOLDERS_MEMORY_H
 #define LEAKLOOP_BLAME_HOLDERS_MEMORY_H
 
 #include "blame/holders/list.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct span {
     uintptr_t start, end;
@@ -18,7 +19,7 @@ static inline bool span_holds(span span, uintptr_t address) {
 /* One of the kernel's mappings. */
 typedef struct region {
     span span;
-    bool is_file;
+    bool is_file, is_shared, is_device;
     bool may_hold_pointers; /* not a read-only file, nor a device */
 } region;
 
@@ -32,8 +33,9 @@ typedef struct memory {
     bool missed_some; /* of the memory that is in use */
 } memory;
 
-/* Returns false if nothing can be read. Close it in either case. */
+/* Both return false if nothing can be read. Close it in either case. */
 bool memory_open(memory *memory);
+bool memory_open_child(memory *memory, pid_t child);
 void memory_close(memory *memory);
 
 /* Returns NULL if the address is not mapped. */

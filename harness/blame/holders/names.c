@@ -154,8 +154,8 @@ static void add_stack_slot(text *out, const root *root, holder_step *step, arena
         text_format(out, "`%s` in %s", root->variable, root->function ? root->function : "?");
         return;
     }
-    location place = names_locate(root->frame ? root->frame->call.code + 1 : 0);
-    trace trace = symbols_of(&(stack){.depth = root->frame != NULL, .frames = &place}, arena);
+    location place = names_locate(root->code + 1);
+    trace trace = symbols_of(&(stack){.depth = root->code != 0, .frames = &place}, arena);
     text_add(out, trace.depth ? "a stack slot of " : "a stack slot");
     if (trace.depth) {
         step->function = trace.frames[trace.depth - 1].function;

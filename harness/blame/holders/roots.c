@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { WORD = sizeof(uintptr_t), RED_ZONE = 128, MOST_FRAMES = 256 };
+enum { WORD = sizeof(uintptr_t) };
 
 extern void *__libc_stack_end;
 
@@ -116,12 +116,12 @@ static uintptr_t thread_storage_of(finder finder, uintptr_t thread_pointer, size
     return known && storage != UINTPTR_MAX ? storage : 0;
 }
 
-static span static_storage(const roots *roots, const paused_thread *thread) {
+static span static_storage(const roots *roots, const thread_view *thread) {
     uintptr_t end = thread->thread_pointer + roots->descriptor_size;
     return (span){end - roots->static_tls_size, end};
 }
 
-static void scan_thread_storage(finder finder, const paused_thread *thread) {
+static void scan_thread_storage(finder finder, const thread_view *thread) {
     const roots *roots = finder.roots;
     for (size_t i = 0; i < roots->files.count; i++) {
         const loaded_file *file = &roots->files.items[i];
@@ -147,62 +147,53 @@ static span room_around(finder finder, uintptr_t address) {
     return region ? region->span : (span){0, 0};
 }
 
-/* Returns the part of a stack that is in use. `left` gets the thread's own stack if it has left
+/* Returns the part of a stack that may be in use. `left` gets the thread's own stack if it has left
  * that for a coroutine's or a signal handler's; any of it may be in use then. */
-static span live_stack(finder finder, const paused_thread *thread, span *left) {
+static span live_stack(finder finder, const thread_view *thread, span *left) {
     uintptr_t pointer = thread->frame.stack_pointer;
     span main_stack = room_around(finder, (uintptr_t)__libc_stack_end);
-    span own = room_around(finder, thread->thread_pointer), current = room_around(finder, pointer);
+    span own = room_around(finder, thread->thread_pointer);
+    main_stack.end = (uintptr_t)__libc_stack_end;
     own.end = static_storage(finder.roots, thread).start;
+    span home = (thread->id ? thread->id : syscall(SYS_gettid)) == getpid() ? main_stack : own;
     *left = (span){0, 0};
-    if (span_holds(own, pointer)) {
-        current = own;
-    } else if (!span_holds(main_stack, pointer)) {
-        *left = (thread->id ? thread->id : syscall(SYS_gettid)) == getpid() ? main_stack : own;
+    if (!pointer) {
+        return home;
     }
-    uintptr_t lowest = pointer - (thread->id ? RED_ZONE : 0);
-    return (span){lowest > current.start ? lowest : current.start, current.end};
+    if (span_holds(own, pointer) || span_holds(main_stack, pointer)) {
+        return (span){pointer, span_holds(own, pointer) ? own.end : main_stack.end};
+    }
+    *left = home;
+    return (span){pointer, room_around(finder, pointer).end};
 }
 
-static void list_frames(finder finder, const paused_thread *thread) {
-    span left, stack = live_stack(finder, thread, &left);
-    call_frame frame = thread->frame;
-    for (size_t i = 0; i < MOST_FRAMES; i++) {
-        thread_frame listed = {.call = frame, .thread = thread->id};
-        frame_rule rule;
-        bool has_caller = cfi_rule_at(frame.code, &rule) && cfi_step(&frame, &rule, stack.end);
-        listed.top = has_caller ? frame.stack_pointer : 0;
-        if (!LIST_ADD(finder.roots->frames, listed) || !has_caller) {
-            return;
-        }
-    }
-}
-
-static void scan_thread(finder finder, const paused_thread *thread, size_t *next_frame) {
-    const roots *roots = finder.roots;
+static void scan_thread(finder finder, const thread_view *thread) {
+    roots *roots = finder.roots;
     scan_thread_storage(finder, thread);
-    span left, rest = live_stack(finder, thread, &left);
-    root pattern = {ROOT_STACK, .thread = thread->id};
-    for (; *next_frame < roots->frames.count; ++*next_frame) {
-        pattern.frame = &roots->frames.items[*next_frame];
-        if (pattern.frame->thread != thread->id) {
-            break;
-        }
-        if (pattern.frame->top) {
-            scan(finder, pattern, (span){rest.start, pattern.frame->top}, 0);
-            rest.start = pattern.frame->top;
+    if (finder.graph->is_glance) {
+        return;
+    }
+    span left, stack = live_stack(finder, thread, &left);
+    size_t next_frame = roots->frames.count, next_root = roots->found.count;
+    frames_add(&roots->frames, finder.memory, thread, stack);
+    scan(finder, (root){ROOT_STACK, .thread = thread->id}, stack, 0);
+    for (; next_frame < roots->frames.count; next_frame++) {
+        thread_frame *frame = &roots->frames.items[next_frame];
+        frame->first_root = frame->past_roots = next_root;
+        for (; next_root < roots->found.count && roots->found.items[next_root].offset < frame->top;
+             frame->past_roots = ++next_root) {
+            root *slot = &roots->found.items[next_root];
+            slot->code = slot->offset >= frame->call.stack_pointer ? frame->call.code : 0;
         }
     }
-    pattern.frame = NULL;
-    scan(finder, pattern, rest, 0);
-    scan(finder, pattern, left, 0);
+    scan(finder, (root){ROOT_STACK, .thread = thread->id}, left, 0);
     finder.pattern = (root){ROOT_REGISTER, .thread = thread->id};
-    add_roots(0, thread->registers, REGISTER_WORDS, &finder);
+    add_roots(0, thread->registers, KEPT_REGISTERS, &finder);
 }
 
 /* leakloop's own frames are full of what earlier calls have left there. */
-static paused_thread this_thread_in_program(finder finder, call_frame frame) {
-    paused_thread self = {.frame = frame, .thread_pointer = (uintptr_t)pthread_self()};
+static thread_view this_thread_in_program(finder finder, call_frame frame) {
+    thread_view self = {.frame = frame, .thread_pointer = (uintptr_t)pthread_self()};
     span left, stack = live_stack(finder, &self, &left);
     frame_rule rule;
     while (is_leakloop_code((void *)self.frame.code) && cfi_rule_at(self.frame.code, &rule) &&
@@ -215,7 +206,7 @@ static paused_thread this_thread_in_program(finder finder, call_frame frame) {
 }
 
 void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
-                const paused *others) {
+                const others *others) {
     finder finder = {.roots = roots, .graph = graph, .memory = memory};
     for (size_t i = 0; i < roots->data.count; i++) {
         const loaded_file *file = &roots->files.items[roots->data.items[i].file];
@@ -226,16 +217,18 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
         scan(finder, (root){.kind = ROOT_UNJOINED},
              (span){descriptor, descriptor + roots->descriptor_size}, 0);
     }
-    /* Roots point to frames, so the list of frames must have stopped growing. */
-    paused_thread self = this_thread_in_program(finder, caller);
-    list_frames(finder, &self);
-    for (size_t i = 0; i < others->threads.count; i++) {
-        list_frames(finder, &others->threads.items[i]);
-    }
-    size_t next_frame = 0;
-    scan_thread(finder, &self, &next_frame);
-    for (size_t i = 0; i < others->threads.count; i++) {
-        scan_thread(finder, &others->threads.items[i], &next_frame);
+    /* The environment may point to blocks, and lies above the main thread's frames. */
+    uintptr_t above_frames = (uintptr_t)__libc_stack_end;
+    scan(finder, (root){.kind = ROOT_STACK},
+         (span){above_frames, room_around(finder, above_frames).end}, 0);
+    thread_view self = this_thread_in_program(finder, caller);
+    scan_thread(finder, &self);
+    for (const thread_view *each = others->items; each < others->items + others->count; each++) {
+        if (each->thread_pointer) {
+            scan_thread(finder, each);
+            roots->other_threads++;
+            roots->unread = (root){ROOT_REGISTER, .thread = each->id};
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 #ifndef LEAKLOOP_BLAME_HOLDERS_ROOTS_H
 #define LEAKLOOP_BLAME_HOLDERS_ROOTS_H
 
+#include "blame/holders/frames.h"
 #include "blame/holders/graph.h"
-#include "blame/holders/pause.h"
 
 typedef enum root_kind {
     ROOT_GLOBAL,
@@ -21,12 +21,6 @@ typedef struct loaded_file {
     bool is_system, is_allocator;
 } loaded_file;
 
-typedef struct thread_frame {
-    call_frame call;
-    uintptr_t top; /* 0 if unknown */
-    pid_t thread;  /* 0 for the loop's */
-} thread_frame;
-
 typedef struct root {
     root_kind kind;
     node_id node;
@@ -34,7 +28,7 @@ typedef struct root {
     uintptr_t offset;                /* in the file or its thread-local storage; else the address */
     const loaded_file *file;         /* for a global or thread-local */
     pid_t thread;                    /* 0 for the loop's */
-    const thread_frame *frame;       /* may be NULL */
+    uintptr_t code;                  /* of the frame that a stack slot is in, or 0 */
     const char *variable, *function; /* a local variable that is in scope, and whose it is */
 } root;
 
@@ -49,17 +43,19 @@ typedef struct roots {
     LIST(file_data) data;
     size_t static_tls_size, descriptor_size; /* of each thread; the first includes the second */
     LIST(uintptr_t) unjoined;                /* descriptors */
-    LIST(thread_frame) frames;
+    frame_list frames;
     LIST(root) found; /* those on one stack are in the order of their addresses */
+    size_t other_threads;
+    root unread; /* the best name for the registers of theirs that could not be read */
     bool missed_some;
 } roots;
 
-/* This takes locks, so call it before threads are paused. */
+/* Lists the loaded files and the ended threads. */
 void roots_prepare(roots *roots);
 
 /* `caller` is a frame of this thread that is still active. */
 void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
-                const paused *others);
+                const others *others);
 
 void roots_release(roots *roots);
 

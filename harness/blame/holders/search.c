@@ -3,7 +3,12 @@
 #include "blame/holders/locals.h"
 #include "blame/holders/rivals.h"
 #include "blame/holders/wording.h"
+#include "meters/heap/blocks.h"
+#include "meters/heap/origins.h"
 #include "meters/meter.h"
+
+#include <errno.h>
+#include <pthread.h>
 
 #define NO_MEMORY "there was no memory left for the search"
 
@@ -38,8 +43,9 @@ static rank rank_of(const root *root) {
 static bool all_are_reached(search *search) {
     voters *voters = &search->voters;
     for (; search->reached_count < search->question_count; search->reached_count++) {
-        voters_call(voters, search->questions[search->reached_count].stack);
-        for (size_t i = 0; i < voters->nodes.count; i++) {
+        const question *question = &search->questions[search->reached_count];
+        voters_call(voters, question->stack);
+        for (size_t i = 0; !question->holder && i < voters->nodes.count; i++) {
             if (!search->reach.visits.items[voters->nodes.items[i]].depth) {
                 return false;
             }
@@ -89,9 +95,14 @@ static bool find_paths(search *search) {
         if (all_are_reached(search)) {
             return true;
         }
+        /* Any later round could be outranked by a path through the blocks that were left out. */
+        if (search->snapshot.graph.is_glance) {
+            return false;
+        }
     }
     /* A pointer that was missed could be the one that holds them. */
-    return search->snapshot.gap.length > 0 || reach_class_the_rest(&search->reach);
+    return search->snapshot.gap.length > 0 || search->snapshot.is_tentative ||
+           reach_class_the_rest(&search->reach);
 }
 
 /* Returns the paths that `elected` is about, or NULL when out of memory. */
@@ -114,6 +125,55 @@ static const reach *elect(search *search, elected *elected) {
     return &search->reach;
 }
 
+static node_id head_of(const reach *reach, node_id node) {
+    while (reach->visits.items[node].parent != NO_NODE) {
+        node = reach->visits.items[node].parent;
+    }
+    return node;
+}
+
+/* What is dropped stops growing, so a loss comes in many pieces, each from a short stretch of the
+ * loop. A piece that grew throughout was held, by one of the few pointers that cannot be read. */
+static bool hangs_from_unread_register(const search *search, node_id elected) {
+    const reach *reach = &search->reach;
+    const voters *voters = &search->voters;
+    const node_id *at = reach->order.items, *end = at + reach->order.count;
+    for (node_id head = head_of(reach, elected); *at != head; at++) {
+    }
+    births all = voters->births, piece = NO_BIRTHS;
+    do {
+        if (voters->by_node.items[*at]) {
+            births_add(&piece, &reach->graph->nodes.items[*at]);
+        }
+    } while (++at < end && reach->visits.items[*at].parent != NO_NODE);
+    size_t threads = search->snapshot.roots.other_threads;
+    return threads > 0 && (piece.count > 1 || all.count == 1) &&
+           piece.count * (threads + 1) >= all.count &&
+           piece.last - piece.first >= (all.last - all.first) / 4 * 3;
+}
+
+/* Earlier calls leave copies of a register on the stack. */
+static bool is_copy_of_unread_register(const roots *roots, const root *slot) {
+    bool is_unnamed = slot->kind == ROOT_STACK && !slot->variable && roots->unread.variable;
+    for (size_t i = 0; is_unnamed && i < roots->frames.count; i++) {
+        if (roots->frames.items[i].thread == slot->thread && roots->frames.items[i].has_unread) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Otherwise every later search would go through all that the earlier loops have lost. */
+static void write_off(const search *search, uint16_t site) {
+    const graph *graph = &search->snapshot.graph;
+    for (node_id id = 0; site != NO_SITE && id < graph->nodes.count; id++) {
+        const node *node = &graph->nodes.items[id];
+        if (node->site == site && search->reach.visits.items[id].kind != HOLDER_HELD) {
+            blocks_write_off(node->start);
+        }
+    }
+}
+
 static void answer(search *search, question *question, arena *arena) {
     voters_call(&search->voters, question->stack);
     elected elected;
@@ -121,7 +181,17 @@ static void answer(search *search, question *question, arena *arena) {
     if (!paths) {
         question->note = NO_MEMORY;
     } else if (elected.node != NO_NODE) {
-        question->holder = wording_of(paths, &search->snapshot.roots, elected, arena);
+        const roots *roots = &search->snapshot.roots;
+        const visit *visit = &paths->visits.items[elected.node];
+        const root *root = visit->kind == HOLDER_HELD ? &roots->found.items[visit->source] : NULL;
+        if (root ? is_copy_of_unread_register(roots, root)
+                 : hangs_from_unread_register(search, elected.node)) {
+            root = &roots->unread;
+            question->note = "the start of the path is inferred, since not all registers of other "
+                             "threads can be read";
+        }
+        question->holder = wording_of(paths, root, elected, arena);
+        write_off(search, root ? NO_SITE : paths->graph->nodes.items[elected.node].site);
         question->note = question->holder ? question->note : NO_MEMORY;
     } else if (search->voters.nodes.count == 0 && !question->note) {
         question->note = ((const meter *)question->stack->owner)->handles
@@ -130,25 +200,42 @@ static void answer(search *search, question *question, arena *arena) {
     }
 }
 
-void holders_search(question *questions, size_t count, arena *arena) {
+/* Returns whether another look could answer more. */
+static bool take_look(look look, question *questions, size_t count, arena *arena) {
     search search = {.questions = questions, .question_count = count};
     search.rivals = (rivals){.all = &search.reach, .roots = &search.snapshot.roots};
-    bool has_snapshot = snapshot_take(&search.snapshot);
-    bool has_paths = has_snapshot && find_paths(&search);
+    bool has_snapshot = snapshot_take(&search.snapshot, look);
+    bool has_paths = has_snapshot && find_paths(&search), leaves_some = false;
     const text *gap = &search.snapshot.gap;
     const char *note = gap->length ? arena_copy(arena, text_string(gap), gap->length) : NULL;
     if (gap->cut_short || (gap->length && !note) || (has_snapshot && !has_paths)) {
         has_paths = false;
         note = NO_MEMORY;
     }
-    for (size_t i = 0; i < count; i++) {
-        questions[i].note = note;
-        if (has_paths) {
-            answer(&search, &questions[i], arena);
+    for (question *each = questions; each < questions + count; each++) {
+        each->note = each->holder ? each->note : note;
+        if (has_paths && !each->holder) {
+            answer(&search, each, arena);
         }
+        leaves_some |= !each->holder && (!has_paths || search.voters.nodes.count > 0);
     }
+    bool is_tentative = search.snapshot.is_tentative;
     voters_release(&search.voters);
     rivals_release(&search.rivals);
     reach_release(&search.reach);
     snapshot_release(&search.snapshot);
+    return leaves_some && is_tentative;
+}
+
+void holders_search(question *questions, size_t count, arena *arena) {
+    /* A glance spares later searches what the earlier loops have left held. */
+    static look first_look = LOOK_FIRST;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    for (look look = first_look; look <= LOOK_LAST && take_look(look, questions, count, arena);
+         look++) {
+    }
+    first_look = LOOK_GLANCE;
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
 }

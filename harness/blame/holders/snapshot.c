@@ -1,12 +1,12 @@
 #include "blame/holders/snapshot.h"
 
+#include "blame/holders/replica.h"
 #include "meters/heap/census.h"
 #include "meters/limits.h"
 #include "meters/mappings.h"
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 static const graph_limits LIMITS = {
@@ -15,7 +15,11 @@ static const graph_limits LIMITS = {
 /* The search must fit in what a loop may take: it often runs when memory is nearly gone. */
 enum { BYTES_PER_NODE = 112, BYTES_PER_ROOT = 256, BYTES_PER_EDGE = 16 };
 
-enum { MOST_PAUSES = 50, RETRY_NANOSECONDS = 200000 };
+/* Replicas are tried for this long, until one has caught no thread in a realloc. */
+enum { REPLICA_NANOSECONDS = 500000000 };
+
+/* Threads hardly ran if the reading took this many times as long as all of them together. */
+enum { IDLE_RATIO = 50 };
 
 static const char *why_not_here(void) {
 #ifndef __x86_64__
@@ -28,45 +32,6 @@ static const char *why_not_here(void) {
         return "they are not searched for under Valgrind. Run without it to see them";
     }
     return NULL;
-}
-
-/* This thread's own flag lies as far from its thread pointer as that of any other. */
-static bool any_is_resizing(const paused *others, memory *memory) {
-    uintptr_t offset = (uintptr_t)&this_thread.is_resizing - (uintptr_t)pthread_self();
-    for (size_t i = 0; i < others->threads.count; i++) {
-        char flag = 0;
-        memory_read(memory, others->threads.items[i].thread_pointer + offset, &flag, sizeof flag);
-        if (flag) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Returns whether memory can be read, and sets `gap` if it will not be whole. */
-static bool hold_still(paused *others, memory *memory, const char **gap) {
-    for (int pauses = 1;; pauses++) {
-        if (!pause_begin(others)) {
-            *gap = "the other threads could not be paused to read their stacks. That needs ptrace, "
-                   "which a debugger or a sandbox can rule out, and no thread in the middle of a "
-                   "transfer";
-        }
-        if (!memory_open(memory)) {
-            *gap = "the process's memory could not be read. That needs /proc, a few free "
-                   "descriptors, and either process_vm_readv or /proc/self/mem";
-            return false;
-        }
-        if (!any_is_resizing(others, memory)) {
-            return true;
-        }
-        if (pauses == MOST_PAUSES) {
-            *gap = "another thread was always in the middle of a realloc";
-            return true;
-        }
-        memory_close(memory);
-        pause_end(others);
-        nanosleep(&(struct timespec){.tv_nsec = RETRY_NANOSECONDS}, NULL);
-    }
 }
 
 static void explain_shortfall(const graph *graph, text *gap) {
@@ -84,28 +49,133 @@ static void explain_shortfall(const graph *graph, text *gap) {
     }
 }
 
-static const char *first_of(const char *one, const char *another) { return one ? one : another; }
+typedef struct reading_job {
+    graph graph;
+    others others;
+    bool has_nodes, is_resizing;
+} reading_job;
 
-static bool read_process(snapshot *snapshot, const char **gap) {
-    call_frame caller;
-    cfi_capture(&caller);
-    paused others = {0};
-    memory memory;
-    bool has_nodes =
-        hold_still(&others, &memory, gap) && graph_find_nodes(&snapshot->graph, &memory);
-    if (has_nodes) {
-        roots_find(&snapshot->roots, &snapshot->graph, &memory, caller, &others);
-        graph_find_edges(&snapshot->graph, &memory);
+static void find_nodes(reading_job *job, memory *memory) {
+    /* This thread's own flag lies as far from its thread pointer as that of any other. */
+    uintptr_t offset = (uintptr_t)&this_thread.is_resizing - (uintptr_t)pthread_self();
+    for (size_t i = 0; i < job->others.count; i++) {
+        uintptr_t thread_pointer = job->others.items[i].thread_pointer;
+        char flag = 0;
+        job->is_resizing |=
+            thread_pointer && memory_read(memory, thread_pointer + offset, &flag, 1) && flag;
     }
-    pause_end(&others);
-    if (memory.missed_some || snapshot->roots.missed_some) {
-        *gap = first_of(*gap, "some of the process's memory could not be read");
-    }
-    memory_close(&memory);
-    return has_nodes;
+    job->has_nodes = graph_find_nodes(&job->graph, memory);
 }
 
-bool snapshot_take(snapshot *snapshot) {
+static void find_pointers(snapshot *snapshot, memory *memory, const others *others) {
+    call_frame caller;
+    cfi_capture(&caller);
+    roots_find(&snapshot->roots, &snapshot->graph, memory, caller, others);
+    graph_find_edges(&snapshot->graph, memory);
+    snapshot->roots.missed_some |= memory->missed_some;
+}
+
+static bool read_in_place(snapshot *snapshot, look look, const char **gap) {
+    reading_job job = {.graph = snapshot->graph};
+    int64_t began = thread_cpu_time(0);
+    bool knows_others = others_list(&job.others);
+    memory memory;
+    if (memory_open(&memory)) {
+        mappings_lock();
+        graph_add_mappings(&job.graph);
+        mappings_unlock();
+        find_nodes(&job, &memory);
+    } else {
+        *gap = "the process's memory could not be read. That needs /proc, a few free descriptors, "
+               "and either process_vm_readv or /proc/self/mem";
+    }
+    snapshot->graph = job.graph;
+    if (job.has_nodes) {
+        others now = {0}; /* They may have moved while the blocks were listed. */
+        knows_others &= job.others.count == 0 || others_list(&now);
+        find_pointers(snapshot, &memory, &now);
+        LIST_RELEASE(now);
+    }
+    int64_t tolerated = look == LOOK_LAST ? (thread_cpu_time(0) - began) / IDLE_RATIO : 0;
+    bool is_blurred = others_catch_up(&job.others) > tolerated || job.is_resizing;
+    if (!*gap && !knows_others) {
+        *gap = "the other threads' stacks could not be found";
+    } else if (!*gap && is_blurred && look == LOOK_LAST) {
+        *gap = "other threads kept running, and the process could not safely be copied to read it "
+               "at rest";
+    }
+    snapshot->is_tentative = look == LOOK_GLANCE || is_blurred;
+    memory_close(&memory);
+    LIST_RELEASE(job.others);
+    return job.has_nodes;
+}
+
+static void find_nodes_in_replica(void *job) {
+    memory memory;
+    if (memory_open(&memory)) {
+        find_nodes(job, &memory);
+    }
+    memory_close(&memory);
+}
+
+/* `list` has come from the replica, and its storage is still there. */
+static bool fetch(memory *memory, buffer *list, size_t size) {
+    uintptr_t theirs = (uintptr_t)list->data;
+    *list = (buffer){0};
+    return buffer_reserve(list, size) && memory_read(memory, theirs, list->data, size);
+}
+
+/* Sets `may_retry` if it failed only because of the moment. */
+static bool read_replica(snapshot *snapshot, bool *may_retry) {
+    reading_job job = {.graph = snapshot->graph}, done = {0};
+    replica replica = {0};
+    bool is_read = others_list(&job.others);
+    /* Held over the copy, so that the list is true of it. The kernel holds up mmap for as long. */
+    mappings_lock();
+    graph_add_mappings(&job.graph);
+    is_read = is_read && replica_begin(&replica, find_nodes_in_replica, &job, sizeof job);
+    mappings_unlock();
+    others_catch_up(&job.others);
+    if (is_read) {
+        memory memory;
+        graph *graph = &snapshot->graph;
+        is_read = replica_await(&replica, &memory, &done, sizeof done) && done.has_nodes &&
+                  !done.is_resizing;
+        if (is_read) {
+            *graph = done.graph;
+            is_read = fetch(&memory, &graph->nodes.storage, graph->nodes.count * sizeof(node));
+            is_read &= fetch(&memory, &graph->landmarks.storage,
+                             graph->landmarks.count * sizeof(uintptr_t));
+        }
+        if (is_read) {
+            find_pointers(snapshot, &memory, &job.others);
+        }
+        memory_close(&memory);
+    }
+    replica_end(&replica);
+    graph_release(&job.graph);
+    LIST_RELEASE(job.others);
+    *may_retry = done.is_resizing;
+    return is_read;
+}
+
+static int64_t nanoseconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static bool read_at_rest(snapshot *snapshot) {
+    bool is_read = false, may_try = replica_is_safe();
+    for (int64_t end = nanoseconds_now() + REPLICA_NANOSECONDS;
+         may_try && nanoseconds_now() < end;) {
+        is_read = read_replica(snapshot, &may_try);
+    }
+    snapshot->is_tentative = !is_read;
+    return is_read;
+}
+
+bool snapshot_take(snapshot *snapshot, look look) {
     if (why_not_here()) {
         text_add(&snapshot->gap, why_not_here());
         return false;
@@ -115,27 +185,22 @@ bool snapshot_take(snapshot *snapshot) {
                                             .roots = smaller(LIMITS.roots, room / BYTES_PER_ROOT),
                                             .edges = smaller(LIMITS.edges, room / BYTES_PER_EDGE),
                                             .bytes = LIMITS.bytes};
+    snapshot->graph.is_glance = look == LOOK_GLANCE;
     roots_prepare(&snapshot->roots);
-
-    /* A handler might wait for a lock that a paused thread holds, and so might a cancellation. */
-    sigset_t all, before;
-    int cancel_state;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     mappings_lock();
-    const char *gap = first_of(census_gap(), mappings_gap());
-    bool taken = read_process(snapshot, &gap);
+    const char *gap = census_gap() ? census_gap() : mappings_gap();
     mappings_unlock();
-    pthread_setcancelstate(cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
+    bool is_taken =
+        look == LOOK_REPLICA ? read_at_rest(snapshot) : read_in_place(snapshot, look, &gap);
     if (snapshot->graph.shortfall) {
         explain_shortfall(&snapshot->graph, &snapshot->gap);
     } else if (gap) {
         text_add(&snapshot->gap, gap);
+    } else if (snapshot->roots.missed_some && !snapshot->is_tentative) {
+        text_add(&snapshot->gap, "some of the process's memory could not be read");
     }
-    return taken;
+    snapshot->is_tentative &= look == LOOK_GLANCE || !snapshot->gap.length;
+    return is_taken;
 }
 
 void snapshot_release(snapshot *snapshot) {

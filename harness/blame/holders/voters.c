@@ -19,6 +19,7 @@ static void add(voters *voters, node_id id) {
     if (!voters->by_node.items[id]) {
         voters->by_node.items[id] = true;
         voters->nodes.items[voters->nodes.count++] = id;
+        births_add(&voters->births, &voters->graph->nodes.items[id]);
     }
 }
 
@@ -37,6 +38,7 @@ void voters_call(voters *voters, const stack *asked) {
     while (voters->nodes.count > 0) {
         voters->by_node.items[voters->nodes.items[--voters->nodes.count]] = false;
     }
+    voters->births = NO_BIRTHS;
     /* A twin is asked about by itself, and its blocks belong to its plain stack too. */
     for (size_t id = 1, count = stacks_count(); id <= count; id++) {
         voters->by_stack.items[id] = stack_at(id) == asked || plain_stack((stack_id)id) == asked;

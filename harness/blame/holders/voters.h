@@ -4,11 +4,25 @@
 
 #include "blame/holders/graph.h"
 
+typedef struct births {
+    uint32_t first, last;
+    size_t count;
+} births;
+
+#define NO_BIRTHS ((births){.first = UINT32_MAX})
+
+static inline void births_add(births *births, const node *node) {
+    births->first = node->birth < births->first ? node->birth : births->first;
+    births->last = node->birth > births->last ? node->birth : births->last;
+    births->count++;
+}
+
 /* Starts as {0}. */
 typedef struct voters {
     graph *graph;
     LIST(node_id) nodes;
     LIST(bool) by_node, by_stack;
+    births births;
 } voters;
 
 /* Returns false when out of memory. */

@@ -154,7 +154,7 @@ static const char *word_cycle(draft *draft, node_id node) {
     return CYCLE_HINT;
 }
 
-const holder *wording_of(const reach *reach, const roots *roots, elected elected, arena *arena) {
+const holder *wording_of(const reach *reach, const root *root, elected elected, arena *arena) {
     holder *holder = arena_take(arena, sizeof *holder);
     draft draft = {reach, arena, elected.unseen_links,
                    .steps = arena_take(arena, MOST_STEPS * sizeof(holder_step))};
@@ -162,9 +162,9 @@ const holder *wording_of(const reach *reach, const roots *roots, elected elected
         return NULL;
     }
     const visit *visit = &reach->visits.items[elected.node];
-    holder->kind = visit->kind;
-    if (visit->kind == HOLDER_HELD) {
-        holder->hint = word_held(&draft, &roots->found.items[visit->source], elected);
+    holder->kind = root ? HOLDER_HELD : visit->kind;
+    if (root) {
+        holder->hint = word_held(&draft, root, elected);
     } else if (visit->kind == HOLDER_CYCLE) {
         holder->hint = word_cycle(&draft, elected.node);
     } else {

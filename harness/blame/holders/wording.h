@@ -5,7 +5,7 @@
 #include "blame/holders/election.h"
 #include "blame/holders/roots.h"
 
-/* The holder is taken from `arena`. Returns NULL when out of memory. */
-const holder *wording_of(const reach *reach, const roots *roots, elected elected, arena *arena);
+/* `root` is NULL for a lost block. The holder is taken from `arena`; NULL when out of memory. */
+const holder *wording_of(const reach *reach, const root *root, elected elected, arena *arena);
 
 #endif
