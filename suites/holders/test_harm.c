@@ -133,7 +133,7 @@ END_TEST
 
 static void assert_holders_but_no_loss(void) {
     assert_holder_on(heap_leak_of(keep_one), "held", "held by `list` -> *");
-    assert_no_holder(heap_leak_of(drop_one), "could not safely be copied");
+    assert_no_holder(heap_leak_of(drop_one), "no copy of the process");
     ck_assert(!has_made_copy());
 }
 

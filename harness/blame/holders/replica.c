@@ -118,7 +118,7 @@ bool replica_begin(replica *replica, void (*task)(void *job), const void *job, s
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     replica->id = clone(run_errand, errand->stack + sizeof errand->stack,
-                        CLONE_FILES | CLONE_FS | CLONE_UNTRACED, errand);
+                        CLONE_FILES | CLONE_UNTRACED, errand);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return replica->id > 0;
 }

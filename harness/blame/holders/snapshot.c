@@ -49,22 +49,14 @@ static void explain_shortfall(const graph *graph, text *gap) {
     }
 }
 
-typedef struct reading_job {
-    graph graph;
-    others others;
-    bool has_nodes, is_resizing;
-} reading_job;
-
-static void find_nodes(reading_job *job, memory *memory) {
-    /* This thread's own flag lies as far from its thread pointer as that of any other. */
+/* Such a block is in no record. Each thread's flag lies as far from its thread pointer as ours. */
+static bool any_is_resizing(const others *others, memory *memory) {
     uintptr_t offset = (uintptr_t)&this_thread.is_resizing - (uintptr_t)pthread_self();
-    for (size_t i = 0; i < job->others.count; i++) {
-        uintptr_t thread_pointer = job->others.items[i].thread_pointer;
-        char flag = 0;
-        job->is_resizing |=
-            thread_pointer && memory_read(memory, thread_pointer + offset, &flag, 1) && flag;
+    char flag = 0;
+    for (size_t i = 0; i < others->count && !flag; i++) {
+        memory_read(memory, others->items[i].thread_pointer + offset, &flag, sizeof flag);
     }
-    job->has_nodes = graph_find_nodes(&job->graph, memory);
+    return flag;
 }
 
 static void find_pointers(snapshot *snapshot, memory *memory, const others *others) {
@@ -76,44 +68,51 @@ static void find_pointers(snapshot *snapshot, memory *memory, const others *othe
 }
 
 static bool read_in_place(snapshot *snapshot, look look, const char **gap) {
-    reading_job job = {.graph = snapshot->graph};
+    others before = {0}, now = {0};
     int64_t began = thread_cpu_time(0);
-    bool knows_others = others_list(&job.others);
+    bool knows_others = others_list(&before), has_nodes = false, is_blurred = false;
     memory memory;
     if (memory_open(&memory)) {
+        is_blurred = any_is_resizing(&before, &memory);
         mappings_lock();
-        graph_add_mappings(&job.graph);
+        graph_add_mappings(&snapshot->graph);
         mappings_unlock();
-        find_nodes(&job, &memory);
+        has_nodes = graph_find_nodes(&snapshot->graph, &memory);
     } else {
         *gap = "the process's memory could not be read. That needs /proc, a few free descriptors, "
                "and either process_vm_readv or /proc/self/mem";
     }
-    snapshot->graph = job.graph;
-    if (job.has_nodes) {
-        others now = {0}; /* They may have moved while the blocks were listed. */
-        knows_others &= job.others.count == 0 || others_list(&now);
+    if (has_nodes) {
+        knows_others &= before.count == 0 || others_list(&now); /* They may have moved by now. */
         find_pointers(snapshot, &memory, &now);
-        LIST_RELEASE(now);
     }
     int64_t tolerated = look == LOOK_LAST ? (thread_cpu_time(0) - began) / IDLE_RATIO : 0;
-    bool is_blurred = others_catch_up(&job.others) > tolerated || job.is_resizing;
+    is_blurred |= others_catch_up(&before) > tolerated;
     if (!*gap && !knows_others) {
         *gap = "the other threads' stacks could not be found";
     } else if (!*gap && is_blurred && look == LOOK_LAST) {
-        *gap = "other threads kept running, and the process could not safely be copied to read it "
-               "at rest";
+        *gap = "other threads kept running, and no copy of the process could be read instead";
     }
     snapshot->is_tentative = look == LOOK_GLANCE || is_blurred;
     memory_close(&memory);
-    LIST_RELEASE(job.others);
-    return job.has_nodes;
+    LIST_RELEASE(before);
+    LIST_RELEASE(now);
+    return has_nodes;
 }
 
-static void find_nodes_in_replica(void *job) {
+/* Only the replica can walk its records of blocks. All else is read from outside. */
+typedef struct listing {
+    graph graph;
+    others others;
+    bool has_nodes, is_resizing;
+} listing;
+
+static void find_nodes_in_replica(void *context) {
+    listing *job = context;
     memory memory;
     if (memory_open(&memory)) {
-        find_nodes(job, &memory);
+        job->is_resizing = any_is_resizing(&job->others, &memory);
+        job->has_nodes = !job->is_resizing && graph_find_nodes(&job->graph, &memory);
     }
     memory_close(&memory);
 }
@@ -127,7 +126,7 @@ static bool fetch(memory *memory, buffer *list, size_t size) {
 
 /* Sets `may_retry` if it failed only because of the moment. */
 static bool read_replica(snapshot *snapshot, bool *may_retry) {
-    reading_job job = {.graph = snapshot->graph}, done = {0};
+    listing job = {.graph = snapshot->graph}, done = {0};
     replica replica = {0};
     bool is_read = others_list(&job.others);
     /* Held over the copy, so that the list is true of it. The kernel holds up mmap for as long. */
@@ -139,8 +138,7 @@ static bool read_replica(snapshot *snapshot, bool *may_retry) {
     if (is_read) {
         memory memory;
         graph *graph = &snapshot->graph;
-        is_read = replica_await(&replica, &memory, &done, sizeof done) && done.has_nodes &&
-                  !done.is_resizing;
+        is_read = replica_await(&replica, &memory, &done, sizeof done) && done.has_nodes;
         if (is_read) {
             *graph = done.graph;
             is_read = fetch(&memory, &graph->nodes.storage, graph->nodes.count * sizeof(node));
