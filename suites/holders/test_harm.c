@@ -1,6 +1,7 @@
 /* The program must not notice the search. A busy thread makes it copy the process. */
 #include "plain_leaks.h"
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -101,6 +102,32 @@ START_TEST(the_copy_is_not_heard_of_and_leaves_nothing) {
 }
 END_TEST
 
+/* Ends the process as soon as the copy exists, with 0 if that keeps no pipe open. */
+static void *end_beside_copy(void *unused) {
+    siginfo_t event;
+    while (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+    }
+    char byte;
+    _exit(close(channel[1]) != 0 || read(channel[0], &byte, 1) != 0);
+    return unused;
+}
+
+START_TEST(the_copy_keeps_no_pipe_open_and_dies_with_the_program) {
+    ck_assert_int_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    pid_t program = fork();
+    if (program == 0) {
+        ck_assert_int_eq(pipe2(channel, O_NONBLOCK), 0);
+        fill_heap();
+        start(end_beside_copy);
+        heap_leak_of(drop_one);
+        _exit(!checker_note());
+    }
+    int status;
+    ck_assert(waitpid(program, &status, 0) == program && status == 0);
+    ck_assert(waitpid(-1, NULL, __WALL) > 0 || checker_note());
+}
+END_TEST
+
 static void *idle(void *unused) {
     pause();
     return unused;
@@ -167,8 +194,9 @@ END_TEST
 START_TEST(a_copy_that_the_kernel_refuses_costs_only_the_claim_of_a_loss) {
     enum { NOBODY = 65534 };
     /* The limit does not bind root. */
+    const char *results = getenv("LEAKLOOP_RESULTS");
     ck_assert(geteuid() != 0 ||
-              (chmod(getenv("LEAKLOOP_RESULTS"), 0777) == 0 && setresuid(NOBODY, NOBODY, 0) == 0));
+              (results && chmod(results, 0777) == 0 && setresuid(NOBODY, NOBODY, 0) == 0));
     ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);
     start_busy_thread();
     ck_assert_int_eq(setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0}), 0);
@@ -189,6 +217,7 @@ int main(void) {
     tcase_set_tags(tests, "unsanitized");
     tcase_add_test(tests, no_write_is_cut_short);
     tcase_add_test(tests, the_copy_is_not_heard_of_and_leaves_nothing);
+    tcase_add_test(tests, the_copy_keeps_no_pipe_open_and_dies_with_the_program);
     tcase_add_test(tests, no_copy_is_made_for_a_holder_or_beside_sleeping_threads);
     tcase_add_loop_test(tests, memory_that_a_child_does_not_get_still_holds, 0, 3);
     tcase_add_test(tests, locked_pages_are_not_copied);

@@ -17,7 +17,6 @@ static int add_file(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     roots *roots = context;
     loaded_file file = {.base = info->dlpi_addr, .tls_number = info->dlpi_tls_modid};
-    size_t data_before = roots->data.count;
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         span place = {file.base + segment->p_vaddr,
@@ -25,19 +24,14 @@ static int add_file(struct dl_phdr_info *info, size_t size, void *context) {
         if (segment->p_type == PT_TLS) {
             file.tls_size = segment->p_memsz;
         } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
-            roots->missed_some |= !LIST_ADD(roots->data, (file_data){place, roots->files.count});
+            file.data = (span){file.data.end ? file.data.start : place.start, place.end};
         } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
             file.code = place.start + 1;
         }
     }
     /* Any source file will do: the question is whose the module is. */
     file.is_system = !frame_is_users(&(frame){.file = "", .module = info->dlpi_name});
-    bool is_kept = !is_leakloop_code((void *)file.code);
-    if (is_kept && !LIST_ADD(roots->files, file)) {
-        roots->missed_some = true;
-        is_kept = false;
-    }
-    roots->data.count = is_kept ? roots->data.count : data_before;
+    roots->missed_some |= !is_leakloop_code((void *)file.code) && !LIST_ADD(roots->files, file);
     return 0;
 }
 
@@ -208,9 +202,9 @@ static thread_view this_thread_in_program(finder finder, call_frame frame) {
 void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
                 const others *others) {
     finder finder = {.roots = roots, .graph = graph, .memory = memory};
-    for (size_t i = 0; i < roots->data.count; i++) {
-        const loaded_file *file = &roots->files.items[roots->data.items[i].file];
-        scan(finder, (root){ROOT_GLOBAL, .file = file}, roots->data.items[i].span, file->base);
+    for (size_t i = 0; i < roots->files.count; i++) {
+        const loaded_file *file = &roots->files.items[i];
+        scan(finder, (root){ROOT_GLOBAL, .file = file}, file->data, file->base);
     }
     for (size_t i = 0; i < roots->unjoined.count; i++) {
         uintptr_t descriptor = roots->unjoined.items[i];
@@ -234,7 +228,6 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
 
 void roots_release(roots *roots) {
     LIST_RELEASE(roots->files);
-    LIST_RELEASE(roots->data);
     LIST_RELEASE(roots->unjoined);
     LIST_RELEASE(roots->frames);
     LIST_RELEASE(roots->found);

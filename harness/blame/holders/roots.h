@@ -17,6 +17,7 @@ typedef enum root_kind {
 
 typedef struct loaded_file {
     uintptr_t base, code; /* `code` is any address in its code */
+    span data;            /* from its first writable segment to its last */
     size_t tls_number, tls_size;
     bool is_system, is_allocator;
 } loaded_file;
@@ -32,15 +33,9 @@ typedef struct root {
     const char *variable, *function; /* a local variable that is in scope, and whose it is */
 } root;
 
-typedef struct file_data {
-    span span;
-    size_t file;
-} file_data;
-
 /* Starts as {0}. */
 typedef struct roots {
     LIST(loaded_file) files;
-    LIST(file_data) data;
     size_t static_tls_size, descriptor_size; /* of each thread; the first includes the second */
     LIST(uintptr_t) unjoined;                /* descriptors */
     frame_list frames;

@@ -71,6 +71,7 @@ static bool add_mapped_roots(search *search) {
     return true;
 }
 
+/* Returns false when out of memory, or if a glance was not enough. */
 static bool find_paths(search *search) {
     const roots *roots = &search->snapshot.roots;
     if (!reach_open(&search->reach, &search->snapshot.graph) ||
@@ -208,7 +209,8 @@ static bool take_look(look look, question *questions, size_t count, arena *arena
     bool has_paths = has_snapshot && find_paths(&search), leaves_some = false;
     const text *gap = &search.snapshot.gap;
     const char *note = gap->length ? arena_copy(arena, text_string(gap), gap->length) : NULL;
-    if (gap->cut_short || (gap->length && !note) || (has_snapshot && !has_paths)) {
+    if (gap->cut_short || (gap->length && !note) ||
+        (has_snapshot && !has_paths && look != LOOK_GLANCE)) {
         has_paths = false;
         note = NO_MEMORY;
     }
