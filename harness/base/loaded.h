@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_BASE_LOADED_H
 #define LEAKLOOP_BASE_LOADED_H
 
-#include "base/interpose.h"
+#include "base/own_work.h"
 
 /* The first loaded library whose file name starts with `prefix`. All zero if there is none. */
 extent loaded_library_named(const char *prefix);

@@ -1,6 +1,6 @@
 /* The fds meter. It asks the kernel, so it sees every way of opening a descriptor, and no stack. */
+#include "base/limits.h"
 #include "base/numbered.h"
-#include "meters/limits.h"
 #include "meters/meter.h"
 
 #include <errno.h>

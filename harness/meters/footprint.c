@@ -1,7 +1,7 @@
 /* Figures that are shown and never judged, because they depend on timing and on the allocator.
  * Beside the heap meter they tell fragmentation from a leak. */
 #include "base/files.h"
-#include "meters/heap/allocator.h"
+#include "hooks/heap/allocator.h"
 #include "meters/meter.h"
 
 #include <stdio.h>

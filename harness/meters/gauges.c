@@ -1,7 +1,7 @@
 #include "meters/gauges.h"
 
 #include "base/growable.h"
-#include "base/interpose.h"
+#include "base/own_work.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 python_sources = files(
-  'native/advice.c',
-  'native/binding.c',
-  'native/containers.c',
-  'native/line_hook.c',
-  'native/owners.c',
+  '../drivers/python/advice.c',
+  '../drivers/python/binding.c',
+  '../drivers/python/containers.c',
+  '../drivers/python/line_hook.c',
+  '../drivers/python/owners.c',
 )
 
 # `leakloop run` puts this folder on PYTHONPATH, so one install serves every interpreter.

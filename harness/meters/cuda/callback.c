@@ -1,6 +1,6 @@
 #include "meters/cuda/callback.h"
 
-#include "base/interpose.h"
+#include "base/own_work.h"
 #include "meters/cuda/calls.h"
 #include "meters/cuda/contexts.h"
 #include "meters/cuda/inquiry.h"

@@ -1,6 +1,6 @@
 #include "meters/cuda/captures.h"
 
-#include "base/interpose.h"
+#include "base/own_work.h"
 #include "meters/cuda/libraries.h"
 
 #include <pthread.h>

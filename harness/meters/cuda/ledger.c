@@ -1,8 +1,8 @@
 #include "meters/cuda/ledger.h"
 
+#include "base/handles.h"
+#include "hooks/holdings.h"
 #include "meters/cuda/inquiry.h"
-#include "meters/handles.h"
-#include "meters/holdings.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "meters/opencl/in_flight.h"
 
-#include "base/interpose.h"
-#include "meters/handles.h"
+#include "base/handles.h"
+#include "base/own_work.h"
 #include "meters/opencl/objects.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* The OpenCL layer. The loader routes every call through it, whether the program linked the loader
  * or opened it itself. Each call runs as own work, so the driver's caches and threads are not
  * judged: what the driver holds for the program is counted as objects instead. */
-#include "base/interpose.h"
+#include "base/own_work.h"
 #include "meters/opencl/calls.h"
 #include "meters/opencl/in_flight.h"
 #include "meters/opencl/objects.h"

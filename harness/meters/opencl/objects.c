@@ -1,6 +1,6 @@
 #include "meters/opencl/objects.h"
 
-#include "base/interpose.h"
+#include "base/own_work.h"
 #include "meters/opencl/records.h"
 
 pthread_mutex_t objects_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -3,7 +3,7 @@
 #ifndef LEAKLOOP_METERS_OPENCL_OBJECTS_H
 #define LEAKLOOP_METERS_OPENCL_OBJECTS_H
 
-#include "meters/holdings.h"
+#include "hooks/holdings.h"
 
 typedef enum object_kind {
     /* Counted in bytes. */

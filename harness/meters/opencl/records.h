@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_METERS_OPENCL_RECORDS_H
 #define LEAKLOOP_METERS_OPENCL_RECORDS_H
 
-#include "meters/handles.h"
+#include "base/handles.h"
 #include "meters/opencl/objects.h"
 
 #include <pthread.h>

@@ -1,0 +1,77 @@
+#include "base/limits.h"
+
+#include "base/files.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const uint64_t LARGEST_BYTE_CAP = 1ULL << 30;
+
+/* The rest is for the allocator's overhead, leakloop's own, and the step that passes the cap. */
+enum { SHARE_OF_LIMIT = 4 };
+
+enum { STATM_SIZE = 0, STATM_DATA = 5 };
+
+uint64_t soft_limit(int resource) {
+    struct rlimit limit;
+    bool limited = getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return limited ? limit.rlim_cur : UINT64_MAX;
+}
+
+static uint64_t left_of(int resource, unsigned statm_field) {
+    uint64_t limit = soft_limit(resource), pages;
+    if (limit == UINT64_MAX || !file_read_number("/proc/self/statm", statm_field, &pages)) {
+        return limit;
+    }
+    return limit - smaller(limit, pages * (uint64_t)getpagesize());
+}
+
+uint64_t address_space_left(void) {
+    return smaller(left_of(RLIMIT_AS, STATM_SIZE), left_of(RLIMIT_DATA, STATM_DATA));
+}
+
+static uint64_t tightest_above(const char *mount, const char *group, const char *file) {
+    uint64_t tightest = UINT64_MAX;
+    for (int length = (int)strcspn(group, "\n"); length >= 0; length--) {
+        if (group[length] != '/' && group[length] != '\n' && group[length] != '\0') {
+            continue;
+        }
+        char path[PATH_MAX];
+        uint64_t limit;
+        snprintf(path, sizeof path, "/sys/fs/cgroup/%s%.*s/%s", mount, length, group, file);
+        if (file_read_number(path, 0, &limit)) {
+            tightest = smaller(tightest, limit);
+        }
+    }
+    return tightest;
+}
+
+uint64_t cgroup_limit(const char *controller, const char *version_2_file,
+                      const char *version_1_file) {
+    enum { LONGEST_LIST = 64 * 1024 };
+    text groups = {0};
+    uint64_t limit = UINT64_MAX;
+    if (file_read("/proc/self/cgroup", LONGEST_LIST, &groups)) {
+        char key[64];
+        snprintf(key, sizeof key, ":%s:", controller);
+        const char *version_1 = strstr(text_string(&groups), key);
+        const char *version_2 = strstr(text_string(&groups), "0::");
+        if (version_1) {
+            limit = tightest_above(controller, version_1 + strlen(key), version_1_file);
+        } else if (version_2) {
+            limit = tightest_above("", version_2 + strlen("0::"), version_2_file);
+        }
+    }
+    text_release(&groups);
+    return limit;
+}
+
+int64_t default_byte_cap(void) {
+    uint64_t limit = smaller(address_space_left(),
+                             cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
+    uint64_t cap = smaller(LARGEST_BYTE_CAP, limit / SHARE_OF_LIMIT);
+    return cap > 0 ? (int64_t)cap : 1;
+}

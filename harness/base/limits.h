@@ -1,0 +1,21 @@
+/* The process's limits, from which growth caps follow. Free memory plays no part, so a busy machine
+ * gives the same caps as an idle one. Each function returns UINT64_MAX for "no limit". */
+#ifndef LEAKLOOP_BASE_LIMITS_H
+#define LEAKLOOP_BASE_LIMITS_H
+
+#include <stdint.h>
+
+static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+uint64_t soft_limit(int resource);
+
+/* What RLIMIT_AS and RLIMIT_DATA leave beyond what the process has mapped already. */
+uint64_t address_space_left(void);
+
+/* The tightest limit on this process's control group or its ancestors. */
+uint64_t cgroup_limit(const char *controller, const char *version_2_file,
+                      const char *version_1_file);
+
+int64_t default_byte_cap(void);
+
+#endif

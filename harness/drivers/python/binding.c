@@ -1,0 +1,98 @@
+#include "drivers/python/binding.h"
+
+#include "base/own_work.h"
+#include "drivers/loop.h"
+#include "meters/cuda/libraries.h"
+#include "meters/heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int leakloop_python_version(void) { return BINDING_VERSION; }
+
+bool leakloop_python_read_frames(const python_layout *layout, const char *package,
+                                 const char *libraries, int line, int caller_line) {
+    python_call calls[2];
+    bool works = python_frames_start(layout, package, libraries) && python_calls(calls, 2) == 2 &&
+                 python_call_line(calls[0]) == line && python_call_line(calls[1]) == caller_line;
+    if (!works) {
+        python_frames_stop();
+    }
+    return works;
+}
+
+bool leakloop_python_is_library(const char *path) { return python_is_library(path); }
+
+bool leakloop_python_sees(const leakloop_run *run, const void *address) {
+    const books *books = &run->outcome.books;
+    for (const account *each = books->accounts; each < books->accounts + books->account_count;
+         each++) {
+        if (each->meter == &heap_meter && each->started) {
+            enum { DEBUG_ALLOCATOR_MARK = 16 };
+            loop_block block;
+            return heap_find_block(address, &block) ||
+                   (heap_find_block((const char *)address - DEBUG_ALLOCATOR_MARK, &block) &&
+                    block.size > DEBUG_ALLOCATOR_MARK);
+        }
+    }
+    return true;
+}
+
+void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause) {
+    const char *kept = arena_copy(&run->outcome.books.arena, reason, strlen(reason));
+    text_add_printable(outcome_fail(&run->outcome, kept ? kept : "blind"), cause);
+}
+
+void leakloop_python_explain(leakloop_run *run, const char *cause) {
+    if (run->outcome.reason && !strcmp(run->outcome.reason, "other_rank")) {
+        leakloop_python_fail(run, run->outcome.reason, cause);
+    }
+}
+
+void leakloop_python_excuse(leakloop_run *run) { run->outcome.expects_leak = true; }
+
+static int chosen_status;
+static pid_t chosen_by;
+
+/* glibc lets a handler call exit() again, and then runs the remaining handlers. */
+static void replace_status(int status, void *unused) {
+    (void)unused;
+    if ((status == 0 || status == 1) && status != chosen_status && chosen_by == getpid()) {
+        exit(chosen_status);
+    }
+}
+
+void leakloop_python_set_exit_status(int status) {
+    chosen_status = status;
+    chosen_by = getpid();
+    on_exit(replace_status, NULL);
+}
+
+bool leakloop_python_read_cell(void *cell, int64_t *value) {
+    *value = *(const int64_t *)cell;
+    return *value != INT64_MIN;
+}
+
+bool leakloop_python_read_next_cell(void *cell, int64_t *value) {
+    return leakloop_python_read_cell((int64_t *)cell + 1, value);
+}
+
+void leakloop_python_offer_cupti(const char *folder) { cuda_offer_folder(folder); }
+
+bool leakloop_python_uses_device(int device) {
+    own_work_begin();
+    bool uses = cuda_device_is_in_use(device);
+    own_work_end();
+    return uses;
+}
+
+/* `leakloop run` asks every Python for plain malloc, and a free-threaded one would refuse to start.
+ */
+__attribute__((constructor)) static void spare_free_threaded_python(void) {
+    extern __attribute__((weak)) void _Py_MergeZeroLocalRefcount(void *object);
+    const char *allocator = _Py_MergeZeroLocalRefcount ? getenv("PYTHONMALLOC") : NULL;
+    if (allocator && !strncmp(allocator, "malloc", strlen("malloc"))) {
+        unsetenv("PYTHONMALLOC");
+    }
+}

@@ -1,0 +1,113 @@
+/* What the Python package calls beyond leakloop.h. It is exported but internal: the package and the
+ * library are installed together, and _library.py mirrors this file. */
+#ifndef LEAKLOOP_DRIVERS_PYTHON_BINDING_H
+#define LEAKLOOP_DRIVERS_PYTHON_BINDING_H
+
+#include "explain/holder.h"
+#include "stacks/python_frames.h"
+
+#include <leakloop.h>
+
+/* Goes up with each change here, so that a package refuses another version's library. */
+enum { BINDING_VERSION = 2 };
+LEAKLOOP_API int leakloop_python_version(void);
+
+/* Starts to read Python frames, if the innermost two turn out to be at these lines. */
+LEAKLOOP_API bool leakloop_python_read_frames(const python_layout *layout, const char *package,
+                                              const char *libraries, int line, int caller_line);
+
+LEAKLOOP_API bool leakloop_python_is_library(const char *path);
+
+/* Whether the heap meter has seen the block at `address`, or is not meant to. */
+LEAKLOOP_API bool leakloop_python_sees(const leakloop_run *run, const void *address);
+
+/* Makes the loop an error. `reason` is copied. */
+LEAKLOOP_API void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause);
+
+/* Replaces the words of an error that the ranks' vote has caused. */
+LEAKLOOP_API void leakloop_python_explain(leakloop_run *run, const char *cause);
+
+/* Records a leak as expected, but leaves the verdict to the test runner. */
+LEAKLOOP_API void leakloop_python_excuse(leakloop_run *run);
+
+/* The process will exit with `status`, where it would have with 0 or 1. */
+LEAKLOOP_API void leakloop_python_set_exit_status(int status);
+
+/* A gauge's `read`, for a value that Python has stored at `cell`. The lowest number means none. */
+LEAKLOOP_API bool leakloop_python_read_cell(void *cell, int64_t *value);
+
+/* A gauge's `read_capacity`, for the value in the cell after that. */
+LEAKLOOP_API bool leakloop_python_read_next_cell(void *cell, int64_t *value);
+
+/* Adds a folder in which a package may have put CUPTI. */
+LEAKLOOP_API void leakloop_python_offer_cupti(const char *folder);
+
+/* Whether the program has a context on that CUDA device. Asking starts nothing. */
+LEAKLOOP_API bool leakloop_python_uses_device(int device);
+
+/* When the coming sample is worth more than a quick collection of garbage. */
+enum {
+    ADVICE_GROWING = 1,      /* stacks are being taken in earnest */
+    ADVICE_VERDICT_NEAR = 2, /* the growth may soon be convicted */
+    ADVICE_WINDOW_ENDS = 4,  /* one exact sample here makes the floor of a whole window exact */
+    ADVICE_SHORT_LOOP = 8,   /* even the first samples count towards the verdict */
+};
+LEAKLOOP_API int leakloop_python_advice(const leakloop_run *run);
+
+/* Notes the lengths of the containers, of these exact types, that are frozen together with the
+ * object `frozen`. That must live until they are forgotten. See containers.c. */
+LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const char *frozen,
+                                                   const uintptr_t *kinds, size_t kind_count);
+LEAKLOOP_API void leakloop_python_forget_containers(const leakloop_run *run);
+
+/* Has leakloop_next() call `find_holders` after a conviction. The calls that follow, up to the
+ * note, are for it, and speak of the sites of the heap's finding. */
+LEAKLOOP_API void leakloop_python_on_conviction(leakloop_run *run, void (*find_holders)(void));
+
+/* See python_objects.h. */
+LEAKLOOP_API bool leakloop_python_know_types(const uintptr_t *types, size_t count);
+
+/* What the site holds, or -1 past the last. */
+LEAKLOOP_API int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site);
+
+/* The iteration in which the object was made, or 0 for one from before the loop. */
+LEAKLOOP_API uint64_t leakloop_python_birth(uintptr_t address);
+
+/* The stack that made the block which holds `address`, as a number; 0 if none was taken. */
+LEAKLOOP_API uintptr_t leakloop_python_stack(uintptr_t address);
+
+/* How fast the gauge of that name grows, or 0 unless it is convicted. */
+LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge);
+
+/* Blames part of that growth on a stack from the call above. `holder` is copied, and may be NULL.
+ */
+LEAKLOOP_API void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
+                                              double bytes, double blocks, const holder *holder);
+
+typedef struct python_object {
+    uintptr_t address;
+    size_t size;       /* of its fields that may point to storage */
+    size_t goes_first; /* it is known to grow, so no stale pointer may take its blocks */
+} python_object;
+
+typedef struct python_share {
+    int64_t object, site, bytes;
+} python_share;
+
+/* The first `reached` objects keep their own blocks; the later ones only those that no other leads
+ * to. Returns how many shares there are, valid until the next call, or -1 on failure. */
+LEAKLOOP_API int64_t leakloop_python_weigh(const leakloop_run *run, const python_object *objects,
+                                           size_t count, size_t reached,
+                                           const python_share **found);
+
+/* Both copy what they are given. */
+LEAKLOOP_API void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *holder);
+LEAKLOOP_API void leakloop_python_note_on_holders(leakloop_run *run, const char *note);
+
+/* A Py_tracefunc, which calls the Python object `clear` before lines of the user's code. */
+LEAKLOOP_API int leakloop_python_on_line(void *unused, void *frame, int event, void *argument);
+
+/* `clear` is borrowed. Call before each iteration, and with NULL at the end. */
+LEAKLOOP_API void leakloop_python_clear_at_lines(void *clear);
+
+#endif

@@ -1,0 +1,132 @@
+/* Keeps a loop from leaving early while a container fills room that it has already. A set grows
+ * fourfold and a deque by 64 items, so either can look flat for longer than the horizon. This only
+ * keeps the loop from being clean; convicting is left to the heap.
+ *
+ * Frozen objects cannot be listed without thawing them, so this follows the collector's links. */
+#include "base/handles.h"
+#include "base/own_work.h"
+#include "drivers/loop.h"
+#include "drivers/python/binding.h"
+
+#include <sys/types.h>
+
+enum { MAX_KINDS = 8, LINK_FLAGS = 3 };
+
+/* What stands before each object that the collector knows, and at the head of its list. */
+typedef struct links {
+    uintptr_t next, previous;
+    uintptr_t references, type; /* of the object */
+} links;
+
+typedef struct watched {
+    ssize_t length;
+    unsigned spans; /* in all of which it has grown */
+} watched;
+
+static struct {
+    const links *start;
+    uintptr_t kinds[MAX_KINDS];
+    size_t kind_count;
+    handles containers;
+    unsigned spans;
+    uint64_t counted_at;
+    ssize_t longest_growing; /* or 0 */
+    ssize_t (*length_of)(const void *object);
+    int (*take_gil)(void);
+    void (*give_gil)(int state);
+} watch;
+
+static const links *follow(uintptr_t link) {
+    return (const links *)(link & ~(uintptr_t)LINK_FLAGS);
+}
+
+static bool is_container(const links *object) {
+    for (size_t i = 0; i < watch.kind_count; i++) {
+        if (object->type == watch.kinds[i]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns its length if it has gained `least` items in this span, and grown in every one before. */
+static ssize_t length_if_growing(const links *object, ssize_t least) {
+    ssize_t length = watch.length_of(&object->references);
+    watched *known = watch.spans == 0 ? handles_add(&watch.containers, (uintptr_t)object)
+                                      : handles_find(&watch.containers, (uintptr_t)object);
+    bool grew = known && known->spans + 1 == watch.spans && length >= known->length + least;
+    if (known && (grew || watch.spans == 0)) {
+        *known = (watched){length, watch.spans};
+    }
+    return grew ? length : 0;
+}
+
+static void count_items(uint64_t iterations, ssize_t least) {
+    int state = watch.take_gil();
+    const links *at = watch.start;
+    watch.longest_growing = 0;
+    do {
+        ssize_t length = is_container(at) ? length_if_growing(at, least) : 0;
+        watch.longest_growing = length > watch.longest_growing ? length : watch.longest_growing;
+        const links *next = follow(at->next);
+        at = next && follow(next->previous) == at ? next : watch.start;
+    } while (at != watch.start);
+    watch.give_gil(state);
+    watch.spans++;
+    watch.counted_at = iterations;
+}
+
+static void review_look(outcome *outcome) {
+    const books *books = &outcome->books;
+    uint64_t horizons =
+        (books->iterations - watch.counted_at) / (BASE_HORIZON * books->plan.stretch);
+    if (horizons > 0 && (watch.spans == 1 || watch.longest_growing > 0)) {
+        count_items(books->iterations, (ssize_t)horizons);
+    }
+    if (!outcome->reason || outcome->verdict != LEAKLOOP_CLEAN || watch.longest_growing == 0) {
+        return;
+    }
+    if (judged_iterations(books) < plan_length(&books->plan)) {
+        outcome_reopen(outcome);
+    } else {
+        text_format(outcome_decide(outcome, LEAKLOOP_INCONCLUSIVE, "unsettled"),
+                    "a list, dict, set or deque has grown all along, to %zd items, mostly in room "
+                    "that it had already. Look further with a wider horizon",
+                    watch.longest_growing);
+    }
+}
+
+static void forget(void) {
+    buffer_release(&watch.containers.buckets);
+    arena_release(&watch.containers.nodes);
+    watch.containers = (handles){.record_size = sizeof(watched)};
+    watch.spans = 0;
+}
+
+void leakloop_python_watch_containers(leakloop_run *run, const char *frozen, const uintptr_t *kinds,
+                                      size_t kind_count) {
+    own_work_begin();
+    forget();
+    watch.start = (const links *)(frozen - offsetof(links, references));
+    for (watch.kind_count = 0; watch.kind_count < kind_count && watch.kind_count < MAX_KINDS;
+         watch.kind_count++) {
+        watch.kinds[watch.kind_count] = kinds[watch.kind_count];
+    }
+    watch.length_of = program_definition("PyObject_Size");
+    watch.take_gil = program_definition("PyGILState_Ensure");
+    watch.give_gil = program_definition("PyGILState_Release");
+    /* Growth that is allowed or suppressed fills containers too. */
+    bool applies =
+        !run->options.iterations && !run->options.allowed_growth && !run->options.suppressions;
+    if (applies && watch.length_of && watch.take_gil && watch.give_gil) {
+        count_items(run->outcome.books.iterations + 1, 0);
+        run->review_look = review_look;
+    }
+    own_work_end();
+}
+
+void leakloop_python_forget_containers(const leakloop_run *run) {
+    if (run->review_look) {
+        forget();
+    }
+}

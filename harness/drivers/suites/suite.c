@@ -1,0 +1,204 @@
+/* Repeating the tests of any framework: which ones, and whether the run as a whole may pass.
+ *
+ * A test first runs outside any loop. That run shows whether it can be repeated, and lets a test
+ * that fails anyway fail just as it does without leakloop. */
+#include "drivers/suites/suite.h"
+
+#include "base/text.h"
+#include "drivers/loop.h"
+#include "meters/faults.h"
+#include "model/style.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LONGEST_NAME = 4096, LONGEST_NAME_SHOWN = 300 };
+
+typedef enum phase { BETWEEN_TESTS, FIRST_RUN, REPEATING } phase;
+
+/* Shared with forked tests, which may die at any point. */
+typedef struct suite_record {
+    size_t started, looped, interrupted;
+    phase phase;
+    uint64_t runs;
+    char name[LONGEST_NAME];
+} suite_record;
+
+static suite_record *record;
+static const leakloop_options *suite_options;
+static pid_t suite_process, test_process;
+static leakloop_run *loop;
+static uint64_t loops_before_test;
+static const char *late_obstacle;
+static atomic_bool is_marked_once;
+
+static void show(text *line) {
+    text_add(line, "\n");
+    text_write(line, STDERR_FILENO);
+    text_release(line);
+}
+
+bool suite_refuse(const char *why) {
+    text line = {0};
+    style_add_verdict(&line, LEAKLOOP_ERROR);
+    text_format(&line, " %s", why);
+    show(&line);
+    return false;
+}
+
+static void say_not_looped(const char *why) {
+    text line = {0};
+    text_add(&line, "not looped   ");
+    text_add_shortened(&line, record->name, LONGEST_NAME_SHOWN);
+    text_format(&line, ": %s", why);
+    show(&line);
+}
+
+/* Valid until the next call. */
+static const char *describe_interruption(const char *obstacle) {
+    static text message;
+    text_release(&message);
+    text_add_shortened(&message, record->name, LONGEST_NAME_SHOWN);
+    text_format(&message,
+                " passed at first, but in run %" PRIu64
+                " %s. If it cannot be repeated, call leakloop_once() in it",
+                record->runs, obstacle);
+    return text_string(&message);
+}
+
+/* A child that a test forks must leave the record alone. */
+static bool is_in_test(void) {
+    return record && record->phase != BETWEEN_TESTS && test_process == getpid();
+}
+
+static leakloop_verdict end_loop(void) {
+    leakloop_verdict verdict = leakloop_end(loop);
+    loop = NULL;
+    return verdict;
+}
+
+void suite_close_interrupted_test(void) {
+    static const char *const obstacle = "it failed or ended the process";
+    if (record->phase == FIRST_RUN) {
+        say_not_looped(obstacle);
+    } else if (record->phase == REPEATING) {
+        if (loop) {
+            end_loop();
+        }
+        record->interrupted++;
+        suite_refuse(describe_interruption(obstacle));
+    }
+    record->phase = BETWEEN_TESTS;
+}
+
+void leakloop_once(void) { is_marked_once = true; }
+
+bool leakloop_suite_begin_(const leakloop_options *options) {
+    if (record) {
+        return suite_refuse("a suite cannot be repeated inside another that is being repeated");
+    }
+    void *shared =
+        mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) {
+        return suite_refuse("the suite cannot be repeated: " NO_MEMORY_FOR_RECORDS);
+    }
+    record = shared;
+    suite_options = options;
+    suite_process = getpid();
+    return true;
+}
+
+void leakloop_suite_start_(const char *name) {
+    if (!record) {
+        return;
+    }
+    suite_close_interrupted_test();
+    snprintf(record->name, sizeof record->name, "%s", name);
+    record->started++;
+    record->runs = 1;
+    record->phase = FIRST_RUN;
+    test_process = getpid();
+    late_obstacle = NULL;
+    is_marked_once = false;
+    loops_before_test = loops_ended();
+}
+
+static bool begin_loop(const char *obstacle) {
+    if (loops_ended() > loops_before_test) {
+        record->looped++; /* by its own loop, around which there can be no other */
+        return false;
+    }
+    if (obstacle || is_marked_once) {
+        say_not_looped(obstacle ? obstacle : "it calls leakloop_once()");
+        return false;
+    }
+    record->phase = REPEATING;
+    loop = leakloop_begin(record->name, suite_options);
+    return true;
+}
+
+bool leakloop_suite_again_(const char *obstacle) {
+    if (!is_in_test() || (record->phase == FIRST_RUN && !begin_loop(obstacle))) {
+        return false;
+    }
+    late_obstacle = obstacle;
+    bool again = !obstacle && leakloop_next(loop);
+    record->runs += again;
+    return again;
+}
+
+const char *leakloop_suite_finish_(void) {
+    if (!is_in_test()) {
+        return NULL;
+    }
+    const char *fault = NULL;
+    if (record->phase == REPEATING && end_loop() != LEAKLOOP_CLEAN) {
+        fault = late_obstacle ? describe_interruption(late_obstacle) : leakloop_message();
+    }
+    record->looped += record->phase == REPEATING && !late_obstacle && record->runs > 1;
+    record->phase = BETWEEN_TESTS;
+    return fault;
+}
+
+static bool may_pass(size_t tests_before_filters) {
+    if (record->interrupted > 0) {
+        return suite_refuse("a test passed although its loop never ended");
+    }
+    if (record->started == 0) {
+        return suite_refuse("no test ran, so nothing was checked for leaks");
+    }
+    /* CTest starts a process for each test, the opted-out ones included. */
+    bool is_a_selection = record->started < tests_before_filters;
+    return record->looped > 0 || is_a_selection ||
+           suite_refuse("no test was looped, so nothing was checked for leaks");
+}
+
+bool leakloop_suite_end_(size_t tests_before_filters, bool passed) {
+    if (!record) {
+        return false;
+    }
+    suite_close_interrupted_test();
+    text line = {0};
+    text_format(&line, "leakloop: looped %zu of %zu test%s", record->looped, record->started,
+                record->started == 1 ? "" : "s");
+    show(&line);
+    bool is_sound = !passed || may_pass(tests_before_filters);
+    munmap(record, sizeof *record);
+    record = NULL;
+    return is_sound;
+}
+
+bool leakloop_suite_abandoned_(void) {
+    bool is_abandoned =
+        record && (suite_process == getpid() || (is_in_test() && record->phase == REPEATING));
+    if (is_abandoned) {
+        suite_close_interrupted_test();
+    }
+    if (is_abandoned && suite_process == getpid()) {
+        suite_refuse("the program exited before the suite was done");
+    }
+    return is_abandoned;
+}

@@ -1,0 +1,10 @@
+#ifndef LEAKLOOP_EXPLAIN_FINDING_HOLDERS_H
+#define LEAKLOOP_EXPLAIN_FINDING_HOLDERS_H
+
+#include "explain/finding.h"
+
+/* Gives a holder to each site that has none, or its finding a note on why not. It does nothing for
+ * a meter that has stopped, and searches only if some site needs it. */
+void holders_find(finding *findings, arena *arena);
+
+#endif

@@ -1,0 +1,18 @@
+/* Picks the one block whose path speaks for a site, so that a stray pointer to a few of them does
+ * not decide. */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_ELECTION_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_ELECTION_H
+
+#include "explain/holders/reach.h"
+#include "explain/holders/voters.h"
+
+typedef struct elected {
+    node_id node;          /* NO_NODE if most have no path, or there are none */
+    uint32_t unseen_links; /* by which its chain goes on, in blocks that have no stack */
+    uint64_t peers;        /* the site's blocks that are of its kind, itself included */
+} elected;
+
+/* Returns false when out of memory. */
+bool election_hold(const reach *reach, const voters *voters, size_t root_count, elected *result);
+
+#endif

@@ -1,0 +1,83 @@
+/* The program's blocks and mappings, and which of them point to which. Building it takes no lock.
+ */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_GRAPH_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_GRAPH_H
+
+#include "explain/holders/memory.h"
+#include "stacks/stacks.h"
+
+typedef uint32_t node_id;
+#define NO_NODE UINT32_MAX
+
+typedef struct node {
+    uintptr_t start;
+    size_t size;
+    uint32_t first_edge;
+    uint32_t birth;
+    stack_id stack;
+    uint16_t site; /* the heap's, or NO_SITE */
+    bool is_mapping, is_from_loop, has_origin;
+} node;
+
+/* A pointer to a block's start is more likely to own it than one to its inside. */
+typedef struct edge {
+    uint32_t target : 31;
+    uint32_t is_to_start : 1;
+} edge;
+
+typedef struct graph_limits {
+    uint64_t nodes, roots, edges, bytes;
+} graph_limits;
+
+typedef enum shortfall {
+    SHORT_OF_NOTHING,
+    SHORT_OF_NODES,
+    SHORT_OF_ROOTS,
+    SHORT_OF_EDGES,
+    SHORT_OF_BYTES,
+    SHORT_OF_MEMORY,
+} shortfall;
+
+/* Starts with only the first two set. */
+typedef struct graph {
+    graph_limits limits;
+    bool is_glance; /* leaves out the older blocks and mappings that have no stack */
+    shortfall shortfall;
+    LIST(node) nodes; /* by address */
+    LIST(edge) edges;
+    LIST(uintptr_t) landmarks; /* the start of every so many nodes */
+    span covered;
+} graph;
+
+/* Call with the mmap meter's lock. */
+void graph_add_mappings(graph *graph);
+
+/* Adds the blocks to those. Returns false, with a shortfall, unless it has them all. */
+bool graph_find_nodes(graph *graph, const memory *memory);
+
+/* With a shortfall, the edges that were found are still true. */
+void graph_find_edges(graph *graph, memory *memory);
+
+/* Returns false, with a shortfall, once it has read as much as it may. */
+bool graph_scan(graph *graph, memory *memory, span wanted, uintptr_t ahead, words_visitor *visit,
+                void *context);
+
+node_id graph_search(const graph *graph, uintptr_t address);
+
+/* The node that `address` points into, or NO_NODE. */
+static inline node_id graph_node_at(const graph *graph, uintptr_t address) {
+    return span_holds(graph->covered, address) ? graph_search(graph, address) : NO_NODE;
+}
+
+static inline const edge *graph_edges_begin(const graph *graph, node_id id) {
+    return graph->edges.items + graph->nodes.items[id].first_edge;
+}
+
+static inline const edge *graph_edges_end(const graph *graph, node_id id) {
+    return id + 1 < graph->nodes.count ? graph_edges_begin(graph, id + 1)
+                                       : graph->edges.items + graph->edges.count;
+}
+
+void graph_release(graph *graph);
+
+#endif

@@ -1,0 +1,53 @@
+/* Reads the process's memory, or its replica's, through the kernel, so that no address can cause a
+ * fault. It takes no lock. */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_MEMORY_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_MEMORY_H
+
+#include "explain/holders/list.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct span {
+    uintptr_t start, end;
+} span;
+
+static inline bool span_holds(span span, uintptr_t address) {
+    return address >= span.start && address < span.end;
+}
+
+/* One of the kernel's mappings. */
+typedef struct region {
+    span span;
+    bool is_file, is_shared, is_device;
+    bool may_hold_pointers; /* not a read-only file, nor a device */
+} region;
+
+typedef struct memory {
+    LIST(region) regions;
+    int page_map, file;
+    bool prefers_file;
+    buffer copy;
+    span copied;
+    uint64_t bytes_read;
+    bool missed_some; /* of the memory that is in use */
+} memory;
+
+/* Both return false if nothing can be read. Close it in either case. */
+bool memory_open(memory *memory);
+bool memory_open_child(memory *memory, pid_t child);
+void memory_close(memory *memory);
+
+/* Returns NULL if the address is not mapped. */
+const region *memory_region_at(const memory *memory, uintptr_t address);
+
+bool memory_read(memory *memory, uintptr_t address, void *into, size_t size);
+
+typedef void words_visitor(uintptr_t address, const uintptr_t *words, size_t count, void *context);
+
+/* Visits the whole, aligned words of `wanted`, less pages that were never touched. The caller will
+ * next want memory up to `ahead`, which saves system calls. */
+void memory_each_word(memory *memory, span wanted, uintptr_t ahead, words_visitor *visit,
+                      void *context);
+
+#endif

@@ -1,0 +1,18 @@
+holder_sources = files(
+  'election.c',
+  'folding.c',
+  'frames.c',
+  'graph.c',
+  'locals.c',
+  'memory.c',
+  'names.c',
+  'others.c',
+  'reach.c',
+  'replica.c',
+  'rivals.c',
+  'roots.c',
+  'search.c',
+  'snapshot.c',
+  'voters.c',
+  'wording.c',
+)

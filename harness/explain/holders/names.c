@@ -1,0 +1,183 @@
+#include "explain/holders/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LONGEST_NAME = 80 };
+
+location names_locate(uintptr_t code) {
+    location found;
+    modules_locate(&(void *){(void *)code}, 1, &found);
+    return found;
+}
+
+bool names_is_users(const module *module) {
+    return module && frame_is_users(&(frame){.file = "", .module = module->path});
+}
+
+Dwfl_Module *names_debug_info(module *module) {
+    if (module && !module->debug_info) {
+        module->debug_info = libdw_open(module->path);
+    }
+    return module ? module->debug_info : NULL;
+}
+
+static bool makes(const frame *frame, const char *type) {
+    return type && frame->makes && !strcmp(frame->makes, type);
+}
+
+static bool lacks_source_in_users_module(const frame *frame) {
+    return frame->module && !frame->file &&
+           frame_is_users(&(struct frame){.file = "", .module = frame->module});
+}
+
+static bool is_named(const frame *frame) { return frame->function != NULL; }
+
+const frame *names_maker(const stack *stack, arena *arena) {
+    static bool (*const preferences[])(const frame *) = {
+        frame_is_users, lacks_source_in_users_module, frame_is_python, is_named};
+    trace trace = symbols_of(stack, arena);
+    const frame *end = trace.frames + trace.depth, *maker = end;
+    for (size_t i = 0; maker == end && i < sizeof preferences / sizeof *preferences; i++) {
+        for (maker = trace.frames; maker < end && !preferences[i](maker); maker++) {
+        }
+    }
+    if (maker == end) {
+        return trace.depth ? trace.frames : NULL;
+    }
+    /* Every block comes from the same few wrappers and constructors. A wrapper returns void *, and
+     * a constructor's callers hand on the type that it returns. */
+    while (maker + 1 < end && frame_is_users(maker + 1) &&
+           (makes(maker, "void") || makes(maker + 1, maker->makes))) {
+        maker++;
+    }
+    return maker;
+}
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static size_t length_without_parameters(const char *name) {
+    const char *at = strrchr(name, ')');
+    if (!at || strchr(at, ':')) {
+        return strlen(name);
+    }
+    for (int depth = 1; depth > 0 && at > name;) {
+        at--;
+        depth += (*at == ')') - (*at == '(');
+    }
+    return at > name ? (size_t)(at - name) : strlen(name);
+}
+
+/* A name as the source has it, without what the compiler adds. */
+static void add_plain_name(text *out, const char *name) {
+    static const char anonymous[] = "(anonymous namespace)::";
+    text plain = {0};
+    for (const char *at = name, *end = name + length_without_parameters(name); at < end;) {
+        bool is_noise = !strncmp(at, anonymous, strlen(anonymous));
+        text_add_bytes(&plain, at, is_noise ? 0 : 1);
+        at += is_noise ? strlen(anonymous) : 1;
+    }
+    text_add_shortened(out, text_string(&plain), LONGEST_NAME);
+    text_release(&plain);
+}
+
+void names_add_frame(text *out, const frame *frame, bool with_place) {
+    const char *module = frame->module ? base_name(frame->module) : "";
+    if (!frame->function) {
+        text_format(out, "%s+0x%" PRIxPTR, module, frame->offset);
+        return;
+    }
+    add_plain_name(out, frame->function);
+    if (with_place && frame->file) {
+        text_format(out, " (%s:%d)", base_name(frame->file), frame->line);
+    } else if (with_place && frame->module) {
+        text_format(out, " (%s)", module);
+    }
+}
+
+static const char *symbol_at(Dwfl_Module *debug_info, uintptr_t offset, bool is_thread_local) {
+    const libdw *dw = libdw_load();
+    for (int i = 1, count = debug_info ? dw->dwfl_module_getsymtab(debug_info) : 0; i < count;
+         i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *name =
+            dw->dwfl_module_getsym_info(debug_info, i, &symbol, &address, NULL, NULL, NULL);
+        if (name && GELF_ST_TYPE(symbol.st_info) == (is_thread_local ? STT_TLS : STT_OBJECT) &&
+            offset - symbol.st_value < symbol.st_size) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+/* Compilers number their statics as "name.0", and clang calls one in a function "function.name". */
+static const char *variable_name(const char *symbol, arena *arena) {
+    size_t length = strcspn(symbol, ".@");
+    const char *rest = symbol + length;
+    if (*rest == '.' && !strchr("0123456789", rest[1]) && strncmp(rest, ".lto_priv.", 10) != 0 &&
+        strncmp(rest, ".llvm.", 6) != 0) {
+        length += 1 + strcspn(rest + 1, ".@");
+    }
+    const char *bare = arena_copy(arena, symbol, length);
+    text plain = {0};
+    add_plain_name(&plain, readable_name(bare ? bare : symbol));
+    const char *kept = arena_copy(arena, text_string(&plain), plain.length);
+    text_release(&plain);
+    return kept;
+}
+
+static void add_variable_of_file(text *out, const root *root, holder_step *step, arena *arena) {
+    bool is_thread_local = root->kind == ROOT_THREAD_LOCAL;
+    module *module = names_locate(root->file->code).module;
+    const char *file = module ? base_name(module->path) : "an unloaded library";
+    const char *symbol = symbol_at(names_debug_info(module), root->offset, is_thread_local);
+    step->symbol = symbol ? variable_name(symbol, arena) : NULL;
+    if (!step->symbol) {
+        text_format(out, "a %s without a symbol (%s+0x%" PRIxPTR ")",
+                    is_thread_local ? "thread-local" : "global", file, root->offset);
+        return;
+    }
+    text_format(out, "%s`%s`", is_thread_local ? "thread-local " : "", step->symbol);
+    if (!module || *module->loaded_as) {
+        text_format(out, " in %s", file);
+    }
+}
+
+static void add_stack_slot(text *out, const root *root, holder_step *step, arena *arena) {
+    if (root->variable) {
+        step->symbol = root->variable;
+        step->function = root->function;
+        text_format(out, "`%s` in %s", root->variable, root->function ? root->function : "?");
+        return;
+    }
+    location place = names_locate(root->code + 1);
+    trace trace = symbols_of(&(stack){.depth = root->code != 0, .frames = &place}, arena);
+    text_add(out, trace.depth ? "a stack slot of " : "a stack slot");
+    if (trace.depth) {
+        step->function = trace.frames[trace.depth - 1].function;
+        names_add_frame(out, &trace.frames[trace.depth - 1], false);
+    }
+}
+
+void names_add_root(text *out, const root *root, holder_step *step, arena *arena) {
+    if (root->file) {
+        add_variable_of_file(out, root, step, arena);
+    } else if (root->kind == ROOT_STACK) {
+        add_stack_slot(out, root, step, arena);
+    } else {
+        static const char *const words[] = {
+            [ROOT_THREAD_DATA] = "thread-specific data",
+            [ROOT_UNJOINED] = "threads that have ended and were not joined",
+            [ROOT_REGISTER] = "a register",
+            [ROOT_MAPPING] = "memory that the program mapped",
+        };
+        text_add(out, words[root->kind]);
+    }
+    if (root->thread) {
+        text_add(out, " on another thread");
+    }
+}

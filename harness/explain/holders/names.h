@@ -1,0 +1,26 @@
+/* What to call a root or an allocation. For the loop's thread, as own work. */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_NAMES_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_NAMES_H
+
+#include "base/text.h"
+#include "explain/holder.h"
+#include "explain/holders/roots.h"
+#include "stacks/libdw.h"
+#include "stacks/symbols.h"
+
+location names_locate(uintptr_t code);
+
+/* Both take NULL. */
+bool names_is_users(const module *module);
+Dwfl_Module *names_debug_info(module *module);
+
+/* The frame that says best what a block is, or NULL. It is taken from `arena`. */
+const frame *names_maker(const stack *stack, arena *arena);
+
+/* "sgd_create (sgd.c:18)", or without the part in brackets where the name will do. */
+void names_add_frame(text *out, const frame *frame, bool with_place);
+
+/* Adds the words for a root, and fills in the step's other fields from `arena`. */
+void names_add_root(text *out, const root *root, holder_step *step, arena *arena);
+
+#endif

@@ -1,0 +1,145 @@
+#include "explain/holders/replica.h"
+
+#include "base/files.h"
+#include "base/limits.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LONGEST_FILE = 1 << 20, NEVER_OVERCOMMIT = 2, MOST_NAPS = 40000, NAP_NANOSECONDS = 500000 };
+
+/* In pages of its own, since the caller's stack may be shared with a child or withheld from it. */
+typedef struct errand {
+    alignas(max_align_t) char stack[256 * 1024], job[1024];
+    void (*task)(void *job);
+    pid_t parent;
+    _Atomic bool is_done;
+} errand;
+
+/* From a file with lines such as "VmPin:   12 kB". 0 if it has no such line. */
+static uint64_t figure_in(const char *path, const char *key) {
+    text content = {0};
+    const char *line =
+        file_read(path, LONGEST_FILE, &content) ? strstr(text_string(&content), key) : NULL;
+    uint64_t figure = line ? strtoull(line + strlen(key), NULL, 10) : 0;
+    text_release(&content);
+    return figure;
+}
+
+static uint64_t own_figure(const char *key) { return figure_in("/proc/thread-self/status", key); }
+
+/* A filter may kill for a call that it forbids. One that the parent has too has allowed a fork. */
+static bool has_own_sandbox(void) {
+    text parent = {0};
+    text_format(&parent, "/proc/%d/status", getppid());
+    bool differs =
+        own_figure("Seccomp:") > figure_in(text_string(&parent), "Seccomp:") ||
+        own_figure("Seccomp_filters:") > figure_in(text_string(&parent), "Seccomp_filters:");
+    text_release(&parent);
+    return differs;
+}
+
+/* A write after the copy moves a page, which a device or a real-time thread may count on. */
+static bool has_fixed_pages(void) {
+    memory own;
+    bool has_any = !memory_open(&own) || own_figure("VmPin:") || own_figure("VmLck:") ||
+                   own_figure("HugetlbPages:");
+    for (size_t i = 0; i < own.regions.count; i++) {
+        has_any |= own.regions.items[i].is_device;
+    }
+    memory_close(&own);
+    return has_any;
+}
+
+/* At worst the program writes to every page meanwhile. */
+static bool has_room_for_two(void) {
+    uint64_t overcommit = 0, kibibytes = own_figure("RssAnon:");
+    file_read_number("/proc/sys/vm/overcommit_memory", 0, &overcommit);
+    return overcommit != NEVER_OVERCOMMIT &&
+           kibibytes <= figure_in("/proc/meminfo", "MemAvailable:") &&
+           2 * kibibytes <= cgroup_limit("memory", "memory.max", "memory.limit_in_bytes") / 1024;
+}
+
+bool replica_is_safe(void) {
+    return !has_own_sandbox() && !has_fixed_pages() && has_room_for_two();
+}
+
+/* A mapping keeps its file open, and so keeps a lock on it. */
+static void unmap_shared(void) {
+    memory own;
+    memory_open(&own);
+    for (const region *each = own.regions.items; each < own.regions.items + own.regions.count;
+         each++) {
+        if (each->is_shared && !span_holds(each->span, (uintptr_t)pthread_self())) {
+            syscall(SYS_munmap, each->span.start, each->span.end - each->span.start);
+        }
+    }
+    memory_close(&own);
+}
+
+static int run_errand(void *context) {
+    errand *errand = context;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != errand->parent) {
+        return 1;
+    }
+    /* Unlike 0, this also keeps a core from a program that collects them. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
+    setpgid(0, 0); /* If it were stopped along with the group, a SIGCHLD would say so. */
+    unmap_shared();
+    errand->task(errand->job);
+    errand->is_done = true;
+    for (;;) {
+        pause();
+    }
+}
+
+bool replica_begin(replica *replica, void (*task)(void *job), const void *job, size_t size) {
+    errand *errand = replica->errand =
+        size <= sizeof errand->job ? pages_map(sizeof *errand) : NULL;
+    if (!errand) {
+        return false;
+    }
+    memcpy(errand->job, job, size);
+    errand->task = task;
+    errand->parent = getpid();
+    /* None of the program's handlers may run in the replica. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    replica->id = clone(run_errand, errand->stack + sizeof errand->stack,
+                        CLONE_FILES | CLONE_UNTRACED, errand);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return replica->id > 0;
+}
+
+bool replica_await(const replica *replica, memory *memory, void *job, size_t size) {
+    bool is_done = false, is_readable = memory_open_child(memory, replica->id);
+    for (int naps = 0; is_readable && !is_done && naps < MOST_NAPS; naps++) {
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        is_readable = memory_read(memory, (uintptr_t)&replica->errand->is_done, &is_done, 1);
+    }
+    memory_close(memory); /* Its mappings have only now stopped changing. */
+    return memory_open_child(memory, replica->id) && is_done &&
+           memory_read(memory, (uintptr_t)replica->errand->job, job, size);
+}
+
+void replica_end(replica *replica) {
+    if (replica->id > 0) {
+        kill(replica->id, SIGKILL);
+        while (waitpid(replica->id, NULL, __WALL) < 0 && errno == EINTR) {
+        }
+    }
+    pages_unmap(replica->errand, sizeof *replica->errand);
+    *replica = (struct replica){0};
+}

@@ -1,0 +1,234 @@
+#include "explain/holders/roots.h"
+
+#include "hooks/heap/allocator.h"
+#include "hooks/threads.h"
+#include "stacks/symbols.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { WORD = sizeof(uintptr_t) };
+
+extern void *__libc_stack_end;
+
+static int add_file(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    roots *roots = context;
+    loaded_file file = {.base = info->dlpi_addr, .tls_number = info->dlpi_tls_modid};
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        span place = {file.base + segment->p_vaddr,
+                      file.base + segment->p_vaddr + segment->p_memsz};
+        if (segment->p_type == PT_TLS) {
+            file.tls_size = segment->p_memsz;
+        } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
+            file.data = (span){file.data.end ? file.data.start : place.start, place.end};
+        } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            file.code = place.start + 1;
+        }
+    }
+    /* Any source file will do: the question is whose the module is. */
+    file.is_system = !frame_is_users(&(frame){.file = "", .module = info->dlpi_name});
+    roots->missed_some |= !is_leakloop_code((void *)file.code) && !LIST_ADD(roots->files, file);
+    return 0;
+}
+
+static void add_unjoined(pthread_t id, void *context) {
+    roots *roots = context;
+    roots->missed_some |= !LIST_ADD(roots->unjoined, (uintptr_t)id);
+}
+
+void roots_prepare(roots *roots) {
+    threads_each_unjoined(add_unjoined, roots);
+    dl_iterate_phdr(add_file, roots);
+    extent allocator = allocator_extent();
+    for (size_t i = 0; i < roots->files.count; i++) {
+        roots->files.items[i].is_allocator =
+            extent_holds(allocator, (void *)roots->files.items[i].code);
+    }
+    /* glibc exports these two for debuggers and sanitizers. */
+    void (*static_tls)(size_t *, size_t *) = program_definition("_dl_get_tls_static_info");
+    const uint32_t *descriptor_size = program_definition("_thread_db_sizeof_pthread");
+    if (static_tls && descriptor_size) {
+        size_t alignment;
+        static_tls(&roots->static_tls_size, &alignment);
+        roots->descriptor_size = *descriptor_size;
+    } else {
+        roots->missed_some = true;
+    }
+}
+
+typedef struct finder {
+    roots *roots;
+    graph *graph;
+    memory *memory;
+    root pattern;
+    uintptr_t base; /* of offsets */
+} finder;
+
+/* glibc's lists of free memory point to headers, which share a word with the block before. */
+static bool is_allocators_note(const finder *finder, const node *target, uintptr_t pointer) {
+    return finder->pattern.file && finder->pattern.file->is_allocator && pointer != target->start &&
+           pointer + WORD >= target->start + target->size;
+}
+
+static void add_roots(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
+    const finder *finder = context;
+    graph *graph = finder->graph;
+    root found = finder->pattern;
+    for (size_t i = 0; i < count; i++) {
+        found.node = graph_node_at(graph, words[i]);
+        found.offset = address + i * WORD - finder->base;
+        if (found.node == NO_NODE ||
+            is_allocators_note(finder, &graph->nodes.items[found.node], words[i])) {
+            continue;
+        }
+        found.is_to_start = words[i] == graph->nodes.items[found.node].start;
+        if (finder->roots->found.count == graph->limits.roots) {
+            graph->shortfall = SHORT_OF_ROOTS;
+        } else if (!LIST_ADD(finder->roots->found, found)) {
+            graph->shortfall = SHORT_OF_MEMORY;
+        }
+    }
+}
+
+static void scan(finder finder, root pattern, span place, uintptr_t base) {
+    finder.pattern = pattern;
+    finder.base = base;
+    graph_scan(finder.graph, finder.memory, place, 0, add_roots, &finder);
+}
+
+/* The descriptor's second word leads to a table with two words for each file: at -1 its length. */
+static uintptr_t thread_storage_of(finder finder, uintptr_t thread_pointer, size_t number) {
+    uintptr_t table, length, storage;
+    bool known = memory_read(finder.memory, thread_pointer + WORD, &table, WORD) &&
+                 memory_read(finder.memory, table - 2UL * WORD, &length, WORD) &&
+                 number <= length &&
+                 memory_read(finder.memory, table + number * 2 * WORD, &storage, WORD);
+    return known && storage != UINTPTR_MAX ? storage : 0;
+}
+
+static span static_storage(const roots *roots, const thread_view *thread) {
+    uintptr_t end = thread->thread_pointer + roots->descriptor_size;
+    return (span){end - roots->static_tls_size, end};
+}
+
+static void scan_thread_storage(finder finder, const thread_view *thread) {
+    const roots *roots = finder.roots;
+    for (size_t i = 0; i < roots->files.count; i++) {
+        const loaded_file *file = &roots->files.items[i];
+        uintptr_t start = file->tls_size
+                              ? thread_storage_of(finder, thread->thread_pointer, file->tls_number)
+                              : 0;
+        if (start) {
+            scan(finder, (root){ROOT_THREAD_LOCAL, .file = file, .thread = thread->id},
+                 (span){start, start + file->tls_size}, start);
+        }
+    }
+    scan(finder, (root){ROOT_THREAD_DATA, .thread = thread->id}, static_storage(roots, thread), 0);
+}
+
+/* The kernel may have merged a stack with its neighbours, so a block's bounds come first. */
+static span room_around(finder finder, uintptr_t address) {
+    node_id id = graph_node_at(finder.graph, address);
+    if (id != NO_NODE) {
+        const node *node = &finder.graph->nodes.items[id];
+        return (span){node->start, node->start + node->size};
+    }
+    const region *region = memory_region_at(finder.memory, address);
+    return region ? region->span : (span){0, 0};
+}
+
+/* Returns the part of a stack that may be in use. `left` gets the thread's own stack if it has left
+ * that for a coroutine's or a signal handler's; any of it may be in use then. */
+static span live_stack(finder finder, const thread_view *thread, span *left) {
+    uintptr_t pointer = thread->frame.stack_pointer;
+    span main_stack = room_around(finder, (uintptr_t)__libc_stack_end);
+    span own = room_around(finder, thread->thread_pointer);
+    main_stack.end = (uintptr_t)__libc_stack_end;
+    own.end = static_storage(finder.roots, thread).start;
+    span home = (thread->id ? thread->id : syscall(SYS_gettid)) == getpid() ? main_stack : own;
+    *left = (span){0, 0};
+    if (!pointer) {
+        return home;
+    }
+    if (span_holds(own, pointer) || span_holds(main_stack, pointer)) {
+        return (span){pointer, span_holds(own, pointer) ? own.end : main_stack.end};
+    }
+    *left = home;
+    return (span){pointer, room_around(finder, pointer).end};
+}
+
+static void scan_thread(finder finder, const thread_view *thread) {
+    roots *roots = finder.roots;
+    scan_thread_storage(finder, thread);
+    if (finder.graph->is_glance) {
+        return;
+    }
+    span left, stack = live_stack(finder, thread, &left);
+    size_t next_frame = roots->frames.count, next_root = roots->found.count;
+    frames_add(&roots->frames, finder.memory, thread, stack);
+    scan(finder, (root){ROOT_STACK, .thread = thread->id}, stack, 0);
+    for (; next_frame < roots->frames.count; next_frame++) {
+        thread_frame *frame = &roots->frames.items[next_frame];
+        frame->first_root = frame->past_roots = next_root;
+        for (; next_root < roots->found.count && roots->found.items[next_root].offset < frame->top;
+             frame->past_roots = ++next_root) {
+            root *slot = &roots->found.items[next_root];
+            slot->code = slot->offset >= frame->call.stack_pointer ? frame->call.code : 0;
+        }
+    }
+    scan(finder, (root){ROOT_STACK, .thread = thread->id}, left, 0);
+    finder.pattern = (root){ROOT_REGISTER, .thread = thread->id};
+    add_roots(0, thread->registers, KEPT_REGISTERS, &finder);
+}
+
+/* leakloop's own frames are full of what earlier calls have left there. */
+static thread_view this_thread_in_program(finder finder, call_frame frame) {
+    thread_view self = {.frame = frame, .thread_pointer = (uintptr_t)pthread_self()};
+    span left, stack = live_stack(finder, &self, &left);
+    frame_rule rule;
+    while (is_leakloop_code((void *)self.frame.code) && cfi_rule_at(self.frame.code, &rule) &&
+           cfi_step(&self.frame, &rule, stack.end)) {
+    }
+    for (size_t i = 0; i < KEPT_REGISTERS; i++) {
+        self.registers[i] = self.frame.kept[i];
+    }
+    return self;
+}
+
+void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
+                const others *others) {
+    finder finder = {.roots = roots, .graph = graph, .memory = memory};
+    for (size_t i = 0; i < roots->files.count; i++) {
+        const loaded_file *file = &roots->files.items[i];
+        scan(finder, (root){ROOT_GLOBAL, .file = file}, file->data, file->base);
+    }
+    for (size_t i = 0; i < roots->unjoined.count; i++) {
+        uintptr_t descriptor = roots->unjoined.items[i];
+        scan(finder, (root){.kind = ROOT_UNJOINED},
+             (span){descriptor, descriptor + roots->descriptor_size}, 0);
+    }
+    /* The environment may point to blocks, and lies above the main thread's frames. */
+    uintptr_t above_frames = (uintptr_t)__libc_stack_end;
+    scan(finder, (root){.kind = ROOT_STACK},
+         (span){above_frames, room_around(finder, above_frames).end}, 0);
+    thread_view self = this_thread_in_program(finder, caller);
+    scan_thread(finder, &self);
+    for (const thread_view *each = others->items; each < others->items + others->count; each++) {
+        if (each->thread_pointer) {
+            scan_thread(finder, each);
+            roots->other_threads++;
+            roots->unread = (root){ROOT_REGISTER, .thread = each->id};
+        }
+    }
+}
+
+void roots_release(roots *roots) {
+    LIST_RELEASE(roots->files);
+    LIST_RELEASE(roots->unjoined);
+    LIST_RELEASE(roots->frames);
+    LIST_RELEASE(roots->found);
+}

@@ -1,0 +1,18 @@
+/* Finds out who holds the memory that grows at some stacks; docs/holders.md says how. */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_SEARCH_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_SEARCH_H
+
+#include "base/pages.h"
+#include "explain/holder.h"
+#include "stacks/stacks.h"
+
+typedef struct question {
+    const stack *stack;
+    const holder *holder; /* NULL if there is no telling */
+    const char *note;     /* why not, or what the search may have missed; else NULL */
+} question;
+
+/* For the loop's thread, as own work, while the meters run. Answers are taken from `arena`. */
+void holders_search(question *questions, size_t count, arena *arena);
+
+#endif

@@ -1,0 +1,35 @@
+/* The blocks of the one site that is being asked about. */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_VOTERS_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_VOTERS_H
+
+#include "explain/holders/graph.h"
+
+typedef struct births {
+    uint32_t first, last;
+    size_t count;
+} births;
+
+#define NO_BIRTHS ((births){.first = UINT32_MAX})
+
+static inline void births_add(births *births, const node *node) {
+    births->first = node->birth < births->first ? node->birth : births->first;
+    births->last = node->birth > births->last ? node->birth : births->last;
+    births->count++;
+}
+
+/* Starts as {0}. */
+typedef struct voters {
+    graph *graph;
+    LIST(node_id) nodes;
+    LIST(bool) by_node, by_stack;
+    births births;
+} voters;
+
+/* Returns false when out of memory. */
+bool voters_open(voters *voters, graph *graph);
+void voters_release(voters *voters);
+
+/* Replaces them with the blocks from `asked`. This may take a meter's lock. */
+void voters_call(voters *voters, const stack *asked);
+
+#endif

@@ -1,0 +1,417 @@
+#include "hooks/heap/blocks.h"
+
+#include "base/used_pages.h"
+#include "hooks/heap/census.h"
+#include "meters/meter.h"
+#include "stacks/stacks.h"
+
+#include <unistd.h>
+
+/* So many stacks in an iteration would cost more than a small iteration does. */
+enum { BUSY_CALLS = 64 };
+
+blocks heap_blocks;
+
+static shadow fine_shadow;
+static size_t (*_Atomic size_of_unknown)(void *block);
+static _Atomic bool recording, lost_count, watching, handing_over;
+static _Atomic uint64_t clock_now;
+static _Atomic int64_t smallest_refused;
+static _Atomic unsigned char calls_while_watched[SITES];
+
+/* Each holds its site plus one, so that a place that is claimed but not yet filled reads as 0. */
+static _Atomic uint16_t sites_in_order[SITES];
+static _Atomic size_t sites_seen;
+
+/* The slot and not the block's address, which would hide a lost block from Valgrind. */
+static THREAD_LOCAL struct {
+    slot *slot;
+    resizing block;
+} latest_traced;
+
+static uint64_t stamp_of(unsigned kind, uint64_t birth) {
+    return kind | (birth % ENTRY_BIRTHS) << ENTRY_BIRTH_SHIFT;
+}
+
+static uint64_t birth_of(uint64_t entry) { return (entry >> ENTRY_BIRTH_SHIFT) % ENTRY_BIRTHS; }
+
+static stack_id stack_of(uint64_t entry) { return (stack_id)(entry >> ENTRY_STACK_SHIFT); }
+
+static size_t site_in(uint64_t entry) { return (entry >> ENTRY_SITE_SHIFT) % SITES; }
+
+static void watch_peak(ledger *ledger, int64_t change) {
+    int64_t rise = LOAD(ledger->rise) + change;
+    STORE(ledger->rise, rise);
+    if (rise > LOAD(ledger->peak_rise)) {
+        STORE(ledger->peak_rise, rise);
+    }
+}
+
+/* `sign` is 1 for a birth and -1 for a death. */
+static void count(ledger *ledger, resizing block, int sign) {
+    amount change = {sign * (int64_t)block.size, sign};
+    if (!block.entry) {
+        if (doing_own_work()) {
+            return;
+        }
+        tally_add_own(&ledger->released, (amount){(int64_t)block.size, 1});
+    } else if ((block.entry & ENTRY_KIND) == KIND_OWN) {
+        return;
+    }
+    if (LOAD(watching)) {
+        watch_peak(ledger, change.size);
+    }
+    stack_count(stack_of(block.entry), change, (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
+    if ((block.entry & ENTRY_KIND) == KIND_COUNTED) {
+        uint64_t birth = birth_of(block.entry), age = (LOAD(clock_now) - birth) % ENTRY_BIRTHS;
+        tally_add_own(&ledger->by_site[site_in(block.entry)], change);
+        tally_add_own(age < OLD_AGE ? &ledger->young_by_birth[birth % COHORTS] : &ledger->old,
+                      change);
+    }
+}
+
+static size_t size_in(const slot *slot, uint64_t entry) {
+    size_t size = entry >> ENTRY_SIZE_SHIFT;
+    return size == ENTRY_LARGE ? LOAD(slot[1]) >> ENTRY_BIRTH_SHIFT : size;
+}
+
+static resizing empty_slot(slot *slot) {
+    resizing block = {.entry = atomic_exchange(slot, 0)};
+    block.size = size_in(slot, block.entry);
+    if (block.entry >> ENTRY_SIZE_SHIFT == ENTRY_LARGE) {
+        STORE(slot[1], 0);
+    }
+    return block;
+}
+
+static bool holds_entry(const slot *slot) { return slot && (LOAD(*slot) & ENTRY_KIND); }
+
+static slot *slot_of(uintptr_t address) {
+    slot *slot = shadow_find(&heap_blocks.shadow, GRAIN, address);
+    if (holds_entry(slot) && (LOAD(*slot) & ENTRY_PLACE) == (address & ENTRY_PLACE)) {
+        return slot;
+    }
+    slot = LOAD(heap_blocks.fine_below) ? shadow_find(&fine_shadow, FINE_GRAIN, address) : NULL;
+    return holds_entry(slot) ? slot : NULL;
+}
+
+static resizing take_out(void *block) {
+    slot *slot = slot_of((uintptr_t)block);
+    if (slot) {
+        return empty_slot(slot);
+    }
+    return (resizing){.size = doing_own_work() ? 0 : LOAD(size_of_unknown)(block)};
+}
+
+static slot *put_in(ledger *ledger, void *block, resizing record) {
+    uintptr_t address = (uintptr_t)block;
+    slot *slot = record.size < LOAD(heap_blocks.fine_below)
+                     ? shadow_make(&fine_shadow, FINE_GRAIN, address)
+                     : shadow_make(&heap_blocks.shadow, GRAIN, address);
+    if (!slot) {
+        STORE(lost_count, true);
+        return NULL;
+    }
+    /* Either one allocation passed through two of our functions, or we missed a free. */
+    if (holds_entry(slot)) {
+        count(ledger, empty_slot(slot), -1);
+    }
+    uint64_t size_field = record.size < ENTRY_LARGE ? record.size : ENTRY_LARGE;
+    if (size_field == ENTRY_LARGE) {
+        /* Shifted, so that it has no kind and cannot be taken for an entry. */
+        STORE(slot[1], (uint64_t)record.size << ENTRY_BIRTH_SHIFT);
+    }
+    STORE(*slot, record.entry | (address & ENTRY_PLACE) | size_field << ENTRY_SIZE_SHIFT);
+    return slot;
+}
+
+bool blocks_recording(void) { return atomic_load_explicit(&recording, memory_order_acquire); }
+
+static ledger *open_ledger(void) {
+    if (!blocks_recording()) {
+        return NULL;
+    }
+    ledger *ledger = ledger_of_this_thread();
+    if (!ledger) {
+        STORE(lost_count, true);
+    }
+    return ledger;
+}
+
+static unsigned visit_site(size_t site) {
+    if (LOAD(watching) && LOAD(calls_while_watched[site]) < BUSY_CALLS) {
+        calls_while_watched[site]++;
+    }
+    unsigned char state = LOAD(heap_blocks.site_states[site]);
+    if (state == SITE_UNSEEN &&
+        atomic_compare_exchange_strong(&heap_blocks.site_states[site], &state, SITE_SEEN)) {
+        STORE(sites_in_order[sites_seen++ % SITES], (uint16_t)(site + 1));
+    }
+    return state;
+}
+
+static uint64_t with_stack(uint64_t entry, stack_id stack) {
+    uint64_t others = entry & ~((uint64_t)UINT16_MAX << ENTRY_STACK_SHIFT);
+    return others | (uint64_t)stack << ENTRY_STACK_SHIFT;
+}
+
+/* Call when `old` has been freed. If this thread has just made a larger block at the same site,
+ * that is how a container grows, and how realloc looks under a sanitizer. */
+static void note_regrowth(resizing old, bool by_realloc) {
+    slot *slot = latest_traced.slot;
+    uint64_t entry = latest_traced.block.entry;
+    latest_traced.slot = NULL;
+    if (!slot || (old.entry & ENTRY_KIND) != KIND_COUNTED) {
+        return;
+    }
+    stack_id plain = stack_of(entry), before = stack_of(old.entry);
+    if (!by_realloc && (site_in(entry) != site_in(old.entry) ||
+                        birth_of(entry) != LOAD(clock_now) % ENTRY_BIRTHS)) {
+        return;
+    }
+    stack_id regrown = stack_of_regrown(plain, latest_traced.block.size, before, old.size);
+    /* Another thread may have freed the new block by now. */
+    if (regrown != plain &&
+        atomic_compare_exchange_strong(slot, &entry, with_stack(entry, regrown))) {
+        stack_count(plain, (amount){-(int64_t)latest_traced.block.size, -1}, false);
+        stack_count(regrown, (amount){(int64_t)latest_traced.block.size, 1}, false);
+    }
+}
+
+static void add(ledger *ledger, void *block, size_t size, uint64_t birth,
+                const void *return_address, const void *frame) {
+    size_t site = site_of(return_address, frame), key = origin_key(return_address, frame);
+    resizing record = {stamp_of(KIND_OWN, 0), size};
+    stack_id stack = NO_STACK;
+    if (!doing_own_work()) {
+        stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_meter) : NO_STACK;
+        unsigned kind = stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED;
+        record.entry = with_stack(stamp_of(kind, birth), stack) | (uint64_t)site
+                                                                      << ENTRY_SITE_SHIFT;
+        if (!stack && LOAD(heap_census.is_kept) && origin_is_wanted(key) &&
+            origin_take(block, key, (unsigned)site)) {
+            record.entry |= ENTRY_HAS_ORIGIN;
+        }
+    }
+    if (LOAD(handing_over)) {
+        census_enter((uintptr_t)block, size, record.entry & ENTRY_HAS_ORIGIN);
+    }
+    slot *slot = put_in(ledger, block, record);
+    if (slot) {
+        count(ledger, record, 1);
+    }
+    if (slot && stack && (record.entry & ENTRY_KIND) == KIND_COUNTED) {
+        latest_traced.slot = slot;
+        latest_traced.block = (resizing){LOAD(*slot), size};
+    }
+}
+
+void blocks_add_slowly(void *block, size_t size, const void *return_address, const void *frame) {
+    if (!block && !doing_own_work()) {
+        note_smallest(&smallest_refused, size);
+    }
+    ledger *ledger = block ? open_ledger() : NULL;
+    if (ledger) {
+        add(ledger, block, size, LOAD(clock_now), return_address, frame);
+    } else {
+        census_add(block, size, origin_key(return_address, frame));
+    }
+}
+
+void blocks_remove_slowly(void *block) {
+    ledger *ledger = block ? open_ledger() : NULL;
+    if (ledger) {
+        resizing old = take_out(block);
+        count(ledger, old, -1);
+        note_regrowth(old, false);
+    }
+    census_remove(block);
+}
+
+resizing blocks_resize_begin(void *block) {
+    return open_ledger() ? take_out(block) : (resizing){0};
+}
+
+void blocks_resize_failed(void *block, resizing old, size_t size) {
+    note_smallest(&smallest_refused, size > old.size ? size - old.size : 0);
+    ledger *ledger = open_ledger();
+    if (ledger && old.entry) {
+        put_in(ledger, block, old);
+    }
+}
+
+void blocks_resize_end(resizing old, void *block, size_t size, const void *return_address,
+                       const void *frame) {
+    ledger *ledger = open_ledger();
+    if (!ledger) {
+        census_add(block, size, origin_key(return_address, frame));
+        return;
+    }
+    count(ledger, old, -1);
+    if (block) {
+        latest_traced.slot = NULL;
+        bool was_counted = (old.entry & ENTRY_KIND) == KIND_COUNTED;
+        add(ledger, block, size, was_counted ? birth_of(old.entry) : LOAD(clock_now),
+            return_address, frame);
+        note_regrowth(old, true);
+    }
+}
+
+static void forget_all(void) {
+    shadow_clear(&heap_blocks.shadow, GRAIN);
+    shadow_clear(&fine_shadow, FINE_GRAIN);
+    ledgers_clear();
+}
+
+bool blocks_start(const blocks_setup *setup) {
+    if (!shadow_open(&heap_blocks.shadow) || (setup->fine_below && !shadow_open(&fine_shadow))) {
+        return false;
+    }
+    /* A thread that is still inside a call from the last loop can leave one stray entry. That
+     * shifts the level once, and no verdict depends on the level. */
+    forget_all();
+    for (size_t site = 0; site < SITES; site++) {
+        STORE(heap_blocks.site_states[site], SITE_UNSEEN);
+        STORE(sites_in_order[site], 0);
+        STORE(calls_while_watched[site], 0);
+    }
+    origins_renew();
+    sites_seen = 0;
+    lost_count = false;
+    size_of_unknown = setup->size_of_unknown;
+    heap_blocks.fine_below = setup->fine_below;
+    blocks_set_clock(0, false);
+    recording = true;
+    heap_blocks.interposing = setup->interposing;
+    return true;
+}
+
+static block_record record_of(const slot *slot, uint64_t entry) {
+    uint64_t now = LOAD(clock_now);
+    return (block_record){.size = size_in(slot, entry),
+                          .birth = now - (now - birth_of(entry)) % ENTRY_BIRTHS,
+                          .stack = stack_of(entry),
+                          .site = (uint16_t)site_in(entry),
+                          .has_origin = entry & ENTRY_HAS_ORIGIN,
+                          .is_own_work = (entry & ENTRY_KIND) == KIND_OWN};
+}
+
+bool blocks_find(uintptr_t address, block_record *found) {
+    bool may_start_block = address % (1 << FINE_GRAIN) == 0 && address >> SHADOW_ADDRESS_BITS == 0;
+    const slot *slot = blocks_recording() && may_start_block ? slot_of(address) : NULL;
+    uint64_t entry = slot ? LOAD(*slot) : 0;
+    if (!(entry & ENTRY_KIND)) {
+        return false;
+    }
+    *found = record_of(slot, entry);
+    return !found->is_own_work;
+}
+
+void blocks_write_off(uintptr_t address) {
+    slot *slot = slot_of(address);
+    if (slot) {
+        empty_slot(slot);
+    }
+}
+
+typedef struct walk {
+    block_visitor *visit;
+    void *context;
+} walk;
+
+static void visit_slot(uintptr_t address, const slot *slot, void *context) {
+    const walk *walk = context;
+    uint64_t entry = LOAD(*slot);
+    if (entry & ENTRY_KIND) {
+        block_record record = record_of(slot, entry);
+        walk->visit(address | (entry & ENTRY_PLACE), &record, walk->context);
+    }
+}
+
+void blocks_each(int page_map, block_visitor *visit, void *context) {
+    shadow_each(&heap_blocks.shadow, GRAIN, page_map, visit_slot, &(walk){visit, context});
+    shadow_each(&fine_shadow, FINE_GRAIN, page_map, visit_slot, &(walk){visit, context});
+}
+
+static void switch_off(void) {
+    heap_blocks.interposing = false;
+    heap_blocks.stamp = 0;
+    recording = false;
+    handing_over = false;
+}
+
+static void hand_over_block(uintptr_t address, const block_record *record, void *context) {
+    (void)context;
+    census_enter(address, record->size, record->has_origin);
+    if (!slot_of(address)) {
+        census_remove((void *)address); /* Another thread has freed it just now. */
+    }
+}
+
+/* Meanwhile other threads take the slow way, and keep both records. */
+static void hand_over(void) {
+    handing_over = true;
+    heap_blocks.stamp = 0;
+    int page_map = used_pages_open();
+    blocks_each(page_map, hand_over_block, NULL);
+    if (page_map >= 0) {
+        close(page_map);
+    }
+    if (lost_count) {
+        census_note_gap("an earlier loop had no memory to record every block");
+    }
+}
+
+void blocks_stop(void) {
+    if (heap_census.is_kept) {
+        hand_over();
+    }
+    switch_off();
+    forget_all();
+    origins_renew();
+}
+
+void blocks_forked(void) {
+    /* Most such children exec at once, so a hand-over would be wasted. */
+    if (recording) {
+        census_note_gap("this process was forked inside a loop, whose blocks it has no record of");
+    }
+    switch_off();
+    ledgers_forked();
+}
+
+void blocks_set_clock(uint64_t now, bool watch) {
+    if (watch) {
+        for (ledger *each = ledger_newest(); each; each = each->older) {
+            STORE(each->rise, 0);
+            STORE(each->peak_rise, 0);
+        }
+        for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
+            STORE(calls_while_watched[site], 0);
+        }
+    }
+    STORE(watching, watch);
+    STORE(clock_now, now);
+    STORE(heap_blocks.stamp, watch ? 0 : stamp_of(KIND_COUNTED, now));
+}
+
+int64_t blocks_peak_rise(void) {
+    int64_t sum = 0;
+    for (const ledger *each = ledger_newest(); each && LOAD(watching); each = each->older) {
+        sum += LOAD(each->peak_rise);
+    }
+    return sum;
+}
+
+bool blocks_site_is_busy(size_t site) { return LOAD(calls_while_watched[site]) >= BUSY_CALLS; }
+
+size_t blocks_site_at(size_t index) {
+    size_t stored = index < SITES ? LOAD(sites_in_order[index]) : 0;
+    return stored ? stored - 1 : SITES;
+}
+
+int64_t blocks_take_refused(void) {
+    return LOAD(smallest_refused) ? atomic_exchange(&smallest_refused, 0) : 0;
+}
+
+bool blocks_lost_count(void) { return LOAD(lost_count); }

@@ -1,0 +1,100 @@
+/* A test runner exits with 1 both for a leak and for a test that crashed, and a pipeline hides its
+ * first command's end. A file in the results folder records who died, for `leakloop run` to judge.
+ */
+#include "model/crash_mark.h"
+
+#include "base/own_work.h"
+#include "model/options.h"
+#include "model/run_id.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char mark_path[PATH_MAX];
+static parent_kind own_kind;
+static void *_Atomic next_wait4, *_Atomic next_waitid;
+
+#define BEHIND(function) ((__typeof__(&(function)))next_definition(&next_##function, #function))
+
+/* Naming it makes the linker export it from a program that has Check linked statically. */
+extern void srunner_run(void) __attribute__((weak, visibility("default")));
+
+static parent_kind kind_of_this_program(void) {
+    /* These only pass a command's status on, if that, so they expect no signal. */
+    static const char *const shells[] = {"sh", "ash", "bash", "dash", "ksh", "zsh", "timeout"};
+    for (size_t i = 0; i < sizeof shells / sizeof *shells; i++) {
+        if (!strcmp(program_invocation_short_name, shells[i])) {
+            return PARENT_SHELL;
+        }
+    }
+    return srunner_run ? PARENT_CHECK : PARENT_OTHER;
+}
+
+/* Programs wait inside signal handlers, where nothing may be looked up. */
+__attribute__((constructor)) static void watch_for_crashes(void) {
+    const char *folder = variable_value(RESULTS_VARIABLE), *run = variable_value(RUN_VARIABLE);
+    if (folder && run && run_id_is_valid(run)) {
+        snprintf(mark_path, sizeof mark_path, "%s/child.%s" CRASH_SUFFIX, folder, run);
+    }
+    own_kind = kind_of_this_program();
+    (void)BEHIND(wait4);
+    (void)BEHIND(waitid);
+}
+
+static void note_failure(pid_t process, int signal) {
+    if (!*mark_path || doing_own_work()) {
+        return;
+    }
+    int saved_errno = errno;
+    crash_mark mark = {process, getpid(), (int32_t)own_kind, signal};
+    int fd = open(mark_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (fd >= 0) {
+        while (write(fd, &mark, sizeof mark) < 0 && errno == EINTR) {
+        }
+        close(fd);
+    }
+    errno = saved_errno;
+}
+
+static pid_t wait_and_note(pid_t which, int *status, int options, struct rusage *usage) {
+    int own_status;
+    status = status ? status : &own_status;
+    pid_t ended = BEHIND(wait4)(which, status, options, usage);
+    if (ended > 0 && WIFSIGNALED(*status)) {
+        note_failure(ended, WTERMSIG(*status));
+    } else if (ended > 0 && WIFEXITED(*status) && WEXITSTATUS(*status) != 0) {
+        note_failure(ended, 0);
+    }
+    return ended;
+}
+
+EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) {
+    return wait_and_note(which, status, options, usage);
+}
+
+EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
+    return wait_and_note(-1, status, options, usage);
+}
+
+EXPORT pid_t waitpid(pid_t which, int *status, int options) {
+    return wait_and_note(which, status, options, NULL);
+}
+
+EXPORT pid_t wait(int *status) { return wait_and_note(-1, status, 0, NULL); }
+
+EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *ending, int options) {
+    int failure = BEHIND(waitid)(kind, which, ending, options);
+    int code = !failure && ending && ending->si_pid != 0 ? ending->si_code : 0;
+    if (code == CLD_KILLED || code == CLD_DUMPED) {
+        note_failure(ending->si_pid, ending->si_status);
+    } else if (code == CLD_EXITED && ending->si_status != 0) {
+        note_failure(ending->si_pid, 0);
+    }
+    return failure;
+}

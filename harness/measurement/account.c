@@ -1,0 +1,283 @@
+#include "measurement/account.h"
+
+#include "meters/faults.h"
+#include "meters/skipped.h"
+#include "stacks/symbols.h"
+
+typedef struct followed_site {
+    part *part; /* NULL until the site holds something at a sample */
+    amount last;
+    bool has_risen, traced;
+} followed_site;
+
+static void set_state(account *account, books *books, meter_state state, text *explanation) {
+    account->state = state;
+    if (state != METER_MEASURING) {
+        const char *kept = arena_copy(&books->arena, text_string(explanation), explanation->length);
+        account->explanation = kept ? kept : NO_MEMORY_FOR_RECORDS;
+    }
+    text_release(explanation);
+}
+
+void account_open(account *account, books *books, const meter *meter, meter_setup setup) {
+    text explanation = {0};
+    setup.explanation = &explanation;
+    account->meter = meter;
+    if (meter_is_skipped(meter)) {
+        text_add(&explanation, "left out by " SKIP_METERS_VARIABLE);
+        set_state(account, books, METER_NOT_MEASURED, &explanation);
+    } else {
+        set_state(account, books, meter->start(meter, &setup), &explanation);
+    }
+    account->started = account->state == METER_MEASURING;
+    account->cap = setup.cap;
+    account->default_cap = setup.cap_is_default ? setup.cap.size : 0;
+
+    uint64_t width = bucket_width(books);
+    series_init(&account->evidence.net, width);
+    series_init(&account->evidence.released, width);
+    series_init(&account->evidence.old, width);
+    account->evidence.old.first = OLD_AGE * books->plan.stretch;
+}
+
+static void overlook_everywhere(const books *books, bool beginning) {
+    for (size_t i = 0; i < books->account_count; i++) {
+        const account *each = &books->accounts[i];
+        if (each->started && each->meter->overlook) {
+            each->meter->overlook(beginning);
+        }
+    }
+}
+
+static void trace_if_due(account *account, size_t index) {
+    followed_site *site = (followed_site *)account->sites.data + index;
+    if (!(site->has_risen || account->traces_all_sites) || site->traced ||
+        account->suspicion == SUSPICION_NONE) {
+        return;
+    }
+    if (account->suspicion == SUSPICION_GROWTH || !account->meter->is_busy ||
+        !account->meter->is_busy(index)) {
+        account->meter->trace(index);
+        site->traced = true;
+    }
+}
+
+static void trace_sites(account *account, books *books, suspicion suspicion) {
+    overlook_everywhere(books, true);
+    account->suspicion = stacks_start() ? suspicion : SUSPICION_NONE;
+    overlook_everywhere(books, false);
+    for (size_t i = 0; i < account->site_count; i++) {
+        trace_if_due(account, i);
+    }
+}
+
+void account_suspect(account *account, books *books, suspicion suspicion) {
+    if (suspicion <= account->suspicion || !account_can_blame(account)) {
+        return;
+    }
+    if (account->meter->trace) {
+        trace_sites(account, books, suspicion);
+        return;
+    }
+    /* An array on a device can grow while its few blocks on the heap do not. */
+    account->suspicion = suspicion;
+    for (struct account *each = books->accounts; each < books->accounts + books->account_count;
+         each++) {
+        if (each->meter == &heap_meter && each->started && suspicion == SUSPICION_GROWTH) {
+            each->traces_all_sites = true;
+            trace_sites(each, books, suspicion);
+        }
+    }
+}
+
+static bool is_empty(amount held) { return held.size == 0 && held.count == 0; }
+
+/* Call before the totals get their sample. Returns false when out of memory. */
+static bool sample_part(account *account, books *books, part **kept, amount held) {
+    if (books->iterations <= books->warmup || (!*kept && is_empty(held))) {
+        return true;
+    }
+    if (!*kept) {
+        *kept = arena_take(&books->arena, sizeof **kept);
+        if (!*kept) {
+            return false;
+        }
+        series_init_beside(&(*kept)->live, &account->evidence.net);
+        (*kept)->next = account->evidence.parts;
+        account->evidence.parts = *kept;
+    }
+    series_add(&(*kept)->live, held);
+    return true;
+}
+
+static bool sample_sites(account *account, books *books, amount total) {
+    const amount *held = &total;
+    size_t count = account->meter->sites ? account->meter->sites(&held) : 1;
+    if (!buffer_reserve(&account->sites, count * sizeof(followed_site))) {
+        return false;
+    }
+    account->site_count = count;
+    for (size_t i = 0; i < count; i++) {
+        followed_site *site = (followed_site *)account->sites.data + i;
+        /* What the first iteration keeps is start-up, unless more follows. */
+        site->has_risen |= books->iterations > 1 &&
+                           (held[i].size > site->last.size || held[i].count > site->last.count);
+        trace_if_due(account, i);
+        site->last = held[i];
+        if (!sample_part(account, books, &site->part, held[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const suppression *find_suppression(const stack *stack, const suppression *first) {
+    arena scratch = {0};
+    trace trace = symbols_of(stack, &scratch);
+    const suppression *found = NULL;
+    for (const suppression *each = first; each && !found; each = each->next) {
+        for (const frame *frame = trace.frames; frame < trace.frames + trace.depth; frame++) {
+            if (suppression_matches(each, frame->function) ||
+                suppression_matches(each, frame->file) ||
+                suppression_matches(each, frame->module)) {
+                found = each;
+            }
+        }
+    }
+    arena_release(&scratch);
+    return found;
+}
+
+static bool follow_new_stacks(account *account, books *books) {
+    for (size_t count = stacks_count(); account->stacks_seen < count;) {
+        stack *stack = stack_at(++account->stacks_seen);
+        if (stack->owner != account->meter) {
+            continue;
+        }
+        followed_stack *followed = arena_take(&books->arena, sizeof *followed);
+        if (!followed) {
+            return false;
+        }
+        *followed = (followed_stack){.next = account->stacks, .stack = stack};
+        account->stacks = followed;
+    }
+    return true;
+}
+
+/* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
+static void begin_holding(followed_stack *followed, const books *books) {
+    followed->held_since = books->iterations;
+    if (books->suppressions) {
+        overlook_everywhere(books, true);
+        followed->suppressed_by = find_suppression(followed->stack, books->suppressions);
+        overlook_everywhere(books, false);
+        followed->stack->is_suppressed = followed->suppressed_by != NULL;
+    }
+}
+
+static bool sample_stacks(account *account, books *books, amount *suppressed) {
+    if (account->suspicion && !follow_new_stacks(account, books)) {
+        return false;
+    }
+    for (followed_stack *each = account->stacks; each; each = each->next) {
+        amount held = tally_read(&each->stack->counted);
+        if (!each->held_since && !is_empty(held)) {
+            begin_holding(each, books);
+        }
+        if (each->suppressed_by) {
+            *suppressed = amount_plus(*suppressed, tally_read(&each->stack->suppressed));
+        } else if (!sample_part(account, books, &each->part, held)) {
+            return false;
+        }
+        if (each->part) {
+            each->part->lacks_start = true;
+            each->part->is_twin = each->stack->twin_of != NULL;
+        }
+    }
+    return true;
+}
+
+static void watch_cap(account *account, books *books, amount level, const reading *reading) {
+    if (account->default_cap) {
+        account->cap.size = cap_for_room(account->default_cap, reading->room);
+    }
+    const int64_t levels[FIELDS] = {level.size, level.count};
+    const int64_t caps[FIELDS] = {account->cap.size, account->cap.count};
+    for (field f = 0; f < FIELDS; f++) {
+        climb_add(&account->climbs[f], levels[f]);
+        account->capped |= climb_reaches(&account->climbs[f], caps[f]);
+        if (climb_nears(&account->climbs[f], caps[f])) {
+            account_suspect(account, books, SUSPICION_GROWTH);
+        }
+    }
+    /* A leak that has taken all there is stops growing, and would look like a full buffer. A
+     * request for more than the loop has gained would have failed in any case. */
+    bool ran_out =
+        reading->refused > 0 && reading->refused <= level.size &&
+        level.size >= (account->default_cap ? account->default_cap : account->cap.size) / 2;
+    account->capped |= ran_out || (reading->exhausted && level.size > 0);
+}
+
+static const char *judge_reading(account *account, books *books, const reading *reading) {
+    amount net = amount_minus(reading->held, reading->released), suppressed = {0, 0};
+    if ((account->meter->trace && !sample_sites(account, books, reading->held)) ||
+        !sample_stacks(account, books, &suppressed)) {
+        return NO_MEMORY_FOR_RECORDS;
+    }
+    /* Suppressed growth fills the machine just the same. */
+    watch_cap(account, books, amount_plus(net, suppressed), reading);
+    if (books->iterations > books->warmup) {
+        series_add(&account->evidence.net, net);
+        series_add(&account->evidence.released, reading->released);
+        if (account->meter->knows_age) {
+            series_add(&account->evidence.old, amount_minus(reading->old, reading->released));
+        }
+    }
+    return NULL;
+}
+
+static bool is_point_due(const account *account, uint64_t iterations, bool is_last) {
+    if (account->point_count && account->points[account->point_count - 1].iteration == iterations) {
+        return false;
+    }
+    return is_last || (iterations & (iterations - 1)) == 0;
+}
+
+const char *account_sample(account *account, books *books, bool is_last) {
+    const meter *meter = account->meter;
+    bool is_due = meter->shown_only ? is_point_due(account, books->iterations, is_last) : !is_last;
+    if (!account->started || !is_due) {
+        return NULL;
+    }
+    reading reading = meter->read(meter, books->iterations);
+    if (reading.fault) {
+        return meter->shown_only ? NULL : reading.fault;
+    }
+    if (books->iterations == 0 && !meter->shown_only) {
+        account->baseline = amount_minus(reading.held, reading.released);
+    }
+    reading.held = amount_minus(reading.held, account->baseline);
+    reading.peak -= account->baseline.size;
+    account->level = reading.held.size - reading.released.size;
+    int64_t peak = reading.peak > account->level ? reading.peak : account->level;
+    account->peak = peak > account->peak ? peak : account->peak;
+    if (meter->shown_only) {
+        account->points[account->point_count++] = (point){books->iterations, account->level};
+        return NULL;
+    }
+    return books->iterations > 0 ? judge_reading(account, books, &reading) : NULL;
+}
+
+void account_stop(account *account, books *books) {
+    if (account->started && account->meter->confirm) {
+        text explanation = {0};
+        set_state(account, books, account->meter->confirm(account->meter, &explanation),
+                  &explanation);
+    }
+    if (account->started && account->meter->stop) {
+        account->meter->stop(account->meter);
+    }
+    account->started = false;
+}
+
+void account_release(account *account) { buffer_release(&account->sites); }

@@ -1,0 +1,72 @@
+#include "measurement/configure.h"
+
+#include "base/own_work.h"
+#include "meters/faults.h"
+#include "meters/skipped.h"
+#include "model/run_id.h"
+
+#include <string.h>
+
+static run_id process_run_id;
+
+/* At the start, so that forked tests share it. */
+__attribute__((constructor)) static void choose_run_id(void) { process_run_id = run_id_create(); }
+
+static bool find_settle_function(leakloop_options *options, text *error) {
+    const char *name = variable_value(SETTLE_VARIABLE);
+    if (!name) {
+        return true;
+    }
+    options->settle = program_definition(name);
+    options->settle_context = NULL;
+    if (!options->settle) {
+        text_add(error, SETTLE_VARIABLE " is ");
+        text_add_quoted(error, name);
+        text_add(error, ", but the program exports no such function (link it with -rdynamic)");
+    }
+    return options->settle != NULL;
+}
+
+static bool read_suppressions(const char *path, books *books, text *error) {
+    if (!path) {
+        return true;
+    }
+    if (!suppressions_read(path, &books->arena, &books->suppressions, error)) {
+        return false;
+    }
+    if (books->suppressions && !symbols_available()) {
+        text_add(error, "suppressions need libdw to name frames. Install it (Debian: libdw1)");
+        return false;
+    }
+    return true;
+}
+
+void configure(outcome *outcome, const char *name, const leakloop_options *given,
+               leakloop_options *options) {
+    books *books = &outcome->books;
+    const char *run_id = variable_value(RUN_VARIABLE);
+    bool has_run_id = run_id && run_id_is_valid(run_id);
+    run_id = has_run_id ? arena_copy(&books->arena, run_id, strlen(run_id)) : NULL;
+    outcome->run_id = run_id ? run_id : process_run_id.text;
+    outcome->name = name && *name ? arena_copy(&books->arena, name, strlen(name)) : NULL;
+
+    text *error = &outcome->cause;
+    bool usable = options_resolve(given, &books->arena, options, &outcome->labels, error) &&
+                  find_settle_function(options, error) && skipped_meters_exist(error) &&
+                  read_suppressions(options->suppressions, books, error);
+    if (usable && !outcome->name) {
+        text_add(error, name && *name ? NO_MEMORY_FOR_RECORDS : "a loop needs a name");
+    } else if (usable && !has_run_id && variable_value(RUN_VARIABLE)) {
+        text_add(error, RUN_VARIABLE " must be 1 to 64 letters, digits, dashes or underscores");
+    } else if (usable) {
+        uint64_t horizon = options->horizon ? options->horizon : BASE_HORIZON;
+        books->plan = (plan){(horizon + BASE_HORIZON - 1) / BASE_HORIZON, options->iterations};
+        books->warmup = options->warmup;
+        outcome->expects_leak = options->expect_leak;
+        return;
+    }
+    outcome->name = outcome->name ? outcome->name : "unnamed";
+    outcome->verdict = LEAKLOOP_ERROR;
+    outcome->reason = "bad_option";
+    books->plan.stretch = 1;
+}

@@ -1,0 +1,104 @@
+#include "measurement/metering.h"
+
+#include "base/limits.h"
+#include "explain/finding_holders.h"
+#include "meters/faults.h"
+
+static void fail_meter(outcome *outcome, const char *reason, const meter *meter, const char *verb,
+                       const char *explanation) {
+    text *error = outcome_fail(outcome, reason);
+    text_add(error, "the meter ");
+    text_add_quoted(error, meter->name);
+    text_format(error, " %s: %s", verb, explanation);
+}
+
+/* A meter that has yet to confirm its device may turn out to measure nothing. */
+static bool judges_anything(const books *books) {
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (account_is_judged(&books->accounts[i]) && !books->accounts[i].meter->confirm) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void metering_start(outcome *outcome, uint64_t cap) {
+    books *books = &outcome->books;
+    books->accounts = arena_take(&books->arena, meter_count() * sizeof(account));
+    if (!books->accounts) {
+        text_add(outcome_fail(outcome, "blind"), NO_MEMORY_FOR_RECORDS);
+        return;
+    }
+    meter_setup setup = {.stretch = books->plan.stretch, .cap_is_default = !cap};
+    setup.byte_cap = cap ? (int64_t)cap : default_byte_cap();
+    while (books->account_count < meter_count() && !outcome->reason) {
+        account *account = &books->accounts[books->account_count];
+        account_open(account, books, meter_at(books->account_count++), setup);
+        if (account->state == METER_BLIND) {
+            fail_meter(outcome, "blind", account->meter, "is blind", account->explanation);
+        }
+    }
+    if (!outcome->reason && !judges_anything(books)) {
+        text_add(outcome_fail(outcome, "blind"),
+                 "every meter of the host is left out, so nothing might be checked");
+    }
+    /* Growth must be matched before it is judged, so with suppressions any rise is suspect. */
+    for (size_t i = 0; books->suppressions && !outcome->reason && i < books->account_count; i++) {
+        account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
+    }
+}
+
+static void sample(outcome *outcome, bool is_last) {
+    books *books = &outcome->books;
+    for (size_t i = 0; !is_last && i < books->account_count; i++) {
+        if (books->accounts[i].started && books->accounts[i].meter->settle) {
+            books->accounts[i].meter->settle();
+        }
+    }
+    for (size_t i = 0; i < books->account_count; i++) {
+        const char *fault = account_sample(&books->accounts[i], books, is_last);
+        if (fault && !outcome->reason) {
+            fail_meter(outcome, "lost_count", books->accounts[i].meter, "has lost count", fault);
+        }
+    }
+}
+
+/* The verdict goes by the lowest sample of each window, so it is enough that the first is exact. */
+static bool starts_a_window(const books *books) {
+    if (books->iterations <= books->warmup) {
+        return false;
+    }
+    uint64_t samples = books->iterations - books->warmup - 1;
+    uint64_t width = bucket_width(books);
+    while (samples > width * SERIES_BUCKETS) {
+        width *= 2; /* as a series does when it is full */
+    }
+    uint64_t spacing = smaller(plan_length(&books->plan), FIRST_LOOK) / SHAPE_WINDOWS;
+    return samples % spacing == 0 && samples % width == 0;
+}
+
+void metering_sample(outcome *outcome, other_threads *threads) {
+    if (starts_a_window(&outcome->books)) {
+        other_threads_let_finish(threads);
+    }
+    sample(outcome, false);
+}
+
+/* What the program does between the last iteration and leakloop_end() is no part of the loop. */
+void metering_stop(outcome *outcome) {
+    books *books = &outcome->books;
+    sample(outcome, true);
+    for (finding *each = outcome->findings; each; each = each->next) {
+        if (each->account->started) {
+            finding_list_targets(each, books);
+        }
+    }
+    holders_find(outcome->findings, &books->arena);
+    for (size_t i = 0; i < books->account_count; i++) {
+        account *account = &books->accounts[i];
+        account_stop(account, books);
+        if (account->state == METER_BLIND && outcome->verdict != LEAKLOOP_ERROR) {
+            fail_meter(outcome, "blind", account->meter, "is blind", account->explanation);
+        }
+    }
+}

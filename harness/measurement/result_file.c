@@ -1,0 +1,236 @@
+#include "measurement/result_file.h"
+
+#include "base/files.h"
+#include "model/run_id.h"
+#include "model/verdict_names.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+bool result_file_place(const char *folder, const outcome *outcome, text *path) {
+    enum { LONGEST_STEM = 80 };
+    if (!folder_create(folder, path)) {
+        return false;
+    }
+    text_add(path, "/");
+    for (size_t i = 0; outcome->name[i] && i < LONGEST_STEM; i++) {
+        bool is_safe =
+            is_file_name_character(outcome->name[i]) && (i > 0 || outcome->name[i] != '-');
+        text_add_bytes(path, is_safe ? &outcome->name[i] : "_", 1);
+    }
+    text_format(path, ".%s.%012" PRIx64 ".json", outcome->run_id, unique_number() >> 16);
+    errno = ENOMEM;
+    return !path->cut_short;
+}
+
+static void add_string(text *json, const char *key, const char *value) {
+    text_format(json, "\"%s\": ", key);
+    text_add_json(json, value ? value : "");
+    text_add(json, ", ");
+}
+
+/* Each value is written with a comma after it; closing takes the last one back. */
+static void close_with(text *json, const char *bracket) {
+    const char *written = text_string(json);
+    if (json->length >= 2 && written[json->length - 2] == ',' && written[json->length - 1] == ' ') {
+        json->length -= 2;
+    }
+    text_format(json, "%s, ", bracket);
+}
+
+static void add_meter_name(text *json, const meter *meter) {
+    text_add(json, "\n  {");
+    add_string(json, "meter", meter->name);
+    add_string(json, "unit", meter->unit == LEAKLOOP_BYTES ? "bytes" : "objects");
+}
+
+static void add_growth(text *json, const double growth[FIELDS]) {
+    text_format(json, "\"per_iteration\": %.6f, \"blocks_per_iteration\": %.6f, ",
+                growth[FIELD_SIZE], growth[FIELD_COUNT]);
+}
+
+static void add_string_if_known(text *json, const char *key, const char *value) {
+    if (value) {
+        add_string(json, key, value);
+    }
+}
+
+static void add_holder_step(text *json, const holder_step *step) {
+    text_add(json, "\n     {");
+    add_string(json, "text", step->text);
+    add_string_if_known(json, "symbol", step->symbol);
+    add_string_if_known(json, "function", step->function);
+    add_string_if_known(json, "file", step->file);
+    if (step->line) {
+        text_format(json, "\"line\": %d, ", step->line);
+    }
+    if (step->count) {
+        text_format(json, "\"count\": %" PRIu64 ", ", step->count);
+    }
+    close_with(json, "}");
+}
+
+static void add_holder(text *json, const holder *holder) {
+    text_add(json, "\n    \"holder\": {");
+    add_string(json, "kind", holder_kind_name(holder->kind));
+    add_string(json, "text", holder->text);
+    add_string(json, "hint", holder->hint);
+    text_add(json, "\"path\": [");
+    for (size_t i = 0; i < holder->step_count; i++) {
+        add_holder_step(json, &holder->steps[i]);
+    }
+    close_with(json, "]}");
+}
+
+static void add_site(text *json, const blamed_site *site) {
+    text_add(json, "\n   {");
+    add_growth(json, site->growth);
+    if (site->holder) {
+        add_holder(json, site->holder);
+    }
+    text_add(json, "\"stack\": [");
+    for (size_t i = 0; i < site->trace.depth; i++) {
+        const frame *frame = &site->trace.frames[i];
+        text_add(json, "\n    {");
+        add_string(json, "function", frame->function);
+        add_string(json, "file", frame->file);
+        text_format(json, "\"line\": %d, ", frame->line);
+        text_format(json, "\"own\": %s, ", frame_is_users(frame) ? "true" : "false");
+        add_string(json, "module", frame->module);
+        text_format(json, "\"offset\": \"0x%" PRIxPTR "\"}, ", frame->offset);
+    }
+    close_with(json, "]}");
+}
+
+static void add_finding(text *json, const finding *finding) {
+    add_meter_name(json, finding->account->meter);
+    add_string(json, "reason", finding->reason);
+    add_growth(json, finding->growth);
+    add_string(json, "holder_note", finding->holder_note);
+    text_add(json, "\"targets\": [");
+    for (size_t i = 0; i < finding->target_count; i++) {
+        text_add(json, "{");
+        add_string(json, "target", finding->targets[i].name);
+        text_format(json, "\"count\": %" PRId64 "}, ", finding->targets[i].count);
+    }
+    close_with(json, "]");
+    text_add(json, "\"sites\": [");
+    for (size_t i = 0; i < finding->site_count; i++) {
+        add_site(json, &finding->sites[i]);
+    }
+    close_with(json, "]}");
+}
+
+static void add_suppressed(text *json, const account *account, const books *books) {
+    for (const suppression *each = books->suppressions; each; each = each->next) {
+        suppressed_growth growth = suppressed_by(each, account, books);
+        if (growth.total.count > 0) {
+            add_meter_name(json, account->meter);
+            add_string(json, "pattern", each->pattern);
+            text_format(json, "\"total\": %" PRId64 ", \"blocks\": %" PRId64 ", ",
+                        growth.total.size, growth.total.count);
+            text_format(json, "\"per_iteration\": %.6f}, ", growth.per_iteration);
+        }
+    }
+}
+
+static void add_point(text *json, uint64_t iteration, int64_t value) {
+    text_format(json, "[%" PRIu64 ",%" PRId64 "], ", iteration, value);
+}
+
+static void add_floors(text *json, const series *series, uint64_t warmup) {
+    for (size_t i = 0; i < series->length; i++) {
+        int64_t floor = series->buckets[i][FIELD_SIZE];
+        bool is_inside_level_run = i > 0 && i + 1 < series->length &&
+                                   floor == series->buckets[i - 1][FIELD_SIZE] &&
+                                   floor == series->buckets[i + 1][FIELD_SIZE];
+        if (!is_inside_level_run) {
+            add_point(json, warmup + i * series->width + 1, floor);
+        }
+    }
+}
+
+static void add_meter(text *json, const account *account, const books *books) {
+    add_meter_name(json, account->meter);
+    text_format(json, "\"judged\": %s, \"cap\": %" PRId64 ", ",
+                account_is_judged(account) ? "true" : "false", account->cap.size);
+    text_format(json, "\"final\": %" PRId64 ", \"peak\": %" PRId64 ", \"samples\": [",
+                account->level, account->peak);
+    add_floors(json, &account->evidence.net, books->warmup);
+    for (size_t i = 0; i < account->point_count; i++) {
+        add_point(json, account->points[i].iteration, account->points[i].value);
+    }
+    close_with(json, "]}");
+}
+
+static void add_meters(text *json, const books *books) {
+    text_add(json, "\n \"suppressed\": [");
+    for (size_t i = 0; i < books->account_count; i++) {
+        add_suppressed(json, &books->accounts[i], books);
+    }
+    close_with(json, "]");
+    text_add(json, "\n \"meters\": [");
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].state == METER_MEASURING) {
+            add_meter(json, &books->accounts[i], books);
+        }
+    }
+    close_with(json, "]");
+    text_add(json, "\n \"not_measured\": [");
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].state != METER_MEASURING) {
+            add_meter_name(json, books->accounts[i].meter);
+            add_string(json, "why", books->accounts[i].explanation);
+            close_with(json, "}");
+        }
+    }
+    close_with(json, "]");
+}
+
+static void add_outcome(text *json, const outcome *outcome, const char *message) {
+    const books *books = &outcome->books;
+    text_format(json, "{\"format\": %d, ", RESULT_FORMAT);
+    add_string(json, "run", outcome->run_id);
+    add_string(json, "name", outcome->name);
+    text_add(json, "\"labels\": {");
+    for (const label *each = outcome->labels; each; each = each->next) {
+        text_add_json(json, each->key);
+        text_add(json, ": ");
+        text_add_json(json, each->value);
+        text_add(json, ", ");
+    }
+    close_with(json, "}");
+    text_add(json, "\n ");
+    add_string(json, "verdict", verdict_name(outcome->verdict));
+    add_string(json, "reason", outcome->reason);
+    text_format(json, "\"expect_leak\": %s, ", outcome->expects_leak ? "true" : "false");
+    add_string(json, "message", message);
+    text_format(json, "\n \"iterations\": %" PRIu64 ", \"warmup\": %" PRIu64 ", ",
+                judged_iterations(books), books->iterations - judged_iterations(books));
+    text_format(json, "\"horizon\": %" PRIu64 ", \"pid\": %d, \"started_us\": %" PRId64 ", ",
+                plan_horizon(&books->plan, judged_iterations(books)), getpid(), outcome->started);
+    text_format(json, "\"seconds\": %.6f, \n \"findings\": [", outcome->seconds);
+    for (const finding *each = outcome->findings; each; each = each->next) {
+        add_finding(json, each);
+    }
+    close_with(json, "]");
+    add_meters(json, books);
+    json->length -= json->cut_short ? 0 : 2;
+    text_add(json, "}\n");
+}
+
+bool result_file_write(const char *path, const outcome *outcome, const char *message) {
+    text json = {0};
+    add_outcome(&json, outcome, message);
+    bool written = file_replace(path, &json);
+    int cause = errno;
+    if (!written) {
+        /* A full disk often has room for an empty file, which readers take for an error. */
+        close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    }
+    text_release(&json);
+    errno = cause;
+    return written;
+}

@@ -1,0 +1,14 @@
+/* A loop's result file; docs/results.md has the format. */
+#ifndef LEAKLOOP_MEASUREMENT_RESULT_FILE_H
+#define LEAKLOOP_MEASUREMENT_RESULT_FILE_H
+
+#include "measurement/outcome.h"
+
+/* Each returns false with errno set. */
+
+/* Creates the folder and chooses a path in it that no other loop has. */
+bool result_file_place(const char *folder, const outcome *outcome, text *path);
+
+bool result_file_write(const char *path, const outcome *outcome, const char *message);
+
+#endif

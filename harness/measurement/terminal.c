@@ -1,0 +1,107 @@
+#include "measurement/terminal.h"
+
+#include "measurement/message.h"
+#include "model/style.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static const double SLOW_SECONDS = 1.0, REDRAW_SECONDS = 0.2;
+
+enum { SPARKS = 16, LEVELS = 8, PROGRESS_WIDTH = 72 };
+
+static void erase_progress(text *out, progress *progress) {
+    if (progress->width > 0) {
+        text_format(out, "\r%*s\r", (int)progress->width, "");
+    }
+    progress->width = 0;
+}
+
+/* One write for everything, so that the lines of parallel tests do not mix. */
+static void show(text *out) {
+    text_write(out, STDERR_FILENO);
+    text_release(out);
+}
+
+void terminal_progress(progress *progress, const outcome *outcome) {
+    if (outcome->seconds < SLOW_SECONDS || outcome->seconds < progress->shown_at + REDRAW_SECONDS) {
+        return;
+    }
+    progress->shown_at = outcome->seconds;
+    if (!style_is_terminal()) {
+        return;
+    }
+    const books *books = &outcome->books;
+    text line = {0}, out = {0};
+    text_format(&line, "running      %" PRIu64 " of %s%" PRIu64 ", %.0f s  ", books->iterations,
+                books->plan.fixed_length ? "" : "at most ",
+                books->warmup + plan_length(&books->plan), outcome->seconds);
+    message_add_title(&line, outcome);
+    text_limit(&line, PROGRESS_WIDTH);
+    erase_progress(&out, progress);
+    text_add(&out, text_string(&line));
+    progress->width = line.length;
+    text_release(&line);
+    show(&out);
+}
+
+static void add_sparkline(text *out, const series *series) {
+    static const char *const unicode[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const ascii[LEVELS] = {"_", ".", ",", "-", "~", "=", "*", "#"};
+    if (!series || series->length == 0) {
+        text_format(out, "%*s", SPARKS, "");
+        return;
+    }
+    double values[SPARKS], low = 0, high = 0;
+    for (size_t i = 0; i < SPARKS; i++) {
+        size_t bucket = i * (series->length - 1) / (SPARKS - 1);
+        values[i] = (double)series->buckets[bucket][FIELD_SIZE];
+        low = i == 0 || values[i] < low ? values[i] : low;
+        high = i == 0 || values[i] > high ? values[i] : high;
+    }
+    const char *const *marks = style_has_unicode() ? unicode : ascii;
+    for (size_t i = 0; i < SPARKS; i++) {
+        double height = high > low ? (values[i] - low) / (high - low) : 0;
+        text_add(out, marks[(size_t)(height * (LEVELS - 1) + 0.5)]);
+    }
+}
+
+/* The meter that the line speaks of: the first that grows, or else the heap. */
+static const account *headline_account(const outcome *outcome) {
+    if (outcome->findings) {
+        return outcome->findings->account;
+    }
+    if (outcome->growing) {
+        return outcome->growing;
+    }
+    return outcome->books.account_count > 0 ? &outcome->books.accounts[0] : NULL;
+}
+
+static void add_growth(text *out, const outcome *outcome, const account *account) {
+    text growth = {0};
+    if (account && outcome->verdict != LEAKLOOP_ERROR) {
+        bool is_level = outcome->verdict == LEAKLOOP_CLEAN && !outcome->growing;
+        double rate = is_level ? 0 : floor_growth(&account->evidence.net, FIELD_SIZE);
+        rate = outcome->findings ? outcome->findings->growth[FIELD_SIZE] : rate;
+        text_add(&growth, rate > 0 ? "+" : "");
+        message_add_quantity(&growth, rate > 0 ? rate : 0, account->meter->unit);
+        text_add(&growth, "/iter");
+    }
+    text_format(out, " %15s  ", text_string(&growth));
+    text_release(&growth);
+}
+
+void terminal_report(progress *progress, const outcome *outcome) {
+    const account *account = headline_account(outcome);
+    text out = {0};
+    erase_progress(&out, progress);
+    style_add_verdict(&out, outcome->verdict);
+    text_format(&out, " %4" PRIu64 " iterations", judged_iterations(&outcome->books));
+    add_growth(&out, outcome, account);
+    add_sparkline(&out, account ? &account->evidence.net : NULL);
+    text_add(&out, "  ");
+    message_add_title(&out, outcome);
+    text_add(&out, "\n");
+    message_add_details(&out, outcome);
+    show(&out);
+}

@@ -1,0 +1,191 @@
+/* The heap meter as the loop sees it: starts the record of blocks, proves it, and sums it up. */
+#include "meters/heap.h"
+#include "hooks/heap/allocator.h"
+#include "hooks/heap/sanitizer.h"
+#include "meters/faults.h"
+#include "meters/meter.h"
+
+#include <malloc.h>
+#include <string.h>
+
+/* What the smallest block costs in the allocator and in leakloop together. */
+enum { SMALLEST_FOOTPRINT = 40 };
+
+static struct {
+    uint64_t stretch, clock;
+    int64_t last_level;
+    uint16_t site_order[SITES];
+    amount by_site[SITES]; /* in that order */
+    size_t sites;
+    amount matured[COHORTS]; /* what each place in young_by_birth has added to `old` so far */
+    amount old;
+} heap;
+
+static int64_t blocks_counted_here(void) {
+    int64_t count = 0;
+    for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
+        count += this_thread.ledger ? LOAD(this_thread.ledger->by_site[site].count) : 0;
+    }
+    return count;
+}
+
+/* Allocates as the program would, through whichever definitions it is bound to. */
+static bool sees_planted_block(const char *acquire_name, const char *release_name) {
+    enum { PLANTED_BYTES = 1000 };
+    void *(*acquire)(size_t) = program_definition(acquire_name);
+    void (*release)(void *) = program_definition(release_name);
+    if (!acquire || !release) {
+        return false;
+    }
+    unsigned depth = own_work_suspend();
+    release(acquire(PLANTED_BYTES)); /* The first call may set things up. */
+    int64_t before = blocks_counted_here();
+    void *planted = acquire(PLANTED_BYTES);
+    int64_t during = blocks_counted_here();
+    release(planted);
+    int64_t after = blocks_counted_here();
+    own_work_resume(depth);
+    return during > before && after == before;
+}
+
+static bool proves_itself(text *explanation) {
+    if (!sees_planted_block("malloc", "free")) {
+        explain_bypass("malloc", "malloc", explanation);
+        return false;
+    }
+    /* Our own operator new needs no proof beyond malloc's, and a C program has no other. */
+    const void *operator_new = program_definition("_Znwm");
+    if (operator_new && !is_leakloop_code(operator_new) && !sees_planted_block("_Znwm", "_ZdlPv")) {
+        explain_bypass("_Znwm", "operator new", explanation);
+        return false;
+    }
+    return true;
+}
+
+static blocks_setup setup_for_this_process(void) {
+    if (under_sanitizer()) {
+        return (blocks_setup){.fine_below = 1 << GRAIN, .size_of_unknown = sanitizer_block_size};
+    }
+    const char *path = allocator_extent().path;
+    bool is_glibc = path && strstr(path, "/libc.so.6");
+    return (blocks_setup){.fine_below = is_glibc ? 0 : 1 << GRAIN,
+                          .interposing = true,
+                          .size_of_unknown = malloc_usable_size};
+}
+
+static meter_state heap_start(const meter *meter, meter_setup *setup) {
+    (void)meter;
+    blocks_setup blocks = setup_for_this_process();
+    if (under_sanitizer() && !sanitizer_hook()) {
+        text_add(setup->explanation,
+                 "the sanitizer has no room for another pair of malloc hooks. Install fewer");
+        return METER_BLIND;
+    }
+    if (!blocks_start(&blocks)) {
+        text_add(setup->explanation, NO_MEMORY_FOR_RECORDS);
+        return METER_BLIND;
+    }
+    if (!proves_itself(setup->explanation)) {
+        blocks_stop();
+        return METER_BLIND;
+    }
+    memset(&heap, 0, sizeof heap);
+    heap.stretch = setup->stretch;
+    /* Tiny blocks take up far more than was asked for. */
+    uint64_t block_cap =
+        (uint64_t)setup->byte_cap / (setup->cap_is_default ? SMALLEST_FOOTPRINT : 1);
+    setup->cap = (amount){setup->byte_cap, (int64_t)block_cap};
+    return METER_MEASURING;
+}
+
+static amount sum_sites(void) {
+    heap.sites = 0;
+    for (size_t site; (site = blocks_site_at(heap.sites)) < SITES; heap.sites++) {
+        heap.site_order[heap.sites] = (uint16_t)site;
+        heap.by_site[heap.sites] = (amount){0, 0};
+    }
+    amount total = {0, 0};
+    for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {
+        for (size_t i = 0; i < heap.sites; i++) {
+            amount held = tally_read(&ledger->by_site[heap.site_order[i]]);
+            heap.by_site[i] = amount_plus(heap.by_site[i], held);
+            total = amount_plus(total, held);
+        }
+    }
+    return total;
+}
+
+/* Ledgers only ever add to a cohort's place, so what is new there belongs to this cohort. A write
+ * that comes too late is picked up the next time round. */
+static void mature(uint64_t birth) {
+    amount cohort = {0, 0}, *matured = &heap.matured[birth % COHORTS];
+    for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {
+        cohort = amount_plus(cohort, tally_read(&ledger->young_by_birth[birth % COHORTS]));
+    }
+    heap.old = amount_plus(heap.old, amount_minus(cohort, *matured));
+    *matured = cohort;
+}
+
+static bool is_power_of_two(uint64_t n) { return (n & (n - 1)) == 0; }
+
+static reading heap_read(const meter *meter, uint64_t iteration) {
+    (void)meter;
+    reading reading = {.peak = heap.last_level + blocks_peak_rise(),
+                       .refused = blocks_take_refused()};
+    uint64_t clock = iteration / heap.stretch;
+    /* Watching is slow, so only iterations 1, 3, 7, 15... are watched. */
+    blocks_set_clock(clock, is_power_of_two(iteration + 2));
+    if (clock != heap.clock && clock >= OLD_AGE) {
+        mature(clock - OLD_AGE);
+    }
+    heap.clock = clock;
+    reading.held = sum_sites();
+    reading.old = heap.old;
+    for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {
+        reading.old = amount_plus(reading.old, tally_read(&ledger->old));
+        reading.released = amount_plus(reading.released, tally_read(&ledger->released));
+    }
+    heap.last_level = reading.held.size - reading.released.size;
+    reading.fault = blocks_lost_count() ? NO_MEMORY_FOR_RECORDS : NULL;
+    return reading;
+}
+
+static void heap_stop(const meter *meter) {
+    (void)meter;
+    blocks_stop();
+}
+
+static size_t heap_sites(const amount **held) {
+    *held = heap.by_site;
+    return heap.sites;
+}
+
+static void heap_trace(size_t site) {
+    STORE(heap_blocks.site_states[blocks_site_at(site)], SITE_TRACED);
+}
+
+static bool heap_is_busy(size_t site) { return blocks_site_is_busy(blocks_site_at(site)); }
+
+bool heap_find_block(const void *start, loop_block *found) {
+    block_record record;
+    if (!blocks_find((uintptr_t)start, &record)) {
+        return false;
+    }
+    *found = (loop_block){.size = record.size,
+                          .birth = record.birth * heap.stretch,
+                          .stack = record.stack ? plain_stack(record.stack) : NULL};
+    return true;
+}
+
+const meter heap_meter = {
+    .name = "heap",
+    .unit = LEAKLOOP_BYTES,
+    .knows_age = true,
+    .start = heap_start,
+    .read = heap_read,
+    .stop = heap_stop,
+    .sites = heap_sites,
+    .trace = heap_trace,
+    .is_busy = heap_is_busy,
+    .forked = blocks_forked,
+};

@@ -1,0 +1,21 @@
+/* What the heap meter knows of one block. For the loop's thread, until the meter stops. */
+#ifndef LEAKLOOP_METERS_HEAP_H
+#define LEAKLOOP_METERS_HEAP_H
+
+#include "stacks/stacks.h"
+
+typedef struct loop_block {
+    size_t size; /* as requested */
+    /* The iterations that had run, warm-up included. A wider horizon rounds it down to a multiple
+     * of the plan's stretch, and realloc keeps it. */
+    uint64_t birth;
+    /* NULL if none was taken. Never a twin, so compare it with a site's `twin_of` where that is
+     * set. */
+    const stack *stack;
+} loop_block;
+
+/* Whether a live block that the program allocated in the loop starts at `start`, which may be any
+ * address: it is not read. */
+bool heap_find_block(const void *start, loop_block *found);
+
+#endif

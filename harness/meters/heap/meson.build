@@ -1,9 +1,0 @@
-heap_sources = files(
-  'blocks.c',
-  'census.c',
-  'heap.c',
-  'ledger.c',
-  'origins.c',
-  'sanitizer.c',
-  'shadow.c',
-)

@@ -1,0 +1,164 @@
+#include "stacks/dwarf.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+/* Bounds the recursion on a malformed file. */
+enum { MAX_NESTING = 128 };
+
+typedef struct search {
+    const libdw *dw;
+    Dwarf_Addr address;
+    Dwarf_Die unit;
+    Dwarf_Die functions[MAX_INLINED]; /* outermost first */
+    size_t depth;
+} search;
+
+static bool find_unit(search *search, Dwarf *dwarf) {
+    const libdw *dw = search->dw;
+    if (dw->dwarf_addrdie(dwarf, search->address, &search->unit)) {
+        return true;
+    }
+    /* clang writes no index of addresses unless asked. */
+    for (Dwarf_CU *unit = NULL;
+         dw->dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &search->unit, NULL) == 0;) {
+        if (dw->dwarf_haspc(&search->unit, search->address) == 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A lambda's code is described inside the function that defines it, whose own code lies elsewhere,
+ * so the search has to enter scopes that do not hold the address. */
+static bool find_functions(search *search, Dwarf_Die *parent, int nesting) {
+    const libdw *dw = search->dw;
+    Dwarf_Die child;
+    if (nesting == MAX_NESTING || dw->dwarf_child(parent, &child) != 0) {
+        return false;
+    }
+    do {
+        int tag = dw->dwarf_tag(&child);
+        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+        if (is_function && dw->dwarf_haspc(&child, search->address) == 1) {
+            search->depth -= search->depth == MAX_INLINED;
+            search->functions[search->depth++] = child;
+            find_functions(search, &child, nesting + 1);
+            return true;
+        }
+        bool may_hold_code = tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
+                             tag == DW_TAG_subprogram || tag == DW_TAG_structure_type ||
+                             tag == DW_TAG_class_type;
+        if (may_hold_code && find_functions(search, &child, nesting + 1)) {
+            return true;
+        }
+    } while (dw->dwarf_siblingof(&child, &child) == 0);
+    return false;
+}
+
+static const char *string_of(const libdw *dw, Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dw->dwarf_formstring(dw->dwarf_attr_integrate(die, name, &attribute));
+}
+
+static bool number_of(const libdw *dw, Dwarf_Die *die, unsigned name, Dwarf_Word *number) {
+    Dwarf_Attribute attribute;
+    return dw->dwarf_formudata(dw->dwarf_attr(die, name, &attribute), number) == 0;
+}
+
+/* The mangled name has the namespace and class in it. gcc gives none for a function that is private
+ * to its file, but the symbol table has one unless the function was inlined. */
+static const char *name_of(const libdw *dw, Dwarf_Die *function, const char *symbol) {
+    const char *name = string_of(dw, function, DW_AT_linkage_name);
+    if (!name && symbol && strncmp(symbol, "_Z", 2) == 0) {
+        return symbol;
+    }
+    name = name ? name : string_of(dw, function, DW_AT_name);
+    return name ? name : symbol;
+}
+
+static const char *type_made_by(const libdw *dw, Dwarf_Die *function) {
+    Dwarf_Die type = *function;
+    bool is_pointer = false;
+    for (int nesting = 0; nesting < MAX_NESTING; nesting++) {
+        Dwarf_Attribute attribute;
+        if (!dw->dwarf_formref_die(dw->dwarf_attr_integrate(&type, DW_AT_type, &attribute),
+                                   &type)) {
+            return is_pointer ? "void" : NULL;
+        }
+        int tag = dw->dwarf_tag(&type);
+        const char *name = string_of(dw, &type, DW_AT_name);
+        if (name && (is_pointer || tag == DW_TAG_structure_type || tag == DW_TAG_class_type)) {
+            return name;
+        }
+        is_pointer |= tag == DW_TAG_pointer_type;
+    }
+    return NULL;
+}
+
+static source_place call_place(search *search, Dwarf_Die *inlined) {
+    const libdw *dw = search->dw;
+    source_place place = {0};
+    Dwarf_Word file, line;
+    Dwarf_Files *files;
+    if (number_of(dw, inlined, DW_AT_call_file, &file) &&
+        number_of(dw, inlined, DW_AT_call_line, &line) &&
+        dw->dwarf_getsrcfiles(&search->unit, &files, NULL) == 0) {
+        place.file = dw->dwarf_filesrc(files, file, NULL, NULL);
+        place.line = (int)line;
+    }
+    return place;
+}
+
+size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[MAX_INLINED]) {
+    const libdw *dw = libdw_load();
+    GElf_Off within;
+    GElf_Sym entry;
+    const char *symbol =
+        dw->dwfl_module_addrinfo(module, offset, &within, &entry, NULL, NULL, NULL);
+    /* In a stripped file the nearest symbol may belong to some other function. */
+    symbol = symbol && within < entry.st_size ? symbol : NULL;
+    places[0] = (source_place){.function = symbol};
+
+    Dwarf_Addr bias = 0;
+    Dwarf *dwarf = dw->dwfl_module_getdwarf(module, &bias);
+    search search = {.dw = dw, .address = offset - bias};
+    if (!dwarf || !find_unit(&search, dwarf)) {
+        return 1;
+    }
+    const char *folder = string_of(dw, &search.unit, DW_AT_comp_dir);
+    Dwarf_Line *line = dw->dwarf_getsrc_die(&search.unit, search.address);
+    if (line) {
+        places[0].file = dw->dwarf_linesrc(line, NULL, NULL);
+        places[0].folder = folder;
+        dw->dwarf_lineno(line, &places[0].line);
+    }
+    if (!find_functions(&search, &search.unit, 0)) {
+        return 1;
+    }
+    for (size_t i = 0; i < search.depth; i++) {
+        Dwarf_Die *function = &search.functions[search.depth - 1 - i];
+        bool is_outermost = i + 1 == search.depth;
+        places[i].function = name_of(dw, function, is_outermost ? symbol : NULL);
+        places[i].makes = type_made_by(dw, function);
+        if (!is_outermost) {
+            places[i + 1] = call_place(&search, function);
+            places[i + 1].folder = folder;
+        }
+    }
+    return search.depth;
+}
+
+bool dwarf_function_at(Dwfl_Module *module, uintptr_t offset, Dwarf_Die *function,
+                       Dwarf_Addr *address) {
+    const libdw *dw = libdw_load();
+    Dwarf_Addr bias = 0;
+    Dwarf *dwarf = dw->dwfl_module_getdwarf(module, &bias);
+    search search = {.dw = dw, .address = offset - bias};
+    if (!dwarf || !find_unit(&search, dwarf) || !find_functions(&search, &search.unit, 0)) {
+        return false;
+    }
+    *function = search.functions[0];
+    *address = search.address;
+    return true;
+}

@@ -1,0 +1,222 @@
+#include "stacks/python_frames.h"
+
+#include "base/own_work.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/types.h>
+
+/* Longer names and paths are cut. */
+enum { LONGEST_STRING = 1024, STRING_BUCKETS = 1024 };
+
+/* None of these functions allocates or needs the GIL. */
+static struct {
+    python_layout layout;
+    const char *(*thread_state)(void);
+    int (*line_of)(const void *code, int offset);
+    ssize_t (*length_of)(const void *string);
+    uint32_t (*character_of)(const void *string, ssize_t index);
+    const void *code_type;
+    extent evaluator;
+    const char *interpreter, *package, *libraries;
+} python;
+
+static _Atomic bool started;
+static arena storage;
+
+static const char *keep(const char *string) { return arena_copy(&storage, string, strlen(string)); }
+
+static void find_interpreter(void) {
+    const char *evaluator = program_definition("_PyEval_EvalFrameDefault");
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info found;
+    if (evaluator && dladdr1(evaluator, &found, (void **)&symbol, RTLD_DL_SYMENT) && symbol) {
+        python.evaluator =
+            (extent){(uintptr_t)evaluator, (uintptr_t)evaluator + symbol->st_size, ""};
+    }
+    const char *path = extent_around(python.code_type).path;
+    char program[PATH_MAX];
+    /* A program that embeds the interpreter statically is taken for the interpreter. */
+    path = path && !*path ? realpath("/proc/self/exe", program) : path;
+    python.interpreter = keep(path ? path : "");
+}
+
+bool python_frames_start(const python_layout *layout, const char *package, const char *libraries) {
+    python.layout = *layout;
+    python.thread_state = program_definition("PyGILState_GetThisThreadState");
+    python.line_of = program_definition("PyCode_Addr2Line");
+    python.length_of = program_definition("PyUnicode_GetLength");
+    python.character_of = program_definition("PyUnicode_ReadChar");
+    python.code_type = program_definition("PyCode_Type");
+    python.package = keep(package);
+    python.libraries = keep(libraries);
+    find_interpreter();
+    started = python.thread_state && python.line_of && python.length_of && python.character_of &&
+              python.code_type && python.package && python.libraries && python.interpreter;
+    return started;
+}
+
+void python_frames_stop(void) { started = false; }
+
+static const char *pointer_at(const char *base, int32_t offset) {
+    return *(const char *const *)(base + offset);
+}
+
+static const char *code_of(const char *frame) {
+    enum { TAG_BITS = 7, TYPE_OFFSET = sizeof(ssize_t) };
+    const char *tagged = pointer_at(frame, python.layout.code);
+    const char *code = tagged - ((uintptr_t)tagged & TAG_BITS);
+    /* The frames that mark a call from C hold something else. */
+    return code && pointer_at(code, TYPE_OFFSET) == python.code_type ? code : NULL;
+}
+
+static int offset_in(const char *frame, const char *code) {
+    const python_layout *layout = &python.layout;
+    if (layout->bytecode < 0) {
+        return 2 * *(const int *)(frame + layout->position);
+    }
+    return (int)(pointer_at(frame, layout->position) - (code + layout->bytecode));
+}
+
+size_t python_calls(python_call *calls, size_t room) {
+    const char *state = started ? python.thread_state() : NULL;
+    const char *frame = state ? pointer_at(state, python.layout.innermost) : NULL;
+    if (frame && python.layout.innermost_again >= 0) {
+        frame = pointer_at(frame, python.layout.innermost_again);
+    }
+    size_t count = 0;
+    for (; frame && count < room; frame = pointer_at(frame, python.layout.caller)) {
+        const char *code = code_of(frame);
+        if (code) {
+            calls[count++] = (python_call){code, offset_in(frame, code)};
+        }
+    }
+    return count;
+}
+
+int python_call_line(python_call call) {
+    int line = python.line_of(call.code, call.offset);
+    /* Some instructions have no line, and then the function's first stands in. */
+    return line > 0 ? line : python.line_of(call.code, -1);
+}
+
+/* Not by the code's address: what is compiled anew in each iteration is still one place, and
+ * another file's code may take over the address. Names are interned. */
+void python_call_key(python_call call, void *key[2]) {
+    enum { TELLING_CHARACTERS = 32 };
+    const char *file = pointer_at(call.code, python.layout.file);
+    ssize_t length = python.length_of(file);
+    bool is_generated = length > 0 && python.character_of(file, 0) == '<';
+    uint64_t words[2] = {(uintptr_t)pointer_at(call.code, python.layout.name),
+                         (uint64_t)python.line_of(call.code, -1) << 32 | (uint32_t)call.offset};
+    for (ssize_t i = 1; !is_generated && i <= length && i <= TELLING_CHARACTERS; i++) {
+        words[0] = 31 * words[0] + python.character_of(file, length - i);
+    }
+    memcpy(key, words, sizeof words);
+}
+
+static size_t encode(uint32_t character, char *into) {
+    /* How Python holds a byte of a file name that is not UTF-8. */
+    bool is_raw_byte = character >= 0xdc80 && character <= 0xdcff;
+    if (character < 0x80 || is_raw_byte) {
+        *into = (char)character;
+        return 1;
+    }
+    size_t length = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, character >>= 6) {
+        into[i] = (char)(0x80 | (character & 0x3f));
+    }
+    *into = (char)(0xff00 >> length | character);
+    return length;
+}
+
+static void copy_string(const void *code, int32_t field, char into[LONGEST_STRING]) {
+    const char *string = pointer_at(code, field);
+    size_t used = 0;
+    for (ssize_t i = 0, length = python.length_of(string); i < length && used + 5 < LONGEST_STRING;
+         i++) {
+        used += encode(python.character_of(string, i), into + used);
+    }
+    into[used] = '\0';
+}
+
+static bool is_inside(const char *path, const char *folder, size_t length) {
+    return length > 0 && !strncmp(path, folder, length) && path[length] == '/';
+}
+
+static bool is_leakloops(const char *file) {
+    return is_inside(file, python.package, strlen(python.package));
+}
+
+bool python_is_library(const char *path) {
+    if (!started || !path) {
+        return false;
+    }
+    for (const char *folder = python.libraries; *folder;) {
+        size_t length = strcspn(folder, "\n");
+        if (is_inside(path, folder, length)) {
+            return true;
+        }
+        folder += length + (folder[length] != '\0');
+    }
+    return !strcmp(path, python.interpreter) || strstr(path, "/site-packages/") ||
+           strstr(path, "/dist-packages/") || !strncmp(path, "<frozen ", strlen("<frozen "));
+}
+
+bool python_call_is_users(python_call call) {
+    char file[LONGEST_STRING];
+    copy_string(call.code, python.layout.file, file);
+    return !is_leakloops(file) && !python_is_library(file);
+}
+
+typedef struct kept_string {
+    struct kept_string *same_bucket;
+    char text[];
+} kept_string;
+
+static const char *intern(const void *code, int32_t field) {
+    static kept_string *buckets[STRING_BUCKETS];
+    static char string[LONGEST_STRING];
+    copy_string(code, field, string);
+    size_t hash = 0, length = 0;
+    for (; string[length]; length++) {
+        hash = 31 * hash + (unsigned char)string[length];
+    }
+    kept_string **bucket = &buckets[hash % STRING_BUCKETS], *found = *bucket;
+    while (found && strcmp(found->text, string) != 0) {
+        found = found->same_bucket;
+    }
+    if (!found && (found = arena_take(&storage, sizeof *found + length + 1))) {
+        memcpy(found->text, string, length + 1);
+        found->same_bucket = *bucket;
+        *bucket = found;
+    }
+    return found ? found->text : "?";
+}
+
+size_t python_name_calls(const python_call *calls, size_t count, frame *frames) {
+    size_t depth = 0;
+    for (const python_call *call = calls; call < calls + count; call++) {
+        const char *file = intern(call->code, python.layout.file);
+        if (is_leakloops(file) && depth > 0) {
+            break;
+        }
+        /* 3.12 and 3.13 put frames of their own between the program's. */
+        const char *name = intern(call->code, python.layout.name);
+        bool is_shim = !strcmp(name, "<interpreter trampoline>") || !strcmp(file, "__init__");
+        if (!is_shim && !is_leakloops(file)) {
+            frames[depth++] = (frame){.function = name,
+                                      .file = file,
+                                      .line = python_call_line(*call),
+                                      .module = PYTHON_MODULE};
+        }
+    }
+    return depth;
+}
+
+bool python_is_evaluating_at(const void *return_address) {
+    return extent_holds(python.evaluator, return_address);
+}

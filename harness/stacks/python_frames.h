@@ -1,0 +1,49 @@
+/* Reads the calling thread's Python frames from inside any interposed call. CPython's own functions
+ * for that allocate and need the GIL, which PyTorch has given up when it makes a tensor. A thread's
+ * frames stand still while it runs C, so they are read in place. */
+#ifndef LEAKLOOP_STACKS_PYTHON_FRAMES_H
+#define LEAKLOOP_STACKS_PYTHON_FRAMES_H
+
+#include "stacks/symbols.h"
+
+#define PYTHON_MODULE "python"
+
+/* Byte offsets, which the Python package works out in the running interpreter. */
+typedef struct python_layout {
+    int32_t innermost;              /* in a thread state */
+    int32_t innermost_again;        /* in what that points to, or -1 if it is the frame itself */
+    int32_t caller, code, position; /* in a frame */
+    int32_t bytecode;   /* in a code object, or -1 if `position` is an index and not a pointer */
+    int32_t file, name; /* in a code object */
+} python_layout;
+
+/* `package` is the folder of the leakloop package, and `libraries` has a line for each folder whose
+ * code is not the user's. Returns false if the process has no CPython. Not while a loop runs. */
+bool python_frames_start(const python_layout *layout, const char *package, const char *libraries);
+void python_frames_stop(void);
+
+typedef struct python_call {
+    const void *code;
+    int offset; /* in the bytecode */
+} python_call;
+
+/* Innermost first. Returns 0 on a thread that runs no Python. */
+size_t python_calls(python_call *calls, size_t room);
+
+/* Two words that are equal for calls that read the same. */
+void python_call_key(python_call call, void *key[2]);
+
+int python_call_line(python_call call);
+bool python_call_is_users(python_call call);
+
+/* Names the calls, but not leakloop's own, nor the test runner's beyond those. The
+ * strings last as long as the process. Callers take turns. */
+size_t python_name_calls(const python_call *calls, size_t count, frame *frames);
+
+/* Native frames from here outward say nothing that the Python frames do not. */
+bool python_is_evaluating_at(const void *return_address);
+
+/* Whether a source file or module belongs to the interpreter or to an installed package. */
+bool python_is_library(const char *path);
+
+#endif

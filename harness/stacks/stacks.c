@@ -1,0 +1,250 @@
+#include "stacks/stacks.h"
+
+#include "base/own_work.h"
+#include "base/pages.h"
+#include "stacks/python_frames.h"
+#include "stacks/walk.h"
+
+#include <errno.h>
+
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64, MAX_PYTHON_DEPTH = 128 };
+
+/* Random sizes rise this many times in a row once in 5,040 tries. */
+enum { TWIN_REGROWTHS = 6 };
+
+/* An id stands for a stack and for how often its block has regrown. */
+typedef struct entry {
+    stack stack;
+    /* Atomic, because a block from the last loop may be freed while this one fills the entry anew.
+     */
+    _Atomic stack_id plain;
+    _Atomic unsigned regrowths;
+    _Atomic stack_id regrown[TWIN_REGROWTHS + 1];
+    void *const *key;
+    size_t key_length;
+    stack_id same_bucket;
+} entry;
+
+/* Never unmapped: a block that outlives its loop may still name an entry. */
+static entry *_Atomic entries;
+static _Atomic stack_id buckets[BUCKETS];
+static _Atomic size_t count;
+
+/* Finding a stack needs no lock; adding one does. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static arena storage;
+
+static _Atomic bool taking;
+static _Atomic unsigned takers;
+
+/* A stack as it is walked. */
+typedef struct walk {
+    const void *owner;
+    void *key[MAX_DEPTH + 2 * MAX_PYTHON_DEPTH]; /* return addresses, then two words a call */
+    size_t key_length, depth;
+    python_call calls[MAX_PYTHON_DEPTH];
+    size_t call_count;
+} walk;
+
+static _Atomic stack_id *bucket_of(const walk *walk) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < walk->key_length; i++) {
+        hash = (hash + (uintptr_t)walk->key[i]) * 0x9e3779b97f4a7c15U;
+    }
+    return &buckets[(hash >> 32) % BUCKETS];
+}
+
+static stack_id find(const walk *walk) {
+    for (stack_id id = *bucket_of(walk); id; id = entries[id].same_bucket) {
+        const entry *each = &entries[id];
+        if (each->stack.owner == walk->owner && each->key_length == walk->key_length &&
+            memcmp(each->key, walk->key, walk->key_length * sizeof(void *)) == 0) {
+            return id;
+        }
+    }
+    return NO_STACK;
+}
+
+static stack_id insert(const walk *walk, const location *frames) {
+    void *kept_key = arena_take(&storage, walk->key_length * sizeof(void *));
+    void *kept_frames = arena_take(&storage, walk->depth * sizeof *frames);
+    frame *python_frames = arena_take(&storage, walk->call_count * sizeof *python_frames);
+    if (!kept_key || !kept_frames || !python_frames) {
+        return NO_STACK;
+    }
+    stack_id id = (stack_id)(count + 1);
+    entry *added = &entries[id];
+    added->key = memcpy(kept_key, walk->key, walk->key_length * sizeof(void *));
+    added->key_length = walk->key_length;
+    added->stack.frames = memcpy(kept_frames, frames, walk->depth * sizeof *frames);
+    added->stack.owner = walk->owner;
+    added->stack.depth = walk->depth;
+    /* Named now, because a code object may not live until the end of the loop. */
+    added->stack.python_depth = python_name_calls(walk->calls, walk->call_count, python_frames);
+    added->stack.python_frames = python_frames;
+    added->plain = id;
+    added->same_bucket = *bucket_of(walk);
+    *bucket_of(walk) = id;
+    count = id;
+    return id;
+}
+
+static __attribute__((noinline)) stack_id add(const walk *walk) {
+    location frames[MAX_DEPTH];
+    modules_locate(walk->key, walk->depth, frames);
+    pthread_mutex_lock(&lock);
+    stack_id id = find(walk);
+    if (!id && count < MAX_STACKS) {
+        id = insert(walk, frames);
+    }
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
+typedef struct request {
+    const void *owner;
+    stack_id id;
+} request;
+
+static void take(void *context) {
+    request *request = context;
+    walk walk; /* Clearing it would cost as much as a short unwind. */
+    walk.owner = request->owner;
+    walk.depth = 0;
+    walk.call_count = python_calls(walk.calls, MAX_PYTHON_DEPTH);
+    int found = unwinder_walk(walk.key, MAX_DEPTH);
+    for (int i = 0; i < found && !(walk.call_count && python_is_evaluating_at(walk.key[i])); i++) {
+        if (!is_leakloop_code(walk.key[i])) {
+            walk.key[walk.depth++] = walk.key[i];
+        }
+    }
+    walk.key_length = walk.depth;
+    for (size_t i = 0; i < walk.call_count; i++, walk.key_length += 2) {
+        python_call_key(walk.calls[i], &walk.key[walk.key_length]);
+    }
+    stack_id id = find(&walk);
+    request->id = id || count == MAX_STACKS ? id : add(&walk);
+}
+
+stack_id stack_take(const void *owner) {
+    int saved_errno = errno;
+    own_work_begin(); /* Unwinding may allocate, which would bring us straight back here. */
+    takers++;
+    request request = {owner, NO_STACK};
+    if (taking) {
+        call_with_room(take, &request);
+    }
+    takers--;
+    own_work_end();
+    errno = saved_errno;
+    return request.id;
+}
+
+static stack_id add_regrown(stack_id id, unsigned regrowths) {
+    entry *plain = &entries[id];
+    pthread_mutex_lock(&lock);
+    if (!plain->regrown[regrowths] && count < MAX_STACKS) {
+        stack_id added = (stack_id)(count + 1);
+        entries[added].regrowths = regrowths;
+        entries[added].plain = id;
+        if (regrowths == TWIN_REGROWTHS) {
+            entries[added].stack.twin_of = &plain->stack;
+            entries[added].stack.owner = plain->stack.owner;
+            entries[added].stack.depth = plain->stack.depth;
+            entries[added].stack.frames = plain->stack.frames;
+            entries[added].stack.python_depth = plain->stack.python_depth;
+            entries[added].stack.python_frames = plain->stack.python_frames;
+        }
+        plain->regrown[regrowths] = added;
+        count = added;
+    }
+    pthread_mutex_unlock(&lock);
+    return plain->regrown[regrowths] ? plain->regrown[regrowths] : id;
+}
+
+/* A container doubles too seldom to build up a run, but its sizes give it away at once. */
+static bool is_container_step(size_t size, size_t old_size) {
+    enum { SMALLEST = 32 }; /* Below this, random sizes fit too often. */
+    size_t doubled = 2 * old_size, by_half = old_size + old_size / 2;
+    /* A string's terminator is not doubled. */
+    return old_size >= SMALLEST && (size == doubled || size == doubled - 1 || size == by_half);
+}
+
+stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size) {
+    if (!id || size <= old_size) {
+        return id;
+    }
+    takers++;
+    unsigned regrowths = entries[old].regrowths + 1;
+    if (regrowths > TWIN_REGROWTHS || is_container_step(size, old_size)) {
+        regrowths = TWIN_REGROWTHS;
+    }
+    if (taking && regrowths > 0) {
+        id = entries[id].regrown[regrowths] ? entries[id].regrown[regrowths]
+                                            : add_regrown(id, regrowths);
+    }
+    takers--;
+    return id;
+}
+
+stack *plain_stack(stack_id id) { return &entries[entries[id].plain].stack; }
+
+bool stack_is_suppressed(stack_id id) { return id && LOAD(plain_stack(id)->is_suppressed); }
+
+void stack_count(stack_id id, amount change, bool suppressed) {
+    if (id) {
+        stack *stack = plain_stack(id);
+        tally_add_shared(suppressed ? &stack->suppressed : &stack->counted, change);
+    }
+    if (id && entries[id].regrowths == TWIN_REGROWTHS) {
+        tally_add_shared(&entries[id].stack.counted, change);
+    }
+}
+
+bool stacks_start(void) {
+    if (!entries) {
+        entries = pages_map((MAX_STACKS + 1) * sizeof(entry));
+    }
+    if (!entries) {
+        return false;
+    }
+    unwinder_prepare();
+    taking = true;
+    return true;
+}
+
+static void forget_all(void) {
+    if (entries) {
+        pages_clear(entries, (MAX_STACKS + 1) * sizeof(entry));
+    }
+    for (size_t i = 0; count > 0 && i < BUCKETS; i++) {
+        STORE(buckets[i], NO_STACK);
+    }
+    count = 0;
+}
+
+void stacks_stop(void) {
+    taking = false;
+    while (takers > 0) {
+        sched_yield();
+    }
+    forget_all();
+    arena_release(&storage);
+}
+
+void stacks_forked(void) {
+    taking = false;
+    takers = 0;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    storage = (arena){0};
+    forget_all();
+    modules_forked();
+}
+
+size_t stacks_count(void) { return count; }
+
+stack *stack_at(size_t id) { return &entries[id].stack; }

@@ -1,0 +1,48 @@
+/* The distinct call stacks seen in this loop, each with what it holds. Shared by all meters. */
+#ifndef LEAKLOOP_STACKS_STACKS_H
+#define LEAKLOOP_STACKS_STACKS_H
+
+#include "base/amount.h"
+#include "stacks/modules.h"
+
+#include <stdbool.h>
+
+typedef uint16_t stack_id;
+enum { NO_STACK = 0 };
+
+typedef struct stack {
+    const void *owner; /* the meter that took it */
+    size_t depth;
+    const location *frames;            /* return addresses, innermost first */
+    const struct frame *python_frames; /* the callers of those */
+    size_t python_depth;
+    const struct stack *twin_of; /* if set, this one counts the regrown blocks of that one again */
+    tally counted, suppressed;
+    _Atomic bool is_suppressed; /* decides where later acquisitions go */
+} stack;
+
+/* The first four are for any thread, from inside any interposed call. */
+
+/* Returns NO_STACK if stacks are not being taken, or there is no room for another. */
+stack_id stack_take(const void *owner);
+bool stack_is_suppressed(stack_id id);
+void stack_count(stack_id id, amount change, bool suppressed);
+
+/* The stack for a block from `id` that takes the place of a smaller one from `old`. A buffer that
+ * keeps outgrowing itself is also counted on a twin of its stack, where the other blocks from that
+ * same stack cannot drown it out. */
+stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size);
+
+/* Loads the unwinder. Returns false if there is no memory for stacks. */
+bool stacks_start(void);
+void stacks_stop(void);
+void stacks_forked(void);
+
+/* Ids run from 1 to stacks_count(). A stack is valid until stacks_stop(). */
+size_t stacks_count(void);
+stack *stack_at(size_t id);
+
+/* The stack that a block with this id came from, however often it has regrown. */
+stack *plain_stack(stack_id id);
+
+#endif

@@ -1,0 +1,37 @@
+/* Names the frames of a stack. For the loop's thread only, as own work. */
+#ifndef LEAKLOOP_STACKS_SYMBOLS_H
+#define LEAKLOOP_STACKS_SYMBOLS_H
+
+#include "base/pages.h"
+#include "stacks/stacks.h"
+
+/* The strings last as long as the process. Each is NULL where unknown, and `line` is then 0. */
+typedef struct frame {
+    const char *function;
+    const char *file;
+    int line;
+    const char *module;
+    uintptr_t offset;
+    const char *makes; /* as in dwarf.h */
+} frame;
+
+typedef struct trace {
+    const frame *frames; /* innermost first, from the program's call; inlined functions included */
+    size_t depth;
+} trace;
+
+/* The frames are taken from `arena`. Returns an empty trace when out of memory. */
+trace symbols_of(const stack *stack, arena *arena);
+
+/* Demangles a C++ name, and returns any other as it is. */
+const char *readable_name(const char *name);
+
+bool frame_is_python(const frame *frame);
+
+/* Whether the frame is the user's code, rather than that of a system library or header. */
+bool frame_is_users(const frame *frame);
+
+/* False if libdw is not installed, so that frames have only a module and an offset. */
+bool symbols_available(void);
+
+#endif
