@@ -1,4 +1,4 @@
-/* What every function that stands in front of a library call needs. */
+/* Tells what leakloop does on a thread from what the program does. */
 #ifndef LEAKLOOP_BASE_OWN_WORK_H
 #define LEAKLOOP_BASE_OWN_WORK_H
 
@@ -50,37 +50,5 @@ static inline void own_work_resume(unsigned depth) {
 }
 
 static inline bool doing_own_work(void) { return this_thread.own_work > 0; }
-
-/* The definition that leakloop's own hides, looked up once into `cache`. NULL if there is none. */
-void *next_definition(void *_Atomic *cache, const char *name);
-
-/* The next definition of a function that has a prototype. */
-#define NEXT(function)                                                                             \
-    (__extension__({                                                                               \
-        static void *_Atomic cache;                                                                \
-        (__typeof__(&(function)))next_definition(&cache, #function);                               \
-    }))
-
-/* The definition that the program itself would call. NULL if there is none. */
-void *program_definition(const char *name);
-
-/* Where a loaded file lies in memory. */
-typedef struct extent {
-    uintptr_t start, end;
-    const char *path; /* "" for the main program */
-} extent;
-
-/* All zero if no loaded file holds `address`. */
-extent extent_around(const void *address);
-
-static inline bool extent_holds(extent extent, const void *address) {
-    return (uintptr_t)address >= extent.start && (uintptr_t)address < extent.end;
-}
-
-bool is_leakloop_code(const void *address);
-
-/* Whether a sanitizer that brings its own malloc is in the process. */
-bool under_sanitizer(void);
-bool under_valgrind(void);
 
 #endif

@@ -6,7 +6,7 @@
 enum { MOST_QUESTIONS = 4 * MAX_SITES };
 
 static const char *why_unsearchable(const finding *finding) {
-    const meter *meter = finding->account->meter;
+    const meter *meter = finding->meter;
     if (meter == &threads_meter) {
         return "a thread stays until it is joined or detached, whatever points to it";
     }
@@ -25,13 +25,14 @@ void holders_find(finding *findings, arena *arena) {
     } askers[MOST_QUESTIONS];
     size_t count = 0;
     for (finding *each = findings; each; each = each->next) {
-        for (size_t i = 0; each->account->started && i < each->site_count; i++) {
+        for (size_t i = 0; i < each->site_count; i++) {
             if (!each->sites[i].holder && why_unsearchable(each)) {
                 each->holder_note = why_unsearchable(each);
             } else if (!each->sites[i].holder && count < MOST_QUESTIONS) {
                 askers[count].finding = each;
                 askers[count].site = &each->sites[i];
-                questions[count++] = (question){.stack = each->sites[i].stack};
+                questions[count++] =
+                    (question){.stack = each->sites[i].stack, .meter = each->meter};
             }
         }
     }

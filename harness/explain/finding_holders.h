@@ -3,8 +3,8 @@
 
 #include "explain/finding.h"
 
-/* Gives a holder to each site that has none, or its finding a note on why not. It does nothing for
- * a meter that has stopped, and searches only if some site needs it. */
+/* Gives a holder to each site that has none, or its finding a note on why not. Call it while
+ * the meters still run. It searches only if some site needs it. */
 void holders_find(finding *findings, arena *arena);
 
 #endif

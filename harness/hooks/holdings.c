@@ -1,14 +1,13 @@
 #include "hooks/holdings.h"
 
-#include "meters/faults.h"
-
 origin holdings_origin(const holdings *holdings) {
     uint32_t loop = holdings->loop;
-    stack_id stack = holdings->tracing ? stack_take(holdings->meter) : NO_STACK;
+    stack_id stack = holdings->tracing ? stack_take(holdings) : NO_STACK;
     return (origin){loop, stack, stack_is_suppressed(stack)};
 }
 
 void holdings_count(holdings *holdings, origin origin, amount change) {
+    holdings->has_changed = true;
     if (!holdings_is_current(holdings, origin)) {
         holdings->released = amount_minus(holdings->released, change);
         return;
@@ -22,11 +21,15 @@ void holdings_count(holdings *holdings, origin origin, amount change) {
 void holdings_set_loop(holdings *holdings, bool running) {
     holdings->loop = running ? ++holdings->loops_begun : 0;
     holdings->held = holdings->released = (amount){0, 0};
-    holdings->tracing = holdings->lost_count = false;
+    holdings->tracing = holdings->exhausted = holdings->lost_count = false;
+    holdings->smallest_refused = 0;
+    holdings->has_changed = true;
 }
 
-reading holdings_read(const holdings *holdings) {
-    return (reading){.held = holdings->held,
-                     .released = holdings->released,
-                     .fault = holdings->lost_count ? NO_MEMORY_FOR_RECORDS : NULL};
+reading holdings_add_mishaps(holdings *holdings, reading reading) {
+    reading.refused =
+        LOAD(holdings->smallest_refused) ? atomic_exchange(&holdings->smallest_refused, 0) : 0;
+    reading.exhausted = LOAD(holdings->exhausted) && atomic_exchange(&holdings->exhausted, false);
+    reading.fault = holdings->lost_count ? NO_MEMORY_FOR_RECORDS : NULL;
+    return reading;
 }

@@ -1,19 +1,29 @@
-/* The running totals of a meter whose acquisitions are rare enough to record under a lock. Starts
- * with only `meter` set. */
+/* The running totals of a meter whose acquisitions are rare enough to record under a lock. They own
+ * the stacks that are taken for them. Start as {0}. */
 #ifndef LEAKLOOP_HOOKS_HOLDINGS_H
 #define LEAKLOOP_HOOKS_HOLDINGS_H
 
-#include "meters/meter.h"
+#include "base/lock.h"
+#include "base/own_work.h"
+#include "model/reading.h"
 #include "stacks/stacks.h"
 
 typedef struct holdings {
-    const meter *meter;
     _Atomic uint32_t loop; /* 0 between loops */
     uint32_t loops_begun;
     amount held, released;
-    _Atomic bool tracing;
-    _Atomic bool lost_count; /* for the meter to set when it has no memory for a record */
+    _Atomic bool tracing, has_changed;
+    /* For the meter to set, as in a reading. */
+    _Atomic int64_t smallest_refused;
+    _Atomic bool exhausted, lost_count;
 } holdings;
+
+/* Those of libc's calls. */
+typedef struct guarded_holdings {
+    holdings totals;
+    lock guard;
+    reading last_reading;
+} guarded_holdings;
 
 /* When and where something was acquired; kept with its record. */
 typedef struct origin {
@@ -25,13 +35,19 @@ typedef struct origin {
 /* May take a stack, so call it without the meter's lock. */
 origin holdings_origin(const holdings *holdings);
 
+/* Adds what has gone wrong since the last call. */
+reading holdings_add_mishaps(holdings *holdings, reading reading);
+
 /* The rest need the meter's lock. */
 
 /* `change` is negative for a release. */
 void holdings_count(holdings *holdings, origin origin, amount change);
 
 void holdings_set_loop(holdings *holdings, bool running);
-reading holdings_read(const holdings *holdings);
+
+static inline reading holdings_read(const holdings *holdings) {
+    return (reading){.held = holdings->held, .released = holdings->released};
+}
 
 static inline bool holdings_is_current(const holdings *holdings, origin origin) {
     return origin.loop != 0 && origin.loop == holdings->loop;

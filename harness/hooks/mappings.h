@@ -4,11 +4,12 @@
 
 #include "hooks/ranges.h"
 
-/* The program's calls wait between these two, which the rest must be called between. */
-void mappings_lock(void);
-void mappings_unlock(void);
+extern HIDDEN guarded_holdings mapping_totals;
 
-/* From the lowest address up. */
+/* What this thread has mapped, less what it has unmapped. */
+int64_t mappings_bytes_here(void);
+
+/* From the lowest address up, with `mapping_totals.guard` held. */
 void mappings_each(void (*visit)(const range *range, bool is_from_loop, void *context),
                    void *context);
 

@@ -1,51 +1,89 @@
+/* A treap: a search tree by address that is a heap by a hash, which keeps it shallow. libc's trees
+ * would allocate. */
 #include "hooks/ranges.h"
 
-#include <string.h>
+typedef struct range_node {
+    range range;
+    struct range_node *lower, *higher;
+} node;
 
-static range *items(const ranges *ranges) { return ranges->storage.data; }
+static uint64_t rank_of(const node *node) {
+    uint64_t hash = node->range.start * 0x9e3779b97f4a7c15U;
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
+}
 
-/* The place of the highest range that starts below `address`. */
-static size_t first_below(const ranges *ranges, uintptr_t address) {
-    size_t low = 0, high = ranges->length;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (items(ranges)[middle].start < address) {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return low;
+static node **link_towards(node *from, uintptr_t start) {
+    return start < from->range.start ? &from->lower : &from->higher;
 }
 
 bool ranges_add(ranges *ranges, range added, ranges_observer *observe) {
     if (added.start >= added.end) {
         return true;
     }
-    if (!buffer_reserve(&ranges->storage, (ranges->length + 1) * sizeof(range))) {
+    node *fresh = ranges->spare ? ranges->spare : arena_take(&ranges->nodes, sizeof *fresh);
+    if (!fresh) {
         return false;
     }
-    size_t place = first_below(ranges, added.start);
-    range *at = items(ranges) + place;
-    memmove(at + 1, at, (ranges->length++ - place) * sizeof(range));
-    *at = added;
-    observe(at, 1);
+    ranges->spare = fresh->lower;
+    fresh->range = added;
+    node **link = &ranges->root, **lower = &fresh->lower, **higher = &fresh->higher;
+    while (*link && rank_of(*link) > rank_of(fresh)) {
+        link = link_towards(*link, added.start);
+    }
+    /* What was below that place is split between the two sides. */
+    for (node *rest = *link; rest;) {
+        node ***side = rest->range.start < added.start ? &lower : &higher;
+        **side = rest;
+        *side = link_towards(rest, added.start);
+        rest = **side;
+    }
+    *lower = *higher = NULL;
+    *link = fresh;
+    observe(&added, 1);
     return true;
 }
 
-bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, ranges_observer *observe) {
-    size_t first = first_below(ranges, end), past = first;
-    for (; past < ranges->length && items(ranges)[past].end > start; past++) {
-        observe(&items(ranges)[past], -1);
+static void take_out(ranges *ranges, uintptr_t start) {
+    node **link = &ranges->root;
+    while ((*link)->range.start != start) {
+        link = link_towards(*link, start);
     }
-    if (past == first) {
-        return true;
+    node *taken = *link, *lower = taken->lower, *higher = taken->higher;
+    while (lower && higher) {
+        node **side = rank_of(lower) > rank_of(higher) ? &lower : &higher;
+        *link = *side;
+        link = link_towards(*side, start);
+        *side = *link;
     }
-    range above = items(ranges)[first], below = items(ranges)[past - 1];
-    memmove(items(ranges) + first, items(ranges) + past, (ranges->length - past) * sizeof(range));
-    ranges->length -= past - first;
-    above.start = end;
-    above.has_origin = false;
-    below.end = start;
-    return ranges_add(ranges, above, observe) && ranges_add(ranges, below, observe);
+    *link = lower ? lower : higher;
+    taken->lower = ranges->spare;
+    ranges->spare = taken;
+}
+
+const range *ranges_from(const ranges *ranges, uintptr_t address) {
+    const range *found = NULL;
+    for (const node *at = ranges->root; at; at = at->range.end > address ? at->lower : at->higher) {
+        found = at->range.end > address ? &at->range : found;
+    }
+    return found;
+}
+
+bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, uint64_t before,
+                ranges_observer *observe) {
+    bool is_whole = true;
+    const range *found;
+    for (uintptr_t at = start;
+         at < end && (found = ranges_from(ranges, at)) && found->start < end;) {
+        range below = *found, above = *found;
+        at = found->end;
+        if (found->number < before) {
+            observe(found, -1);
+            take_out(ranges, found->start);
+            below.end = start;
+            above.start = end;
+            above.has_origin = false;
+            is_whole &= ranges_add(ranges, below, observe) && ranges_add(ranges, above, observe);
+        }
+    }
+    return is_whole;
 }

@@ -9,15 +9,15 @@
 
 typedef struct range {
     uintptr_t start, end;
-    origin origin; /* both halves of a split range keep it */
+    uint64_t number; /* counts up as ranges are added. Both halves of a split range keep it */
+    origin origin;   /* and this */
     const void *caller;
     bool has_origin; /* origins.c has a stack for `start` */
 } range;
 
 typedef struct ranges {
-    buffer
-        storage; /* from the highest address down, the order in which the kernel hands them out */
-    size_t length;
+    struct range_node *root, *spare;
+    arena nodes;
 } ranges;
 
 /* Called with +1 for each range that enters the set and -1 for each that leaves it. */
@@ -26,7 +26,12 @@ typedef void ranges_observer(const range *range, int sign);
 /* `added` must overlap nothing in the set. These two return false when out of memory. */
 bool ranges_add(ranges *ranges, range added, ranges_observer *observe);
 
-/* Cuts [start, end) out, trimming and splitting ranges as needed. */
-bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, ranges_observer *observe);
+/* Cuts [start, end) out of the ranges whose number is below `before`, trimming and splitting them
+ * as needed. */
+bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, uint64_t before,
+                ranges_observer *observe);
+
+/* The lowest range that ends above `address`, or NULL. */
+const range *ranges_from(const ranges *ranges, uintptr_t address);
 
 #endif

@@ -1,12 +1,25 @@
 #include "hooks/thread_start.h"
 
+#include "base/lock.h"
 #include "base/own_work.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 static THREAD_LOCAL thread_start *own_start;
 
+void thread_start_learn_id(thread_start *start, const pthread_t *id) {
+    enum { UNKNOWN, BEING_READ, KNOWN };
+    if (atomic_compare_exchange_strong(&start->id_state, &(int){UNKNOWN}, BEING_READ)) {
+        start->id = *id;
+        start->id_state = KNOWN;
+    }
+    while (start->id_state != KNOWN) {
+        nap();
+    }
+}
+
 static void begin(thread_start *start) {
+    thread_start_learn_id(start, &(pthread_t){pthread_self()});
     own_start = start;
     if (start->is_own_work) {
         own_work_begin();

@@ -3,6 +3,7 @@
 #ifndef LEAKLOOP_HOOKS_THREAD_START_H
 #define LEAKLOOP_HOOKS_THREAD_START_H
 
+#include <pthread.h>
 #include <stdbool.h>
 
 typedef struct thread_start {
@@ -11,7 +12,13 @@ typedef struct thread_start {
     void *argument;
     bool is_own_work; /* a driver's thread, started from inside a call to the driver */
     void (*on_end)(struct thread_start *start); /* however the thread ends */
+    pthread_t id;
+    _Atomic int id_state;
 } thread_start;
+
+/* Fills in `id`. The thread may free its creator's copy, so that is read only while the thread has
+ * yet to start, and is kept from starting. */
+void thread_start_learn_id(thread_start *start, const pthread_t *id);
 
 /* Each takes a thread_start. */
 void *thread_start_posix(void *start);

@@ -1,19 +1,18 @@
-/* The threads meter. A thread counts until it has both ended and been joined or detached, since it
- * keeps its stack until then. The kernel's count would miss that, and lags behind a join. */
+/* The calls that start, join and detach threads. A thread counts until it has both ended and been
+ * joined or detached, since it keeps its stack until then. The kernel's count would miss that, and
+ * lags behind a join. */
 #include "hooks/threads.h"
 
-#include "base/limits.h"
-#include "base/own_work.h"
-#include "hooks/holdings.h"
+#include "base/fork.h"
+#include "base/pages.h"
+#include "hooks/next.h"
 #include "hooks/thread_start.h"
-#include "meters/faults.h"
+#include "stacks/walk.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <sys/resource.h>
-#include <threads.h>
+#include <string.h>
 
-enum { LARGEST_CAP = 2048, SHARE_OF_LIMIT = 4, BUCKETS = 256 };
+enum { BUCKETS = 256 };
 
 /* What must happen before a thread stops counting, and before its record can be used again. */
 enum { ENDED = 1, LET_GO = 2, CREATOR_DONE = 4, GONE = ENDED | LET_GO, ALL = GONE | CREATOR_DONE };
@@ -21,42 +20,39 @@ enum { ENDED = 1, LET_GO = 2, CREATOR_DONE = 4, GONE = ENDED | LET_GO, ALL = GON
 typedef struct record {
     thread_start start; /* first, so that a pointer to it leads here */
     struct record *next;
-    const pthread_t *creators_id; /* a thread that has detached itself may have freed this */
-    pthread_t id;
     origin origin;
     bool listed;
     unsigned progress;
 } record;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+guarded_holdings thread_totals;
+_Atomic bool opencl_layer_has_started;
+
 static arena storage;
 static record *spare, *joinable[BUCKETS];
-static holdings totals = {.meter = &threads_meter};
-static _Atomic bool refused;
 
 static record **bucket_of(pthread_t id) { return &joinable[id * 0x9e3779b97f4a7c15U >> 56]; }
 
 static void count(const record *thread, int sign) {
     if (!thread->start.is_own_work) {
-        holdings_count(&totals, thread->origin, (amount){sign, sign});
+        holdings_count(&thread_totals.totals, thread->origin, (amount){sign, sign});
     }
 }
 
 static void advance(record *thread, unsigned step) {
-    pthread_mutex_lock(&lock);
+    lock_take(&thread_totals.guard);
     bool was_gone = (thread->progress & GONE) == GONE;
     thread->progress |= step;
     if (thread->listed && (thread->progress & LET_GO)) {
-        record **link = bucket_of(thread->id);
+        record **link = bucket_of(thread->start.id);
         while (*link && *link != thread) {
             link = &(*link)->next;
         }
         *link = *link ? thread->next : NULL;
         thread->listed = false;
     } else if (step == CREATOR_DONE && !(thread->progress & LET_GO)) {
-        thread->id = *thread->creators_id;
-        thread->next = *bucket_of(thread->id);
-        *bucket_of(thread->id) = thread;
+        thread->next = *bucket_of(thread->start.id);
+        *bucket_of(thread->start.id) = thread;
         thread->listed = true;
     }
     if (!was_gone && (thread->progress & GONE) == GONE) {
@@ -66,36 +62,53 @@ static void advance(record *thread, unsigned step) {
         thread->next = spare;
         spare = thread;
     }
-    pthread_mutex_unlock(&lock);
+    lock_give(&thread_totals.guard);
 }
 
 static void on_end(thread_start *start) { advance((record *)start, ENDED); }
 
+/* A loader may start the driver's threads before it starts any layer. */
+static bool is_for_an_opencl_driver(void) {
+    enum { MAX_DEPTH = 32 };
+    void *callers[MAX_DEPTH];
+    size_t depth = opencl_layer_has_started ? 0 : walk_stack(callers, MAX_DEPTH, (extent){0});
+    for (size_t i = 0; i < depth; i++) {
+        const char *path = extent_around(callers[i]).path;
+        if (path && strstr(path, "/" OPENCL_LOADER_PREFIX)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns NULL if the thread needs no record. */
 static record *record_begin(record wanted) {
-    wanted.start.is_own_work = doing_own_work() || a_meter_owns_new_thread();
-    if (!totals.loop && !wanted.start.is_own_work) {
+    fork_notice();
+    wanted.start.is_own_work = doing_own_work() || is_for_an_opencl_driver();
+    if (!thread_totals.totals.loop && !wanted.start.is_own_work) {
         return NULL;
     }
     wanted.start.on_end = on_end;
-    wanted.origin = holdings_origin(&totals);
-    pthread_mutex_lock(&lock);
+    wanted.origin = holdings_origin(&thread_totals.totals);
+    lock_take(&thread_totals.guard);
     record *thread = spare ? spare : arena_take(&storage, sizeof *thread);
     if (thread) {
         spare = thread->next;
         *thread = wanted;
-
         count(thread, 1);
     } else {
-        totals.lost_count = true;
+        thread_totals.totals.lost_count = true;
     }
-    pthread_mutex_unlock(&lock);
+    lock_give(&thread_totals.guard);
     return thread;
 }
 
-static void record_created(record *thread, bool created, bool out_of_threads) {
+static void record_created(record *thread, const pthread_t *id, bool created, bool out_of_threads) {
     if (out_of_threads) {
-        refused = true;
+        thread_totals.totals.exhausted = true;
+    }
+    if (created) {
+        thread_start_learn_id(&thread->start, id);
     }
     advance(thread, created ? CREATOR_DONE : ALL);
 }
@@ -107,24 +120,23 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
         pthread_attr_getdetachstate(attributes, &state);
     }
     unsigned progress = state == PTHREAD_CREATE_DETACHED ? LET_GO : 0;
-    record *thread = record_begin((record){
-        .start = {.posix = start, .argument = argument}, .creators_id = id, .progress = progress});
+    record *thread = record_begin(
+        (record){.start = {.posix = start, .argument = argument}, .progress = progress});
     if (!thread) {
-        return NEXT(pthread_create)(id, attributes, start, argument);
+        return resolved()->pthread_create(id, attributes, start, argument);
     }
-    int error = NEXT(pthread_create)(id, attributes, thread_start_posix, thread);
-    record_created(thread, !error, error == EAGAIN);
+    int error = resolved()->pthread_create(id, attributes, thread_start_posix, thread);
+    record_created(thread, id, !error, error == EAGAIN);
     return error;
 }
 
 EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
-    record *thread =
-        record_begin((record){.start = {.c11 = start, .argument = argument}, .creators_id = id});
+    record *thread = record_begin((record){.start = {.c11 = start, .argument = argument}});
     if (!thread) {
-        return NEXT(thrd_create)(id, start, argument);
+        return resolved()->thrd_create(id, start, argument);
     }
-    int outcome = NEXT(thrd_create)(id, thread_start_c11, thread);
-    record_created(thread, outcome == thrd_success, outcome != thrd_success);
+    int outcome = resolved()->thrd_create(id, thread_start_c11, thread);
+    record_created(thread, id, outcome == thrd_success, outcome != thrd_success);
     return outcome;
 }
 
@@ -134,12 +146,12 @@ static record *find(pthread_t id) {
     if (own_record && pthread_equal(id, pthread_self())) {
         return own_record;
     }
-    pthread_mutex_lock(&lock);
+    lock_take(&thread_totals.guard);
     record *thread = *bucket_of(id);
-    while (thread && !pthread_equal(thread->id, id)) {
+    while (thread && !pthread_equal(thread->start.id, id)) {
         thread = thread->next;
     }
-    pthread_mutex_unlock(&lock);
+    lock_give(&thread_totals.guard);
     return thread;
 }
 
@@ -148,9 +160,9 @@ static int let_go(record *thread, int outcome) {
     if (outcome == 0 && thread) {
         advance(thread, LET_GO);
     } else if (outcome == 0 && !doing_own_work()) {
-        pthread_mutex_lock(&lock);
-        holdings_count(&totals, (origin){0}, (amount){-1, -1});
-        pthread_mutex_unlock(&lock);
+        lock_take(&thread_totals.guard);
+        holdings_count(&thread_totals.totals, (origin){0}, (amount){-1, -1});
+        lock_give(&thread_totals.guard);
     }
     return outcome;
 }
@@ -158,7 +170,7 @@ static int let_go(record *thread, int outcome) {
 #define LET_GO_BY(function, ...)                                                                   \
     (__extension__({                                                                               \
         record *thread = find(id);                                                                 \
-        let_go(thread, NEXT(function)(__VA_ARGS__));                                               \
+        let_go(thread, resolved()->function(__VA_ARGS__));                                         \
     }))
 
 EXPORT int pthread_detach(pthread_t id) { return LET_GO_BY(pthread_detach, id); }
@@ -183,112 +195,23 @@ EXPORT int thrd_detach(thrd_t id) { return LET_GO_BY(thrd_detach, id); }
 EXPORT int thrd_join(thrd_t id, int *result) { return LET_GO_BY(thrd_join, id, result); }
 
 void threads_each_unjoined(void (*visit)(pthread_t id, void *context), void *context) {
-    pthread_mutex_lock(&lock);
+    lock_take(&thread_totals.guard);
     for (size_t i = 0; i < BUCKETS; i++) {
         for (const record *each = joinable[i]; each; each = each->next) {
             if (each->progress & ENDED) {
-                visit(each->id, context);
+                visit(each->start.id, context);
             }
         }
     }
-    pthread_mutex_unlock(&lock);
-}
-
-static void set_loop(bool running) {
-    pthread_mutex_lock(&lock);
-    holdings_set_loop(&totals, running);
-    refused = false;
-    pthread_mutex_unlock(&lock);
-}
-
-static void *report_if_counted(void *counted) {
-    *(bool *)counted = thread_start_of_this_thread() != NULL;
-    return NULL;
-}
-
-/* Once glibc has seen a second thread its malloc is slower for good, so a thread is planted only
- * where something stands between the program and us. */
-static bool sees_new_threads(void) {
-    __typeof__(&pthread_create) create = program_definition("pthread_create");
-    __typeof__(&pthread_join) join = program_definition("pthread_join");
-    if (is_leakloop_code(create) && is_leakloop_code(join)) {
-        return true;
-    }
-    pthread_t planted;
-    bool counted = false;
-    unsigned depth = own_work_suspend();
-    if (create(&planted, NULL, report_if_counted, &counted) == 0) {
-        join(planted, NULL);
-    }
-    own_work_resume(depth);
-    return counted;
-}
-
-static int64_t thread_cap(void) {
-    pthread_attr_t defaults;
-    size_t stack_size = 1;
-    pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(&defaults, &stack_size);
-    pthread_attr_destroy(&defaults);
-    uint64_t limit =
-        smaller(soft_limit(RLIMIT_NPROC), cgroup_limit("pids", "pids.max", "pids.max"));
-    limit = smaller(limit, address_space_left() / stack_size);
-    /* Valgrind stops the program at 500 threads. */
-    limit = smaller(limit, under_valgrind() ? 500 : UINT64_MAX);
-    return (int64_t)smaller(LARGEST_CAP, limit / SHARE_OF_LIMIT + 1);
-}
-
-static meter_state threads_start(const meter *meter, meter_setup *setup) {
-    (void)meter;
-    set_loop(true);
-    bool proven = sees_new_threads();
-    set_loop(proven);
-    if (!proven) {
-        explain_bypass("pthread_create", "pthread_create", setup->explanation);
-        return METER_BLIND;
-    }
-    setup->cap.size = thread_cap();
-    return METER_MEASURING;
-}
-
-static reading threads_read(const meter *meter, uint64_t iteration) {
-    (void)meter;
-    (void)iteration;
-    pthread_mutex_lock(&lock);
-    reading reading = holdings_read(&totals);
-    pthread_mutex_unlock(&lock);
-    reading.exhausted = atomic_exchange(&refused, false);
-
-    return reading;
-}
-
-static void threads_stop(const meter *meter) {
-    (void)meter;
-    set_loop(false);
-}
-
-static void threads_trace(size_t site) {
-    (void)site;
-    totals.tracing = true;
+    lock_give(&thread_totals.guard);
 }
 
 /* The records are those of threads that the child does not have, and may be half changed. */
-static void threads_forked(void) {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    for (size_t i = 0; i < BUCKETS; i++) {
-        joinable[i] = NULL;
-    }
+static void forget_the_threads(void) {
+    lock_reset(&thread_totals.guard);
+    memset(joinable, 0, sizeof joinable);
     storage = (arena){0};
     spare = NULL;
-    holdings_set_loop(&totals, false);
+    holdings_set_loop(&thread_totals.totals, false);
 }
-
-const meter threads_meter = {
-    .name = "threads",
-    .unit = LEAKLOOP_OBJECTS,
-    .start = threads_start,
-    .read = threads_read,
-    .stop = threads_stop,
-    .trace = threads_trace,
-    .forked = threads_forked,
-};
+IN_FORKED_CHILD(forget_the_threads);

@@ -3,7 +3,7 @@
  */
 #include "model/crash_mark.h"
 
-#include "base/own_work.h"
+#include "hooks/next.h"
 #include "model/options.h"
 #include "model/run_id.h"
 
@@ -13,14 +13,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static char mark_path[PATH_MAX];
 static parent_kind own_kind;
-static void *_Atomic next_wait4, *_Atomic next_waitid;
-
-#define BEHIND(function) ((__typeof__(&(function)))next_definition(&next_##function, #function))
 
 /* Naming it makes the linker export it from a program that has Check linked statically. */
 extern void srunner_run(void) __attribute__((weak, visibility("default")));
@@ -36,15 +33,12 @@ static parent_kind kind_of_this_program(void) {
     return srunner_run ? PARENT_CHECK : PARENT_OTHER;
 }
 
-/* Programs wait inside signal handlers, where nothing may be looked up. */
 __attribute__((constructor)) static void watch_for_crashes(void) {
     const char *folder = variable_value(RESULTS_VARIABLE), *run = variable_value(RUN_VARIABLE);
     if (folder && run && run_id_is_valid(run)) {
         snprintf(mark_path, sizeof mark_path, "%s/child.%s" CRASH_SUFFIX, folder, run);
     }
     own_kind = kind_of_this_program();
-    (void)BEHIND(wait4);
-    (void)BEHIND(waitid);
 }
 
 static void note_failure(pid_t process, int signal) {
@@ -53,11 +47,14 @@ static void note_failure(pid_t process, int signal) {
     }
     int saved_errno = errno;
     crash_mark mark = {process, getpid(), (int32_t)own_kind, signal};
-    int fd = open(mark_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    /* Not libc's calls: a thread that was cancelled in them would lose the status that it has
+     * taken. */
+    long fd =
+        syscall(SYS_openat, AT_FDCWD, mark_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (fd >= 0) {
-        while (write(fd, &mark, sizeof mark) < 0 && errno == EINTR) {
+        while (syscall(SYS_write, fd, &mark, sizeof mark) < 0 && errno == EINTR) {
         }
-        close(fd);
+        syscall(SYS_close, fd);
     }
     errno = saved_errno;
 }
@@ -65,7 +62,7 @@ static void note_failure(pid_t process, int signal) {
 static pid_t wait_and_note(pid_t which, int *status, int options, struct rusage *usage) {
     int own_status;
     status = status ? status : &own_status;
-    pid_t ended = BEHIND(wait4)(which, status, options, usage);
+    pid_t ended = resolved()->wait4(which, status, options, usage);
     if (ended > 0 && WIFSIGNALED(*status)) {
         note_failure(ended, WTERMSIG(*status));
     } else if (ended > 0 && WIFEXITED(*status) && WEXITSTATUS(*status) != 0) {
@@ -89,7 +86,7 @@ EXPORT pid_t waitpid(pid_t which, int *status, int options) {
 EXPORT pid_t wait(int *status) { return wait_and_note(-1, status, 0, NULL); }
 
 EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *ending, int options) {
-    int failure = BEHIND(waitid)(kind, which, ending, options);
+    int failure = resolved()->waitid(kind, which, ending, options);
     int code = !failure && ending && ending->si_pid != 0 ? ending->si_code : 0;
     if (code == CLD_KILLED || code == CLD_DUMPED) {
         note_failure(ending->si_pid, ending->si_status);

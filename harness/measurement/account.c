@@ -30,16 +30,16 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
         set_state(account, books, meter->start(meter, &setup), &explanation);
     }
     account->started = account->state == METER_MEASURING;
-    account->cap = setup.cap;
-    account->default_cap = setup.cap_is_default ? setup.cap.size : 0;
-
-    uint64_t width = bucket_width(books);
-    series_init(&account->evidence.net, width);
-    series_init(&account->evidence.released, width);
-    series_init(&account->evidence.old, width);
-    account->evidence.old.first = OLD_AGE * books->plan.stretch;
+    dossier *dossier = &account->dossier;
+    dossier->counts_bytes = meter->unit == LEAKLOOP_BYTES;
+    dossier->knows_age = meter->knows_age;
+    dossier->can_blame = meter->trace || meter->is_pool;
+    dossier->cap = setup.cap;
+    dossier->default_cap = setup.cap_is_default ? setup.cap.size : 0;
+    dossier_open(dossier, &books->plan);
 }
 
+/* libdw keeps descriptors open. */
 static void overlook_everywhere(const books *books, bool beginning) {
     for (size_t i = 0; i < books->account_count; i++) {
         const account *each = &books->accounts[i];
@@ -52,40 +52,38 @@ static void overlook_everywhere(const books *books, bool beginning) {
 static void trace_if_due(account *account, size_t index) {
     followed_site *site = (followed_site *)account->sites.data + index;
     if (!(site->has_risen || account->traces_all_sites) || site->traced ||
-        account->suspicion == SUSPICION_NONE) {
+        account->dossier.suspicion == SUSPICION_NONE) {
         return;
     }
-    if (account->suspicion == SUSPICION_GROWTH || !account->meter->is_busy ||
+    if (account->dossier.suspicion == SUSPICION_GROWTH || !account->meter->is_busy ||
         !account->meter->is_busy(index)) {
-        account->meter->trace(index);
+        account->meter->trace(account->meter, index);
         site->traced = true;
     }
 }
 
-static void trace_sites(account *account, books *books, suspicion suspicion) {
-    overlook_everywhere(books, true);
-    account->suspicion = stacks_start() ? suspicion : SUSPICION_NONE;
-    overlook_everywhere(books, false);
+static void trace_sites(account *account, suspicion suspicion) {
+    account->dossier.suspicion = stacks_start() ? suspicion : SUSPICION_NONE;
     for (size_t i = 0; i < account->site_count; i++) {
         trace_if_due(account, i);
     }
 }
 
 void account_suspect(account *account, books *books, suspicion suspicion) {
-    if (suspicion <= account->suspicion || !account_can_blame(account)) {
+    if (suspicion <= account->dossier.suspicion || !account->dossier.can_blame) {
         return;
     }
     if (account->meter->trace) {
-        trace_sites(account, books, suspicion);
+        trace_sites(account, suspicion);
         return;
     }
     /* An array on a device can grow while its few blocks on the heap do not. */
-    account->suspicion = suspicion;
+    account->dossier.suspicion = suspicion;
     for (struct account *each = books->accounts; each < books->accounts + books->account_count;
          each++) {
         if (each->meter == &heap_meter && each->started && suspicion == SUSPICION_GROWTH) {
             each->traces_all_sites = true;
-            trace_sites(each, books, suspicion);
+            trace_sites(each, suspicion);
         }
     }
 }
@@ -94,7 +92,7 @@ static bool is_empty(amount held) { return held.size == 0 && held.count == 0; }
 
 /* Call before the totals get their sample. Returns false when out of memory. */
 static bool sample_part(account *account, books *books, part **kept, amount held) {
-    if (books->iterations <= books->warmup || (!*kept && is_empty(held))) {
+    if (books->iterations <= books->plan.warmup || (!*kept && is_empty(held))) {
         return true;
     }
     if (!*kept) {
@@ -102,9 +100,9 @@ static bool sample_part(account *account, books *books, part **kept, amount held
         if (!*kept) {
             return false;
         }
-        series_init_beside(&(*kept)->live, &account->evidence.net);
-        (*kept)->next = account->evidence.parts;
-        account->evidence.parts = *kept;
+        series_init_beside(&(*kept)->live, &account->dossier.evidence.net);
+        (*kept)->next = account->dossier.evidence.parts;
+        account->dossier.evidence.parts = *kept;
     }
     series_add(&(*kept)->live, held);
     return true;
@@ -150,89 +148,67 @@ static const suppression *find_suppression(const stack *stack, const suppression
 
 static bool follow_new_stacks(account *account, books *books) {
     for (size_t count = stacks_count(); account->stacks_seen < count;) {
-        stack *stack = stack_at(++account->stacks_seen);
-        if (stack->owner != account->meter) {
+        const stack *stack = stack_at(++account->stacks_seen);
+        if (stack->owner != account->meter->records) {
             continue;
         }
         followed_stack *followed = arena_take(&books->arena, sizeof *followed);
         if (!followed) {
             return false;
         }
-        *followed = (followed_stack){.next = account->stacks, .stack = stack};
-        account->stacks = followed;
+        followed->trail =
+            (trail){.next = account->dossier.trails, .stack = stack, .twin_of = stack->twin_of};
+        account->dossier.trails = &followed->trail;
     }
     return true;
 }
 
 /* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
 static void begin_holding(followed_stack *followed, const books *books) {
-    followed->held_since = books->iterations;
+    stack *stack = (struct stack *)followed->trail.stack;
+    followed->trail.held_since = books->iterations;
     if (books->suppressions) {
         overlook_everywhere(books, true);
-        followed->suppressed_by = find_suppression(followed->stack, books->suppressions);
+        followed->suppressed_by = find_suppression(stack, books->suppressions);
         overlook_everywhere(books, false);
-        followed->stack->is_suppressed = followed->suppressed_by != NULL;
+        stack->is_suppressed = followed->suppressed_by != NULL;
     }
 }
 
 static bool sample_stacks(account *account, books *books, amount *suppressed) {
-    if (account->suspicion && !follow_new_stacks(account, books)) {
+    if (account->dossier.suspicion && !follow_new_stacks(account, books)) {
         return false;
     }
-    for (followed_stack *each = account->stacks; each; each = each->next) {
-        amount held = tally_read(&each->stack->counted);
-        if (!each->held_since && !is_empty(held)) {
-            begin_holding(each, books);
+    for (trail *each = account->dossier.trails; each; each = each->next) {
+        followed_stack *followed = (followed_stack *)each;
+        const stack *stack = each->stack;
+        amount counted = tally_read(&stack->counted), hidden = tally_read(&stack->suppressed);
+        each->held = amount_plus(counted, hidden);
+        if (!each->held_since && !is_empty(counted)) {
+            begin_holding(followed, books);
         }
-        if (each->suppressed_by) {
-            *suppressed = amount_plus(*suppressed, tally_read(&each->stack->suppressed));
-        } else if (!sample_part(account, books, &each->part, held)) {
+        if (followed->suppressed_by) {
+            *suppressed = amount_plus(*suppressed, hidden);
+        } else if (!sample_part(account, books, &each->part, counted)) {
             return false;
         }
         if (each->part) {
             each->part->lacks_start = true;
-            each->part->is_twin = each->stack->twin_of != NULL;
+            each->part->is_twin = each->twin_of != NULL;
         }
     }
     return true;
 }
 
-static void watch_cap(account *account, books *books, amount level, const reading *reading) {
-    if (account->default_cap) {
-        account->cap.size = cap_for_room(account->default_cap, reading->room);
-    }
-    const int64_t levels[FIELDS] = {level.size, level.count};
-    const int64_t caps[FIELDS] = {account->cap.size, account->cap.count};
-    for (field f = 0; f < FIELDS; f++) {
-        climb_add(&account->climbs[f], levels[f]);
-        account->capped |= climb_reaches(&account->climbs[f], caps[f]);
-        if (climb_nears(&account->climbs[f], caps[f])) {
-            account_suspect(account, books, SUSPICION_GROWTH);
-        }
-    }
-    /* A leak that has taken all there is stops growing, and would look like a full buffer. A
-     * request for more than the loop has gained would have failed in any case. */
-    bool ran_out =
-        reading->refused > 0 && reading->refused <= level.size &&
-        level.size >= (account->default_cap ? account->default_cap : account->cap.size) / 2;
-    account->capped |= ran_out || (reading->exhausted && level.size > 0);
-}
-
-static const char *judge_reading(account *account, books *books, const reading *reading) {
-    amount net = amount_minus(reading->held, reading->released), suppressed = {0, 0};
+static const char *record(account *account, books *books, const reading *reading) {
+    amount suppressed = {0, 0};
     if ((account->meter->trace && !sample_sites(account, books, reading->held)) ||
         !sample_stacks(account, books, &suppressed)) {
         return NO_MEMORY_FOR_RECORDS;
     }
-    /* Suppressed growth fills the machine just the same. */
-    watch_cap(account, books, amount_plus(net, suppressed), reading);
-    if (books->iterations > books->warmup) {
-        series_add(&account->evidence.net, net);
-        series_add(&account->evidence.released, reading->released);
-        if (account->meter->knows_age) {
-            series_add(&account->evidence.old, amount_minus(reading->old, reading->released));
-        }
-    }
+    account_suspect(
+        account, books,
+        dossier_add(&account->dossier, &books->plan, books->iterations, reading, suppressed));
     return NULL;
 }
 
@@ -243,13 +219,13 @@ static bool is_point_due(const account *account, uint64_t iterations, bool is_la
     return is_last || (iterations & (iterations - 1)) == 0;
 }
 
-const char *account_sample(account *account, books *books, bool is_last) {
+const char *account_sample(account *account, books *books, moment moment, bool is_last) {
     const meter *meter = account->meter;
     bool is_due = meter->shown_only ? is_point_due(account, books->iterations, is_last) : !is_last;
     if (!account->started || !is_due) {
         return NULL;
     }
-    reading reading = meter->read(meter, books->iterations);
+    reading reading = meter->read(meter, moment);
     if (reading.fault) {
         return meter->shown_only ? NULL : reading.fault;
     }
@@ -265,7 +241,7 @@ const char *account_sample(account *account, books *books, bool is_last) {
         account->points[account->point_count++] = (point){books->iterations, account->level};
         return NULL;
     }
-    return books->iterations > 0 ? judge_reading(account, books, &reading) : NULL;
+    return books->iterations > 0 ? record(account, books, &reading) : NULL;
 }
 
 void account_stop(account *account, books *books) {

@@ -1,6 +1,6 @@
 #include "measurement/configure.h"
 
-#include "base/own_work.h"
+#include "base/loaded.h"
 #include "meters/faults.h"
 #include "meters/skipped.h"
 #include "model/run_id.h"
@@ -59,14 +59,11 @@ void configure(outcome *outcome, const char *name, const leakloop_options *given
     } else if (usable && !has_run_id && variable_value(RUN_VARIABLE)) {
         text_add(error, RUN_VARIABLE " must be 1 to 64 letters, digits, dashes or underscores");
     } else if (usable) {
-        uint64_t horizon = options->horizon ? options->horizon : BASE_HORIZON;
-        books->plan = (plan){(horizon + BASE_HORIZON - 1) / BASE_HORIZON, options->iterations};
-        books->warmup = options->warmup;
+        books->plan = plan_for(options);
         outcome->expects_leak = options->expect_leak;
         return;
     }
     outcome->name = outcome->name ? outcome->name : "unnamed";
-    outcome->verdict = LEAKLOOP_ERROR;
-    outcome->reason = "bad_option";
+    outcome->decision = (decision){LEAKLOOP_ERROR, "bad_option"};
     books->plan.stretch = 1;
 }

@@ -20,15 +20,15 @@ void message_add_title(text *out, const outcome *outcome) {
     }
 }
 
-void message_add_quantity(text *out, double quantity, leakloop_unit unit) {
+static void add_quantity(text *out, double quantity, leakloop_unit unit) {
     text_add_quantity(out, quantity, unit == LEAKLOOP_BYTES);
 }
 
 static void add_growth(text *out, const double growth[FIELDS], leakloop_unit unit) {
-    message_add_quantity(out, growth[FIELD_SIZE], unit);
+    add_quantity(out, growth[FIELD_SIZE], unit);
     if (unit == LEAKLOOP_BYTES && growth[FIELD_COUNT] >= 0.0005) {
         text_add(out, " in ");
-        message_add_quantity(out, growth[FIELD_COUNT], LEAKLOOP_OBJECTS);
+        add_quantity(out, growth[FIELD_COUNT], LEAKLOOP_OBJECTS);
         text_add(out,
                  growth[FIELD_COUNT] > 0.995 && growth[FIELD_COUNT] < 1.005 ? " block" : " blocks");
     }
@@ -38,8 +38,7 @@ static void add_growth(text *out, const double growth[FIELDS], leakloop_unit uni
 static void add_manner(text *out, const finding *finding) {
     if (!strcmp(finding->reason, "cap")) {
         text_add(out, ", and reached the growth cap at ");
-        message_add_quantity(out, (double)finding->account->climbs[FIELD_SIZE].top,
-                             finding->account->meter->unit);
+        add_quantity(out, (double)finding->dossier->climbs[FIELD_SIZE].top, finding->meter->unit);
     } else if (!strcmp(finding->reason, "stair")) {
         text_add(out, " on average, in ever larger steps");
     }
@@ -67,7 +66,7 @@ static void add_holder(text *out, const holder *holder, const struct holder *abo
 }
 
 static void add_finding(text *out, const finding *finding) {
-    const meter *meter = finding->account->meter;
+    const meter *meter = finding->meter;
     text_add(out, "    ");
     text_add_printable(out, meter->name);
     text_add(out, " grows by ");
@@ -105,7 +104,7 @@ static void add_suppressed(text *out, const account *account, const books *books
         suppressed_growth growth = suppressed_by(each, account, books);
         if (growth.total.count > 0) {
             text_format(out, "    suppressed on %s: ", account->meter->name);
-            message_add_quantity(out, growth.per_iteration, account->meter->unit);
+            add_quantity(out, growth.per_iteration, account->meter->unit);
             text_add(out, " per iteration, by leak:");
             text_add_printable(out, each->pattern);
             text_add(out, "\n");
@@ -114,7 +113,7 @@ static void add_suppressed(text *out, const account *account, const books *books
 }
 
 void message_add_details(text *out, const outcome *outcome) {
-    if (outcome->expects_leak && outcome->verdict == LEAKLOOP_LEAK) {
+    if (outcome->expects_leak && outcome->decision.verdict == LEAKLOOP_LEAK) {
         text_add(out, "    this leak is expected\n");
     }
     if (outcome->cause.length > 0) {
@@ -135,7 +134,7 @@ void message_add_details(text *out, const outcome *outcome) {
 
 void message_add_whole(text *out, const outcome *outcome) {
     message_add_title(out, outcome);
-    text_format(out, ": %s after %" PRIu64 " iterations\n", verdict_name(outcome->verdict),
+    text_format(out, ": %s after %" PRIu64 " iterations\n", verdict_name(outcome->decision.verdict),
                 judged_iterations(&outcome->books));
     message_add_details(out, outcome);
     out->length -= out->length > 0; /* the last newline */

@@ -7,9 +7,6 @@
 /* The name, and the labels if there are any. */
 void message_add_title(text *out, const outcome *outcome);
 
-/* "240 B", "1.5 MiB", or a bare number of objects. */
-void message_add_quantity(text *out, double quantity, leakloop_unit unit);
-
 /* Whole lines, indented: the cause, each finding with its stacks, and what was suppressed. */
 void message_add_details(text *out, const outcome *outcome);
 

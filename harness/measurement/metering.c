@@ -31,24 +31,25 @@ void metering_start(outcome *outcome, uint64_t cap) {
     }
     meter_setup setup = {.stretch = books->plan.stretch, .cap_is_default = !cap};
     setup.byte_cap = cap ? (int64_t)cap : default_byte_cap();
-    while (books->account_count < meter_count() && !outcome->reason) {
+    while (books->account_count < meter_count() && !outcome->decision.reason) {
         account *account = &books->accounts[books->account_count];
         account_open(account, books, meter_at(books->account_count++), setup);
         if (account->state == METER_BLIND) {
             fail_meter(outcome, "blind", account->meter, "is blind", account->explanation);
         }
     }
-    if (!outcome->reason && !judges_anything(books)) {
+    if (!outcome->decision.reason && !judges_anything(books)) {
         text_add(outcome_fail(outcome, "blind"),
                  "every meter of the host is left out, so nothing might be checked");
     }
     /* Growth must be matched before it is judged, so with suppressions any rise is suspect. */
-    for (size_t i = 0; books->suppressions && !outcome->reason && i < books->account_count; i++) {
+    for (size_t i = 0; books->suppressions && !outcome->decision.reason && i < books->account_count;
+         i++) {
         account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
     }
 }
 
-static void sample(outcome *outcome, bool is_last) {
+static void sample(outcome *outcome, moment moment, bool is_last) {
     books *books = &outcome->books;
     for (size_t i = 0; !is_last && i < books->account_count; i++) {
         if (books->accounts[i].started && books->accounts[i].meter->settle) {
@@ -56,48 +57,37 @@ static void sample(outcome *outcome, bool is_last) {
         }
     }
     for (size_t i = 0; i < books->account_count; i++) {
-        const char *fault = account_sample(&books->accounts[i], books, is_last);
-        if (fault && !outcome->reason) {
+        const char *fault = account_sample(&books->accounts[i], books, moment, is_last);
+        if (fault && !outcome->decision.reason) {
             fail_meter(outcome, "lost_count", books->accounts[i].meter, "has lost count", fault);
         }
     }
 }
 
-/* The verdict goes by the lowest sample of each window, so it is enough that the first is exact. */
-static bool starts_a_window(const books *books) {
-    if (books->iterations <= books->warmup) {
-        return false;
-    }
-    uint64_t samples = books->iterations - books->warmup - 1;
-    uint64_t width = bucket_width(books);
-    while (samples > width * SERIES_BUCKETS) {
-        width *= 2; /* as a series does when it is full */
-    }
-    uint64_t spacing = smaller(plan_length(&books->plan), FIRST_LOOK) / SHAPE_WINDOWS;
-    return samples % spacing == 0 && samples % width == 0;
-}
-
 void metering_sample(outcome *outcome, other_threads *threads) {
-    if (starts_a_window(&outcome->books)) {
+    moment moment = {outcome->books.iterations,
+                     plan_starts_window(&outcome->books.plan, outcome->books.iterations)};
+    if (moment.starts_window) {
         other_threads_let_finish(threads);
     }
-    sample(outcome, false);
+    sample(outcome, moment, false);
 }
 
-/* What the program does between the last iteration and leakloop_end() is no part of the loop. */
 void metering_stop(outcome *outcome) {
     books *books = &outcome->books;
-    sample(outcome, true);
+    if (books->has_stopped) {
+        return;
+    }
+    books->has_stopped = true;
+    sample(outcome, (moment){books->iterations, true}, true);
     for (finding *each = outcome->findings; each; each = each->next) {
-        if (each->account->started) {
-            finding_list_targets(each, books);
-        }
+        finding_list_targets(each, &books->arena);
     }
     holders_find(outcome->findings, &books->arena);
     for (size_t i = 0; i < books->account_count; i++) {
         account *account = &books->accounts[i];
         account_stop(account, books);
-        if (account->state == METER_BLIND && outcome->verdict != LEAKLOOP_ERROR) {
+        if (account->state == METER_BLIND && outcome->decision.verdict != LEAKLOOP_ERROR) {
             fail_meter(outcome, "blind", account->meter, "is blind", account->explanation);
         }
     }

@@ -3,6 +3,7 @@
 #define LEAKLOOP_MEASUREMENT_OUTCOME_H
 
 #include "explain/finding.h"
+#include "measurement/account.h"
 #include "model/options.h"
 
 typedef struct outcome {
@@ -10,9 +11,8 @@ typedef struct outcome {
     label *labels;
     int64_t started; /* microseconds since 1970 */
     double seconds;
-    leakloop_verdict verdict;
-    const char *reason; /* one word, for programs; NULL while the loop is undecided */
-    text cause;         /* for people, where there is no finding to speak for itself */
+    decision decision;
+    text cause; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
     finding *findings;
     const account *growing; /* a meter whose growth is allowed or unsettled, or NULL */
@@ -20,7 +20,7 @@ typedef struct outcome {
 } outcome;
 
 static inline uint64_t judged_iterations(const books *books) {
-    return books->iterations > books->warmup ? books->iterations - books->warmup : 0;
+    return plan_samples(&books->plan, books->iterations);
 }
 
 /* What one pattern has suppressed on one meter. */
@@ -33,16 +33,13 @@ suppressed_growth suppressed_by(const suppression *pattern, const account *accou
                                 const books *books);
 
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */
-void outcome_look(outcome *outcome, double allowed_growth);
+void outcome_look(outcome *outcome, int64_t filling_container);
 
 /* Decides the outcome if a meter has reached its cap. */
 void outcome_check_caps(outcome *outcome);
 
 /* Sets the verdict, and returns the emptied text in which to give the cause. */
-text *outcome_decide(outcome *outcome, leakloop_verdict verdict, const char *reason);
-
-/* Takes back the verdict of a look, so that the loop goes on. */
-void outcome_reopen(outcome *outcome);
+text *outcome_decide(outcome *outcome, decision decision);
 
 /* The same as outcome_decide() for an error, which voids any findings. */
 text *outcome_fail(outcome *outcome, const char *reason);

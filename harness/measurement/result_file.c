@@ -105,7 +105,7 @@ static void add_site(text *json, const blamed_site *site) {
 }
 
 static void add_finding(text *json, const finding *finding) {
-    add_meter_name(json, finding->account->meter);
+    add_meter_name(json, finding->meter);
     add_string(json, "reason", finding->reason);
     add_growth(json, finding->growth);
     add_string(json, "holder_note", finding->holder_note);
@@ -155,10 +155,10 @@ static void add_floors(text *json, const series *series, uint64_t warmup) {
 static void add_meter(text *json, const account *account, const books *books) {
     add_meter_name(json, account->meter);
     text_format(json, "\"judged\": %s, \"cap\": %" PRId64 ", ",
-                account_is_judged(account) ? "true" : "false", account->cap.size);
+                account_is_judged(account) ? "true" : "false", account->dossier.cap.size);
     text_format(json, "\"final\": %" PRId64 ", \"peak\": %" PRId64 ", \"samples\": [",
                 account->level, account->peak);
-    add_floors(json, &account->evidence.net, books->warmup);
+    add_floors(json, &account->dossier.evidence.net, books->plan.warmup);
     for (size_t i = 0; i < account->point_count; i++) {
         add_point(json, account->points[i].iteration, account->points[i].value);
     }
@@ -203,8 +203,8 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
     }
     close_with(json, "}");
     text_add(json, "\n ");
-    add_string(json, "verdict", verdict_name(outcome->verdict));
-    add_string(json, "reason", outcome->reason);
+    add_string(json, "verdict", verdict_name(outcome->decision.verdict));
+    add_string(json, "reason", outcome->decision.reason);
     text_format(json, "\"expect_leak\": %s, ", outcome->expects_leak ? "true" : "false");
     add_string(json, "message", message);
     text_format(json, "\n \"iterations\": %" PRIu64 ", \"warmup\": %" PRIu64 ", ",

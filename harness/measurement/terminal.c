@@ -35,7 +35,7 @@ void terminal_progress(progress *progress, const outcome *outcome) {
     text line = {0}, out = {0};
     text_format(&line, "running      %" PRIu64 " of %s%" PRIu64 ", %.0f s  ", books->iterations,
                 books->plan.fixed_length ? "" : "at most ",
-                books->warmup + plan_length(&books->plan), outcome->seconds);
+                books->plan.warmup + plan_length(&books->plan), outcome->seconds);
     message_add_title(&line, outcome);
     text_limit(&line, PROGRESS_WIDTH);
     erase_progress(&out, progress);
@@ -67,24 +67,24 @@ static void add_sparkline(text *out, const series *series) {
 }
 
 /* The meter that the line speaks of: the first that grows, or else the heap. */
-static const account *headline_account(const outcome *outcome) {
+static const dossier *headline(const outcome *outcome) {
     if (outcome->findings) {
-        return outcome->findings->account;
+        return outcome->findings->dossier;
     }
     if (outcome->growing) {
-        return outcome->growing;
+        return &outcome->growing->dossier;
     }
-    return outcome->books.account_count > 0 ? &outcome->books.accounts[0] : NULL;
+    return outcome->books.account_count > 0 ? &outcome->books.accounts[0].dossier : NULL;
 }
 
-static void add_growth(text *out, const outcome *outcome, const account *account) {
+static void add_growth(text *out, const outcome *outcome, const dossier *dossier) {
     text growth = {0};
-    if (account && outcome->verdict != LEAKLOOP_ERROR) {
-        bool is_level = outcome->verdict == LEAKLOOP_CLEAN && !outcome->growing;
-        double rate = is_level ? 0 : floor_growth(&account->evidence.net, FIELD_SIZE);
+    if (dossier && outcome->decision.verdict != LEAKLOOP_ERROR) {
+        bool is_level = outcome->decision.verdict == LEAKLOOP_CLEAN && !outcome->growing;
+        double rate = is_level ? 0 : floor_growth(&dossier->evidence.net, FIELD_SIZE);
         rate = outcome->findings ? outcome->findings->growth[FIELD_SIZE] : rate;
         text_add(&growth, rate > 0 ? "+" : "");
-        message_add_quantity(&growth, rate > 0 ? rate : 0, account->meter->unit);
+        text_add_quantity(&growth, rate > 0 ? rate : 0, dossier->counts_bytes);
         text_add(&growth, "/iter");
     }
     text_format(out, " %15s  ", text_string(&growth));
@@ -92,13 +92,13 @@ static void add_growth(text *out, const outcome *outcome, const account *account
 }
 
 void terminal_report(progress *progress, const outcome *outcome) {
-    const account *account = headline_account(outcome);
+    const dossier *dossier = headline(outcome);
     text out = {0};
     erase_progress(&out, progress);
-    style_add_verdict(&out, outcome->verdict);
+    style_add_verdict(&out, outcome->decision.verdict);
     text_format(&out, " %4" PRIu64 " iterations", judged_iterations(&outcome->books));
-    add_growth(&out, outcome, account);
-    add_sparkline(&out, account ? &account->evidence.net : NULL);
+    add_growth(&out, outcome, dossier);
+    add_sparkline(&out, dossier ? &dossier->evidence.net : NULL);
     text_add(&out, "  ");
     message_add_title(&out, outcome);
     text_add(&out, "\n");

@@ -1,4 +1,5 @@
 /* The fds meter. It asks the kernel, so it sees every way of opening a descriptor, and no stack. */
+#include "base/fork.h"
 #include "base/limits.h"
 #include "base/numbered.h"
 #include "meters/meter.h"
@@ -6,21 +7,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-
 #include <stdio.h>
-
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-
 #include <unistd.h>
 
 /* Well under the system-wide limit, whatever this process is allowed. */
 enum { LARGEST_CAP = 16384 };
 
-/* Where counting means listing, a count that has stood this long is checked only now and then. The
- * verdict's windows start on multiples of the interval, so it loses nothing. */
-enum { STEADY_READINGS = 16, LISTING_INTERVAL = 8 };
+/* Where counting means listing, a count that has stood this long is checked only where a window
+ * starts. */
+enum { STEADY_READINGS = 16 };
 
 static struct {
     int folder; /* /proc/self/fd; held open, since there may soon be no descriptor to spare */
@@ -113,10 +111,10 @@ static meter_state fds_start(const meter *meter, meter_setup *setup) {
     return METER_MEASURING;
 }
 
-static reading fds_read(const meter *meter, uint64_t iteration) {
+static reading fds_read(const meter *meter, moment moment) {
     (void)meter;
     bool may_skip = !fds.size_is_count && fds.unchanged_for > STEADY_READINGS;
-    int64_t count = may_skip && iteration % LISTING_INTERVAL != 1 ? fds.last : count_now();
+    int64_t count = may_skip && !moment.starts_window ? fds.last : count_now();
     if (count < 0) {
         return (reading){.fault =
                              "the program closed its descriptor, and there is no other to have"};
@@ -136,7 +134,6 @@ static void overlook_if_new(int fd, void *context) {
     }
 }
 
-/* libunwind and libdw keep descriptors open. */
 static void fds_overlook(bool beginning) {
     if (beginning) {
         list(mark, &fds.before_own_work);
@@ -172,7 +169,8 @@ static void fds_targets(void (*each)(void *context, const char *target), void *c
     list(visit_target, &(target_visit){each, context});
 }
 
-static void fds_forked(void) { fds_stop(&fds_meter); }
+static void forget_the_loop(void) { fds_stop(&fds_meter); }
+IN_FORKED_CHILD(forget_the_loop);
 
 const meter fds_meter = {
     .name = "fds",
@@ -182,5 +180,4 @@ const meter fds_meter = {
     .stop = fds_stop,
     .overlook = fds_overlook,
     .targets = fds_targets,
-    .forked = fds_forked,
 };

@@ -1,6 +1,6 @@
 #include "meters/faults.h"
 
-#include "base/own_work.h"
+#include "base/loaded.h"
 
 void explain_bypass(const char *symbol, const char *function, text *explanation) {
     const void *definition = program_definition(symbol);

@@ -1,7 +1,7 @@
 /* Figures that are shown and never judged, because they depend on timing and on the allocator.
  * Beside the heap meter they tell fragmentation from a leak. */
 #include "base/files.h"
-#include "hooks/heap/allocator.h"
+#include "hooks/next.h"
 #include "meters/meter.h"
 
 #include <stdio.h>
@@ -26,9 +26,9 @@ static meter_state rss_start(const meter *meter, meter_setup *setup) {
     return METER_MEASURING;
 }
 
-static reading rss_read(const meter *meter, uint64_t iteration) {
+static reading rss_read(const meter *meter, moment moment) {
     (void)meter;
-    (void)iteration;
+    (void)moment;
     reading reading = {0};
     reading.fault = read_rss(&reading.held.size) ? NULL : "/proc/self/statm cannot be read";
     return reading;
@@ -52,7 +52,7 @@ static bool read_jemalloc(const meter *meter, int64_t *bytes) {
 static meter_state jemalloc_start(const meter *meter, meter_setup *setup) {
     mallctl = program_definition("mallctl");
     int64_t bytes;
-    if (!extent_holds(allocator_extent(), mallctl)) {
+    if (!extent_holds(next.allocator, mallctl)) {
         text_add(setup->explanation, "the allocator is not jemalloc");
     } else if (!read_jemalloc(meter, &bytes)) {
         text_add(setup->explanation, "this jemalloc was built without statistics");
@@ -62,8 +62,8 @@ static meter_state jemalloc_start(const meter *meter, meter_setup *setup) {
     return METER_NOT_MEASURED;
 }
 
-static reading jemalloc_read(const meter *meter, uint64_t iteration) {
-    (void)iteration;
+static reading jemalloc_read(const meter *meter, moment moment) {
+    (void)moment;
     reading reading = {0};
     reading.fault = read_jemalloc(meter, &reading.held.size) ? NULL : "mallctl failed";
     return reading;

@@ -66,8 +66,8 @@ static meter_state gauge_start(const meter *meter, meter_setup *setup) {
     return METER_MEASURING;
 }
 
-static reading gauge_read(const meter *meter, uint64_t iteration) {
-    (void)iteration;
+static reading gauge_read(const meter *meter, moment moment) {
+    (void)moment;
     const gauge_meter *self = (const gauge_meter *)meter;
     int64_t value;
     if (!ask(&self->gauge, &value)) {

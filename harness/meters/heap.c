@@ -66,7 +66,7 @@ static blocks_setup setup_for_this_process(void) {
     if (under_sanitizer()) {
         return (blocks_setup){.fine_below = 1 << GRAIN, .size_of_unknown = sanitizer_block_size};
     }
-    const char *path = allocator_extent().path;
+    const char *path = resolved()->allocator.path;
     bool is_glibc = path && strstr(path, "/libc.so.6");
     return (blocks_setup){.fine_below = is_glibc ? 0 : 1 << GRAIN,
                           .interposing = true,
@@ -128,8 +128,9 @@ static void mature(uint64_t birth) {
 
 static bool is_power_of_two(uint64_t n) { return (n & (n - 1)) == 0; }
 
-static reading heap_read(const meter *meter, uint64_t iteration) {
+static reading heap_read(const meter *meter, moment moment) {
     (void)meter;
+    uint64_t iteration = moment.iteration;
     reading reading = {.peak = heap.last_level + blocks_peak_rise(),
                        .refused = blocks_take_refused()};
     uint64_t clock = iteration / heap.stretch;
@@ -160,7 +161,8 @@ static size_t heap_sites(const amount **held) {
     return heap.sites;
 }
 
-static void heap_trace(size_t site) {
+static void heap_trace(const meter *meter, size_t site) {
+    (void)meter;
     STORE(heap_blocks.site_states[blocks_site_at(site)], SITE_TRACED);
 }
 
@@ -181,11 +183,11 @@ const meter heap_meter = {
     .name = "heap",
     .unit = LEAKLOOP_BYTES,
     .knows_age = true,
+    .records = &heap_blocks,
     .start = heap_start,
     .read = heap_read,
     .stop = heap_stop,
     .sites = heap_sites,
     .trace = heap_trace,
     .is_busy = heap_is_busy,
-    .forked = blocks_forked,
 };

@@ -3,8 +3,8 @@
 #ifndef LEAKLOOP_METERS_METER_H
 #define LEAKLOOP_METERS_METER_H
 
-#include "base/amount.h"
 #include "base/text.h"
+#include "model/reading.h"
 
 #include <leakloop.h>
 
@@ -15,17 +15,10 @@ typedef enum meter_state {
     METER_BLIND,        /* it should work and cannot, which is an error */
 } meter_state;
 
-/* A judged meter counts from the start of the loop. */
-typedef struct reading {
-    amount held;       /* acquired in the loop and still held, unless suppressed */
-    amount released;   /* held before the loop and released since */
-    amount old;        /* the part of `held` that has reached OLD_AGE */
-    int64_t peak;      /* the highest size since the last reading, where known */
-    int64_t refused;   /* the smallest request that has failed for lack of memory, or 0 */
-    int64_t room;      /* how far it could grow on a device, or 0 for the host */
-    bool exhausted;    /* the resource has run out */
-    const char *fault; /* the meter has lost count; says why */
-} reading;
+typedef struct moment {
+    uint64_t iteration; /* how many have run so far */
+    bool starts_window; /* otherwise a reading that is costly may repeat the last */
+} moment;
 
 typedef struct meter_setup {
     uint64_t stretch; /* iterations in one unit of age */
@@ -41,12 +34,12 @@ struct meter {
     leakloop_unit unit;
     bool shown_only; /* never judged, and read only now and then */
     bool knows_age;
-    bool is_pool; /* of device memory, which only blocks on the heap can tell the origin of */
+    bool is_pool;  /* of device memory, which only blocks on the heap can tell the origin of */
+    void *records; /* which own its stacks */
 
     /* Proves that the meter sees a planted resource. */
     meter_state (*start)(const meter *meter, meter_setup *setup);
-    /* `iteration` is the number of iterations run so far. */
-    reading (*read)(const meter *meter, uint64_t iteration);
+    reading (*read)(const meter *meter, moment moment);
 
     /* The rest may be NULL. */
     void (*stop)(const meter *meter);
@@ -58,7 +51,7 @@ struct meter {
     /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */
     size_t (*sites)(const amount **held);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
-    void (*trace)(size_t site);
+    void (*trace)(const meter *meter, size_t site);
     /* Whether stacks at that site would slow the program down much. */
     bool (*is_busy)(size_t site);
     /* Brackets own work that the meter cannot tell from the program's by itself. */
@@ -68,10 +61,6 @@ struct meter {
     /* For the search for holders, if the meter's resources are handles and not addresses of their
      * own: calls `each` for those acquired in the loop, with the id of their stack. */
     void (*handles)(void (*each)(void *context, uintptr_t handle, uint16_t stack), void *context);
-    /* Whether the thread that is being created, on any thread and at any time, is a driver's. */
-    bool (*owns_new_thread)(void);
-    /* Runs in the child of a fork, where the loop is over and other threads are gone. */
-    void (*forked)(void);
 };
 
 extern const meter heap_meter, mmap_meter, fds_meter, threads_meter, rss_meter;
@@ -82,7 +71,5 @@ extern const meter cuda_meter;
 /* The built-in meters, then the gauges. Returns NULL past the last. */
 const meter *meter_at(size_t index);
 size_t meter_count(void);
-
-bool a_meter_owns_new_thread(void);
 
 #endif

@@ -3,13 +3,10 @@
 #include "base/numbered.h"
 
 #include <fcntl.h>
-
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-
 #include <string.h>
-
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>

@@ -19,15 +19,6 @@ enum { BUILT_IN = sizeof built_in / sizeof(const meter *) };
 
 size_t meter_count(void) { return BUILT_IN + gauge_count(); }
 
-bool a_meter_owns_new_thread(void) {
-    for (size_t i = 0; i < BUILT_IN; i++) {
-        if (built_in[i]->owns_new_thread && built_in[i]->owns_new_thread()) {
-            return true;
-        }
-    }
-    return false;
-}
-
 const meter *meter_at(size_t index) {
     if (index >= meter_count()) {
         return NULL;

@@ -1,11 +1,3 @@
-python_sources = files(
-  '../drivers/python/advice.c',
-  '../drivers/python/binding.c',
-  '../drivers/python/containers.c',
-  '../drivers/python/line_hook.c',
-  '../drivers/python/owners.c',
-)
-
 # `leakloop run` puts this folder on PYTHONPATH, so one install serves every interpreter.
 python_path = library_folder / 'leakloop-python'
 fs = import('fs')

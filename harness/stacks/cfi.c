@@ -1,6 +1,7 @@
 #include "stacks/cfi.h"
 
-#include <dlfcn.h>
+#include "base/loaded.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -17,6 +18,7 @@ unsigned cfi_kept_register(uint64_t number) {
 typedef struct row {
     uint64_t base_register;
     frame_rule rule;
+    frame_kind kind;
 } row;
 
 typedef struct interpreter {
@@ -24,6 +26,7 @@ typedef struct interpreter {
     uintptr_t code; /* where `row` starts to apply */
     row row, remembered[MAX_REMEMBERED];
     unsigned remembered_count;
+    bool is_of_signal;
 } interpreter;
 
 static int32_t int_at(const uint8_t *at) {
@@ -50,11 +53,34 @@ static uint64_t take_number(interpreter *in) {
     return value;
 }
 
+static void skip_block(interpreter *in) {
+    uint64_t length = take_number(in);
+    in->at += length;
+}
+
 static void note_saved(interpreter *in, uint64_t number, uint64_t words_below_top) {
     unsigned kept = cfi_kept_register(number);
     if (kept < KEPT_REGISTERS) {
         in->row.rule.saved_at[kept] = -(int32_t)(words_below_top * WORD);
     }
+}
+
+static int64_t take_signed(interpreter *in) {
+    const uint8_t *start = in->at;
+    uint64_t value = take_number(in), bits = 7 * (uint64_t)(in->at - start);
+    return bits > 0 && bits < 64 && value >> (bits - 1) ? (int64_t)(value - (1ULL << bits))
+                                                        : (int64_t)value;
+}
+
+/* Compilers use one only for a function that realigns its stack. */
+static void define_top_by_expression(interpreter *in) {
+    uint64_t length = take_number(in);
+    const uint8_t *end = in->at + length;
+    bool is_from_frame_pointer = *in->at++ == DW_OP_breg0 + DWARF_RBP;
+    in->row.rule.top = (int32_t)take_signed(in);
+    bool is_realigned = is_from_frame_pointer && in->at + 1 == end && *in->at == DW_OP_deref;
+    in->row.kind = is_realigned ? FRAME_REALIGNED : FRAME_UNKNOWN;
+    in->at = end;
 }
 
 static bool run_instruction(interpreter *in) {
@@ -73,10 +99,30 @@ static bool run_instruction(interpreter *in) {
     case DW_CFA_offset:
         note_saved(in, operand, take_number(in));
         return true;
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+        operand = (unsigned)take_number(in);
+        note_saved(in, operand, take_number(in));
+        return true;
+    case DW_CFA_restore_extended:
+    case DW_CFA_same_value:
+        note_saved(in, take_number(in), 0);
+        return true;
+    case DW_CFA_undefined:
+        in->row.kind = take_number(in) == DWARF_RETURN_ADDRESS ? FRAME_OUTERMOST : in->row.kind;
+        return true;
+    case DW_CFA_expression:
+        take_number(in);
+        skip_block(in);
+        return true;
+    case DW_CFA_def_cfa_expression:
+        define_top_by_expression(in);
+        return true;
     case DW_CFA_restore:
         note_saved(in, operand, 0);
         return true;
     case DW_CFA_def_cfa:
+        in->row.kind = in->row.kind == FRAME_OUTERMOST ? FRAME_OUTERMOST : FRAME_ORDINARY;
         in->row.base_register = take_number(in);
         in->row.rule.top = (int32_t)take_number(in);
         return true;
@@ -101,7 +147,7 @@ static bool run_instruction(interpreter *in) {
 }
 
 static bool run_until(interpreter *in, uintptr_t code) {
-    in->at += take_number(in); /* the data for exception handling */
+    skip_block(in); /* the data for exception handling */
     while (in->at < in->end && in->code <= code) {
         if (!run_instruction(in)) {
             return false;
@@ -117,24 +163,15 @@ static bool run_common_entry(interpreter *in, const uint8_t *entry) {
     const uint8_t *units = (const uint8_t *)augmentation + strlen(augmentation) + 1;
     in->at = units + sizeof usual_units;
     in->end = entry + 4 + int_at(entry);
+    in->is_of_signal = strchr(augmentation, 'S') != NULL;
     return *augmentation == 'z' && memcmp(units, usual_units, sizeof usual_units) == 0 &&
            run_until(in, UINTPTR_MAX);
-}
-
-static const uint8_t *index_around(uintptr_t code) {
-#if defined(__x86_64__) && defined(DLFO_EH_SEGMENT_TYPE)
-    struct dl_find_object found;
-    return _dl_find_object((void *)code, &found) == 0 ? found.dlfo_eh_frame : NULL;
-#else
-    (void)code;
-    return NULL;
-#endif
 }
 
 static const uint8_t *function_entry(uintptr_t code, uintptr_t *function) {
     static const uint8_t usual_header[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                            DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    const uint8_t *index = index_around(code);
+    const uint8_t *index = extent_around((void *)code).unwind_index;
     if (!index || memcmp(index, usual_header, sizeof usual_header) != 0 || int_at(index + 8) < 1) {
         return NULL;
     }
@@ -153,20 +190,31 @@ static const uint8_t *function_entry(uintptr_t code, uintptr_t *function) {
     return covers ? entry : NULL;
 }
 
-bool cfi_rule_at(uintptr_t code, frame_rule *rule) {
-    interpreter in = {0};
+frame_kind cfi_describe(uintptr_t code, frame_rule *rule) {
+    interpreter in = {.row.kind = FRAME_ORDINARY};
     const uint8_t *entry = function_entry(code, &in.code);
+    /* On another processor, the common entry has other units. */
     if (!entry || !run_common_entry(&in, entry + 4 - int_at(entry + 4))) {
-        return false;
+        return FRAME_UNKNOWN;
+    }
+    if (in.is_of_signal) {
+        return FRAME_OF_SIGNAL;
     }
     in.at = entry + 16;
     in.end = entry + 4 + int_at(entry);
     if (!run_until(&in, code)) {
-        return false;
+        return FRAME_UNKNOWN;
     }
     *rule = in.row.rule;
     rule->uses_frame_pointer = in.row.base_register == DWARF_RBP;
-    return rule->uses_frame_pointer || in.row.base_register == DWARF_STACK_POINTER;
+    bool has_known_base = rule->uses_frame_pointer || in.row.base_register == DWARF_STACK_POINTER;
+    return in.row.kind == FRAME_ORDINARY && !has_known_base ? FRAME_UNKNOWN : in.row.kind;
+}
+
+uintptr_t cfi_function_start(uintptr_t code) {
+    uintptr_t start;
+    frame_rule rule;
+    return cfi_rule_at(code, &rule) && function_entry(code, &start) ? start : 0;
 }
 
 /* A sanitizer would object to the words between a frame's variables. */

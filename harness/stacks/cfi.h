@@ -1,7 +1,6 @@
 /* How to get from a frame to its caller's, read straight from the loaded files' unwind tables. It
- * takes no lock and loads no library, so it works in the first malloc of any process and while
- * other threads are paused, where libunwind does not. It knows only what compilers emit for
- * ordinary functions on x86-64. */
+ * takes no lock and loads no library, so unlike libunwind and libgcc it works inside any malloc. It
+ * knows what compilers emit for x86-64. */
 #ifndef LEAKLOOP_STACKS_CFI_H
 #define LEAKLOOP_STACKS_CFI_H
 
@@ -22,8 +21,24 @@ typedef struct frame_rule {
     int32_t saved_at[KEPT_REGISTERS]; /* from the top; 0 if the register is unchanged */
 } frame_rule;
 
-/* `code` is inside the current instruction. False for the outermost frame, and for any odd one. */
-bool cfi_rule_at(uintptr_t code, frame_rule *rule);
+typedef enum frame_kind {
+    FRAME_OUTERMOST,
+    FRAME_ORDINARY,
+    FRAME_REALIGNED, /* its top is stored at `top` from the frame pointer, which points to the
+                        caller's */
+    FRAME_OF_SIGNAL, /* the kernel's, below a handler */
+    FRAME_UNKNOWN, /* without a table that can be read, as on Arm or in code that a JIT has made */
+} frame_kind;
+
+/* `code` is inside the current instruction. */
+frame_kind cfi_describe(uintptr_t code, frame_rule *rule);
+
+static inline bool cfi_rule_at(uintptr_t code, frame_rule *rule) {
+    return cfi_describe(code, rule) == FRAME_ORDINARY;
+}
+
+/* The start of the function that holds `code`, or 0 unless its frame is an ordinary one. */
+uintptr_t cfi_function_start(uintptr_t code);
 
 typedef struct call_frame {
     uintptr_t code, stack_pointer;

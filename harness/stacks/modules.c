@@ -1,82 +1,72 @@
 #include "stacks/modules.h"
 
+#include "base/fork.h"
+#include "base/loaded.h"
+#include "base/lock.h"
 #include "base/pages.h"
 
+#include <fcntl.h>
 #include <limits.h>
-#include <link.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static lock guard;
 static arena storage;
 static module *newest;
 
-static module *create(const char *loaded_as) {
-    /* Static, because this runs inside malloc on stacks of any size; the lock guards it. */
-    static char resolved[PATH_MAX];
-    const char *path = *loaded_as ? loaded_as : "/proc/self/exe";
-    if ((*path != '/' || !*loaded_as) && realpath(path, resolved)) {
-        path = resolved;
+/* The program may change folder before the file is read. */
+static const char *keep_full_path(const char *loaded_as) {
+    static char path[PATH_MAX];
+    if (!*loaded_as) {
+        long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path);
+        return arena_copy(&storage, path, length > 0 ? (size_t)length : 0);
     }
-    module *created = arena_take(&storage, sizeof *created);
-    if (!created) {
-        return NULL;
+    bool is_relative = *loaded_as != '/' && strchr(loaded_as, '/');
+    long length =
+        is_relative ? syscall(SYS_getcwd, path, sizeof path) : 0; /* with its terminator */
+    size_t folder = length > 0 ? (size_t)length : 0;
+    loaded_as += folder && !strncmp(loaded_as, "./", 2) ? 2 : 0;
+    char *kept = arena_take(&storage, folder + strlen(loaded_as) + 1);
+    if (kept && folder) {
+        memcpy(kept, path, folder - 1);
+        kept[folder - 1] = '/';
     }
-    created->loaded_as = arena_copy(&storage, loaded_as, strlen(loaded_as));
-    created->path = arena_copy(&storage, path, strlen(path));
-    if (!created->loaded_as || !created->path) {
-        return NULL;
-    }
-    created->older = newest;
-    return newest = created;
+    return kept ? (char *)memcpy(kept + folder, loaded_as, strlen(loaded_as) + 1) - folder : NULL;
 }
 
 static module *module_named(const char *loaded_as) {
-    pthread_mutex_lock(&lock);
     module *found = newest;
     while (found && strcmp(found->loaded_as, loaded_as) != 0) {
         found = found->older;
     }
-    found = found ? found : create(loaded_as);
-    pthread_mutex_unlock(&lock);
-    return found;
-}
-
-typedef struct search {
-    void *const *addresses;
-    size_t count;
-    location *locations;
-} search;
-
-static int search_file(struct dl_phdr_info *file, size_t size, void *context) {
-    (void)size;
-    const search *search = context;
-    module *module = NULL;
-    for (size_t s = 0; s < file->dlpi_phnum; s++) {
-        const ElfW(Phdr) *segment = &file->dlpi_phdr[s];
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) {
-            continue;
-        }
-        for (size_t i = 0; i < search->count; i++) {
-            uintptr_t offset = (uintptr_t)search->addresses[i] - file->dlpi_addr;
-            if (offset - segment->p_vaddr <= segment->p_memsz) {
-                module = module ? module : module_named(file->dlpi_name);
-                search->locations[i] = (location){module, offset};
-            }
-        }
+    if (found || !(found = arena_take(&storage, sizeof *found))) {
+        return found;
     }
-    return 0;
+    *found = (module){newest, arena_copy(&storage, loaded_as, strlen(loaded_as)),
+                      keep_full_path(loaded_as), NULL};
+    return found->loaded_as && found->path ? newest = found : NULL;
 }
 
 void modules_locate(void *const *addresses, size_t count, location *locations) {
+    extent file = {0};
+    module *current = NULL;
     for (size_t i = 0; i < count; i++) {
-        locations[i] = (location){NULL, (uintptr_t)addresses[i]};
+        /* A call may be the last instruction of a file. */
+        const char *inside = (const char *)addresses[i] - 1;
+        if (!extent_holds(file, inside) && (file = extent_around(inside)).path) {
+            lock_take(&guard);
+            current = module_named(file.path);
+            lock_give(&guard);
+        }
+        bool is_known = file.path && current;
+        locations[i] = (location){is_known ? current : NULL,
+                                  (uintptr_t)addresses[i] - (is_known ? file.base : 0)};
     }
-    dl_iterate_phdr(search_file, &(search){addresses, count, locations});
 }
 
-void modules_forked(void) {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+static void drop_storage(void) {
+    lock_reset(&guard);
     storage = (arena){0};
 }
+IN_FORKED_CHILD(drop_storage);

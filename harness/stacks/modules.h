@@ -18,9 +18,7 @@ typedef struct location {
     uintptr_t offset;
 } location;
 
-/* Thread-safe. It takes the loader's lock, so the caller must hold none that malloc takes. */
+/* For any thread, from inside any interposed call. */
 void modules_locate(void *const *addresses, size_t count, location *locations);
-
-void modules_forked(void);
 
 #endif

@@ -1,7 +1,5 @@
 #include "stacks/python_frames.h"
 
-#include "base/own_work.h"
-
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -35,7 +33,7 @@ static void find_interpreter(void) {
     Dl_info found;
     if (evaluator && dladdr1(evaluator, &found, (void **)&symbol, RTLD_DL_SYMENT) && symbol) {
         python.evaluator =
-            (extent){(uintptr_t)evaluator, (uintptr_t)evaluator + symbol->st_size, ""};
+            (extent){.start = (uintptr_t)evaluator, .end = (uintptr_t)evaluator + symbol->st_size};
     }
     const char *path = extent_around(python.code_type).path;
     char program[PATH_MAX];
@@ -217,6 +215,4 @@ size_t python_name_calls(const python_call *calls, size_t count, frame *frames) 
     return depth;
 }
 
-bool python_is_evaluating_at(const void *return_address) {
-    return extent_holds(python.evaluator, return_address);
-}
+extent python_evaluator(void) { return python.evaluator; }

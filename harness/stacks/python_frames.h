@@ -4,6 +4,7 @@
 #ifndef LEAKLOOP_STACKS_PYTHON_FRAMES_H
 #define LEAKLOOP_STACKS_PYTHON_FRAMES_H
 
+#include "base/loaded.h"
 #include "stacks/symbols.h"
 
 #define PYTHON_MODULE "python"
@@ -40,8 +41,8 @@ bool python_call_is_users(python_call call);
  * strings last as long as the process. Callers take turns. */
 size_t python_name_calls(const python_call *calls, size_t count, frame *frames);
 
-/* Native frames from here outward say nothing that the Python frames do not. */
-bool python_is_evaluating_at(const void *return_address);
+/* Native frames from this function outward say nothing that the Python frames do not. */
+extent python_evaluator(void);
 
 /* Whether a source file or module belongs to the interpreter or to an installed package. */
 bool python_is_library(const char *path);

@@ -1,14 +1,12 @@
 #include "stacks/stacks.h"
 
-#include "base/own_work.h"
+#include "base/fork.h"
+#include "base/lock.h"
 #include "base/pages.h"
 #include "stacks/python_frames.h"
 #include "stacks/walk.h"
 
 #include <errno.h>
-
-#include <pthread.h>
-#include <sched.h>
 #include <string.h>
 
 enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64, MAX_PYTHON_DEPTH = 128 };
@@ -35,20 +33,24 @@ static _Atomic stack_id buckets[BUCKETS];
 static _Atomic size_t count;
 
 /* Finding a stack needs no lock; adding one does. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static lock adding;
 static arena storage;
 
 static _Atomic bool taking;
-static _Atomic unsigned takers;
+static _Atomic int takers;
 
-/* A stack as it is walked. */
+/* A stack as it is walked, which is more than a coroutine or a small thread may have room for. */
 typedef struct walk {
     const void *owner;
     void *key[MAX_DEPTH + 2 * MAX_PYTHON_DEPTH]; /* return addresses, then two words a call */
     size_t key_length, depth;
     python_call calls[MAX_PYTHON_DEPTH];
     size_t call_count;
+    location frames[MAX_DEPTH];
 } walk;
+
+enum { IDLE_WALKS = 64 };
+static walk *_Atomic idle_walks[IDLE_WALKS];
 
 static _Atomic stack_id *bucket_of(const walk *walk) {
     uint64_t hash = 0;
@@ -69,9 +71,9 @@ static stack_id find(const walk *walk) {
     return NO_STACK;
 }
 
-static stack_id insert(const walk *walk, const location *frames) {
+static stack_id insert(const walk *walk) {
     void *kept_key = arena_take(&storage, walk->key_length * sizeof(void *));
-    void *kept_frames = arena_take(&storage, walk->depth * sizeof *frames);
+    void *kept_frames = arena_take(&storage, walk->depth * sizeof *walk->frames);
     frame *python_frames = arena_take(&storage, walk->call_count * sizeof *python_frames);
     if (!kept_key || !kept_frames || !python_frames) {
         return NO_STACK;
@@ -80,7 +82,7 @@ static stack_id insert(const walk *walk, const location *frames) {
     entry *added = &entries[id];
     added->key = memcpy(kept_key, walk->key, walk->key_length * sizeof(void *));
     added->key_length = walk->key_length;
-    added->stack.frames = memcpy(kept_frames, frames, walk->depth * sizeof *frames);
+    added->stack.frames = memcpy(kept_frames, walk->frames, walk->depth * sizeof *walk->frames);
     added->stack.owner = walk->owner;
     added->stack.depth = walk->depth;
     /* Named now, because a code object may not live until the end of the loop. */
@@ -93,61 +95,68 @@ static stack_id insert(const walk *walk, const location *frames) {
     return id;
 }
 
-static __attribute__((noinline)) stack_id add(const walk *walk) {
-    location frames[MAX_DEPTH];
-    modules_locate(walk->key, walk->depth, frames);
-    pthread_mutex_lock(&lock);
+static stack_id add(walk *walk) {
+    modules_locate(walk->key, walk->depth, walk->frames);
+    lock_take(&adding);
     stack_id id = find(walk);
-    if (!id && count < MAX_STACKS) {
-        id = insert(walk, frames);
+    if (!id && taking && count < MAX_STACKS) {
+        id = insert(walk);
     }
-    pthread_mutex_unlock(&lock);
+    lock_give(&adding);
     return id;
 }
 
-typedef struct request {
-    const void *owner;
-    stack_id id;
-} request;
+static stack_id take(walk *walk, const void *owner) {
+    walk->owner = owner;
+    walk->call_count = python_calls(walk->calls, MAX_PYTHON_DEPTH);
+    walk->depth =
+        walk_stack(walk->key, MAX_DEPTH, walk->call_count ? python_evaluator() : (extent){0});
+    walk->key_length = walk->depth;
+    for (size_t i = 0; i < walk->call_count; i++, walk->key_length += 2) {
+        python_call_key(walk->calls[i], &walk->key[walk->key_length]);
+    }
+    stack_id id = find(walk);
+    return id || count == MAX_STACKS ? id : add(walk);
+}
 
-static void take(void *context) {
-    request *request = context;
-    walk walk; /* Clearing it would cost as much as a short unwind. */
-    walk.owner = request->owner;
-    walk.depth = 0;
-    walk.call_count = python_calls(walk.calls, MAX_PYTHON_DEPTH);
-    int found = unwinder_walk(walk.key, MAX_DEPTH);
-    for (int i = 0; i < found && !(walk.call_count && python_is_evaluating_at(walk.key[i])); i++) {
-        if (!is_leakloop_code(walk.key[i])) {
-            walk.key[walk.depth++] = walk.key[i];
+static walk *borrow_walk(void) {
+    for (size_t i = 0; i < IDLE_WALKS; i++) {
+        walk *idle = LOAD(idle_walks[i]) ? atomic_exchange(&idle_walks[i], NULL) : NULL;
+        if (idle) {
+            return idle;
         }
     }
-    walk.key_length = walk.depth;
-    for (size_t i = 0; i < walk.call_count; i++, walk.key_length += 2) {
-        python_call_key(walk.calls[i], &walk.key[walk.key_length]);
+    return pages_map(sizeof(walk));
+}
+
+static void return_walk(walk *used) {
+    for (size_t i = 0; i < IDLE_WALKS; i++) {
+        walk *none = NULL;
+        if (atomic_compare_exchange_strong(&idle_walks[i], &none, used)) {
+            return;
+        }
     }
-    stack_id id = find(&walk);
-    request->id = id || count == MAX_STACKS ? id : add(&walk);
+    pages_unmap(used, sizeof *used);
 }
 
 stack_id stack_take(const void *owner) {
     int saved_errno = errno;
-    own_work_begin(); /* Unwinding may allocate, which would bring us straight back here. */
+    fork_notice();
     takers++;
-    request request = {owner, NO_STACK};
-    if (taking) {
-        call_with_room(take, &request);
+    walk *walk = taking ? borrow_walk() : NULL;
+    stack_id id = walk ? take(walk, owner) : NO_STACK;
+    if (walk) {
+        return_walk(walk);
     }
     takers--;
-    own_work_end();
     errno = saved_errno;
-    return request.id;
+    return id;
 }
 
 static stack_id add_regrown(stack_id id, unsigned regrowths) {
     entry *plain = &entries[id];
-    pthread_mutex_lock(&lock);
-    if (!plain->regrown[regrowths] && count < MAX_STACKS) {
+    lock_take(&adding);
+    if (!plain->regrown[regrowths] && taking && count < MAX_STACKS) {
         stack_id added = (stack_id)(count + 1);
         entries[added].regrowths = regrowths;
         entries[added].plain = id;
@@ -162,7 +171,7 @@ static stack_id add_regrown(stack_id id, unsigned regrowths) {
         plain->regrown[regrowths] = added;
         count = added;
     }
-    pthread_mutex_unlock(&lock);
+    lock_give(&adding);
     return plain->regrown[regrowths] ? plain->regrown[regrowths] : id;
 }
 
@@ -178,6 +187,7 @@ stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_siz
     if (!id || size <= old_size) {
         return id;
     }
+    fork_notice();
     takers++;
     unsigned regrowths = entries[old].regrowths + 1;
     if (regrowths > TWIN_REGROWTHS || is_container_step(size, old_size)) {
@@ -212,7 +222,9 @@ bool stacks_start(void) {
     if (!entries) {
         return false;
     }
-    unwinder_prepare();
+    if (!taking) {
+        walk_forget();
+    }
     taking = true;
     return true;
 }
@@ -228,22 +240,28 @@ static void forget_all(void) {
 }
 
 void stacks_stop(void) {
+    enum { PATIENCE_NAPS = 10000 };
     taking = false;
-    while (takers > 0) {
-        sched_yield();
+    for (int naps = 0; takers > 0 && naps < PATIENCE_NAPS; naps++) {
+        nap();
     }
+    lock_take(&adding);
     forget_all();
-    arena_release(&storage);
+    /* A signal handler may have parked a thread that is still reading it. */
+    if (takers <= 0) {
+        arena_release(&storage);
+    }
+    lock_give(&adding);
 }
 
-void stacks_forked(void) {
+static void forget_the_loop(void) {
     taking = false;
     takers = 0;
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock_reset(&adding);
     storage = (arena){0};
     forget_all();
-    modules_forked();
 }
+IN_FORKED_CHILD(forget_the_loop);
 
 size_t stacks_count(void) { return count; }
 

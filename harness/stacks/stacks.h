@@ -11,7 +11,7 @@ typedef uint16_t stack_id;
 enum { NO_STACK = 0 };
 
 typedef struct stack {
-    const void *owner; /* the meter that took it */
+    const void *owner; /* the record of a meter that took it */
     size_t depth;
     const location *frames;            /* return addresses, innermost first */
     const struct frame *python_frames; /* the callers of those */
@@ -33,10 +33,9 @@ void stack_count(stack_id id, amount change, bool suppressed);
  * same stack cannot drown it out. */
 stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size);
 
-/* Loads the unwinder. Returns false if there is no memory for stacks. */
+/* Returns false if there is no memory for stacks. */
 bool stacks_start(void);
 void stacks_stop(void);
-void stacks_forked(void);
 
 /* Ids run from 1 to stacks_count(). A stack is valid until stacks_stop(). */
 size_t stacks_count(void);

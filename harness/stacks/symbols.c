@@ -1,13 +1,13 @@
 #include "stacks/symbols.h"
 
 #include "base/files.h"
-#include "base/own_work.h"
+#include "base/loaded.h"
 #include "base/text.h"
 #include "stacks/dwarf.h"
 #include "stacks/python_frames.h"
+#include "stacks/room.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -163,37 +163,20 @@ static trace name_frames(const stack *stack, arena *arena) {
     return (trace){frames, depth};
 }
 
-extern __attribute__((weak)) void __lsan_disable(void);
-extern __attribute__((weak)) void __lsan_enable(void);
-
 typedef struct errand {
     const stack *stack;
     arena *arena;
     trace trace;
 } errand;
 
-/* What libdw keeps is reachable only from our own pages, where LeakSanitizer does not look. */
-static void *name_frames_unseen(void *context) {
+static void run_errand(void *context) {
     errand *errand = context;
-    __lsan_disable();
     errand->trace = name_frames(errand->stack, errand->arena);
-    __lsan_enable();
-    return NULL;
 }
 
 trace symbols_of(const stack *stack, arena *arena) {
-    if (!__lsan_disable || !__lsan_enable) {
-        return name_frames(stack, arena);
-    }
-    /* At exit LeakSanitizer can misread the thread-local storage of a library that was loaded late,
-     * and crash. On a thread of its own, libdw's is gone by then. */
     errand errand = {.stack = stack, .arena = arena};
-    pthread_t helper;
-    if (pthread_create(&helper, NULL, name_frames_unseen, &errand) == 0) {
-        pthread_join(helper, NULL);
-    } else {
-        name_frames_unseen(&errand);
-    }
+    call_with_room(run_errand, &errand);
     return errand.trace;
 }
 

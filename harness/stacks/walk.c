@@ -1,133 +1,194 @@
 #include "stacks/walk.h"
 
-#include "base/own_work.h"
-#include "base/pages.h"
+#include "base/amount.h"
+#include "stacks/cfi.h"
 
-#include <dlfcn.h>
-#include <execinfo.h>
-#include <fcntl.h>
-#include <stdatomic.h>
-#include <sys/stat.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
-/* Room for a signal handler too. */
-enum { SIDE_STACK_SIZE = 256 * 1024, SIDE_STACKS = 16 };
+enum {
+    WORD = sizeof(uintptr_t),
+    PAGE = 4096,
+    RULE_BITS = 14,
+    ADDRESS_BITS = 48,
+    MOST_OWN_FRAMES = 16
+};
 
-typedef int walker(void **addresses, int room);
+/* No thread's own stack reaches deeper, and no frame without a table is taken to be larger. */
+enum { DEEPEST_STACK = 64 << 20, LARGEST_GUESSED_FRAME = 64 << 10 };
 
-static walker *_Atomic walk;
-static _Atomic bool may_switch_stacks;
+extern void *__libc_stack_end;
 
-/* libunwind probes memory through a pipe that it keeps open. */
-static struct {
-    int fds[2];
-    ino_t inode; /* 0 if there is no pipe */
-} probe;
+/* As much of a rule as it takes to find the caller, in one word so that threads need no lock. */
+typedef union short_rule {
+    uint64_t word;
+    struct {
+        uint64_t code : ADDRESS_BITS - RULE_BITS; /* less the bits that choose its place */
+        uint64_t kind : 3;
+        uint64_t uses_frame_pointer : 1;
+        uint64_t words : 18; /* of `top`, whose sign the kind gives */
+        uint64_t frame_pointer_words : 8;
+    };
+} short_rule;
 
-/* Valgrind reports libunwind's probing as an error. ThreadSanitizer crashes in its clean-up at the
- * end of a thread, and LeakSanitizer now and then on its thread-local storage. */
-static bool under_checker(void) { return under_valgrind() || under_sanitizer(); }
+static _Atomic uint64_t known_rules[1 << RULE_BITS];
+static _Atomic bool knows_rules;
 
-static ino_t pipe_behind(int fd) {
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0;
-}
-
-static void use(walker *chosen) {
-    void *first_use[1];
-    chosen(first_use, 1); /* It sets itself up now, and not inside someone's malloc. */
-    walk = chosen;
-}
-
-/* Loaded privately, because a linked libunwind takes over C++ exceptions. glibc's unwinder is
- * thirty times slower but gives the same stacks. */
-static void load(void) {
-    void *library = under_checker() ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    walker *found = library ? dlsym(library, "unw_backtrace") : NULL;
-    dlerror();
-    /* The next pipe gets the same two numbers as this one. */
-    if (found && pipe2(probe.fds, O_CLOEXEC) == 0) {
-        close(probe.fds[0]);
-        close(probe.fds[1]);
+static __attribute__((noinline)) short_rule shorten_rule_at(uintptr_t code) {
+    frame_rule rule = {0};
+    frame_kind kind = cfi_describe(code, &rule);
+    unsigned words = (unsigned)(kind == FRAME_REALIGNED ? -rule.top : rule.top) / WORD;
+    unsigned frame_pointer_words = (unsigned)-rule.saved_at[KEPT_RBP] / WORD;
+    short_rule brief = {.code = code >> RULE_BITS,
+                        .kind = kind,
+                        .uses_frame_pointer = rule.uses_frame_pointer,
+                        .words = words,
+                        .frame_pointer_words = frame_pointer_words};
+    if (brief.words != words || brief.frame_pointer_words != frame_pointer_words) {
+        brief.kind = FRAME_OUTERMOST;
     }
-    use(found ? found : backtrace);
-    probe.inode = found ? pipe_behind(probe.fds[0]) : 0;
-    /* The checkers keep their own idea of where the stack is. */
-    may_switch_stacks = !under_checker();
+    return brief;
 }
 
-void unwinder_prepare(void) {
-    if (!walk) {
-        load();
-    } else if (probe.inode && (pipe_behind(probe.fds[0]) != probe.inode ||
-                               pipe_behind(probe.fds[1]) != probe.inode)) {
-        /* The program has closed the pipe, and libunwind would read or close what is there now. */
-        probe.inode = 0;
-        use(backtrace);
+static short_rule rule_at(uintptr_t code) {
+    _Atomic uint64_t *place = &known_rules[code % (1 << RULE_BITS)];
+    short_rule brief = {.word = LOAD(*place)};
+    if (brief.code != code >> RULE_BITS) {
+        brief = shorten_rule_at(code);
+        STORE(*place, brief.word);
+        STORE(knows_rules, true);
     }
+    return brief;
 }
 
-int unwinder_walk(void **addresses, int room) { return walk(addresses, room); }
+void walk_forget(void) {
+    for (size_t i = 0; LOAD(knows_rules) && i < 1 << RULE_BITS; i++) {
+        STORE(known_rules[i], 0);
+    }
+    STORE(knows_rules, false);
+}
 
+/* The kernel reads the set before it looks at the request, so this one changes nothing. Valgrind
+ * would report it, so there the tables are trusted. */
+static bool is_readable(uintptr_t address) {
+    enum { NO_SUCH_REQUEST = -1, SET_SIZE = 8 };
+    if (under_valgrind()) {
+        return true;
+    }
+    int saved_errno = errno;
+    syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, address, NULL, SET_SIZE);
+    bool was_read = address && errno == EINVAL;
+    errno = saved_errno;
+    return was_read;
+}
+
+/* The part of the thread's own stack that it has been seen to use, which stays readable. */
+static THREAD_LOCAL struct {
+    uintptr_t low, high;
+    bool ends_at_low;
+} own_stack;
+
+static bool is_on_own_stack(uintptr_t address) {
+    if (!own_stack.high) {
+        /* Other threads keep their TLS at the top of their stack. */
+        bool is_main = syscall(SYS_gettid) == getpid() &&
+                       (uintptr_t)__libc_stack_end - address < DEEPEST_STACK;
+        own_stack.low = own_stack.high =
+            is_main ? (uintptr_t)__libc_stack_end : (uintptr_t)&own_stack;
+    }
+    while (address < own_stack.low && own_stack.high - address < DEEPEST_STACK &&
+           !own_stack.ends_at_low && !under_valgrind()) {
+        uintptr_t below = (own_stack.low - 1) / PAGE * PAGE;
+        own_stack.ends_at_low = !is_readable(below);
+        own_stack.low = own_stack.ends_at_low ? own_stack.low : below;
+    }
+    return address >= own_stack.low && address < own_stack.high;
+}
+
+typedef struct cursor {
+    uintptr_t code, stack_pointer, frame_pointer;
+    uintptr_t readable_from, readable_to;
+} cursor;
+
+/* Any other stack may be a coroutine's, whose first frame does not say that it is the first, with a
+ * guard page above it. A sanitizer would object to the words between a frame's variables. */
+__attribute__((no_sanitize("address", "thread"))) static bool
+read_word(cursor *at, uintptr_t address, uintptr_t *word) {
+    if (address < at->readable_from || address >= at->readable_to) {
+        if (!is_readable(address)) {
+            return false;
+        }
+        at->readable_from = address / PAGE * PAGE;
+        at->readable_to = at->readable_from + PAGE;
+    }
+    if (address % WORD != 0) {
+        return false;
+    }
+    *word = *(const uintptr_t *)address;
+    return true;
+}
+
+static bool step_out_of_handler(cursor *at) {
 #ifdef __x86_64__
-
-HIDDEN void call_on_stack(void *context, void (*work)(void *context), void *top);
-
-/* The frame pointer links the two stacks, for this function's return and for the unwinder. */
-__asm__(".pushsection .text\n"
-        ".globl call_on_stack\n"
-        ".hidden call_on_stack\n"
-        ".type call_on_stack, @function\n"
-        "call_on_stack:\n"
-        ".cfi_startproc\n"
-        "    push %rbp\n"
-        ".cfi_def_cfa_offset 16\n"
-        ".cfi_offset %rbp, -16\n"
-        "    mov %rsp, %rbp\n"
-        ".cfi_def_cfa_register %rbp\n"
-        "    mov %rdx, %rsp\n"
-        "    call *%rsi\n"
-        "    leave\n"
-        ".cfi_def_cfa %rsp, 8\n"
-        "    ret\n"
-        ".cfi_endproc\n"
-        ".size call_on_stack, .-call_on_stack\n"
-        ".popsection\n");
-
-static char *_Atomic idle_stacks[SIDE_STACKS];
-
-static char *borrow_stack(void) {
-    for (size_t i = 0; i < SIDE_STACKS; i++) {
-        char *idle = idle_stacks[i] ? atomic_exchange(&idle_stacks[i], NULL) : NULL;
-        if (idle) {
-            return idle;
-        }
-    }
-    return pages_map(SIDE_STACK_SIZE);
-}
-
-static void return_stack(char *stack) {
-    for (size_t i = 0; i < SIDE_STACKS; i++) {
-        char *none = NULL;
-        if (atomic_compare_exchange_strong(&idle_stacks[i], &none, stack)) {
-            return;
-        }
-    }
-    pages_unmap(stack, SIDE_STACK_SIZE);
-}
-
-void call_with_room(void (*work)(void *context), void *context) {
-    char *stack = may_switch_stacks ? borrow_stack() : NULL;
-    if (stack) {
-        call_on_stack(context, work, stack + SIDE_STACK_SIZE);
-        return_stack(stack);
-    } else {
-        work(context);
-    }
-}
-
+    uintptr_t registers = at->stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs);
+    return read_word(at, registers + sizeof(greg_t) * REG_RIP, &at->code) &&
+           read_word(at, registers + sizeof(greg_t) * REG_RBP, &at->frame_pointer) &&
+           read_word(at, registers + sizeof(greg_t) * REG_RSP, &at->stack_pointer);
 #else
-
-void call_with_room(void (*work)(void *context), void *context) { work(context); }
-
+    return !at;
 #endif
+}
+
+/* A frame's top is the stack pointer before the call that made it. */
+static bool step(cursor *at) {
+    short_rule rule = rule_at(at->code);
+    uintptr_t bytes = (uintptr_t)rule.words * WORD, top = 0, saved_at = at->frame_pointer;
+    if (rule.kind == FRAME_ORDINARY) {
+        top = (rule.uses_frame_pointer ? at->frame_pointer : at->stack_pointer) + bytes;
+        saved_at = rule.frame_pointer_words ? top - (uintptr_t)rule.frame_pointer_words * WORD : 0;
+    } else if (rule.kind == FRAME_REALIGNED) {
+        read_word(at, at->frame_pointer - bytes, &top);
+    } else if (rule.kind == FRAME_UNKNOWN && !under_valgrind() &&
+               at->frame_pointer - at->stack_pointer < LARGEST_GUESSED_FRAME) {
+        top = at->frame_pointer + 2UL * WORD;
+    } else if (rule.kind == FRAME_OF_SIGNAL) {
+        return step_out_of_handler(at);
+    }
+    uintptr_t returns_to = 0;
+    /* In an epilogue, what lies below the stack pointer has been restored already. */
+    bool has_caller = top > at->stack_pointer && read_word(at, top - WORD, &returns_to) &&
+                      (saved_at < at->stack_pointer || read_word(at, saved_at, &at->frame_pointer));
+    at->code = (returns_to & ((1ULL << ADDRESS_BITS) - 1)) - 1; /* Arm signs the upper bits. */
+    at->stack_pointer = top;
+    return has_caller && returns_to >= PAGE;
+}
+
+__attribute__((noinline)) size_t walk_stack(void **addresses, size_t room, extent stop) {
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    room = 0; /* Other processors lay their frames out differently. */
+#endif
+    /* Asking for the frame's address makes this function keep a frame pointer. */
+    const uintptr_t *frame = __builtin_frame_address(0);
+    cursor at = {(uintptr_t)__builtin_return_address(0) - 1, (uintptr_t)(frame + 2), frame[0], 0,
+                 0};
+    if (is_on_own_stack((uintptr_t)frame)) {
+        at.readable_from = own_stack.low;
+        at.readable_to = own_stack.high;
+    }
+    size_t depth = 0;
+    for (size_t steps = 0; steps < room + MOST_OWN_FRAMES && depth < room; steps++) {
+        void *returns_to = (void *)(at.code + 1);
+        if (extent_holds(stop, returns_to)) {
+            break;
+        }
+        if (!is_leakloop_code(returns_to)) {
+            addresses[depth++] = returns_to;
+        }
+        if (!step(&at)) {
+            break;
+        }
+    }
+    return depth;
+}

@@ -1,15 +1,17 @@
-/* Walks the calling thread's stack from inside any interposed call. */
+/* Walks the calling thread's stack from inside any interposed call. It takes no lock, stays on that
+ * stack and needs under a kilobyte of it, and reads nothing that could fault. */
 #ifndef LEAKLOOP_STACKS_WALK_H
 #define LEAKLOOP_STACKS_WALK_H
 
-/* For the loop's thread, as own work, before stacks are taken. */
-void unwinder_prepare(void);
+#include "base/loaded.h"
 
-/* Returns how many return addresses it found, innermost first. */
-int unwinder_walk(void **addresses, int room);
+#include <stddef.h>
 
-/* Unwinding takes more stack than a coroutine or a small thread may have left, so where it can this
- * calls `work` on a stack of its own. A walk from there leads back through the caller. */
-void call_with_room(void (*work)(void *context), void *context);
+/* Gives return addresses, innermost first and without leakloop's own, and returns how many. It ends
+ * before the first one in `stop`. */
+size_t walk_stack(void **addresses, size_t room, extent stop);
+
+/* What it remembers of the unwind tables may outlive a dlclose, and then gives a wrong stack. */
+void walk_forget(void);
 
 #endif

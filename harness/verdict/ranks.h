@@ -1,17 +1,20 @@
-/* Keeps the loops of several processes in step. A rank that stopped alone would leave the others
- * waiting in their next collective, so each goes on until all have a verdict at the same look. */
+/* Keeps the ranks of one job in step: all stop together, at the first look at which each has a
+ * verdict, or as soon as one must. */
 #ifndef LEAKLOOP_VERDICT_RANKS_H
 #define LEAKLOOP_VERDICT_RANKS_H
 
-#include "measurement/outcome.h"
+#include "verdict/decision.h"
 
 /* Starts as {0}. */
 typedef struct ranks {
-    const char *clean_reason; /* set if this rank was clean at its latest look */
+    int vote;
+    const char *clean_reason; /* if this rank's latest look found it clean */
 } ranks;
 
-/* Call after each sample. It takes a verdict back while another rank has none, and gives one if
- * another rank has to stop. `has_looked` says that this sample was judged. */
-void ranks_agree(ranks *ranks, outcome *outcome, const leakloop_options *options, bool has_looked);
+/* `may_go_on` says that the decision came from a look, and not the last. The largest vote wins. */
+int ranks_vote(ranks *ranks, decision own, bool has_looked, bool may_go_on);
+
+/* What becomes of this rank's decision, given the winning vote or a negative number. */
+decision ranks_heed(const ranks *ranks, decision own, int winner);
 
 #endif

@@ -14,44 +14,13 @@ static const double RATE_NOISE = 0.12;
  * late block may be its largest. */
 static const double MAX_LATE_SHARE = 0.4, MAX_LATE_SHARE_OF_POOL = 0.8;
 
-uint64_t plan_length(const plan *plan) {
-    return plan->fixed_length ? plan->fixed_length : LAST_LOOK * plan->stretch;
-}
-
-uint64_t plan_next_look(const plan *plan, uint64_t samples) {
-    uint64_t length = plan_length(plan), first = FIRST_LOOK * plan->stretch;
-    /* A short fixed run looks early, so that there is time left to take stacks. */
-    uint64_t early = length / 4;
-    if (early < first && samples < early) {
-        return early;
-    }
-    uint64_t look = first;
-    for (uint64_t step = first / 4; look <= samples; look += step) {
-        step *= look == 8 * step ? 2 : 1;
-    }
-    return look < length ? look : length;
-}
-
-static uint64_t horizon_of(const plan *plan) { return BASE_HORIZON * plan->stretch; }
-
-uint64_t plan_horizon(const plan *plan, uint64_t samples) {
-    if (!plan->fixed_length && samples >= FIRST_LOOK * plan->stretch) {
-        return horizon_of(plan);
-    }
-    return samples * BASE_HORIZON / CONVICTING_LOOK;
-}
-
-bool plan_could_convict(double samples, double horizon) {
-    return samples >= CONVICTING_LOOK && samples >= CONVICTING_LOOK * (horizon / BASE_HORIZON);
-}
-
 typedef struct shapes {
     shape of[FIELDS];
 } shapes;
 
 static shapes shapes_of(const series *series, const plan *plan) {
-    return (shapes){{shape_of(series, FIELD_SIZE, horizon_of(plan)),
-                     shape_of(series, FIELD_COUNT, horizon_of(plan))}};
+    return (shapes){{shape_of(series, FIELD_SIZE, plan_full_horizon(plan)),
+                     shape_of(series, FIELD_COUNT, plan_full_horizon(plan))}};
 }
 
 static bool is_quiet(const series *series, const plan *plan) {
@@ -157,7 +126,7 @@ static void try_total(trial *trial, const series *total, bool lacks_start) {
 static bool total_confirms(const trial *trial, const series *part, field field) {
     const evidence *evidence = trial->evidence;
     /* While a cache is still filling, the total gains blocks whatever the part does. */
-    if (!trial->is_last && shape_of(&evidence->net, field, horizon_of(trial->plan)).slows) {
+    if (!trial->is_last && shape_of(&evidence->net, field, plan_full_horizon(trial->plan)).slows) {
         return false;
     }
     double needed = late_floor_growth(part, field) * (trial->is_last ? 0.5 : 1 - RATE_NOISE);
@@ -247,9 +216,10 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan) {
 }
 
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact) {
-    shape net = shape_of(&evidence->net, field, horizon_of(plan));
-    shape old = has_old_blocks(evidence, plan) ? shape_of(&evidence->old, field, horizon_of(plan))
-                                               : (shape){0};
+    shape net = shape_of(&evidence->net, field, plan_full_horizon(plan));
+    shape old = has_old_blocks(evidence, plan)
+                    ? shape_of(&evidence->old, field, plan_full_horizon(plan))
+                    : (shape){0};
     const shape *clearest = (old.sure && !net.sure) || (old.steady && !net.steady) ? &old : &net;
     *exact = clearest->sure;
     return clearest->growth;

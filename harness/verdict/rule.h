@@ -1,31 +1,10 @@
-/* The verdict on one meter's samples, and when to ask for it. Pure functions; see docs/verdict.md.
+/* The ruling on one meter's samples. Pure functions, like all of this folder; see docs/verdict.md.
  */
 #ifndef LEAKLOOP_VERDICT_RULE_H
 #define LEAKLOOP_VERDICT_RULE_H
 
+#include "verdict/schedule.h"
 #include "verdict/shape.h"
-
-/* Every length below is for this horizon, and stretches with a wider one. */
-enum { BASE_HORIZON = 100, FIRST_LOOK = 128, CONVICTING_LOOK = 1024, LAST_LOOK = 4096 };
-
-/* The age, in iterations, from which a block is past any sawtooth or batch. */
-enum { OLD_AGE = 256 };
-
-typedef struct plan {
-    uint64_t stretch;      /* the horizon, in units of BASE_HORIZON */
-    uint64_t fixed_length; /* 0 for an adaptive loop */
-} plan;
-
-uint64_t plan_length(const plan *plan);
-
-/* The first number of samples above `samples` at which to judge. */
-uint64_t plan_next_look(const plan *plan, uint64_t samples);
-
-/* The rarest recurrence that a clean verdict after `samples` rules out. */
-uint64_t plan_horizon(const plan *plan, uint64_t samples);
-
-/* Whether a loop with this horizon ran for long enough to convict a leak by its shape. */
-bool plan_could_convict(double samples, double horizon);
 
 /* One allocation site or call stack. */
 typedef struct part {
@@ -51,12 +30,6 @@ typedef enum ruling {
 } ruling;
 
 ruling rule_on(const evidence *evidence, const plan *plan);
-
-typedef enum suspicion {
-    SUSPICION_NONE,
-    SUSPICION_NOISE,  /* the level moves, so a leak could be hiding: worth stacks that are cheap */
-    SUSPICION_GROWTH, /* worth stacks at any cost */
-} suspicion;
 
 suspicion rule_suspects(const evidence *evidence, const plan *plan);
 

@@ -121,7 +121,7 @@ END_TEST
 
 START_TEST(any_fixed_length_convicts_growth_that_is_still_steady) {
     for (uint64_t length = 16; length < 100000; length += 1 + length / 16) {
-        plan fixed = {1, length};
+        plan fixed = {.stretch = 1, .fixed_length = length};
         period = 1;
         start = 0;
         ck_assert_msg(judge(periodic, fixed) == RULING_STEADY, "length %lu", (unsigned long)length);

@@ -25,7 +25,7 @@ bool leakloop_python_read_frames(const python_layout *layout, const char *packag
 bool leakloop_python_is_library(const char *path) { return python_is_library(path); }
 
 bool leakloop_python_sees(const leakloop_run *run, const void *address) {
-    const books *books = &run->outcome.books;
+    const books *books = &run->measurement.outcome.books;
     for (const account *each = books->accounts; each < books->accounts + books->account_count;
          each++) {
         if (each->meter == &heap_meter && each->started) {
@@ -40,17 +40,18 @@ bool leakloop_python_sees(const leakloop_run *run, const void *address) {
 }
 
 void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause) {
-    const char *kept = arena_copy(&run->outcome.books.arena, reason, strlen(reason));
-    text_add_printable(outcome_fail(&run->outcome, kept ? kept : "blind"), cause);
+    const char *kept = arena_copy(&run->measurement.outcome.books.arena, reason, strlen(reason));
+    text_add_printable(outcome_fail(&run->measurement.outcome, kept ? kept : "blind"), cause);
 }
 
 void leakloop_python_explain(leakloop_run *run, const char *cause) {
-    if (run->outcome.reason && !strcmp(run->outcome.reason, "other_rank")) {
-        leakloop_python_fail(run, run->outcome.reason, cause);
+    if (run->measurement.outcome.decision.reason &&
+        !strcmp(run->measurement.outcome.decision.reason, "other_rank")) {
+        leakloop_python_fail(run, run->measurement.outcome.decision.reason, cause);
     }
 }
 
-void leakloop_python_excuse(leakloop_run *run) { run->outcome.expects_leak = true; }
+void leakloop_python_excuse(leakloop_run *run) { run->measurement.outcome.expects_leak = true; }
 
 static int chosen_status;
 static pid_t chosen_by;

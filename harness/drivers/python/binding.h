@@ -45,14 +45,11 @@ LEAKLOOP_API void leakloop_python_offer_cupti(const char *folder);
 /* Whether the program has a context on that CUDA device. Asking starts nothing. */
 LEAKLOOP_API bool leakloop_python_uses_device(int device);
 
-/* When the coming sample is worth more than a quick collection of garbage. */
-enum {
-    ADVICE_GROWING = 1,      /* stacks are being taken in earnest */
-    ADVICE_VERDICT_NEAR = 2, /* the growth may soon be convicted */
-    ADVICE_WINDOW_ENDS = 4,  /* one exact sample here makes the floor of a whole window exact */
-    ADVICE_SHORT_LOOP = 8,   /* even the first samples count towards the verdict */
-};
-LEAKLOOP_API int leakloop_python_advice(const leakloop_run *run);
+/* What the coming sample is good for; see schedule.h. */
+LEAKLOOP_API unsigned leakloop_python_occasion(const leakloop_run *run);
+
+/* As leakloop_next(), but it leaves the meters running at the end. */
+LEAKLOOP_API bool leakloop_python_next(leakloop_run *run);
 
 /* Notes the lengths of the containers, of these exact types, that are frozen together with the
  * object `frozen`. That must live until they are forgotten. See containers.c. */
@@ -60,9 +57,9 @@ LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const char
                                                    const uintptr_t *kinds, size_t kind_count);
 LEAKLOOP_API void leakloop_python_forget_containers(const leakloop_run *run);
 
-/* Has leakloop_next() call `find_holders` after a conviction. The calls that follow, up to the
- * note, are for it, and speak of the sites of the heap's finding. */
-LEAKLOOP_API void leakloop_python_on_conviction(leakloop_run *run, void (*find_holders)(void));
+/* Stops them. After a conviction it first calls `find_holders`, as own work. The calls that follow,
+ * up to the note, are for that, and speak of the sites of the heap's finding. */
+LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void));
 
 /* See python_objects.h. */
 LEAKLOOP_API bool leakloop_python_know_types(const uintptr_t *types, size_t count);
@@ -79,7 +76,8 @@ LEAKLOOP_API uintptr_t leakloop_python_stack(uintptr_t address);
 /* How fast the gauge of that name grows, or 0 unless it is convicted. */
 LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge);
 
-/* Blames part of that growth on a stack from the call above. `holder` is copied, and may be NULL.
+/* Blames part of that growth on a stack from the call above, the fastest first. `holder` is copied,
+ * and may be NULL.
  */
 LEAKLOOP_API void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
                                               double bytes, double blocks, const holder *holder);

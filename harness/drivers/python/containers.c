@@ -1,10 +1,11 @@
-/* Keeps a loop from leaving early while a container fills room that it has already. A set grows
- * fourfold and a deque by 64 items, so either can look flat for longer than the horizon. This only
- * keeps the loop from being clean; convicting is left to the heap.
+/* Finds the containers that fill room which they have already. A set grows fourfold and a deque by
+ * 64 items, so on the heap either can look flat for longer than the horizon.
  *
  * Frozen objects cannot be listed without thawing them, so this follows the collector's links. */
+#include "drivers/python/containers.h"
+
 #include "base/handles.h"
-#include "base/own_work.h"
+#include "base/loaded.h"
 #include "drivers/loop.h"
 #include "drivers/python/binding.h"
 
@@ -24,6 +25,7 @@ typedef struct watched {
 } watched;
 
 static struct {
+    const leakloop_run *run;
     const links *start;
     uintptr_t kinds[MAX_KINDS];
     size_t kind_count;
@@ -62,6 +64,7 @@ static ssize_t length_if_growing(const links *object, ssize_t least) {
 }
 
 static void count_items(uint64_t iterations, ssize_t least) {
+    own_work_begin();
     int state = watch.take_gil();
     const links *at = watch.start;
     watch.longest_growing = 0;
@@ -72,28 +75,19 @@ static void count_items(uint64_t iterations, ssize_t least) {
         at = next && follow(next->previous) == at ? next : watch.start;
     } while (at != watch.start);
     watch.give_gil(state);
+    own_work_end();
     watch.spans++;
     watch.counted_at = iterations;
 }
 
-static void review_look(outcome *outcome) {
-    const books *books = &outcome->books;
-    uint64_t horizons =
-        (books->iterations - watch.counted_at) / (BASE_HORIZON * books->plan.stretch);
-    if (horizons > 0 && (watch.spans == 1 || watch.longest_growing > 0)) {
-        count_items(books->iterations, (ssize_t)horizons);
+int64_t containers_longest_filling(const leakloop_run *run) {
+    const books *books = &run->measurement.outcome.books;
+    int64_t least =
+        items_of_a_filling_container(&books->plan, books->iterations - watch.counted_at);
+    if (watch.run == run && least > 0 && (watch.spans == 1 || watch.longest_growing > 0)) {
+        count_items(books->iterations, least);
     }
-    if (!outcome->reason || outcome->verdict != LEAKLOOP_CLEAN || watch.longest_growing == 0) {
-        return;
-    }
-    if (judged_iterations(books) < plan_length(&books->plan)) {
-        outcome_reopen(outcome);
-    } else {
-        text_format(outcome_decide(outcome, LEAKLOOP_INCONCLUSIVE, "unsettled"),
-                    "a list, dict, set or deque has grown all along, to %zd items, mostly in room "
-                    "that it had already. Look further with a wider horizon",
-                    watch.longest_growing);
-    }
+    return watch.run == run ? watch.longest_growing : 0;
 }
 
 static void forget(void) {
@@ -101,11 +95,11 @@ static void forget(void) {
     arena_release(&watch.containers.nodes);
     watch.containers = (handles){.record_size = sizeof(watched)};
     watch.spans = 0;
+    watch.run = NULL;
 }
 
 void leakloop_python_watch_containers(leakloop_run *run, const char *frozen, const uintptr_t *kinds,
                                       size_t kind_count) {
-    own_work_begin();
     forget();
     watch.start = (const links *)(frozen - offsetof(links, references));
     for (watch.kind_count = 0; watch.kind_count < kind_count && watch.kind_count < MAX_KINDS;
@@ -115,18 +109,16 @@ void leakloop_python_watch_containers(leakloop_run *run, const char *frozen, con
     watch.length_of = program_definition("PyObject_Size");
     watch.take_gil = program_definition("PyGILState_Ensure");
     watch.give_gil = program_definition("PyGILState_Release");
-    /* Growth that is allowed or suppressed fills containers too. */
-    bool applies =
-        !run->options.iterations && !run->options.allowed_growth && !run->options.suppressions;
-    if (applies && watch.length_of && watch.take_gil && watch.give_gil) {
-        count_items(run->outcome.books.iterations + 1, 0);
-        run->review_look = review_look;
+    const books *books = &run->measurement.outcome.books;
+    if (heeds_containers(&books->plan, run->measurement.options.suppressions) && watch.length_of &&
+        watch.take_gil && watch.give_gil) {
+        count_items(run->measurement.samples_taken, 0);
+        watch.run = run;
     }
-    own_work_end();
 }
 
 void leakloop_python_forget_containers(const leakloop_run *run) {
-    if (run->review_look) {
+    if (watch.run == run) {
         forget();
     }
 }

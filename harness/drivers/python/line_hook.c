@@ -4,7 +4,7 @@
  *
  * This is C because a Python trace function is slow, and before 3.13 it writes stale values back
  * into variables that other threads share. It runs with the GIL. */
-#include "base/own_work.h"
+#include "base/loaded.h"
 #include "drivers/python/binding.h"
 
 /* Each line is served once in an iteration, and only so many are. */

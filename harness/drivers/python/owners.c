@@ -31,8 +31,8 @@ typedef struct weighing {
 static LIST(python_share) shares;
 
 static finding *heap_finding(const leakloop_run *run) {
-    finding *each = run->outcome.findings;
-    while (each && each->account->meter != &heap_meter) {
+    finding *each = run->measurement.outcome.findings;
+    while (each && each->meter != &heap_meter) {
         each = each->next;
     }
     return each;
@@ -160,10 +160,6 @@ bool leakloop_python_know_types(const uintptr_t *types, size_t count) {
     return python_objects_know_types(types, count);
 }
 
-void leakloop_python_on_conviction(leakloop_run *run, void (*find_holders)(void)) {
-    run->find_holders = find_holders;
-}
-
 int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site) {
     const finding *finding = heap_finding(run);
     if (!finding || site >= finding->site_count) {
@@ -173,11 +169,12 @@ int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site) {
 }
 
 static const char *keep(leakloop_run *run, const char *string) {
-    return string ? arena_copy(&run->outcome.books.arena, string, strlen(string)) : NULL;
+    return string ? arena_copy(&run->measurement.outcome.books.arena, string, strlen(string))
+                  : NULL;
 }
 
 static const holder *keep_holder(leakloop_run *run, const holder *given) {
-    arena *arena = &run->outcome.books.arena;
+    arena *arena = &run->measurement.outcome.books.arena;
     holder *kept = given ? arena_take(arena, sizeof *kept) : NULL;
     holder_step *steps = kept ? arena_take(arena, given->step_count * sizeof *steps) : NULL;
     if (!steps) {
@@ -197,8 +194,8 @@ void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *gi
 }
 
 static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
-    finding *each = run->outcome.findings;
-    while (each && each->account->meter != gauge_named(gauge)) {
+    finding *each = run->measurement.outcome.findings;
+    while (each && each->meter != gauge_named(gauge)) {
         each = each->next;
     }
     return each;
@@ -211,9 +208,12 @@ double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge) 
 
 void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
                                  double bytes, double blocks, const holder *holder) {
-    finding_add_site(gauge_finding(run, gauge), (blamed_site){.growth = {bytes, blocks},
+    finding *finding = gauge_finding(run, gauge);
+    if (finding->site_count < MAX_SITES) {
+        finding->sites[finding->site_count++] = (blamed_site){.growth = {bytes, blocks},
                                                               .stack = (const struct stack *)stack,
-                                                              .holder = keep_holder(run, holder)});
+                                                              .holder = keep_holder(run, holder)};
+    }
 }
 
 void leakloop_python_note_on_holders(leakloop_run *run, const char *note) {

@@ -5,7 +5,7 @@
 #include "drivers/suites/suite.h"
 
 #include "base/text.h"
-#include "drivers/loop.h"
+#include "measurement/process.h"
 #include "meters/faults.h"
 #include "model/style.h"
 

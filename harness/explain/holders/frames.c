@@ -1,7 +1,7 @@
 #include "explain/holders/frames.h"
 
-#include <dlfcn.h>
-#include <link.h>
+#include "base/loaded.h"
+
 #include <string.h>
 
 enum { WORD = sizeof(uintptr_t), MOST_FRAMES = 256, MOST_COPIED = 16 << 20 };
@@ -16,29 +16,10 @@ typedef struct walk {
     LIST(uintptr_t) copy; /* The thread may end meanwhile, and its stack be unmapped. */
 } walk;
 
-/* The nearest start of a function at or before `code`, or 0 if that is in no file. */
-static uintptr_t function_start(uintptr_t code) {
-#ifdef DLFO_EH_SEGMENT_TYPE
-    enum { COUNT_PLACE = 2, TABLE_PLACE = 3 };
-    struct dl_find_object found;
-    const int32_t *index = _dl_find_object((void *)code, &found) == 0 ? found.dlfo_eh_frame : NULL;
-    frame_rule rule;
-    if (index && cfi_rule_at(code, &rule)) { /* which proves the index to be of the usual form */
-        const int32_t *pair = index + TABLE_PLACE;
-        for (size_t count = (size_t)index[COUNT_PLACE]; count > 1; count -= count / 2) {
-            pair += (uintptr_t)index + pair[count / 2 * 2] <= code ? count / 2 * 2 : 0;
-        }
-        return (uintptr_t)index + *pair;
-    }
-#endif
-    (void)code;
-    return 0;
-}
-
 /* What the prologue takes from the stack pointer, by its first `sub $N, %rsp` or `add $-128`. */
 static uintptr_t room_for_locals(uintptr_t code) {
     enum { LONGEST_PROLOGUE = 48 };
-    const char *start = (const char *)function_start(code);
+    const char *start = (const char *)cfi_function_start(code);
     for (const char *at = start;
          start && at < start + LONGEST_PROLOGUE && (uintptr_t)at + 7 <= code; at++) {
         uint32_t size;
@@ -80,14 +61,14 @@ static bool step(const walk *walk, call_frame *frame, call_frame *caller) {
 static bool calls_another(const call_frame *caller, const call_frame *callee) {
     enum { CALL = 0xe8 };
     int32_t distance;
-    uintptr_t start = function_start(caller->code);
+    uintptr_t start = cfi_function_start(caller->code);
     const uint8_t *next = (const uint8_t *)caller->code + 1, *call = next - 1 - sizeof distance;
     if (!start || (uintptr_t)call < start || *call != CALL) {
         return false;
     }
     memcpy(&distance, call + 1, sizeof distance);
     uintptr_t target = (uintptr_t)next + distance;
-    return function_start(target) == target && target != function_start(callee->code);
+    return cfi_function_start(target) == target && target != cfi_function_start(callee->code);
 }
 
 /* Returns whether it got to the outermost frame, or as far as is worth it. */
@@ -102,7 +83,7 @@ static bool add_from(const walk *walk, call_frame frame, bool is_guessed) {
         }
         if (!has_caller) {
             return frame.stack_pointer + OUTERMOST_ROOM >= walk->stack.end &&
-                   extent_around((void *)frame.code).end && !function_start(frame.code);
+                   extent_around((void *)frame.code).end && !cfi_function_start(frame.code);
         }
         frame = caller;
     }
@@ -113,7 +94,7 @@ static bool add_from(const walk *walk, call_frame frame, bool is_guessed) {
 static void guess_above(const walk *walk, uintptr_t lowest) {
     size_t known = walk->frames->count;
     for (size_t i = (lowest - walk->stack.start) / WORD; i < walk->copy.count; i++) {
-        uintptr_t word = walk->copy.items[i], start = word ? function_start(word) : 0;
+        uintptr_t word = walk->copy.items[i], start = word ? cfi_function_start(word) : 0;
         call_frame frame = {word - 1, walk->stack.start + (i + 1) * WORD, {0}};
         for (size_t k = 0; k < KEPT_REGISTERS; k++) {
             frame.kept[k] = UNREAD_REGISTER;
@@ -152,7 +133,7 @@ void frames_add(frame_list *frames, memory *memory, const thread_view *thread, s
     if (stack.start < stack.end && LIST_MAKE(walk.copy, (stack.end - walk.stack.start) / WORD)) {
         memory_each_word(memory, stack, 0, copy_words, &walk);
         /* Inside this call no file can be unloaded while its tables are being read. */
-        dl_iterate_phdr(add_all, &walk);
+        each_loaded_file(add_all, &walk);
     }
     LIST_RELEASE(walk.copy);
 }

@@ -2,6 +2,7 @@
 
 #include "explain/holders/names.h"
 #include "stacks/dwarf.h"
+#include "stacks/room.h"
 
 #include <dwarf.h>
 
@@ -181,7 +182,8 @@ static bool inspect(inspection *in) {
     return debug_info != NULL;
 }
 
-void locals_name(snapshot *snapshot) {
+static void name_all(void *context) {
+    snapshot *snapshot = context;
     const frame_list *frames = &snapshot->roots.frames;
     inspection in = {.dw = libdw_load(), .snapshot = snapshot};
     /* The earlier name wins a tie. Of guessed frames, the outer ones are the surer to be live. */
@@ -196,3 +198,5 @@ void locals_name(snapshot *snapshot) {
     }
     LIST_RELEASE(in.starts);
 }
+
+void locals_name(snapshot *snapshot) { call_with_room(name_all, snapshot); }

@@ -4,7 +4,6 @@
 #include "hooks/threads.h"
 #include "stacks/symbols.h"
 
-#include <link.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -42,8 +41,8 @@ static void add_unjoined(pthread_t id, void *context) {
 
 void roots_prepare(roots *roots) {
     threads_each_unjoined(add_unjoined, roots);
-    dl_iterate_phdr(add_file, roots);
-    extent allocator = allocator_extent();
+    each_loaded_file(add_file, roots);
+    extent allocator = next.allocator;
     for (size_t i = 0; i < roots->files.count; i++) {
         roots->files.items[i].is_allocator =
             extent_holds(allocator, (void *)roots->files.items[i].code);

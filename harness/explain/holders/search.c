@@ -7,9 +7,6 @@
 #include "hooks/heap/origins.h"
 #include "meters/meter.h"
 
-#include <errno.h>
-#include <pthread.h>
-
 #define NO_MEMORY "there was no memory left for the search"
 
 typedef enum rank { USERS_GLOBAL, NAMED_LOCAL, LIBRARY_GLOBAL, UNNAMED, MAPPED } rank;
@@ -44,7 +41,7 @@ static bool all_are_reached(search *search) {
     voters *voters = &search->voters;
     for (; search->reached_count < search->question_count; search->reached_count++) {
         const question *question = &search->questions[search->reached_count];
-        voters_call(voters, question->stack);
+        voters_call(voters, question->stack, question->meter);
         for (size_t i = 0; !question->holder && i < voters->nodes.count; i++) {
             if (!search->reach.visits.items[voters->nodes.items[i]].depth) {
                 return false;
@@ -58,7 +55,7 @@ static bool all_are_reached(search *search) {
 static bool add_mapped_roots(search *search) {
     bool suspects_mappings = false;
     for (size_t i = 0; i < search->question_count; i++) {
-        suspects_mappings |= search->questions[i].stack->owner == &mmap_meter;
+        suspects_mappings |= search->questions[i].meter == &mmap_meter;
     }
     const graph *graph = &search->snapshot.graph;
     for (node_id id = 0; id < graph->nodes.count; id++) {
@@ -176,7 +173,7 @@ static void write_off(const search *search, uint16_t site) {
 }
 
 static void answer(search *search, question *question, arena *arena) {
-    voters_call(&search->voters, question->stack);
+    voters_call(&search->voters, question->stack, question->meter);
     elected elected;
     const reach *paths = elect(search, &elected);
     if (!paths) {
@@ -195,7 +192,7 @@ static void answer(search *search, question *question, arena *arena) {
         write_off(search, root ? NO_SITE : paths->graph->nodes.items[elected.node].site);
         question->note = question->holder ? question->note : NO_MEMORY;
     } else if (search->voters.nodes.count == 0 && !question->note) {
-        question->note = ((const meter *)question->stack->owner)->handles
+        question->note = question->meter->handles
                              ? "the driver's handles are not addresses that could be followed"
                              : "a site's blocks were all freed before the search";
     }
@@ -232,12 +229,8 @@ static bool take_look(look look, question *questions, size_t count, arena *arena
 void holders_search(question *questions, size_t count, arena *arena) {
     /* A glance spares later searches what the earlier loops have left held. */
     static look first_look = LOOK_FIRST;
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     for (look look = first_look; look <= LOOK_LAST && take_look(look, questions, count, arena);
          look++) {
     }
     first_look = LOOK_GLANCE;
-    pthread_setcancelstate(cancel_state, NULL);
-    errno = saved_errno;
 }

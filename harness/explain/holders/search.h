@@ -4,10 +4,12 @@
 
 #include "base/pages.h"
 #include "explain/holder.h"
+#include "meters/meter.h"
 #include "stacks/stacks.h"
 
 typedef struct question {
     const stack *stack;
+    const meter *meter;
     const holder *holder; /* NULL if there is no telling */
     const char *note;     /* why not, or what the search may have missed; else NULL */
 } question;

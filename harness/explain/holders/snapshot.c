@@ -1,6 +1,7 @@
 #include "explain/holders/snapshot.h"
 
 #include "base/limits.h"
+#include "base/loaded.h"
 #include "explain/holders/replica.h"
 #include "hooks/heap/census.h"
 #include "hooks/mappings.h"
@@ -74,9 +75,9 @@ static bool read_in_place(snapshot *snapshot, look look, const char **gap) {
     memory memory;
     if (memory_open(&memory)) {
         is_blurred = any_is_resizing(&before, &memory);
-        mappings_lock();
+        lock_take(&mapping_totals.guard);
         graph_add_mappings(&snapshot->graph);
-        mappings_unlock();
+        lock_give(&mapping_totals.guard);
         has_nodes = graph_find_nodes(&snapshot->graph, &memory);
     } else {
         *gap = "the process's memory could not be read. That needs /proc, a few free descriptors, "
@@ -130,10 +131,10 @@ static bool read_replica(snapshot *snapshot, bool *may_retry) {
     replica replica = {0};
     bool is_read = others_list(&job.others);
     /* Held over the copy, so that the list is true of it. The kernel holds up mmap for as long. */
-    mappings_lock();
+    lock_take(&mapping_totals.guard);
     graph_add_mappings(&job.graph);
     is_read = is_read && replica_begin(&replica, find_nodes_in_replica, &job, sizeof job);
-    mappings_unlock();
+    lock_give(&mapping_totals.guard);
     others_catch_up(&job.others);
     if (is_read) {
         memory memory;
@@ -185,9 +186,7 @@ bool snapshot_take(snapshot *snapshot, look look) {
                                             .bytes = LIMITS.bytes};
     snapshot->graph.is_glance = look == LOOK_GLANCE;
     roots_prepare(&snapshot->roots);
-    mappings_lock();
     const char *gap = census_gap() ? census_gap() : mappings_gap();
-    mappings_unlock();
     bool is_taken =
         look == LOOK_REPLICA ? read_at_rest(snapshot) : read_in_place(snapshot, look, &gap);
     if (snapshot->graph.shortfall) {

@@ -34,7 +34,7 @@ static void add_handle(void *context, uintptr_t handle, stack_id stack) {
     }
 }
 
-void voters_call(voters *voters, const stack *asked) {
+void voters_call(voters *voters, const stack *asked, const meter *meter) {
     while (voters->nodes.count > 0) {
         voters->by_node.items[voters->nodes.items[--voters->nodes.count]] = false;
     }
@@ -48,7 +48,6 @@ void voters_call(voters *voters, const stack *asked) {
             add(voters, id);
         }
     }
-    const meter *meter = asked->owner;
     if (meter->handles) {
         meter->handles(add_handle, voters);
     }

@@ -3,6 +3,7 @@
 #define LEAKLOOP_EXPLAIN_HOLDERS_VOTERS_H
 
 #include "explain/holders/graph.h"
+#include "meters/meter.h"
 
 typedef struct births {
     uint32_t first, last;
@@ -30,6 +31,6 @@ bool voters_open(voters *voters, graph *graph);
 void voters_release(voters *voters);
 
 /* Replaces them with the blocks from `asked`. This may take a meter's lock. */
-void voters_call(voters *voters, const stack *asked);
+void voters_call(voters *voters, const stack *asked, const meter *meter);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "explain/holders/folding.h"
 #include "explain/holders/names.h"
+#include "stacks/room.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -154,7 +155,7 @@ static const char *word_cycle(draft *draft, node_id node) {
     return CYCLE_HINT;
 }
 
-const holder *wording_of(const reach *reach, const root *root, elected elected, arena *arena) {
+static const holder *word(const reach *reach, const root *root, elected elected, arena *arena) {
     holder *holder = arena_take(arena, sizeof *holder);
     draft draft = {reach, arena, elected.unseen_links,
                    .steps = arena_take(arena, MOST_STEPS * sizeof(holder_step))};
@@ -175,4 +176,23 @@ const holder *wording_of(const reach *reach, const root *root, elected elected, 
     holder->step_count = draft.step_count;
     holder->text = keep(&draft, &draft.whole);
     return draft.lacks_memory ? NULL : holder;
+}
+
+typedef struct errand {
+    const reach *reach;
+    const root *root;
+    elected elected;
+    arena *arena;
+    const holder *holder;
+} errand;
+
+static void run_errand(void *context) {
+    errand *errand = context;
+    errand->holder = word(errand->reach, errand->root, errand->elected, errand->arena);
+}
+
+const holder *wording_of(const reach *reach, const root *root, elected elected, arena *arena) {
+    errand errand = {reach, root, elected, arena, NULL};
+    call_with_room(run_errand, &errand);
+    return errand.holder;
 }

@@ -1,23 +1,10 @@
-/* The allocator behind leakloop, and what the interposed calls share. */
+/* What the interposed allocator calls share. */
 #ifndef LEAKLOOP_HOOKS_HEAP_ALLOCATOR_H
 #define LEAKLOOP_HOOKS_HEAP_ALLOCATOR_H
 
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/census.h"
-
-typedef struct allocator {
-    void *(*malloc)(size_t size);
-    void (*free)(void *block);
-    void *(*calloc)(size_t count, size_t size);
-    void *(*realloc)(void *block, size_t size);
-    int (*posix_memalign)(void **block, size_t alignment, size_t size);
-} allocator;
-
-/* Usable from the first instruction: each function starts as one that looks up the real ones. */
-extern HIDDEN allocator next_allocator;
-
-/* The file that holds the real malloc. */
-extent allocator_extent(void);
+#include "hooks/next.h"
 
 /* The last two arguments of blocks_add(), for use in the function that the program called. */
 #define CALLER __builtin_return_address(0), __builtin_dwarf_cfa()

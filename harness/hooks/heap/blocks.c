@@ -1,8 +1,8 @@
 #include "hooks/heap/blocks.h"
 
+#include "base/fork.h"
 #include "base/used_pages.h"
 #include "hooks/heap/census.h"
-#include "meters/meter.h"
 #include "stacks/stacks.h"
 
 #include <unistd.h>
@@ -184,7 +184,7 @@ static void add(ledger *ledger, void *block, size_t size, uint64_t birth,
     resizing record = {stamp_of(KIND_OWN, 0), size};
     stack_id stack = NO_STACK;
     if (!doing_own_work()) {
-        stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_meter) : NO_STACK;
+        stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_blocks) : NO_STACK;
         unsigned kind = stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED;
         record.entry = with_stack(stamp_of(kind, birth), stack) | (uint64_t)site
                                                                       << ENTRY_SITE_SHIFT;
@@ -371,7 +371,7 @@ void blocks_stop(void) {
     origins_renew();
 }
 
-void blocks_forked(void) {
+static void forget_the_loop(void) {
     /* Most such children exec at once, so a hand-over would be wasted. */
     if (recording) {
         census_note_gap("this process was forked inside a loop, whose blocks it has no record of");
@@ -379,6 +379,7 @@ void blocks_forked(void) {
     switch_off();
     ledgers_forked();
 }
+IN_FORKED_CHILD(forget_the_loop);
 
 void blocks_set_clock(uint64_t now, bool watch) {
     if (watch) {

@@ -120,7 +120,6 @@ typedef struct blocks_setup {
 bool blocks_start(const blocks_setup *setup);
 /* The blocks that are still live pass to the census. */
 void blocks_stop(void);
-void blocks_forked(void);
 
 typedef struct block_record {
     size_t size;

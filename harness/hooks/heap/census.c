@@ -1,5 +1,6 @@
 #include "hooks/heap/census.h"
 
+#include "base/loaded.h"
 #include "base/pages.h"
 #include "base/used_pages.h"
 

@@ -4,7 +4,7 @@
 #define LEAKLOOP_HOOKS_HEAP_LEDGER_H
 
 #include "base/amount.h"
-#include "verdict/rule.h"
+#include "verdict/schedule.h"
 
 #include <sys/types.h>
 

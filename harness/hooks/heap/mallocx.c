@@ -2,27 +2,9 @@
  * jemalloc once leakloop defines them, so each also works on top of plain malloc. */
 #include "hooks/heap/allocator.h"
 
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 
-EXPORT void *mallocx(size_t size, int flags);
-EXPORT void *rallocx(void *block, size_t size, int flags);
-EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags);
-EXPORT void dallocx(void *block, int flags);
-EXPORT void sdallocx(void *block, size_t size, int flags);
-
 enum { FLAG_LOG_ALIGNMENT = 0x3f, FLAG_ZERO = 0x40 };
-
-/* Asked once, because a failed look-up is slow. jemalloc counts only if it is also the malloc. */
-static bool have_jemalloc(void) {
-    enum { UNKNOWN, PRESENT, ABSENT };
-    static _Atomic int answer;
-    if (LOAD(answer) == UNKNOWN) {
-        STORE(answer, extent_holds(allocator_extent(), NEXT(mallocx)) ? PRESENT : ABSENT);
-    }
-    return LOAD(answer) == PRESENT;
-}
 
 /* These two go through the program's own malloc, which may be a sanitizer's, and are counted there.
  */
@@ -46,16 +28,16 @@ static void *plain_rallocx(void *block, size_t size, int flags) {
 }
 
 EXPORT void *mallocx(size_t size, int flags) {
-    return have_jemalloc() ? counted(NEXT(mallocx)(size, flags), size, CALLER)
-                           : plain_mallocx(size, flags);
+    return resolved()->is_on_jemalloc ? counted(next.mallocx(size, flags), size, CALLER)
+                                      : plain_mallocx(size, flags);
 }
 
 EXPORT void *rallocx(void *block, size_t size, int flags) {
-    if (!have_jemalloc()) {
+    if (!resolved()->is_on_jemalloc) {
         return plain_rallocx(block, size, flags);
     }
     resize resize = resize_begin(block);
-    void *moved = NEXT(rallocx)(block, size, flags);
+    void *moved = next.rallocx(block, size, flags);
     if (moved) {
         resize_end(resize, moved, size, CALLER);
     } else {
@@ -65,8 +47,8 @@ EXPORT void *rallocx(void *block, size_t size, int flags) {
 }
 
 EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags) {
-    size_t real_size =
-        have_jemalloc() ? NEXT(xallocx)(block, size, extra, flags) : malloc_usable_size(block);
+    size_t real_size = resolved()->is_on_jemalloc ? next.xallocx(block, size, extra, flags)
+                                                  : malloc_usable_size(block);
     if (real_size >= size) {
         size_t requested = real_size - size < extra ? real_size : size + extra;
         resize_end(resize_begin(block), block, requested, CALLER);
@@ -75,18 +57,18 @@ EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags) {
 }
 
 EXPORT void dallocx(void *block, int flags) {
-    if (have_jemalloc()) {
+    if (resolved()->is_on_jemalloc) {
         uncount(block);
-        NEXT(dallocx)(block, flags);
+        next.dallocx(block, flags);
     } else {
         free(block);
     }
 }
 
 EXPORT void sdallocx(void *block, size_t size, int flags) {
-    if (have_jemalloc()) {
+    if (resolved()->is_on_jemalloc) {
         uncount(block);
-        NEXT(sdallocx)(block, size, flags);
+        next.sdallocx(block, size, flags);
     } else {
         free(block);
     }

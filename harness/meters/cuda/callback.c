@@ -1,5 +1,6 @@
 #include "meters/cuda/callback.h"
 
+#include "base/fork.h"
 #include "base/own_work.h"
 #include "meters/cuda/calls.h"
 #include "meters/cuda/contexts.h"
@@ -95,6 +96,7 @@ void cuda_callback(void *unused, int domain, uint32_t id, const void *data) {
         return;
     }
     int saved_errno = errno;
+    fork_notice();
     own_work_begin();
     drop_stale_call();
     if (domain == NV_CUPTI_CB_DOMAIN_DRIVER_API) {

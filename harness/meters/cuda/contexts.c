@@ -1,19 +1,17 @@
 #include "meters/cuda/contexts.h"
 
+#include "base/lock.h"
 #include "meters/cuda/captures.h"
 #include "meters/cuda/libraries.h"
 
 #include <stdatomic.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 /* Contexts beyond this many are still counted, but not waited for. */
 enum { MAX_CONTEXTS = 256 };
 
 /* After the first, the borrower is deep inside the driver, where only the end of that very context
  * can hurt it. The end waits for the same work in any case, so it can afford the second. */
-enum { ENTRY_PATIENCE_MS = 100, END_PATIENCE_MS = 10000 };
+enum { ENTRY_PATIENCE_NAPS = 1000, END_PATIENCE_NAPS = 100000 };
 
 /* No lock: every call comes here, and the driver may hold its own lock at a context's end. */
 static struct {
@@ -27,11 +25,6 @@ static _Atomic int hazards;
 static _Atomic bool is_borrowing;
 static void *_Atomic borrowed;
 
-/* Not nanosleep(), where the program's thread could be cancelled. */
-static void nap_one_millisecond(void) {
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
-}
-
 static bool is_hazard(const nv_call *call) {
     return nv_call_is(call, "cuStreamBeginCapture") || nv_call_is(call, "cuCtxDestroy") ||
            nv_call_is(call, "cuCtxDetach") || nv_call_is(call, "cuGreenCtxDestroy") ||
@@ -42,8 +35,8 @@ static bool is_hazard(const nv_call *call) {
 void contexts_call_enter(const nv_call *call) {
     if (is_hazard(call)) {
         hazards++;
-        for (int waited = 0; is_borrowing && waited < ENTRY_PATIENCE_MS; waited++) {
-            nap_one_millisecond();
+        for (int waited = 0; is_borrowing && waited < ENTRY_PATIENCE_NAPS; waited++) {
+            nap();
         }
     }
 }
@@ -85,8 +78,8 @@ void contexts_note_end(void *context) {
         atomic_compare_exchange_strong(&known[i].context, &ending, NULL);
     }
     captures_drop_context(context);
-    for (int waited = 0; borrowed == context && waited < END_PATIENCE_MS; waited++) {
-        nap_one_millisecond();
+    for (int waited = 0; borrowed == context && waited < END_PATIENCE_NAPS; waited++) {
+        nap();
     }
 }
 

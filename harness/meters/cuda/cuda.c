@@ -5,6 +5,7 @@
 #include "meters/cuda/libraries.h"
 #include "meters/cuda/watch.h"
 #include "meters/gauges.h"
+#include "meters/guarded.h"
 #include "model/options.h"
 
 #include <stdio.h>
@@ -99,9 +100,9 @@ static int64_t room_to_grow(void) {
     return cuda_ledger_held_in(HOST_PLACE) < host_cap / 2 ? least : 0;
 }
 
-static reading cuda_read(const meter *meter, uint64_t iteration) {
+static reading cuda_read(const meter *meter, moment moment) {
     (void)meter;
-    (void)iteration;
+    (void)moment;
     if (stage != WATCHING) {
         return (reading){.fault = fault()};
     }
@@ -138,12 +139,6 @@ static meter_state cuda_confirm(const meter *meter, text *explanation) {
     return METER_BLIND;
 }
 
-static void cuda_forked(void) {
-    cuda_watch_forked();
-    cuda_ledger_forked();
-    failure = (text){0};
-}
-
 const meter cuda_meter = {
     .name = "cuda",
     .unit = LEAKLOOP_BYTES,
@@ -153,7 +148,7 @@ const meter cuda_meter = {
     .confirm = cuda_confirm,
     .settle = cuda_settle,
     .sites = cuda_ledger_sites,
-    .trace = cuda_ledger_trace,
+    .records = &cuda_totals,
+    .trace = trace_holdings,
     .targets = cuda_ledger_targets,
-    .forked = cuda_forked,
 };

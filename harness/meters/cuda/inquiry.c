@@ -1,5 +1,6 @@
 #include "meters/cuda/inquiry.h"
 
+#include "base/fork.h"
 #include "base/own_work.h"
 #include "meters/cuda/arrays.h"
 #include "meters/cuda/libraries.h"
@@ -98,4 +99,5 @@ void inquire_from_callback(inquiry_kind kind, uint64_t name, void *context, cuda
 
 bool inquiry_is_asking(void) { return is_asking; }
 
-void inquiry_forked(void) { turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER; }
+static void reset_turn(void) { turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER; }
+IN_FORKED_CHILD(reset_turn);

@@ -16,6 +16,4 @@ void inquire_from_callback(inquiry_kind kind, uint64_t name, void *context, cuda
 /* Whether the calling thread is the one that asks. */
 bool inquiry_is_asking(void);
 
-void inquiry_forked(void);
-
 #endif

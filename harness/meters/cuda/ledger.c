@@ -1,5 +1,6 @@
 #include "meters/cuda/ledger.h"
 
+#include "base/fork.h"
 #include "base/handles.h"
 #include "hooks/holdings.h"
 #include "meters/cuda/inquiry.h"
@@ -21,19 +22,18 @@ typedef struct name_record {
     unsigned references;
 } name_record;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static holdings totals = {.meter = &cuda_meter};
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+holdings cuda_totals;
 static places levels;
-static _Atomic int64_t smallest_refused;
 
 /* Blocks are numbered, never twice alike, so a late reference to one that is gone finds nothing. */
 static uint64_t blocks_made, blocks_settled;
 static handles blocks, names[NAME_SPACES], released_earlier;
 
 static void *add_record(handles *table, uint64_t key) {
-    void *record = totals.loop ? handles_add(table, key) : NULL;
-    if (!record && totals.loop) {
-        totals.lost_count = true;
+    void *record = cuda_totals.loop ? handles_add(table, key) : NULL;
+    if (!record && cuda_totals.loop) {
+        cuda_totals.lost_count = true;
     }
     return record;
 }
@@ -44,7 +44,7 @@ static void count(const block_record *record, int sign) {
         places_count_reserve(&levels, record->block.place, change.size);
         return;
     }
-    holdings_count(&totals, record->origin, change);
+    holdings_count(&cuda_totals, record->origin, change);
     if (!record->origin.suppressed) {
         places_count(&levels, record->block.place, change);
     }
@@ -93,69 +93,69 @@ static void give_name(cuda_name name, uint64_t block, uint64_t length) {
 }
 
 void cuda_ledger_add(cuda_name name, cuda_block block) {
-    origin origin = holdings_origin(&totals);
-    pthread_mutex_lock(&lock);
+    origin origin = holdings_origin(&cuda_totals);
+    pthread_mutex_lock(&mutex);
     block_record *record =
-        holdings_is_current(&totals, origin) ? add_record(&blocks, ++blocks_made) : NULL;
+        holdings_is_current(&cuda_totals, origin) ? add_record(&blocks, ++blocks_made) : NULL;
     if (record) {
         *record = (block_record){block, origin, 1, name.value, false};
         count(record, 1);
         give_name(name, blocks_made, 0);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 void cuda_ledger_add_empty(cuda_name name) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     give_name(name, 0, 0);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 int64_t cuda_ledger_size_of(cuda_name name) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     const name_record *named = find_name(name);
     const block_record *record = named ? handles_find(&blocks, named->block) : NULL;
     int64_t size = record ? record->block.size : named ? 0 : -1;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     return size;
 }
 
 withdrawal cuda_ledger_withdraw(cuda_name name) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     name_record *record = find_name(name);
     withdrawal withdrawn = {name, record != NULL, record ? record->block : 0};
     if (record && --record->references == 0) {
         handles_remove(&names[name.space], name.value);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     return withdrawn;
 }
 
 void cuda_ledger_conclude(withdrawal withdrawal, bool freed) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     if (freed) {
         drop_reference(withdrawal.block);
     } else if (withdrawal.is_known) {
         give_name(withdrawal.name, withdrawal.block, 0);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 void cuda_ledger_release_earlier(cuda_name name, unsigned place, int64_t size) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     if (!handles_find(&released_earlier, name.value) && add_record(&released_earlier, name.value)) {
         places_release_earlier(&levels, place, size);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 void cuda_ledger_map(uint64_t address, uint64_t length, uint64_t handle) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     const name_record *mapped = find_name((cuda_name){BY_HANDLE, handle});
     uint64_t block = mapped ? mapped->block : 0;
     add_reference(block);
     give_name((cuda_name){BY_MAPPING, address}, block, length);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 typedef struct mapping_search {
@@ -172,7 +172,7 @@ static void match_mapping(uint64_t start, void *record, void *context) {
 
 void cuda_ledger_retain(uint64_t handle, uint64_t mapped_address) {
     cuda_name name = {BY_HANDLE, handle};
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     const name_record *known = find_name(name);
     mapping_search search = {mapped_address, known ? known->block : 0};
     if (!known) {
@@ -180,7 +180,7 @@ void cuda_ledger_retain(uint64_t handle, uint64_t mapped_address) {
     }
     add_reference(search.block);
     give_name(name, search.block, 0);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 typedef struct unmapping {
@@ -198,7 +198,7 @@ static void unmap_if_inside(uint64_t start, void *record, void *context) {
 
 uint64_t cuda_ledger_unmap(uint64_t address, uint64_t length) {
     unmapping range = {address, address + length, length};
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     /* One call may cover several mappings. Only a gap between them needs the whole table. */
     name_record *next;
     while (range.unknown > 0 && (next = find_name((cuda_name){BY_MAPPING, address}))) {
@@ -209,7 +209,7 @@ uint64_t cuda_ledger_unmap(uint64_t address, uint64_t length) {
     if (range.unknown > 0) {
         handles_each(&names[BY_MAPPING], unmap_if_inside, &range);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     return range.unknown;
 }
 
@@ -227,14 +227,14 @@ static void drop_if_owned(uint64_t value, void *record, void *context) {
 }
 
 void cuda_ledger_drop_context(const void *context) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     for (name_space space = 0; space < NAME_SPACES; space++) {
         handles_each(&names[space], drop_if_owned, &(context_end){context, space});
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
-void cuda_ledger_note_refusal(size_t size) { note_smallest(&smallest_refused, size); }
+void cuda_ledger_note_refusal(size_t size) { note_smallest(&cuda_totals.smallest_refused, size); }
 
 /* The stream or the pool decides where a stream-ordered block lies, not the current context. */
 static void locate(uint64_t number) {
@@ -243,9 +243,9 @@ static void locate(uint64_t number) {
         return;
     }
     block_record asked = *record;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     inquire_about_address(asked.address, &asked.block);
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     record = handles_find(&blocks, number);
     if (record) {
         count(record, -1);
@@ -273,7 +273,7 @@ static void mark_reserves(uint64_t newest, int64_t gains[MAX_PLACES]) {
 
 void cuda_ledger_settle(const int64_t reserved[MAX_PLACES]) {
     int64_t gains[MAX_PLACES];
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     uint64_t newest = blocks_made;
     for (uint64_t number = blocks_settled + 1; number <= newest; number++) {
         locate(number);
@@ -281,7 +281,7 @@ void cuda_ledger_settle(const int64_t reserved[MAX_PLACES]) {
     places_set_reserved(&levels, reserved, gains);
     mark_reserves(newest, gains);
     blocks_settled = newest;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 static void for_each_table(void (*visit)(handles *table, size_t record_size)) {
@@ -303,38 +303,30 @@ static void empty(handles *table, size_t record_size) {
 }
 
 void cuda_ledger_set_loop(bool running) {
-    pthread_mutex_lock(&lock);
-    holdings_set_loop(&totals, running);
+    pthread_mutex_lock(&mutex);
+    holdings_set_loop(&cuda_totals, running);
     for_each_table(empty);
     levels = (places){0};
     blocks_settled = blocks_made;
-    smallest_refused = 0;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 reading cuda_ledger_read(void) {
-    pthread_mutex_lock(&lock);
-    reading reading = holdings_read(&totals);
+    pthread_mutex_lock(&mutex);
+    reading reading = holdings_add_mishaps(&cuda_totals, holdings_read(&cuda_totals));
     places_read(&levels, &reading);
-    reading.refused = atomic_exchange(&smallest_refused, 0);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     return reading;
 }
 
 int64_t cuda_ledger_held_in(size_t place) { return levels.sites[SITES_PER_PLACE * place].size; }
 
 size_t cuda_ledger_sites(const amount **held) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     size_t sites = SITES_PER_PLACE * levels.count;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     *held = levels.sites;
     return sites;
-}
-
-/* A stack costs little beside a call to the driver, so one suspect site starts them all. */
-void cuda_ledger_trace(size_t site) {
-    (void)site;
-    totals.tracing = true;
 }
 
 typedef struct listener {
@@ -365,14 +357,15 @@ static void describe(uint64_t number, void *record, void *context) {
 }
 
 void cuda_ledger_targets(void (*each)(void *context, const char *target), void *context) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     handles_each(&blocks, describe, &(listener){each, context});
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 /* Another thread may have been half way through a change. */
-void cuda_ledger_forked(void) {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    holdings_set_loop(&totals, false);
+static void forget_the_loop(void) {
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    holdings_set_loop(&cuda_totals, false);
     for_each_table(abandon);
 }
+IN_FORKED_CHILD(forget_the_loop);

@@ -3,7 +3,10 @@
 #ifndef LEAKLOOP_METERS_CUDA_LEDGER_H
 #define LEAKLOOP_METERS_CUDA_LEDGER_H
 
+#include "hooks/holdings.h"
 #include "meters/cuda/places.h"
+
+extern HIDDEN holdings cuda_totals;
 
 typedef enum memory_kind {
     MEMORY_PLAIN,
@@ -77,8 +80,6 @@ void cuda_ledger_settle(const int64_t reserved[MAX_PLACES]);
 reading cuda_ledger_read(void);
 int64_t cuda_ledger_held_in(size_t place); /* at the last reading */
 size_t cuda_ledger_sites(const amount **held);
-void cuda_ledger_trace(size_t site);
 void cuda_ledger_targets(void (*each)(void *context, const char *target), void *context);
-void cuda_ledger_forked(void);
 
 #endif

@@ -1,8 +1,8 @@
 #include "meters/cuda/watch.h"
 
+#include "base/fork.h"
 #include "meters/cuda/callback.h"
 #include "meters/cuda/contexts.h"
-#include "meters/cuda/inquiry.h"
 #include "meters/cuda/ledger.h"
 #include "meters/cuda/libraries.h"
 
@@ -134,8 +134,8 @@ void cuda_watch_end(void) {
 }
 
 /* CUPTI's locks may be held by threads that the child does not have, so it is left alone. */
-void cuda_watch_forked(void) {
+static void forget_the_loop(void) {
     is_watching = false;
     callback_reset();
-    inquiry_forked();
 }
+IN_FORKED_CHILD(forget_the_loop);

@@ -20,6 +20,4 @@ bool cuda_watch_confirm(text *explanation);
 /* Gives CUPTI back. Safe after a failed begin, or none. */
 void cuda_watch_end(void);
 
-void cuda_watch_forked(void);
-
 #endif

@@ -1,5 +1,6 @@
 #include "meters/opencl/in_flight.h"
 
+#include "base/fork.h"
 #include "base/handles.h"
 #include "base/own_work.h"
 #include "meters/opencl/objects.h"
@@ -16,7 +17,7 @@ typedef struct callback {
     uint64_t wait; /* the wait during which an event's callback was set */
 } callback;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool in_loop;
 static buffer busy_queues;
 static size_t busy_count;
@@ -37,20 +38,20 @@ static bool needs_holding(cl_command_queue queue) {
 }
 
 void in_flight_enqueued(cl_command_queue queue) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     bool is_new = needs_holding(queue);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     if (!is_new || opencl_driver->clRetainCommandQueue(queue) != CL_SUCCESS) {
         return;
     }
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     bool held = needs_holding(queue) &&
                 buffer_reserve(&busy_queues, (busy_count + 1) * sizeof(cl_command_queue));
     if (held) {
         object_retained((uintptr_t)queue);
         queues()[busy_count++] = queue;
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     if (!held) {
         opencl_driver->clReleaseCommandQueue(queue);
     }
@@ -60,11 +61,11 @@ void in_flight_enqueued(cl_command_queue queue) {
  * could be finished. */
 static bool let_go_of_queues(bool finish) {
     bool any_blocked = false;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     for (size_t left = busy_count; left > 0; left--) {
         cl_command_queue queue = queues()[left - 1];
         queues()[left - 1] = queues()[--busy_count];
-        pthread_mutex_unlock(&lock);
+        pthread_mutex_unlock(&mutex);
         bool is_blocked = queue_is_blocked((uintptr_t)queue);
         any_blocked |= is_blocked;
         if (finish && !is_blocked) {
@@ -72,27 +73,27 @@ static bool let_go_of_queues(bool finish) {
         }
         object_released((uintptr_t)queue);
         opencl_driver->clReleaseCommandQueue(queue);
-        pthread_mutex_lock(&lock);
+        pthread_mutex_lock(&mutex);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     return !any_blocked;
 }
 
 void in_flight_forget(uintptr_t token) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     const callback *kept = handles_find(&callbacks, token);
     event_callbacks_due -= kept && kept->wait == current_wait;
     handles_remove(&callbacks, token);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 /* The data is the last argument of every callback, and takes the token's place among them. */
 static void call_back(uintptr_t with[4], size_t last) {
     uintptr_t token = with[last];
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     const callback *kept = handles_find(&callbacks, token);
     callback programs = kept ? *kept : (callback){0};
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     with[last] = programs.data;
     unsigned depth = own_work_suspend();
     if (programs.function) {
@@ -118,7 +119,7 @@ static void on_svm_free(uintptr_t queue, cl_uint count, uintptr_t pointers, uint
 uintptr_t in_flight_wrap(callback_kind kind, uintptr_t function_and_data[2]) {
     const uintptr_t wrappers[] = {(uintptr_t)on_event, (uintptr_t)on_destruction,
                                   (uintptr_t)on_svm_free};
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     uintptr_t token = ++callbacks_set;
     callback *kept = function_and_data[0] ? handles_add(&callbacks, token) : NULL;
     if (kept) {
@@ -128,16 +129,16 @@ uintptr_t in_flight_wrap(callback_kind kind, uintptr_t function_and_data[2]) {
         function_and_data[0] = wrappers[kind];
         function_and_data[1] = token;
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     return token;
 }
 
 static void stop_waiting(void) {
     objects_stop_waiting();
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     current_wait++;
     event_callbacks_due = 0;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
 }
 
 void in_flight_settle(void) {
@@ -157,15 +158,16 @@ void in_flight_settle(void) {
 }
 
 void in_flight_set_loop(bool running) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&mutex);
     in_loop = running;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&mutex);
     let_go_of_queues(false);
     waits_given_up = 0;
 }
 
-void in_flight_forked(void) {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+static void forget_the_loop(void) {
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     in_loop = false;
     busy_count = 0;
 }
+IN_FORKED_CHILD(forget_the_loop);

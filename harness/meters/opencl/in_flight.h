@@ -20,6 +20,5 @@ void in_flight_forget(uintptr_t token);
 
 void in_flight_set_loop(bool running);
 void in_flight_settle(void);
-void in_flight_forked(void);
 
 #endif

@@ -1,7 +1,8 @@
 /* The OpenCL layer. The loader routes every call through it, whether the program linked the loader
  * or opened it itself. Each call runs as own work, so the driver's caches and threads are not
  * judged: what the driver holds for the program is counted as objects instead. */
-#include "base/own_work.h"
+#include "base/fork.h"
+#include "hooks/threads.h"
 #include "meters/opencl/calls.h"
 #include "meters/opencl/in_flight.h"
 #include "meters/opencl/objects.h"
@@ -186,6 +187,7 @@ static word carry_out(call *call) {
 }
 
 static word intercept(call *call) {
+    fork_notice();
     own_work_begin();
     word result = carry_out(call);
     own_work_end();
@@ -238,6 +240,7 @@ static cl_int start_layer(cl_uint entries, const cl_icd_dispatch *next, cl_uint 
     OPENCL_CALLS(INSTALL)
     *own = (const cl_icd_dispatch *)table;
     opencl_driver = next;
+    opencl_layer_has_started = true;
     return CL_SUCCESS;
 }
 

@@ -14,9 +14,9 @@ static meter_state start(const meter *meter, meter_setup *setup) {
     return confirm(meter, setup->explanation) == METER_BLIND ? METER_BLIND : METER_MEASURING;
 }
 
-static reading read_nothing(const meter *meter, uint64_t iteration) {
+static reading read_nothing(const meter *meter, moment moment) {
     (void)meter;
-    (void)iteration;
+    (void)moment;
     return (reading){0};
 }
 

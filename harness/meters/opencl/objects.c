@@ -1,12 +1,12 @@
 #include "meters/opencl/objects.h"
 
+#include "base/fork.h"
 #include "base/own_work.h"
 #include "meters/opencl/records.h"
 
 pthread_mutex_t objects_lock = PTHREAD_MUTEX_INITIALIZER;
 handles object_records = {.record_size = sizeof(object)};
-static holdings totals[] = {[LEAKLOOP_BYTES] = {.meter = &opencl_bytes_meter},
-                            [LEAKLOOP_OBJECTS] = {.meter = &opencl_objects_meter}};
+holdings opencl_totals[2];
 static uint64_t current_wait;
 static _Atomic uint64_t dying;
 _Atomic uint64_t unset_user_events;
@@ -20,7 +20,7 @@ static leakloop_unit unit_of(object_kind kind) {
 static void count(const object *object, int sign) {
     leakloop_unit unit = unit_of(object->made.kind);
     int64_t size = unit == LEAKLOOP_BYTES ? (int64_t)object->made.size : 1;
-    holdings_count(&totals[unit], object->origin, (amount){sign * size, sign});
+    holdings_count(&opencl_totals[unit], object->origin, (amount){sign * size, sign});
 }
 
 static bool is_awaited_death(const object *object) {
@@ -49,7 +49,7 @@ void record_attach(object *owner, object_kind kind, origin origin) {
     uintptr_t handle = ~attachments_made++; /* No object has an address that high. */
     object *added = handles_add(&object_records, handle);
     if (!added) {
-        totals[LEAKLOOP_OBJECTS].lost_count = true;
+        opencl_totals[LEAKLOOP_OBJECTS].lost_count = true;
         return;
     }
     *added = (object){.made.kind = kind, .origin = origin, .attached = owner->attached};
@@ -67,7 +67,7 @@ static void strike_out(uintptr_t handle, object *object) {
 }
 
 void object_created(uintptr_t handle, new_object made) {
-    origin origin = holdings_origin(&totals[unit_of(made.kind)]);
+    origin origin = holdings_origin(&opencl_totals[unit_of(made.kind)]);
     pthread_mutex_lock(&objects_lock);
     object *stale = handles_find(&object_records, handle),
            *parent = handles_find(&object_records, made.parent);
@@ -85,7 +85,7 @@ void object_created(uintptr_t handle, new_object made) {
         held_here++;
         count(added, 1);
     } else {
-        totals[unit_of(made.kind)].lost_count = true;
+        opencl_totals[unit_of(made.kind)].lost_count = true;
     }
     pthread_mutex_unlock(&objects_lock);
 }
@@ -128,7 +128,7 @@ void object_destroyed(uintptr_t handle) {
     pthread_mutex_unlock(&objects_lock);
 }
 
-origin attachment_origin(void) { return holdings_origin(&totals[LEAKLOOP_OBJECTS]); }
+origin attachment_origin(void) { return holdings_origin(&opencl_totals[LEAKLOOP_OBJECTS]); }
 
 void object_attach(uintptr_t owner, object_kind kind) {
     origin origin = attachment_origin();
@@ -176,15 +176,14 @@ int64_t objects_held_here(void) { return held_here; }
 
 void objects_set_loop(leakloop_unit unit, bool running) {
     pthread_mutex_lock(&objects_lock);
-    holdings_set_loop(&totals[unit], running);
+    holdings_set_loop(&opencl_totals[unit], running);
     pthread_mutex_unlock(&objects_lock);
 }
 
-void objects_trace(leakloop_unit unit) { totals[unit].tracing = true; }
-
 reading objects_read(leakloop_unit unit) {
     pthread_mutex_lock(&objects_lock);
-    reading reading = holdings_read(&totals[unit]);
+    reading reading =
+        holdings_add_mishaps(&opencl_totals[unit], holdings_read(&opencl_totals[unit]));
     pthread_mutex_unlock(&objects_lock);
     return reading;
 }
@@ -214,7 +213,7 @@ static void name_kind(uint64_t handle, void *record, void *context) {
     const naming *naming = context;
     const object *object = record;
     if (unit_of(object->made.kind) == naming->unit && !object->origin.suppressed &&
-        holdings_is_current(&totals[naming->unit], object->origin)) {
+        holdings_is_current(&opencl_totals[naming->unit], object->origin)) {
         naming->each(naming->context, names[object->made.kind]);
     }
 }
@@ -234,7 +233,7 @@ typedef struct listing {
 static void list_object(uint64_t handle, void *record, void *context) {
     const listing *listing = context;
     const object *object = record;
-    if (holdings_is_current(&totals[unit_of(object->made.kind)], object->origin)) {
+    if (holdings_is_current(&opencl_totals[unit_of(object->made.kind)], object->origin)) {
         listing->each(listing->context, (uintptr_t)handle, object->origin.stack);
     }
 }
@@ -245,7 +244,7 @@ void objects_list(void (*each)(void *context, uintptr_t handle, stack_id stack),
     pthread_mutex_unlock(&objects_lock);
 }
 
-void objects_forked(void) {
+static void forget_the_loop(void) {
     if (pthread_mutex_trylock(&objects_lock) == 0) {
         pthread_mutex_unlock(&objects_lock);
     } else {
@@ -253,6 +252,7 @@ void objects_forked(void) {
             (handles){.record_size = sizeof(object)}; /* It was half way through a change. */
     }
     objects_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    holdings_set_loop(&totals[LEAKLOOP_BYTES], false);
-    holdings_set_loop(&totals[LEAKLOOP_OBJECTS], false);
+    holdings_set_loop(&opencl_totals[LEAKLOOP_BYTES], false);
+    holdings_set_loop(&opencl_totals[LEAKLOOP_OBJECTS], false);
 }
+IN_FORKED_CHILD(forget_the_loop);

@@ -4,6 +4,7 @@
 #define LEAKLOOP_METERS_OPENCL_OBJECTS_H
 
 #include "hooks/holdings.h"
+#include "meters/meter.h"
 
 typedef enum object_kind {
     /* Counted in bytes. */
@@ -62,11 +63,10 @@ int64_t objects_held_here(void);
 
 /* The rest serve the two meters. */
 void objects_set_loop(leakloop_unit unit, bool running);
-void objects_trace(leakloop_unit unit);
+extern HIDDEN holdings opencl_totals[2]; /* by unit */
 reading objects_read(leakloop_unit unit);
 void objects_name_kinds(leakloop_unit unit, void (*each)(void *context, const char *kind),
                         void *context);
 void objects_list(void (*each)(void *context, uintptr_t handle, stack_id stack), void *context);
-void objects_forked(void);
 
 #endif

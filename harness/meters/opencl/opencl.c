@@ -1,4 +1,5 @@
 /* The two OpenCL meters: memory in bytes, and everything else as objects. */
+#include "meters/guarded.h"
 #include "meters/opencl/in_flight.h"
 #include "meters/opencl/objects.h"
 #include "meters/opencl/presence.h"
@@ -56,32 +57,14 @@ static meter_state opencl_confirm(const meter *meter, text *explanation) {
     return began_before_opencl ? check_sight(meter, explanation) : METER_MEASURING;
 }
 
-static reading opencl_read(const meter *meter, uint64_t iteration) {
-    (void)iteration;
+static reading opencl_read(const meter *meter, moment moment) {
+    (void)moment;
     return opencl_driver ? objects_read(meter->unit) : (reading){0};
 }
 
 static void opencl_stop(const meter *meter) {
     in_flight_set_loop(false);
     objects_set_loop(meter->unit, false);
-}
-
-/* A loader may start the driver's threads before it starts any layer. */
-static bool opencl_owns_new_thread(void) { return !opencl_driver && opencl_loader_is_calling(); }
-
-static void opencl_forked(void) {
-    objects_forked();
-    in_flight_forked();
-}
-
-static void trace_bytes(size_t site) {
-    (void)site;
-    objects_trace(LEAKLOOP_BYTES);
-}
-
-static void trace_objects(size_t site) {
-    (void)site;
-    objects_trace(LEAKLOOP_OBJECTS);
 }
 
 static void name_memory(void (*each)(void *context, const char *target), void *context) {
@@ -94,11 +77,11 @@ static void name_objects(void (*each)(void *context, const char *target), void *
 
 #define OPENCL_METER                                                                               \
     .name = "opencl", .start = opencl_start, .read = opencl_read, .stop = opencl_stop,             \
-    .confirm = opencl_confirm, .handles = objects_list
+    .confirm = opencl_confirm, .trace = trace_holdings, .handles = objects_list
 
-const meter opencl_bytes_meter = {
-    OPENCL_METER,           .unit = LEAKLOOP_BYTES,     .trace = trace_bytes,
-    .targets = name_memory, .settle = in_flight_settle, .owns_new_thread = opencl_owns_new_thread,
-    .forked = opencl_forked};
-const meter opencl_objects_meter = {OPENCL_METER, .unit = LEAKLOOP_OBJECTS, .trace = trace_objects,
+const meter opencl_bytes_meter = {OPENCL_METER, .unit = LEAKLOOP_BYTES,
+                                  .records = &opencl_totals[LEAKLOOP_BYTES], .targets = name_memory,
+                                  .settle = in_flight_settle};
+const meter opencl_objects_meter = {OPENCL_METER, .unit = LEAKLOOP_OBJECTS,
+                                    .records = &opencl_totals[LEAKLOOP_OBJECTS],
                                     .targets = name_objects};

@@ -1,10 +1,9 @@
 #include "meters/opencl/presence.h"
 
 #include "base/loaded.h"
+#include "hooks/threads.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
-#include <link.h>
 #include <string.h>
 
 /* Adds each file's name with its terminator. */
@@ -16,7 +15,7 @@ static int list_file(struct dl_phdr_info *file, size_t size, void *names) {
     return 0;
 }
 
-static extent loader_extent(void) { return loaded_library_named("libOpenCL"); }
+static extent loader_extent(void) { return loaded_library_named(OPENCL_LOADER_PREFIX); }
 
 static void *function_from(const char *path, const char *name) {
     void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
@@ -35,7 +34,7 @@ static bool driver_is_loaded(void) {
     extent loader = loader_extent();
     text names = {0};
     if (loader.path) {
-        dl_iterate_phdr(list_file, &names);
+        each_loaded_file(list_file, &names);
     }
     bool found = false;
     for (size_t at = 0; at < names.length && !found; at += strlen(text_string(&names) + at) + 1) {
@@ -53,17 +52,4 @@ meter_state opencl_without_layer(const char *cure, text *explanation) {
     }
     text_add(explanation, "the program does not use OpenCL");
     return METER_NOT_MEASURED;
-}
-
-bool opencl_loader_is_calling(void) {
-    enum { MAX_DEPTH = 32 };
-    extent loader = loader_extent();
-    void *callers[MAX_DEPTH];
-    own_work_begin();
-    int depth = loader.path ? backtrace(callers, MAX_DEPTH) : 0;
-    own_work_end();
-    while (depth > 0 && !extent_holds(loader, callers[depth - 1])) {
-        depth--;
-    }
-    return depth > 0;
 }

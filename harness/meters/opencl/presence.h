@@ -8,9 +8,6 @@
  * work all the same. */
 meter_state opencl_without_layer(const char *cure, text *explanation);
 
-/* Whether the calling thread is inside the loader. Slow if the loader is there. */
-bool opencl_loader_is_calling(void);
-
 /* The loader's function of that name, or NULL. */
 void *opencl_loader_function(const char *name);
 

@@ -11,7 +11,8 @@ from leakloop._error import LeakError
 
 BINDING_VERSION = 2
 
-ADVICE_GROWING, ADVICE_VERDICT_NEAR, ADVICE_WINDOW_ENDS, ADVICE_SHORT_LOOP = 1, 2, 4, 8
+# What a sample is good for, as schedule.h has it.
+GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP, REHEARSAL = 1, 2, 4, 8, 16, 32
 
 Agree = ctypes.CFUNCTYPE(c_int, c_void_p, c_int)
 Callback = ctypes.CFUNCTYPE(None)
@@ -76,8 +77,9 @@ class Holder(ctypes.Structure):
 
 _PROTOTYPES = {
     "begin": (c_void_p, c_char_p, c_void_p),
-    "next": (c_bool, c_void_p),
+    "python_next": (c_bool, c_void_p),
     "end": (c_int, c_void_p),
+    "verdict_rank": (c_int, c_int),
     "message": (c_char_p,),
     "gauge_add": (c_char_p, c_void_p),
     "gauge_remove": (c_char_p, c_char_p),
@@ -88,7 +90,7 @@ _PROTOTYPES = {
     "python_explain": (None, c_void_p, c_char_p),
     "python_excuse": (None, c_void_p),
     "python_set_exit_status": (None, c_int),
-    "python_advice": (c_int, c_void_p),
+    "python_occasion": (c_int, c_void_p),
     "python_clear_at_lines": (None, c_void_p),
     "python_watch_containers": (None, c_void_p, c_void_p, c_void_p, c_size_t),
     "python_forget_containers": (None, c_void_p),
@@ -98,7 +100,7 @@ _PROTOTYPES = {
     "python_blame_gauge": (None, c_void_p, c_char_p, c_size_t, c_double, c_double, c_void_p),
     "python_offer_cupti": (None, c_char_p),
     "python_uses_device": (c_bool, c_int),
-    "python_on_conviction": (None, c_void_p, Callback),
+    "python_stop": (None, c_void_p, Callback),
     "python_know_types": (c_bool, c_void_p, c_size_t),
     "python_site_bytes": (ctypes.c_int64, c_void_p, c_size_t),
     "python_weigh": (ctypes.c_int64, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),

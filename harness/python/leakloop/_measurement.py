@@ -10,7 +10,7 @@ from leakloop._error import VERDICTS, LeakError
 from leakloop._gauges import Gauges
 from leakloop._holders import autograd, find_holders
 from leakloop._holders.facts import LoopFacts
-from leakloop._noise import START_UP, Noise
+from leakloop._noise import Noise
 from leakloop._options import Options
 from leakloop._ranks import Ballot, rank_labels
 from leakloop._register import register
@@ -53,7 +53,6 @@ class Measurement:
             if not self._run:
                 raise MemoryError("leakloop has no memory for its records")
             self._surroundings = surroundings.pop_all()
-        library.leakloop_python_on_conviction(self._run, self._on_conviction)
         self._prove_sight()
 
     def _prove_sight(self) -> None:
@@ -83,14 +82,17 @@ class Measurement:
         """Returns whether to run the operation once more."""
         if self._settle:
             self._settle()
-        if self._noise.iterations == START_UP:
+        occasion = self._library.leakloop_python_occasion(self._run)
+        if occasion & _library.AFTER_START_UP:
             self._library.leakloop_python_watch_containers(
                 self._run, id(self._landmark), _CONTAINER_TYPES, len(_CONTAINERS)
             )
-        self._noise.clear(self._library.leakloop_python_advice(self._run))
+        self._noise.clear(occasion)
         self._gauges.read()
 
-        self._is_over = not self._library.leakloop_next(self._run)
+        self._is_over = not self._library.leakloop_python_next(self._run)
+        if self._is_over:
+            self._library.leakloop_python_stop(self._run, self._on_conviction)
         interruption = self._interruption or (self._ballot and self._ballot.interruption)
         if interruption:
             raise interruption

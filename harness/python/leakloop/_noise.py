@@ -12,26 +12,12 @@ import sys
 from collections.abc import Iterator
 
 from leakloop._error import LeakError
-from leakloop._library import (
-    ADVICE_GROWING,
-    ADVICE_SHORT_LOOP,
-    ADVICE_VERDICT_NEAR,
-    ADVICE_WINDOW_ENDS,
-)
+from leakloop._library import GROWING, REHEARSAL, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS
 from leakloop._line_hook import LineHook
 from leakloop._text_files import TextFiles
 
 # With more unfrozen objects than this, a leak of objects would make each collection slower.
 _CROWD = 2000
-
-# After these iterations, what lazy imports and first calls have made is frozen too. Both come
-# before any sample that is judged flat.
-START_UP = 16
-_START_UP_ENDS = (1, START_UP)
-
-# Tracing gives each function a table of lines for good. One traced iteration at the start keeps
-# that step out of the series later. Given time it is not the first, which may compile for long.
-_REHEARSAL = 2
 
 # Once frozen objects have died, so many windows in a row must show that no more do.
 _THAWS_AFTER_A_FIND = 3
@@ -71,19 +57,20 @@ class Noise:
     def iterations(self) -> int:
         return self._iterations.value
 
-    def clear(self, advice: int) -> None:
+    def clear(self, occasion: int) -> None:
         self._iterations.value += 1
-        if advice & ADVICE_GROWING and not self._is_blaming:
+        if occasion & GROWING and not self._is_blaming:
             self._is_blaming = True
-            advice |= ADVICE_VERDICT_NEAR  # The sooner a frozen ring is found, the less it bends.
-        if self.iterations in _START_UP_ENDS or advice & ADVICE_VERDICT_NEAR:
+            occasion |= VERDICT_NEAR  # The sooner a frozen ring is found, the less it bends.
+        if occasion & (START_UP_ENDS | VERDICT_NEAR):
             self._text_files.find_more()
-        rehearsal = 0 if advice & ADVICE_SHORT_LOOP else _REHEARSAL
-        self._set_line_hook(self._is_blaming or self.iterations == rehearsal)
+        # Tracing gives each function a table of lines for good. One traced iteration at the start
+        # keeps that step out of the series later.
+        self._set_line_hook(self._is_blaming or bool(occasion & REHEARSAL))
 
         _clear_type_cache()
         if self._collects:
-            self._collect(advice)
+            self._collect(occasion)
         else:
             self._clear_free_lists()
         if self._line_hook and self._is_blaming:
@@ -96,19 +83,17 @@ class Noise:
             self._line_hook.close()
             self._line_hook = None
 
-    def _collect(self, advice: int) -> None:
-        # Not later: from 3.14 a number that has been used stays behind in a free list.
-        start_up_ends = self.iterations in _START_UP_ENDS
+    def _collect(self, occasion: int) -> None:
         gc.collect()
         if not self._may_freeze:
             return
-        if advice & ADVICE_VERDICT_NEAR or (self._thaws_owed and advice & ADVICE_WINDOW_ENDS):
+        if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
             gc.unfreeze()
             self._thaws_owed = _THAWS_AFTER_A_FIND if gc.collect() else max(0, self._thaws_owed - 1)
             gc.freeze()
-        elif start_up_ends or (self._is_crowded and not self._thaws_owed):
+        elif occasion & START_UP_ENDS or (self._is_crowded and not self._thaws_owed):
             gc.freeze()
-        elif advice & ADVICE_GROWING and advice & ADVICE_WINDOW_ENDS:
+        elif occasion & GROWING and occasion & WINDOW_ENDS:
             self._is_crowded = len(gc.get_objects()) > _CROWD
 
     def _clear_free_lists(self) -> None:

@@ -70,7 +70,7 @@ class _Search:
             sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))
             explained = sum(site.bytes_per_iteration for site in sites)
             if self._is_whole or explained >= _NEARLY_ALL * growth:
-                for site in sites:
+                for site in sorted(sites, key=lambda each: -each.bytes_per_iteration):
                     self._blame(pool, site)
                 del growths[pool]
 

@@ -1,0 +1,9 @@
+#ifndef LEAKLOOP_DRIVERS_PYTHON_CONTAINERS_H
+#define LEAKLOOP_DRIVERS_PYTHON_CONTAINERS_H
+
+#include <leakloop.h>
+
+/* For each look. The length of the longest watched container that has grown all along, or 0. */
+int64_t containers_longest_filling(const leakloop_run *run);
+
+#endif

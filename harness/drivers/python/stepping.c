@@ -1,0 +1,45 @@
+/* Takes the place of leakloop_next() for the Python package, which has work of its own between the
+ * steps of that call. */
+#include "base/own_work.h"
+#include "drivers/loop.h"
+#include "drivers/python/binding.h"
+#include "drivers/python/containers.h"
+
+unsigned leakloop_python_occasion(const leakloop_run *run) {
+    static int64_t steps_before;
+    const books *books = &run->measurement.outcome.books;
+    int64_t steps = 0;
+    suspicion suspicion = SUSPICION_NONE;
+    for (const account *each = books->accounts; each < books->accounts + books->account_count;
+         each++) {
+        int64_t taken =
+            account_is_judged(each) ? dossier_steps_to_cap(&each->dossier, each->level) : 0;
+        steps = taken > steps ? taken : steps;
+        suspicion = each->dossier.suspicion > suspicion ? each->dossier.suspicion : suspicion;
+    }
+    unsigned for_cap = steps > steps_before ? OCCASION_VERDICT_NEAR : 0;
+    steps_before = steps;
+    return plan_occasion(&books->plan, run->measurement.samples_taken, suspicion) | for_cap;
+}
+
+bool leakloop_python_next(leakloop_run *run) {
+    if (!loop_sample(run)) {
+        return false;
+    }
+    if (measurement_is_at_look(&run->measurement)) {
+        run->measurement.filling_container = containers_longest_filling(run);
+    }
+    return loop_judge(run);
+}
+
+void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void)) {
+    if (measurement_is_forked_copy(&run->measurement)) {
+        return;
+    }
+    caller_state state = measurement_enter();
+    if (run->measurement.outcome.findings) {
+        find_holders();
+    }
+    measurement_stop(&run->measurement);
+    measurement_leave(state);
+}

@@ -1,0 +1,38 @@
+/* The mmap meter. */
+#include "base/files.h"
+#include "base/loaded.h"
+#include "hooks/mappings.h"
+#include "meters/faults.h"
+#include "meters/guarded.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static bool sees_planted_mapping(void) {
+    __typeof__(&mmap) acquire = program_definition("mmap");
+    __typeof__(&munmap) release = program_definition("munmap");
+    int64_t page = getpagesize(), before = mappings_bytes_here();
+    unsigned depth = own_work_suspend();
+    void *planted = acquire(NULL, (size_t)page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int64_t during = mappings_bytes_here();
+    if (planted != MAP_FAILED) {
+        release(planted, (size_t)page);
+    }
+    own_work_resume(depth);
+    return during == before + page && mappings_bytes_here() == before;
+}
+
+static meter_state mmap_start(const meter *meter, meter_setup *setup) {
+    if (!sees_planted_mapping()) {
+        explain_bypass("mmap", "mmap", setup->explanation);
+        return METER_BLIND;
+    }
+    guarded_set_loop(meter, true);
+    uint64_t most_mappings = 65530; /* the kernel's default */
+    file_read_number("/proc/sys/vm/max_map_count", 0, &most_mappings);
+    setup->cap = (amount){setup->byte_cap, (int64_t)most_mappings / 4};
+    return METER_MEASURING;
+}
+
+const meter mmap_meter = {
+    .name = "mmap", .unit = LEAKLOOP_BYTES, .start = mmap_start, GUARDED_METER(mapping_totals)};

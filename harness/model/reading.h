@@ -1,0 +1,23 @@
+#ifndef LEAKLOOP_MODEL_READING_H
+#define LEAKLOOP_MODEL_READING_H
+
+#include "base/amount.h"
+
+#include <stdbool.h>
+
+#define NO_MEMORY_FOR_RECORDS                                                                      \
+    "there is no memory left for its records. Lower the growth cap or raise `ulimit -v`"
+
+/* A judged meter counts from the start of the loop. */
+typedef struct reading {
+    amount held;       /* acquired in the loop and still held, unless suppressed */
+    amount released;   /* held before the loop and released since */
+    amount old;        /* the part of `held` that has reached OLD_AGE */
+    int64_t peak;      /* the highest size since the last reading, where known */
+    int64_t refused;   /* the smallest request that has failed for lack of memory, or 0 */
+    int64_t room;      /* how far it could grow on a device, or 0 for the host */
+    bool exhausted;    /* the resource has run out */
+    const char *fault; /* the meter has lost count; says why */
+} reading;
+
+#endif

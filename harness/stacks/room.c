@@ -1,0 +1,73 @@
+#include "stacks/room.h"
+
+#include "base/own_work.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+/* libdw alone puts 150 KiB on the stack to read one table of lines. */
+enum { ROOM_NEEDED = 1 << 20, HELPERS_STACK = 8 << 20 };
+
+extern __attribute__((weak)) void __lsan_disable(void);
+extern __attribute__((weak)) void __lsan_enable(void);
+
+static THREAD_LOCAL bool is_helper;
+
+static bool has_room(void) {
+    static THREAD_LOCAL void *lowest;
+    static THREAD_LOCAL size_t size;
+    pthread_attr_t attributes;
+    if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return left >= ROOM_NEEDED && left < size;
+}
+
+typedef struct errand {
+    void (*work)(void *context);
+    void *context;
+} errand;
+
+/* What libdw keeps is reachable only from our own pages, where LeakSanitizer does not look. */
+static void work_unseen(const errand *errand) {
+    if (__lsan_disable) {
+        __lsan_disable();
+    }
+    errand->work(errand->context);
+    if (__lsan_enable) {
+        __lsan_enable();
+    }
+}
+
+static void *help(void *errand) {
+    is_helper = true;
+    work_unseen(errand);
+    return NULL;
+}
+
+/* A stack of our own on this thread would mislead a signal handler that inspects it. */
+static bool call_on_helper(errand *errand) {
+    pthread_t helper;
+    pthread_attr_t attributes;
+    sigset_t all, programs;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, HELPERS_STACK);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &programs);
+    bool started = pthread_create(&helper, &attributes, help, errand) == 0;
+    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    pthread_attr_destroy(&attributes);
+    return started && pthread_join(helper, NULL) == 0;
+}
+
+void call_with_room(void (*work)(void *context), void *context) {
+    errand errand = {work, context};
+    /* At exit LeakSanitizer can misread the thread-local storage of a library that was loaded late,
+     * and crash. On a helper, libdw's is gone by then. */
+    bool fits = is_helper || has_room(), stays = is_helper || (fits && !__lsan_disable);
+    if (stays || (!call_on_helper(&errand) && fits)) {
+        work_unseen(&errand);
+    }
+}

@@ -1,0 +1,23 @@
+/* How fast a convicted meter grows, and which stacks are to blame. */
+#ifndef LEAKLOOP_VERDICT_ATTRIBUTION_H
+#define LEAKLOOP_VERDICT_ATTRIBUTION_H
+
+#include "verdict/dossier.h"
+
+enum { MAX_SITES = 32 };
+
+typedef struct share {
+    double growth[FIELDS];
+    const trail *trail;
+} share;
+
+typedef struct attribution {
+    double growth[FIELDS];   /* per iteration */
+    share shares[MAX_SITES]; /* the fastest first */
+    size_t count;
+} attribution;
+
+void attribute(attribution *attribution, const dossier *dossier, const plan *plan,
+               uint64_t iterations);
+
+#endif

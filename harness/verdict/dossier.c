@@ -1,0 +1,60 @@
+#include "verdict/dossier.h"
+
+enum { STEPS_TO_CAP = 8 };
+
+void dossier_open(dossier *dossier, const plan *plan) {
+    series_init(&dossier->evidence.net, plan_bucket_width(plan));
+    series_init(&dossier->evidence.released, plan_bucket_width(plan));
+    series_init(&dossier->evidence.old, plan_bucket_width(plan));
+    dossier->evidence.old.first = OLD_AGE * plan->stretch;
+}
+
+/* A leak that has taken all there is stops growing, and would look like a full buffer. A request
+ * for more than the loop has gained would have failed in any case. */
+static bool has_run_out(const dossier *dossier, int64_t level, const reading *reading) {
+    int64_t host_cap = dossier->default_cap ? dossier->default_cap : dossier->cap.size;
+    return (reading->refused > 0 && reading->refused <= level && level >= host_cap / 2) ||
+           (reading->exhausted && level > 0);
+}
+
+/* Returns whether the cap is near. */
+static bool watch_cap(dossier *dossier, amount level, const reading *reading) {
+    if (dossier->default_cap) {
+        dossier->cap.size = cap_for_room(dossier->default_cap, reading->room);
+    }
+    const int64_t levels[FIELDS] = {level.size, level.count};
+    const int64_t caps[FIELDS] = {dossier->cap.size, dossier->cap.count};
+    bool is_near = false;
+    for (field f = 0; f < FIELDS; f++) {
+        climb_add(&dossier->climbs[f], levels[f]);
+        dossier->capped |= climb_reaches(&dossier->climbs[f], caps[f]);
+        is_near |= climb_nears(&dossier->climbs[f], caps[f]);
+    }
+    dossier->capped |= has_run_out(dossier, level.size, reading);
+    return is_near;
+}
+
+suspicion dossier_add(dossier *dossier, const plan *plan, uint64_t iterations,
+                      const reading *reading, amount suppressed) {
+    amount net = amount_minus(reading->held, reading->released);
+    if (iterations > plan->warmup) {
+        series_add(&dossier->evidence.net, net);
+        series_add(&dossier->evidence.released, reading->released);
+        if (dossier->knows_age) {
+            series_add(&dossier->evidence.old, amount_minus(reading->old, reading->released));
+        }
+    }
+    /* Suppressed growth fills the machine just the same. */
+    return watch_cap(dossier, amount_plus(net, suppressed), reading) ? SUSPICION_GROWTH
+                                                                     : SUSPICION_NONE;
+}
+
+static int64_t steps_of(int64_t level, int64_t cap) {
+    return cap >= STEPS_TO_CAP ? level / (cap / STEPS_TO_CAP) : 0;
+}
+
+int64_t dossier_steps_to_cap(const dossier *dossier, int64_t level) {
+    int64_t by_size = steps_of(level, dossier->cap.size);
+    int64_t by_count = steps_of(dossier->climbs[FIELD_COUNT].top, dossier->cap.count);
+    return by_size > by_count ? by_size : by_count;
+}

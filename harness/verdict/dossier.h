@@ -1,0 +1,43 @@
+/* All that a loop has seen of one meter, in the form in which it is judged. */
+#ifndef LEAKLOOP_VERDICT_DOSSIER_H
+#define LEAKLOOP_VERDICT_DOSSIER_H
+
+#include "model/reading.h"
+#include "verdict/cap.h"
+#include "verdict/rule.h"
+
+/* One call stack. */
+typedef struct trail {
+    struct trail *next;
+    const void *stack;
+    const void *twin_of; /* the stack whose regrown blocks this one counts again, or NULL */
+    part *part;          /* NULL until the stack holds something at a sample */
+    uint64_t held_since; /* the first iteration after which it did; 0 until then */
+    amount held;         /* at the last sample, whether suppressed or not */
+} trail;
+
+typedef struct dossier {
+    evidence evidence;
+    trail *trails;
+    bool counts_bytes, knows_age;
+    bool can_blame;      /* stacks can be taken for it */
+    suspicion suspicion; /* how eagerly they are */
+    amount cap;
+    int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
+    climb climbs[FIELDS];
+    bool capped;
+} dossier;
+
+/* `dossier` starts zeroed, but for what it says of the meter. */
+void dossier_open(dossier *dossier, const plan *plan);
+
+/* Takes the reading after so many iterations. Call once the parts have had their samples. Returns
+ * the suspicion that the way to the cap calls for. */
+suspicion dossier_add(dossier *dossier, const plan *plan, uint64_t iterations,
+                      const reading *reading, amount suppressed);
+
+/* How many eighths of the way to its cap the meter has come. Garbage must not carry it there, so
+ * that is collected at each. */
+int64_t dossier_steps_to_cap(const dossier *dossier, int64_t level);
+
+#endif
