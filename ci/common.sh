@@ -32,7 +32,6 @@ is_present() {
     libopenblas-dev) has_library openblas ;;
     ocl-icd-opencl-dev) has_library OpenCL ;;
     pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null ;;
-    libunwind8) PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep 'libunwind\.so\.8' >/dev/null ;;
     libclang-rt-dev) links_with clang -fsanitize=address ;;
     *) has_program "$1" ;;
     esac
@@ -98,7 +97,7 @@ install_pytorch() {
 }
 
 BUILD_PACKAGES=(gcc g++ pkg-config ninja-build python3 patch check libdw-dev libjansson-dev
-    libsqlite3-dev libopenblas-dev libunwind8 ocl-icd-opencl-dev pocl-opencl-icd)
+    libsqlite3-dev libopenblas-dev ocl-icd-opencl-dev pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind git cmake libgtest-dev libxml2-utils
     libgmock-dev man-db chromium)
 

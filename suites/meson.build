@@ -9,6 +9,7 @@ subdir('adoption')
 subdir('holders')
 subdir('python')
 subdir('reports')
+subdir('structure')
 if build_engine
   subdir('engine')
   subdir('leaks')

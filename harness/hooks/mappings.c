@@ -59,8 +59,7 @@ static void record(range gone, uint64_t began, range added) {
     added.number = next_number++;
     /* The new range replaces whatever was there, by MAP_FIXED or because it has just been unmapped.
      */
-    if (!strike_out(gone, began) ||
-        !strike_out(added, added.number) ||
+    if (!strike_out(gone, began) || !strike_out(added, added.number) ||
         !ranges_add(&mapped, added, observe)) {
         mapping_totals.totals.lost_count = is_incomplete = true;
     }

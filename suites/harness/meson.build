@@ -15,19 +15,24 @@ if get_option('b_sanitize') != 'none'
   harness_test_env += {'CK_EXCLUDE_TAGS': 'unsanitized'}
 endif
 
-foreach name : ['parsing', 'verdict']
+unit_tests = {'decision': [], 'parsing': [], 'ranges': '../../harness/hooks/ranges.c', 'verdict': []}
+foreach name, sources : unit_tests
   program = executable(
     'test_' + name,
     'test_' + name + '.c',
+    sources,
     dependencies: [harness_core_dep, suite_dep, jansson_dep],
   )
   test(name, program, suite: 'units', timeout: 600)
 endforeach
 
 plugin = shared_module('plugin', 'support/plugin.c')
+starting_plugin = shared_module('starting_plugin', 'support/starting_plugin.c',
+                                dependencies: threads_dep)
 loop_tests = {
   'blame': 'test_blame.c',
   'check_macro': 'test_check_macro.c',
+  'harm': 'test_harm.c',
   'heap': 'test_heap.c',
   'loop': 'test_loop.c',
   'mappings': 'test_mappings.c',
@@ -38,19 +43,23 @@ loop_tests = {
 if have_cpp
   loop_tests += {'cpp': 'test_cpp.cc'}
 endif
+plugin_paths = [
+  '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
+  '-DSTARTING_PLUGIN_PATH="@0@"'.format(starting_plugin.full_path()),
+]
 foreach name, source : loop_tests
   program = executable(
     'test_' + name,
     source,
-    c_args: '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
+    c_args: plugin_paths,
     dependencies: harness_support_dep,
     export_dynamic: true,
   )
   test(
     name,
     program,
-    depends: plugin,
-    suite: name == 'stress' ? 'stress' : 'harness',
+    depends: [plugin, starting_plugin],
+    suite: name in ['harm', 'stress'] ? 'stress' : 'harness',
     env: harness_test_env,
     timeout: 600,
   )

@@ -216,25 +216,6 @@ START_TEST(a_stack_is_taken_where_there_is_little_room) {
 }
 END_TEST
 
-START_TEST(files_that_take_the_unwinders_numbers_are_left_alone) {
-    enum { FILES = 12 };
-    int first = dup(STDERR_FILENO);
-    close(first);
-
-    run_loop(starts_worker, WITH(.iterations = 32));
-    for (int fd = first; fd < first + FILES; fd++) {
-        close(fd);
-        ck_assert_int_eq(open("/dev/zero", O_RDWR), fd);
-    }
-    json_t *result = run_loop(starts_worker, WITH(.iterations = 32));
-    ck_assert_ptr_nonnull(frame_in(at(result, "findings.0.sites.0"), "on_worker"));
-    for (int fd = first; fd < first + FILES; fd++) {
-        struct stat status;
-        ck_assert(fstat(fd, &status) == 0 && S_ISCHR(status.st_mode));
-    }
-}
-END_TEST
-
 START_TEST(suppressed_growth_is_counted_and_the_rest_is_judged) {
     const char *path = write_scratch_file("known.supp", "leak:unused\nleak:^inlined_leak$\n");
     json_t *result = run_loop(two_leaks, WITH(.suppressions = path));
@@ -286,8 +267,7 @@ int main(void) {
     tcase_add_loop_test(tests, files_and_modules_match_too_but_never_lift_the_cap, 0, 2);
     tcase_add_test(tests, an_occasional_site_is_part_of_the_rate_and_of_the_allowance);
     tests = add_loop_case(suite, "unwinder");
-    tcase_set_tags(tests, "unsanitized"); /* Under a checker it stays on the caller's stack. */
+    tcase_set_tags(tests, "unsanitized"); /* A checker's own malloc needs more room. */
     tcase_add_test(tests, a_stack_is_taken_where_there_is_little_room);
-    tcase_add_test(tests, files_that_take_the_unwinders_numbers_are_left_alone);
     return suite_run(suite);
 }

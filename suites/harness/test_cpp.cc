@@ -143,6 +143,29 @@ START_TEST(a_failed_new_calls_the_handler_and_throws) {
 }
 END_TEST
 
+extern "C" void __register_frame(void *table);
+
+// libgcc sorts such tables at the next throw, and calls malloc under the lock that unwinding takes.
+START_TEST(a_jit_may_register_frames_and_throw) {
+    // One common entry, and one for a function of 16 bytes at 0x1000.
+    static const unsigned char common[24] = {20, 0, 0,    0,  0, 0, 0,    0, 1, 'z',  'R',
+                                             0,  1, 0x78, 16, 1, 0, 0x0c, 7, 8, 0x90, 1};
+    static const uint32_t function[9] = {28, sizeof common + 4, 0x1000, 0, 16};
+    leakloop_run *run = leakloop_begin("jit", nullptr);
+    while (leakloop_next(run)) {
+        auto *table = static_cast<char *>(calloc(1, sizeof common + sizeof function));
+        memcpy(table, common, sizeof common);
+        memcpy(table + sizeof common, function, sizeof function);
+        __register_frame(table);
+        try {
+            throw std::bad_alloc();
+        } catch (const std::bad_alloc &) {
+        }
+    }
+    ck_assert_int_eq(leakloop_end(run), LEAKLOOP_LEAK);
+}
+END_TEST
+
 int main() {
     Suite *suite = suite_create("cpp");
     TCase *tests = add_loop_case(suite, "cpp");
@@ -151,6 +174,7 @@ int main() {
     tcase_add_test(tests, every_operator_new_counts);
     tcase_add_test(tests, an_exception_passes_through_and_spares_the_next_loop);
     tcase_add_test(tests, a_break_throws);
+    tcase_add_test(tests, a_jit_may_register_frames_and_throw);
     tests = add_loop_case(suite, "failure");
     tcase_set_tags(tests, "unsanitized"); // Their operator new aborts instead.
     tcase_add_test(tests, a_failed_new_calls_the_handler_and_throws);

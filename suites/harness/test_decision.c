@@ -1,0 +1,158 @@
+/* The verdict on whole dossiers: with parts, old blocks and blocks from before the loop. */
+#include "suite.h"
+#include "verdict/ranks.h"
+
+typedef amount level(int64_t i);
+
+static amount blocks(int64_t count, int64_t size) { return (amount){count * size, count}; }
+static int64_t at_most(int64_t i, int64_t most) { return i < most ? i : most; }
+
+static amount nothing(int64_t i) { return blocks(0, i); }
+static amount leak(int64_t i) { return blocks(i, 16); }
+static amount fast_leak(int64_t i) { return blocks(i, 400); }
+static amount twice_as_fast(int64_t i) { return blocks(2 * i, 400); }
+static amount ring(int64_t i) { return blocks(at_most(i, 500), 64); }
+static amount sawtooth(int64_t i) { return blocks(i % 70, 4096); }
+static amount shrinking_store(int64_t i) { return blocks(LAST_LOOK - i, 16); }
+static amount creeping_block(int64_t i) { return (amount){100 + i, 1}; }
+
+static amount batch(int64_t i) {
+    uint64_t hash = (uint64_t)i * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15U;
+    return (amount){1000 + (int64_t)(hash >> 36), 1 + (int64_t)(hash >> 20 & 0xfffff)};
+}
+
+static amount doubling_block(int64_t i) {
+    int64_t capacity = 1;
+    while (capacity < i) {
+        capacity *= 2;
+    }
+    return (amount){8 * capacity, 1};
+}
+
+static amount old_part_of_leak(int64_t i) { return leak(i > OLD_AGE ? i - OLD_AGE : 0); }
+
+enum { MOST_PARTS = 3 };
+
+/* The total is the sum of the parts. */
+typedef struct scene {
+    level *parts[MOST_PARTS], *released, *old;
+    bool hides_parts;
+    standing standing;
+    int blamed; /* the one part that is, plus one */
+    double growth;
+} scene;
+
+static dossier seen;
+static part parts[MOST_PARTS];
+static trail trails[MOST_PARTS];
+static hearing heard;
+static uint64_t iterations;
+
+static void sample(const scene *scene, const plan *plan) {
+    int64_t i = (int64_t)++iterations;
+    reading reading = {.released = (scene->released ? scene->released : nothing)(i),
+                       .old = (scene->old ? scene->old : nothing)(i)};
+    for (size_t k = 0; k < MOST_PARTS && scene->parts[k]; k++) {
+        trails[k].held = scene->parts[k](i);
+        series_add(&parts[k].live, trails[k].held);
+        reading.held = amount_plus(reading.held, trails[k].held);
+    }
+    dossier_add(&seen, plan, iterations, &reading, (amount){0, 0});
+}
+
+static standing play(const scene *scene, plan plan) {
+    seen = (dossier){.counts_bytes = true, .knows_age = scene->old};
+    dossier_open(&seen, &plan);
+    for (size_t k = 0; k < MOST_PARTS && scene->parts[k]; k++) {
+        parts[k] = (part){.next = seen.evidence.parts};
+        series_init(&parts[k].live, plan_bucket_width(&plan));
+        trails[k] =
+            (trail){.next = seen.trails, .stack = &parts[k], .part = &parts[k], .held_since = 1};
+        seen.evidence.parts = scene->hides_parts ? NULL : &parts[k];
+        seen.trails = scene->hides_parts ? NULL : &trails[k];
+    }
+    iterations = 0;
+    do {
+        for (uint64_t look = plan_next_look(&plan, iterations); iterations < look;) {
+            sample(scene, &plan);
+        }
+        hear(&heard, &seen, &plan, iterations);
+    } while (heard.standing == UNDECIDED && !plan_is_over(&plan, iterations));
+    return heard.standing;
+}
+
+static const plan adaptive = {.stretch = 1};
+
+static const scene scenes[] = {
+    /* Parts show what the total hides, and only the one that keeps growing is blamed. */
+    {{leak, ring, sawtooth}, .standing = CONVICTED, 1, 16},
+    {{batch, creeping_block}, .standing = CONVICTED, 2, 1},
+    {{batch, creeping_block}, .hides_parts = true, .standing = BOUNDED},
+    {{ring, doubling_block}, .standing = CONVICTED, 2, 8},
+    {{ring, sawtooth}, .standing = FLAT},
+    /* A part that only takes over from another is no leak. */
+    {{leak, shrinking_store}, .standing = FLAT},
+    /* Old blocks are free of batches. */
+    {{batch, leak}, .old = old_part_of_leak, .hides_parts = true, .standing = CONVICTED, 0, 16},
+    {{batch, leak}, .hides_parts = true, .standing = BOUNDED},
+    {{batch}, .old = nothing, .standing = BOUNDED},
+    /* Refilling a ring from before the loop is no leak, and hides none. */
+    {{fast_leak}, .released = fast_leak, .standing = BOUNDED},
+    {{fast_leak, leak}, .released = fast_leak, .standing = CONVICTED, 2, 16},
+    /* Nor does using up a store, which by itself is clean. */
+    {{fast_leak}, .released = twice_as_fast, .standing = UNDECIDED},
+    {{nothing}, .released = twice_as_fast, .standing = BOUNDED},
+};
+
+START_TEST(each_scene_has_its_standing_its_rate_and_its_culprit) {
+    const scene *scene = &scenes[_i];
+    ck_assert_int_eq(play(scene, adaptive), scene->standing);
+    if (scene->standing == CONVICTED) {
+        ck_assert_double_eq_tol(heard.attribution.growth[FIELD_SIZE], scene->growth,
+                                0.05 * scene->growth);
+        ck_assert_uint_eq(heard.attribution.count, scene->blamed > 0);
+        ck_assert(!scene->blamed ||
+                  heard.attribution.shares[0].trail == &trails[scene->blamed - 1]);
+    }
+}
+END_TEST
+
+START_TEST(an_allowance_covers_its_own_rate_and_no_more) {
+    plan allowing = {.stretch = 1, .allowed_growth = 16};
+    ck_assert_int_eq(play(&(scene){.parts = {leak}}, allowing), ALLOWED);
+    ck_assert_int_eq(play(&(scene){.parts = {leak, creeping_block}}, allowing), CONVICTED);
+}
+END_TEST
+
+START_TEST(a_filling_container_puts_a_clean_verdict_off) {
+    ck_assert_str_eq(decide_on_look(FLAT, false, &adaptive, FIRST_LOOK).reason, "flat");
+    ck_assert_ptr_null(decide_on_look(FLAT, true, &adaptive, FIRST_LOOK).reason);
+    ck_assert_str_eq(decide_on_look(FLAT, true, &adaptive, LAST_LOOK).reason, "unsettled");
+}
+END_TEST
+
+START_TEST(ranks_stop_together) {
+    decision clean = {LEAKLOOP_CLEAN, "flat"}, capped = {LEAKLOOP_LEAK, "cap"}, open = {0};
+    ranks healthy = {0}, leaking = {0};
+    int may_stop = ranks_vote(&healthy, clean, true, true),
+        go_on = ranks_vote(&leaking, open, true, true);
+    ck_assert_int_gt(go_on, may_stop);
+    ck_assert_ptr_null(ranks_heed(&healthy, clean, go_on).reason);
+    int must_stop = ranks_vote(&leaking, capped, false, false);
+    ck_assert_int_gt(must_stop, ranks_vote(&healthy, open, false, false));
+    ck_assert_str_eq(ranks_heed(&healthy, open, must_stop).reason, "flat");
+    ck_assert_str_eq(ranks_heed(&leaking, capped, must_stop).reason, "cap");
+    ck_assert_int_eq(ranks_heed(&healthy, open, -1).verdict, LEAKLOOP_ERROR);
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("decision");
+    TCase *tests = suite_add_patient_case(suite, "decision");
+    add_table_test(tests, each_scene_has_its_standing_its_rate_and_its_culprit, scenes);
+    tcase_add_test(tests, an_allowance_covers_its_own_rate_and_no_more);
+    tcase_add_test(tests, a_filling_container_puts_a_clean_verdict_off);
+    tcase_add_test(tests, ranks_stop_together);
+    return suite_run(suite);
+}
