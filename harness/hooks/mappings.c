@@ -26,7 +26,6 @@ static THREAD_LOCAL int64_t bytes_mapped_here;
 
 static void observe(const range *range, int sign) {
     amount change = {sign * (int64_t)(range->end - range->start), sign};
-    bytes_mapped_here += change.size;
     holdings_count(&mapping_totals.totals, range->origin, change);
 }
 
@@ -55,6 +54,7 @@ static range new_range(const void *address, size_t length, const void *caller) {
 
 /* Either range may be empty. `began` is `next_number` from before the system call. */
 static void record(range gone, uint64_t began, range added) {
+    bytes_mapped_here += (int64_t)(added.end - added.start) - (int64_t)(gone.end - gone.start);
     lock_take(&mapping_totals.guard);
     added.number = next_number++;
     /* The new range replaces whatever was there, by MAP_FIXED or because it has just been unmapped.
