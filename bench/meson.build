@@ -8,7 +8,7 @@ if get_option('b_sanitize') == 'none' and cc.has_link_argument('-fsanitize=leak'
 endif
 
 bench_programs = []
-foreach workload : ['alloc_storm', 'mlp_step', 'empty']
+foreach workload : ['alloc_storm', 'map_storm', 'mlp_step', 'empty']
   foreach variant, settings : bench_variants
     bench_programs += executable(
       workload + '-' + variant,

@@ -58,7 +58,7 @@ interposers = static_library(
   'hooks/next.c',
   'hooks/thread_start.c',
   include_directories: harness_include,
-  c_args: ['-fno-builtin', '-fno-semantic-interposition', library_args],
+  c_args: ['-fno-builtin', '-fno-semantic-interposition', '-falign-functions=64', library_args],
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'optimization=2'],
 )

@@ -27,7 +27,8 @@ EXPORT void sdallocx(void *block, size_t size, int flags);
     X(rallocx)                                                                                     \
     X(xallocx)                                                                                     \
     X(dallocx)                                                                                     \
-    X(sdallocx) X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np)          \
+    X(sdallocx)                                                                                    \
+    X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np)                      \
         X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
             X(wait4) X(waitid) X(mmap) X(munmap) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
                 X(posix_memalign) X(realloc) X(calloc) X(free) X(malloc)
@@ -38,17 +39,18 @@ EXPORT void sdallocx(void *block, size_t size, int flags);
     X(_Znam, 0)                                                                                    \
     X(_ZnwmRKSt9nothrow_t, 0)                                                                      \
     X(_ZnamRKSt9nothrow_t, 0)                                                                      \
-    X(_ZnwmSt11align_val_t, second) X(_ZnamSt11align_val_t, second)                                \
-        X(_ZnwmSt11align_val_tRKSt9nothrow_t, second)                                              \
-            X(_ZnamSt11align_val_tRKSt9nothrow_t, second)
+    X(_ZnwmSt11align_val_t, second)                                                                \
+    X(_ZnamSt11align_val_t, second) X(_ZnwmSt11align_val_tRKSt9nothrow_t, second)                  \
+        X(_ZnamSt11align_val_tRKSt9nothrow_t, second)
 
 #define DELETE_OPERATORS(X)                                                                        \
     X(_ZdlPv, 0)                                                                                   \
     X(_ZdaPv, 0)                                                                                   \
     X(_ZdlPvm, 0)                                                                                  \
     X(_ZdaPvm, 0)                                                                                  \
-    X(_ZdlPvRKSt9nothrow_t, 0) X(_ZdaPvRKSt9nothrow_t, 0) X(_ZdlPvSt11align_val_t, 0)              \
-        X(_ZdaPvSt11align_val_t, 0) X(_ZdlPvmSt11align_val_t, 0) X(_ZdaPvmSt11align_val_t, 0)      \
+    X(_ZdlPvRKSt9nothrow_t, 0)                                                                     \
+    X(_ZdaPvRKSt9nothrow_t, 0) X(_ZdlPvSt11align_val_t, 0) X(_ZdaPvSt11align_val_t, 0)             \
+        X(_ZdlPvmSt11align_val_t, 0) X(_ZdaPvmSt11align_val_t, 0)                                  \
             X(_ZdlPvSt11align_val_tRKSt9nothrow_t, 0) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
 
 /* Every operator takes up to three words, and ignores any that are passed beyond its own. */

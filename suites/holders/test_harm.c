@@ -213,9 +213,9 @@ END_TEST
 
 int main(void) {
     Suite *suite = suite_create("holders do no harm");
-    TCase *tests = add_holder_case(suite, "harm");
+    tcase_add_test(add_holder_case(suite, "calls"), no_write_is_cut_short);
+    TCase *tests = add_holder_case(suite, "copy");
     tcase_set_tags(tests, "unsanitized");
-    tcase_add_test(tests, no_write_is_cut_short);
     tcase_add_test(tests, the_copy_is_not_heard_of_and_leaves_nothing);
     tcase_add_test(tests, the_copy_keeps_no_pipe_open_and_dies_with_the_program);
     tcase_add_test(tests, no_copy_is_made_for_a_holder_or_beside_sleeping_threads);

@@ -75,8 +75,9 @@ ALWAYS_INLINE void blocks_add(void *block, size_t size, const void *return_addre
     blocks_add_slowly(block, size, return_address, frame);
 }
 
-/* Call before the block is freed: afterwards another thread may own its slot. */
-ALWAYS_INLINE void blocks_remove(void *block) {
+/* Call before the block is freed: afterwards another thread may own its slot. If it returns false
+ * it has done nothing, and blocks_remove_slowly() must. */
+ALWAYS_INLINE bool blocks_remove_quickly(void *block) {
     uintptr_t address = (uintptr_t)block;
     ledger *ledger = this_thread.ledger;
     uint64_t stamp = LOAD(heap_blocks.stamp);
@@ -89,10 +90,16 @@ ALWAYS_INLINE void blocks_remove(void *block) {
             amount change = {-(int64_t)size, -1};
             tally_add_own(&ledger->by_site[(entry >> ENTRY_SITE_SHIFT) % SITES], change);
             tally_add_own(&ledger->young_by_birth[(stamp >> ENTRY_BIRTH_SHIFT) % COHORTS], change);
-            return;
+            return true;
         }
     }
-    blocks_remove_slowly(block);
+    return false;
+}
+
+ALWAYS_INLINE void blocks_remove(void *block) {
+    if (!blocks_remove_quickly(block)) {
+        blocks_remove_slowly(block);
+    }
 }
 
 /* A block that is being resized: out of the map, but still counted. */

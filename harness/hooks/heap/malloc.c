@@ -9,35 +9,35 @@ extern __attribute__((weak)) size_t __sanitizer_get_allocated_size(const volatil
  * sanitizer these calls must leave no frame. */
 ALWAYS_INLINE bool only_passes_on(void) { return !LIKELY(!__sanitizer_get_allocated_size); }
 
-/* Apart from malloc(), so that the way through outside a loop saves few registers. */
-static __attribute__((noinline)) void *malloc_counted(size_t size, const void *return_address,
+/* Apart from malloc(), so that each way through saves only the registers that it needs. */
+static __attribute__((noinline)) void *malloc_in_loop(size_t size, const void *return_address,
                                                       const void *frame) {
     void *block = next.malloc(size);
     blocks_add(block, size, return_address, frame);
     return block;
 }
 
-EXPORT void *malloc(size_t size) {
-    if (interposing()) {
-        return malloc_counted(size, CALLER);
-    }
-    if (only_passes_on()) {
-        return next.malloc(size);
-    }
-    void *block = next.malloc(size);
-    return census_add(block, size, origin_key(CALLER));
+static __attribute__((noinline)) void *malloc_outside_loop(size_t size, size_t key) {
+    return census_add(next.malloc(size), size, key);
 }
 
-static __attribute__((noinline)) void free_counted(void *block) {
+EXPORT void *malloc(size_t size) {
+    if (interposing()) {
+        return malloc_in_loop(size, CALLER);
+    }
+    return only_passes_on() ? next.malloc(size) : malloc_outside_loop(size, origin_key(CALLER));
+}
+
+static __attribute__((noinline)) void free_slowly(void *block) {
     uncount(block);
     next.free(block);
 }
 
 EXPORT void free(void *block) {
-    if (!interposing() && census_remove_quickly(block)) {
+    if (interposing() ? blocks_remove_quickly(block) : census_remove_quickly(block)) {
         next.free(block);
     } else {
-        free_counted(block);
+        free_slowly(block);
     }
 }
 
