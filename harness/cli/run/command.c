@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -119,6 +120,16 @@ static bool carry_out(run *run, text *error) {
                          error);
 }
 
+/* A shell goes on with its script after Ctrl-C unless the command has died of it. */
+static void die_of_interrupt(void) {
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    fflush(NULL);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 leakloop_verdict run_command(int argc, char **argv, arena *arena, text *error) {
     enum { OPEN_FOLDERS = 8 };
     run run = {.arena = arena, .id = run_id_create(), .status = -1};
@@ -131,6 +142,9 @@ leakloop_verdict run_command(int argc, char **argv, arena *arena, text *error) {
     }
     leakloop_verdict verdict = succeeded ? summary_verdict(&run.summary) : LEAKLOOP_ERROR;
     summary_release(&run.summary);
+    if (succeeded && run.status >= 0 && WIFSIGNALED(run.status) && WTERMSIG(run.status) == SIGINT) {
+        die_of_interrupt();
+    }
     return verdict;
 }
 
