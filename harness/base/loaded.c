@@ -93,7 +93,11 @@ unsigned long long load_count(void) {
 void *program_definition(const char *name) {
     int saved_errno = errno;
     own_work_begin();
-    void *definition = dlsym(RTLD_DEFAULT, name);
+    /* Not RTLD_DEFAULT, which is our own scope: opened with RTLD_DEEPBIND, we would find ourselves.
+     */
+    static void *_Atomic program;
+    program = program ? program : dlopen(NULL, RTLD_LAZY);
+    void *definition = dlsym(program, name);
     if (!definition) {
         dlerror(); /* The program must not find our failure there. */
     }

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,7 +45,14 @@ next_definitions next = {.malloc = first_malloc,
                          .mmap = system_mmap,
                          .munmap = system_munmap};
 
-static bool has_own_operators(void) {
+static bool is_in_a_runtime(const void *function, extent allocator) {
+    const char *path = extent_around(function).path;
+    return extent_holds(allocator, function) || !path || strstr(path, "/libstdc++") ||
+           strstr(path, "/libc++");
+}
+
+/* In the program, which comes before us, or in one of its libraries, which come after. */
+static bool has_own_operators(extent allocator) {
     static const char *const replaceable[] = {"_Znwm",
                                               "_Znam",
                                               "_ZdlPv",
@@ -55,7 +63,8 @@ static bool has_own_operators(void) {
                                               "_ZdaPvSt11align_val_t"};
     for (size_t i = 0; i < sizeof replaceable / sizeof *replaceable; i++) {
         const void *chosen = dlsym(RTLD_DEFAULT, replaceable[i]);
-        if (chosen && !is_leakloop_code(chosen)) {
+        if ((chosen && !is_leakloop_code(chosen)) ||
+            !is_in_a_runtime(dlsym(RTLD_NEXT, replaceable[i]), allocator)) {
             return true;
         }
     }
@@ -77,13 +86,13 @@ bool resolve_next(void) {
     }
     has_begun = true;
     int saved_errno = errno;
-    bool is_bypassed = under_sanitizer() || has_own_operators();
+    found.allocator = under_sanitizer() ? (extent){0} : extent_around(behind("malloc"));
+    bool is_bypassed = under_sanitizer() || has_own_operators(found.allocator);
 #define FIND_OPERATOR(name, alignment) found.name = dlsym(RTLD_NEXT, #name);
 #define FIND(name) found.name = behind(#name);
     NEW_OPERATORS(FIND_OPERATOR)
     DELETE_OPERATORS(FIND_OPERATOR)
     NEXT_FUNCTIONS(FIND)
-    found.allocator = under_sanitizer() ? (extent){0} : extent_around(found.malloc);
     found.is_on_jemalloc = extent_holds(found.allocator, found.mallocx);
     found.route = is_bypassed                       ? ROUTE_BYPASSED
                   : under_valgrind() && found._Znwm ? ROUTE_CHECKED
@@ -95,7 +104,10 @@ bool resolve_next(void) {
     NEW_OPERATORS(KEEP_OPERATOR)
     DELETE_OPERATORS(KEEP_OPERATOR)
     NEXT_FUNCTIONS(KEEP)
-    KEEP(allocator) KEEP(is_on_jemalloc) KEEP(route) errno = saved_errno;
+    next.allocator = found.allocator;
+    next.is_on_jemalloc = found.is_on_jemalloc;
+    next.route = found.route;
+    errno = saved_errno;
     return true;
 }
 
@@ -117,7 +129,7 @@ __attribute__((constructor(101))) static void resolve_at_load(void) {
     resolve_next();
     /* A program whose only use of the runtime is these operators was linked without it. */
     if (next.route == ROUTE_BYPASSED && !under_sanitizer()) {
-#define FIND_LATE(name, alignment) next.name = next.name ? next.name : late_operator(#name);
+#define FIND_LATE(name, alignment) next.name = next.name ? (void *)next.name : late_operator(#name);
         NEW_OPERATORS(FIND_LATE)
         DELETE_OPERATORS(FIND_LATE)
     }

@@ -21,37 +21,31 @@ EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags);
 EXPORT void dallocx(void *block, int flags);
 EXPORT void sdallocx(void *block, size_t size, int flags);
 
+/* clang-format off */
+
 /* Those that may be missing come first, since only a success clears the loader's error. */
-#define NEXT_FUNCTIONS(X)                                                                          \
-    X(mallocx)                                                                                     \
-    X(rallocx)                                                                                     \
-    X(xallocx)                                                                                     \
-    X(dallocx)                                                                                     \
-    X(sdallocx)                                                                                    \
-    X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np)                      \
-        X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
-            X(wait4) X(waitid) X(mmap) X(munmap) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
-                X(posix_memalign) X(realloc) X(calloc) X(free) X(malloc)
+#define NEXT_FUNCTIONS(X) \
+    X(mallocx) X(rallocx) X(xallocx) X(dallocx) X(sdallocx) \
+    X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np) \
+    X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
+    X(wait4) X(waitid) X(mmap) X(munmap) \
+    X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
+    X(posix_memalign) X(realloc) X(calloc) X(free) X(malloc)
 
 /* C++'s operators under their mangled names. `second` is the argument that gives an alignment. */
-#define NEW_OPERATORS(X)                                                                           \
-    X(_Znwm, 0)                                                                                    \
-    X(_Znam, 0)                                                                                    \
-    X(_ZnwmRKSt9nothrow_t, 0)                                                                      \
-    X(_ZnamRKSt9nothrow_t, 0)                                                                      \
-    X(_ZnwmSt11align_val_t, second)                                                                \
-    X(_ZnamSt11align_val_t, second) X(_ZnwmSt11align_val_tRKSt9nothrow_t, second)                  \
-        X(_ZnamSt11align_val_tRKSt9nothrow_t, second)
+#define NEW_OPERATORS(X) \
+    X(_Znwm, 0) X(_Znam, 0) X(_ZnwmRKSt9nothrow_t, 0) X(_ZnamRKSt9nothrow_t, 0) \
+    X(_ZnwmSt11align_val_t, second) X(_ZnamSt11align_val_t, second) \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, second) X(_ZnamSt11align_val_tRKSt9nothrow_t, second)
 
-#define DELETE_OPERATORS(X)                                                                        \
-    X(_ZdlPv, 0)                                                                                   \
-    X(_ZdaPv, 0)                                                                                   \
-    X(_ZdlPvm, 0)                                                                                  \
-    X(_ZdaPvm, 0)                                                                                  \
-    X(_ZdlPvRKSt9nothrow_t, 0)                                                                     \
-    X(_ZdaPvRKSt9nothrow_t, 0) X(_ZdlPvSt11align_val_t, 0) X(_ZdaPvSt11align_val_t, 0)             \
-        X(_ZdlPvmSt11align_val_t, 0) X(_ZdaPvmSt11align_val_t, 0)                                  \
-            X(_ZdlPvSt11align_val_tRKSt9nothrow_t, 0) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
+#define DELETE_OPERATORS(X) \
+    X(_ZdlPv, 0) X(_ZdaPv, 0) X(_ZdlPvm, 0) X(_ZdaPvm, 0) \
+    X(_ZdlPvRKSt9nothrow_t, 0) X(_ZdaPvRKSt9nothrow_t, 0) \
+    X(_ZdlPvSt11align_val_t, 0) X(_ZdaPvSt11align_val_t, 0) \
+    X(_ZdlPvmSt11align_val_t, 0) X(_ZdaPvmSt11align_val_t, 0) \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t, 0) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
+
+/* clang-format on */
 
 /* Every operator takes up to three words, and ignores any that are passed beyond its own. */
 typedef void *new_operator(size_t size, uintptr_t second, uintptr_t third);
@@ -65,7 +59,7 @@ typedef enum operator_route {
 } operator_route;
 
 typedef struct next_definitions {
-#define FUNCTION(name) __typeof__(&(name)) name;
+#define FUNCTION(name) __typeof__ (&(name))(name);
 #define NEW(name, alignment) new_operator *(name);
 #define DELETE(name, alignment) delete_operator *(name);
     NEXT_FUNCTIONS(FUNCTION)

@@ -3,7 +3,7 @@
 #include "hooks/ranges.h"
 
 typedef struct range_node {
-    range range;
+    range range; /* first, so that a pointer to it leads here */
     struct range_node *lower, *higher;
 } node;
 
@@ -43,12 +43,13 @@ bool ranges_add(ranges *ranges, range added, ranges_observer *observe) {
     return true;
 }
 
-static void take_out(ranges *ranges, uintptr_t start) {
+static void take_out(ranges *ranges, node *taken) {
+    uintptr_t start = taken->range.start;
     node **link = &ranges->root;
-    while ((*link)->range.start != start) {
+    while (*link && *link != taken) {
         link = link_towards(*link, start);
     }
-    node *taken = *link, *lower = taken->lower, *higher = taken->higher;
+    node *lower = taken->lower, *higher = taken->higher;
     while (lower && higher) {
         node **side = rank_of(lower) > rank_of(higher) ? &lower : &higher;
         *link = *side;
@@ -78,7 +79,7 @@ bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, uint64_t before,
         at = found->end;
         if (found->number < before) {
             observe(found, -1);
-            take_out(ranges, found->start);
+            take_out(ranges, (node *)found);
             below.end = start;
             above.start = end;
             above.has_origin = false;

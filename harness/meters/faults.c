@@ -5,7 +5,12 @@
 void explain_bypass(const char *symbol, const char *function, text *explanation) {
     const void *definition = program_definition(symbol);
     const char *path = extent_around(definition).path;
-    if (under_valgrind() && is_leakloop_code(definition)) {
+    if (is_leakloop_code(definition) && !under_valgrind()) {
+        text_format(explanation,
+                    "a library of the program has its own %s, which does not call malloc. Judge "
+                    "its memory with a gauge, and leave out this meter",
+                    function);
+    } else if (is_leakloop_code(definition)) {
         text_format(explanation,
                     "Valgrind has replaced leakloop's %s. Use `leakloop run --valgrind`, or give "
                     "Valgrind --soname-synonyms=somalloc=nouserintercepts",

@@ -53,9 +53,9 @@ static bool proves_itself(text *explanation) {
         explain_bypass("malloc", "malloc", explanation);
         return false;
     }
-    /* Our own operator new needs no proof beyond malloc's, and a C program has no other. */
-    const void *operator_new = program_definition("_Znwm");
-    if (operator_new && !is_leakloop_code(operator_new) && !sees_planted_block("_Znwm", "_ZdlPv")) {
+    /* Our own operator new needs no proof beyond malloc's. */
+    if (resolved()->route == ROUTE_BYPASSED && next._Znwm &&
+        !sees_planted_block("_Znwm", "_ZdlPv")) {
         explain_bypass("_Znwm", "operator new", explanation);
         return false;
     }

@@ -21,14 +21,22 @@ enum { DEEPEST_STACK = 64 << 20, LARGEST_GUESSED_FRAME = 64 << 10 };
 
 extern void *__libc_stack_end;
 
-/* As much of a rule as it takes to find the caller, in one word so that threads need no lock. */
+/* As much of a frame's rule as it takes to find the caller. */
+typedef struct step_rule {
+    frame_kind kind;
+    bool uses_frame_pointer;
+    uint32_t words; /* of `top`, whose sign the kind gives */
+    uint32_t frame_pointer_words;
+} step_rule;
+
+/* The same in one word, so that threads need no lock. A huge frame's does not fit. */
 typedef union short_rule {
     uint64_t word;
     struct {
         uint64_t code : ADDRESS_BITS - RULE_BITS; /* less the bits that choose its place */
         uint64_t kind : 3;
         uint64_t uses_frame_pointer : 1;
-        uint64_t words : 18; /* of `top`, whose sign the kind gives */
+        uint64_t words : 18;
         uint64_t frame_pointer_words : 8;
     };
 } short_rule;
@@ -36,31 +44,31 @@ typedef union short_rule {
 static _Atomic uint64_t known_rules[1 << RULE_BITS];
 static _Atomic bool knows_rules;
 
-static __attribute__((noinline)) short_rule shorten_rule_at(uintptr_t code) {
-    frame_rule rule = {0};
-    frame_kind kind = cfi_describe(code, &rule);
-    unsigned words = (unsigned)(kind == FRAME_REALIGNED ? -rule.top : rule.top) / WORD;
-    unsigned frame_pointer_words = (unsigned)-rule.saved_at[KEPT_RBP] / WORD;
+static __attribute__((noinline)) step_rule learn_rule_at(uintptr_t code) {
+    frame_rule full = {0};
+    frame_kind kind = cfi_describe(code, &full);
+    step_rule rule = {kind, full.uses_frame_pointer,
+                      (uint32_t)(kind == FRAME_REALIGNED ? -full.top : full.top) / WORD,
+                      (uint32_t)-full.saved_at[KEPT_RBP] / WORD};
     short_rule brief = {.code = code >> RULE_BITS,
                         .kind = kind,
                         .uses_frame_pointer = rule.uses_frame_pointer,
-                        .words = words,
-                        .frame_pointer_words = frame_pointer_words};
-    if (brief.words != words || brief.frame_pointer_words != frame_pointer_words) {
-        brief.kind = FRAME_OUTERMOST;
-    }
-    return brief;
-}
-
-static short_rule rule_at(uintptr_t code) {
-    _Atomic uint64_t *place = &known_rules[code % (1 << RULE_BITS)];
-    short_rule brief = {.word = LOAD(*place)};
-    if (brief.code != code >> RULE_BITS) {
-        brief = shorten_rule_at(code);
-        STORE(*place, brief.word);
+                        .words = rule.words,
+                        .frame_pointer_words = rule.frame_pointer_words};
+    if (brief.words == rule.words && brief.frame_pointer_words == rule.frame_pointer_words) {
+        STORE(known_rules[code % (1 << RULE_BITS)], brief.word);
         STORE(knows_rules, true);
     }
-    return brief;
+    return rule;
+}
+
+static step_rule rule_at(uintptr_t code) {
+    short_rule brief = {.word = LOAD(known_rules[code % (1 << RULE_BITS)])};
+    if (brief.code != code >> RULE_BITS) {
+        return learn_rule_at(code);
+    }
+    return (step_rule){brief.kind, brief.uses_frame_pointer, brief.words,
+                       brief.frame_pointer_words};
 }
 
 void walk_forget(void) {
@@ -79,7 +87,7 @@ static bool is_readable(uintptr_t address) {
     }
     int saved_errno = errno;
     syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, address, NULL, SET_SIZE);
-    bool was_read = address && errno == EINVAL;
+    bool was_read = errno == EINVAL;
     errno = saved_errno;
     return was_read;
 }
@@ -123,7 +131,7 @@ read_word(cursor *at, uintptr_t address, uintptr_t *word) {
         at->readable_from = address / PAGE * PAGE;
         at->readable_to = at->readable_from + PAGE;
     }
-    if (address % WORD != 0) {
+    if (!address || address % WORD != 0) {
         return false;
     }
     *word = *(const uintptr_t *)address;
@@ -143,7 +151,7 @@ static bool step_out_of_handler(cursor *at) {
 
 /* A frame's top is the stack pointer before the call that made it. */
 static bool step(cursor *at) {
-    short_rule rule = rule_at(at->code);
+    step_rule rule = rule_at(at->code);
     uintptr_t bytes = (uintptr_t)rule.words * WORD, top = 0, saved_at = at->frame_pointer;
     if (rule.kind == FRAME_ORDINARY) {
         top = (rule.uses_frame_pointer ? at->frame_pointer : at->stack_pointer) + bytes;

@@ -305,7 +305,8 @@ START_TEST(a_thread_may_free_where_its_id_was_stored) {
 }
 END_TEST
 
-/* Two frames that the unwind tables describe by expressions, and one that has no table. */
+/* Two frames that the unwind tables describe by expressions, a huge one, and one that has no table.
+ */
 static void leaks_in_a_handler(int signal) {
     leaks(signal);
     keep(NULL);
@@ -325,6 +326,13 @@ static NOINLINE void realigned(long i) {
     keep(NULL);
 }
 
+static NOINLINE void huge(long i) {
+    char room[3 << 20];
+    keep(room);
+    leaks(i);
+    keep(NULL);
+}
+
 static void (*made_at_run_time)(long i, void (*callee)(long i));
 
 static NOINLINE void calls_generated_code(long i) {
@@ -332,7 +340,7 @@ static NOINLINE void calls_generated_code(long i) {
     keep(NULL);
 }
 
-static void (*const odd_frames[])(long i) = {interrupted, interrupted, realigned,
+static void (*const odd_frames[])(long i) = {interrupted, interrupted, realigned, huge,
 #ifdef __x86_64__
                                              calls_generated_code
 #endif

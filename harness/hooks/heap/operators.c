@@ -20,7 +20,7 @@ ALWAYS_INLINE void *allocate(size_t size, size_t alignment) {
         void *block =                                                                              \
             LIKELY(resolved()->route == ROUTE_DIRECT) ? allocate(size, alignment) : NULL;          \
         if (!LIKELY(block)) {                                                                      \
-            new_operator *runtimes = next.name ? next.name : late_operator(#name);                 \
+            new_operator *runtimes = next.name ? (void *)next.name : late_operator(#name);         \
             if (next.route == ROUTE_BYPASSED) {                                                    \
                 return runtimes(size, second, third);                                              \
             }                                                                                      \

@@ -5,10 +5,12 @@
 #include <cstdlib>
 #include <memory>
 
-namespace {
+// With ONLY_OPERATORS or ONLY_MAIN, the operators are in a library of the program.
+extern long live;
+
+#ifndef ONLY_MAIN
 constexpr std::size_t header = 16;
 long live;
-} // namespace
 
 void *operator new(std::size_t size) {
     live++;
@@ -30,7 +32,9 @@ void operator delete(void *block) noexcept {
 #endif
     (void)block;
 }
+#endif
 
+#ifndef ONLY_OPERATORS
 int main() {
     long reached = 0, iterations = 0;
     leakloop_run *run = leakloop_begin("own new", nullptr);
@@ -44,3 +48,4 @@ int main() {
     leakloop_verdict verdict = leakloop_end(run);
     return reached == 2 * iterations ? verdict : 99;
 }
+#endif

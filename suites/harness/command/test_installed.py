@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -153,6 +154,24 @@ class Allocators(InstalledTest):
         self.execute(self.build("g++", source="own_new.cc"), status=0)
         pooled = self.build("g++", source="own_new.cc", after=["-DOWN_POOL"])
         self.assertIn("its own operator new", self.execute(pooled, status=2))
+
+    def test_a_librarys_own_operator_new_is_reached_too(self):
+        library = self.scratch / "libown.so"
+        for more, status in (([], 0), (["-DOWN_POOL"], 2)):
+            flags = ["-shared", "-fPIC", "-DONLY_OPERATORS", *more]
+            self.build("g++", flags, source="own_new.cc").rename(library)
+            program = self.build("g++", after=["-DONLY_MAIN", library], source="own_new.cc")
+            output = self.execute(program, status=status)
+        self.assertIn("has its own operator new", output)
+
+    def test_a_library_that_binds_only_to_itself_is_blind(self):
+        (library,) = Path(COMMAND).parents[1].rglob("libleakloop.so")
+        script = (
+            "import ctypes, os, sys; it = ctypes.CDLL(sys.argv[1], os.RTLD_DEEPBIND); "
+            "it.leakloop_begin.restype = ctypes.c_void_p; "
+            "it.leakloop_end(ctypes.c_void_p(it.leakloop_begin(b'late', None)))"
+        )
+        self.assertIn("is blind", self.execute(sys.executable, "-c", script, library, status=0))
 
 
 class Checkers(InstalledTest):
