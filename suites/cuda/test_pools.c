@@ -202,6 +202,24 @@ START_TEST(a_pool_in_use_gives_a_verdict_while_a_profiler_has_cupti) {
 }
 END_TEST
 
+void leakloop_python_give_way(void);
+
+static void starts_a_profiler(long i) {
+    trains_on_variable_batches(i);
+    if (i == 5) {
+        leakloop_python_give_way();
+        must(stand_in.is_subscribed);
+    }
+}
+
+START_TEST(cupti_can_be_given_up_in_the_middle_of_a_loop) {
+    json_t *result = run_loop(starts_a_profiler, NULL);
+    assert_verdict(result, "clean", "flat");
+    assert_contains(string_at(about(result, "not_measured", "cuda"), "why"), "profiler");
+    assert_nothing_held(run_loop(trains_on_variable_batches, NULL));
+}
+END_TEST
+
 START_TEST(no_pool_excuses_a_cupti_that_is_broken) {
     stand_in.subscribe_error = CUPTI_ERROR_UNKNOWN;
     assert_verdict(run_loop(trains_on_variable_batches, NULL), "error", "blind");
@@ -231,6 +249,7 @@ int main(void) {
     tcase_add_loop_test(tests, a_device_has_its_own_cap_and_pinned_memory_the_hosts, 0, 2);
     tcase_add_test(tests, a_leak_that_fills_the_device_below_the_cap_is_no_full_buffer);
     tcase_add_test(tests, a_pool_in_use_gives_a_verdict_while_a_profiler_has_cupti);
+    tcase_add_test(tests, cupti_can_be_given_up_in_the_middle_of_a_loop);
     tcase_add_test(tests, no_pool_excuses_a_cupti_that_is_broken);
     add_table_test(tests, a_reserve_names_its_device, misnamed);
     return suite_run(suite);

@@ -5,7 +5,7 @@ endif
 
 python_suites = {
   'python': ['holders', 'loop', 'noise', 'plugin', 'pools', 'programs'],
-  'pytorch': ['pytorch', 'ranks'],
+  'pytorch': ['jax', 'pytorch', 'ranks'],
   'installed': ['wheel'],
 }
 foreach suite, names : python_suites

@@ -8,7 +8,7 @@ import unittest
 from types import SimpleNamespace
 from unittest import mock
 
-from support import LoopTest, load_meters
+from support import LoopTest, leakloop, load_meters
 
 GIB = 2**30
 
@@ -70,7 +70,6 @@ class PyTorch(Frameworks):
         self.assertTrue(meters["gauge:torch.cuda:0"]["judged"])
         reserve = meters["gauge:torch.cuda:1:reserved"]
         self.assertEqual((reserve["judged"], reserve["final"]), (False, 2**21))
-        self.assertEqual(cuda.synchronized, {1})
 
     def test_the_cap_is_a_quarter_of_what_the_step_leaves_of_the_device(self):
         cuda = Allocator(1)
@@ -85,9 +84,35 @@ class PyTorch(Frameworks):
         self.assertEqual(self.unmeasured()["gauge:torch.cuda"], "PyTorch sees no GPU")
 
     def test_xpu(self):
-        xpu = Allocator(1)
+        xpu = Allocator(2)
         self.imported(torch=SimpleNamespace(cuda=Allocator(0), xpu=xpu))
-        self.assert_grows(xpu.take, "gauge:torch.xpu:0", 4)
+        self.assert_grows(xpu.take, "gauge:torch.xpu:1", 4)
+        self.assertEqual(xpu.synchronized, {1})
+
+    def test_pinned_bytes_in_use_are_trusted_only_where_they_fall(self):
+        cuda = Allocator(1)
+        ever_used = ctypes.c_int64()
+        cuda.host_memory_stats_as_nested_dict = lambda: {
+            "active_bytes": {"current": ever_used.value},
+            "allocated_bytes": {"current": 4096},
+        }
+
+        def pin(i):
+            ever_used.value += 4
+
+        self.imported(torch=SimpleNamespace(cuda=cuda, __version__=(2, 11)))
+        self.assert_clean(pin)
+        sys.modules["torch"].__version__ = (2, 13)
+        self.assert_grows(pin, "gauge:torch.cuda:pinned", 4)
+
+    def test_a_pool_that_cannot_be_read_names_the_cure(self):
+        cuda = Allocator(1)
+        cuda.memory_stats_as_nested_dict = lambda device: {"reserved_bytes": None}
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+        with self.assertRaisesRegex(leakloop.LeakError, "SKIP_METERS=gauge:torch.cuda:0"):
+            list(leakloop.loop("unreadable"))
+        os.environ["LEAKLOOP_SKIP_METERS"] = "gauge:torch.cuda:0"
+        self.assertIn("left out", self.unmeasured()["gauge:torch.cuda:0"])
 
     def test_rocm_has_a_switch_of_its_own_for_the_cache(self):
         torch = SimpleNamespace(cuda=Allocator(1), version=SimpleNamespace(hip="7.0"))
@@ -111,13 +136,12 @@ class Jax(Frameworks):
         self.device = SimpleNamespace(
             platform="gpu",
             local_hardware_id=0,
-            client=SimpleNamespace(platform_version="cuda 13000"),
+            client=SimpleNamespace(platform_version="cuda 13000", live_arrays=list),
             memory_stats=self.memory_stats,
-            synchronize_all_activity=lambda: None,
         )
         bridge = types.ModuleType("xla_bridge")
         bridge.backends_are_initialized = lambda: self.is_started
-        jax = SimpleNamespace(local_devices=self.local_devices)
+        jax = SimpleNamespace(local_devices=self.local_devices, block_until_ready=list)
         self.imported(**{"jax": jax, "jax._src.xla_bridge": bridge})
 
     def local_devices(self):

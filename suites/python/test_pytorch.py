@@ -10,6 +10,7 @@ from unittest import mock
 from support import SOURCE, LoopTest, load_meters, need
 
 # isort: split
+from leakloop import _library
 from leakloop._pools import pytorch
 from leakloop._pools.pool import Pool, Usage
 
@@ -69,6 +70,20 @@ class Tensors(LoopTest):
         result = self.assert_clean(lambda i: self.torch.ones(4))
         meters = result["meters" if self.torch.cuda.is_available() else "not_measured"]
         self.assertTrue([each for each in meters if each["meter"].startswith("gauge:torch.cuda")])
+
+    def test_cupti_is_given_up_before_a_profiler_starts_in_the_loop(self):
+        profiler, calls = self.torch.autograd.profiler, []
+        prepare = profiler._prepare_profiler
+
+        def step(i):
+            if i == 1:
+                with self.torch.profiler.profile():
+                    self.assertEqual(calls, [None])
+
+        give_way = "leakloop_python_give_way"
+        with mock.patch.object(_library.library(), give_way, lambda: calls.append(None)):
+            self.assert_clean(step)
+        self.assertEqual((calls, profiler._prepare_profiler), ([None], prepare))
 
     def test_a_tensor_that_only_the_collector_frees(self):
         def step(i):

@@ -3,7 +3,10 @@
 #include "base/own_work.h"
 #include "drivers/loop.h"
 #include "meters/cuda/libraries.h"
+#include "meters/cuda/watch.h"
+#include "meters/gauges.h"
 #include "meters/heap.h"
+#include "meters/skipped.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +83,16 @@ bool leakloop_python_read_next_cell(void *cell, int64_t *value) {
 }
 
 void leakloop_python_offer_cupti(const char *folder) { cuda_offer_folder(folder); }
+
+void leakloop_python_give_way(void) {
+    own_work_begin();
+    cuda_watch_give_way();
+    own_work_end();
+}
+
+bool leakloop_python_skips_gauge(const char *gauge) {
+    return gauge_named(gauge) && meter_is_skipped(gauge_named(gauge));
+}
 
 bool leakloop_python_uses_device(int device) {
     own_work_begin();

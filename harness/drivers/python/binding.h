@@ -42,6 +42,12 @@ LEAKLOOP_API bool leakloop_python_read_next_cell(void *cell, int64_t *value);
 /* Adds a folder in which a package may have put CUPTI. */
 LEAKLOOP_API void leakloop_python_offer_cupti(const char *folder);
 
+/* Gives CUPTI up for the rest of the loop. */
+LEAKLOOP_API void leakloop_python_give_way(void);
+
+/* Whether LEAKLOOP_SKIP_METERS leaves out the gauge of that name. */
+LEAKLOOP_API bool leakloop_python_skips_gauge(const char *gauge);
+
 /* Whether the program has a context on that CUDA device. Asking starts nothing. */
 LEAKLOOP_API bool leakloop_python_uses_device(int device);
 

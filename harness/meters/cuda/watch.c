@@ -20,7 +20,7 @@ typedef enum proof {
 } proof;
 
 static void *subscriber;
-static bool is_watching, was_displaced;
+static _Atomic bool is_watching, was_displaced;
 static proof last_proof;
 
 static void unsubscribe(void) {
@@ -108,20 +108,33 @@ static bool prove(text *explanation) {
     return last_proof != PROOF_FAILED;
 }
 
+static bool still_watches(text *explanation) {
+    if (!is_watching) {
+        text_add(
+            explanation,
+            "CUPTI serves one tool at a time, and has been given to a profiler. Run without it");
+    }
+    return is_watching;
+}
+
 bool cuda_watch_settle(text *explanation) {
+    if (!still_watches(explanation)) {
+        return false;
+    }
     callback_own_calls(true);
     contexts_synchronize();
     callback_own_calls(false);
     return last_proof == PROOF_SEEN || prove(explanation);
 }
 
-bool cuda_watch_confirm(text *explanation) { return prove(explanation); }
+bool cuda_watch_confirm(text *explanation) {
+    return still_watches(explanation) && prove(explanation);
+}
 
 void cuda_watch_end(void) {
-    if (!is_watching) {
+    if (!atomic_exchange(&is_watching, false)) {
         return;
     }
-    is_watching = false;
     callback_listen(false);
     for (int waited = 0; !callback_is_idle() && waited < PATIENCE_MS; waited++) {
         usleep(1000);
@@ -130,6 +143,13 @@ void cuda_watch_end(void) {
      * subscription is then kept until the next loop. */
     if (callback_is_idle() || last_proof == PROOF_FAILED) {
         unsubscribe();
+    }
+}
+
+void cuda_watch_give_way(void) {
+    if (is_watching) {
+        was_displaced = true;
+        cuda_watch_end();
     }
 }
 

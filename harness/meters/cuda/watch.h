@@ -20,4 +20,7 @@ bool cuda_watch_confirm(text *explanation);
 /* Gives CUPTI back. Safe after a failed begin, or none. */
 void cuda_watch_end(void);
 
+/* The same from any thread in the middle of a loop, for a profiler that is about to start. */
+void cuda_watch_give_way(void);
+
 #endif

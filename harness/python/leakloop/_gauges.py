@@ -48,6 +48,9 @@ class Gauges:
         cells = self.pools[pool] = _Cells()
         capacity = _library.address_of(_library.library().leakloop_python_read_next_cell)
         self._add(pool.name, cells, read_capacity=capacity)
+        if _library.library().leakloop_python_skips_gauge(_library.encode(pool.name)):
+            del self.pools[pool]
+            return
         reserve = ctypes.c_int64.from_buffer(cells, _RESERVE * ctypes.sizeof(ctypes.c_int64))
         source = pool.reserved_from and _library.encode(pool.reserved_from)
         self._add(f"{pool.name}:reserved", reserve, shown_only=True, reserved_from=source)
@@ -72,7 +75,13 @@ class Gauges:
 
     def read(self) -> None:
         for pool, cells in self.pools.items():
-            cells[0], cells[_RESERVE], cells[1] = pool.read()
+            try:
+                cells[0], cells[_RESERVE], cells[1] = pool.read()
+            except (AttributeError, KeyError, TypeError) as error:
+                raise LeakError(
+                    f"the gauge {pool.name!r} cannot be read with this release of its framework: "
+                    f"{error!r}. Set LEAKLOOP_SKIP_METERS=gauge:{pool.name} to go on without it"
+                ) from error
         for read, cells in self._own:
             cells[0] = _bounded(read())
 

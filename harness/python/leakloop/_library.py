@@ -99,6 +99,8 @@ _PROTOTYPES = {
     "python_gauge_growth": (c_double, c_void_p, c_char_p),
     "python_blame_gauge": (None, c_void_p, c_char_p, c_size_t, c_double, c_double, c_void_p),
     "python_offer_cupti": (None, c_char_p),
+    "python_give_way": (None,),
+    "python_skips_gauge": (c_bool, c_char_p),
     "python_uses_device": (c_bool, c_int),
     "python_stop": (None, c_void_p, Callback),
     "python_know_types": (c_bool, c_void_p, c_size_t),

@@ -12,6 +12,7 @@ from leakloop._holders import autograd, find_holders
 from leakloop._holders.facts import LoopFacts
 from leakloop._noise import Noise
 from leakloop._options import Options
+from leakloop._pools.pytorch import giving_way_to_profiler
 from leakloop._ranks import Ballot, rank_labels
 from leakloop._register import register
 
@@ -47,6 +48,7 @@ class Measurement:
                 surroundings.callback(self._leave_ballot)
             self._gauges = Gauges(options.gauges)
             surroundings.callback(self._gauges.close)
+            surroundings.enter_context(giving_way_to_profiler())
             self._noise = Noise(options.collect)
             surroundings.callback(self._noise.close)
             self._run = library.leakloop_begin(_library.encode(name), ctypes.byref(self._laid_out))

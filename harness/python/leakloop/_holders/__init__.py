@@ -70,8 +70,8 @@ class _Search:
             sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))
             explained = sum(site.bytes_per_iteration for site in sites)
             if self._is_whole or explained >= _NEARLY_ALL * growth:
-                for site in sorted(sites, key=lambda each: -each.bytes_per_iteration):
-                    self._blame(pool, site)
+                for blamed in sorted(sites, key=lambda each: -each.bytes_per_iteration):
+                    self._blame(pool, blamed)
                 del growths[pool]
 
     def _blame(self, pool: Pool, site: arrays.ArraySite) -> None:

@@ -1,5 +1,6 @@
 """JAX's allocator, which by default reserves most of a device at the start."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Iterator
@@ -41,7 +42,8 @@ def _usage(jax: Any, number: int) -> Usage:
     if device is None:
         return Usage()
     # Work in flight keeps its inputs and its scratch memory.
-    device.synchronize_all_activity()
+    with contextlib.suppress(RuntimeError):  # A failure is the program's to find, as it would.
+        jax.block_until_ready(device.client.live_arrays())
     statistics = device.memory_stats() or {}
     in_use = statistics.get("bytes_in_use", 0)
     within_a_step = statistics.get("peak_bytes_in_use", in_use) - in_use

@@ -1,18 +1,23 @@
 """PyTorch's caching allocators: on CUDA, ROCm and XPU, and for pinned memory."""
 
+import contextlib
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from leakloop import _tensors
+from leakloop import _library, _tensors
 from leakloop._pools.pool import Pool, Storage, Unmeasured, Usage
+
+# In some releases before this, the figure of pinned bytes in use never falls.
+_COUNTS_PINNED_FREES = (2, 13)
 
 
 def pools(torch: Any) -> Iterator[Pool | Unmeasured]:
     if hasattr(torch, "cuda"):
         yield from _cuda_pools(torch)
-    xpu = getattr(torch, "xpu", None)
+    xpu: Any = getattr(torch, "xpu", None)
     if hasattr(xpu, "memory_stats_as_nested_dict"):
         yield from (_device_pool(xpu, "xpu", device, None) for device in range(xpu.device_count()))
 
@@ -33,7 +38,7 @@ def _cuda_pools(torch: Any) -> Iterator[Pool | Unmeasured]:
             source = None if is_rocm else f"cuda:{device}"
             yield _device_pool(cuda, "cuda", device, source, backend() == "cudaMallocAsync")
     if hasattr(cuda, "host_memory_stats_as_nested_dict"):
-        read = functools.partial(_pinned_usage, cuda)
+        read = functools.partial(_pinned_usage, cuda, torch.__version__ >= _COUNTS_PINNED_FREES)
         source = None if is_rocm else "cuda:host"
         yield Pool("torch.cuda:pinned", read, storages_where(_is_pinned), source)
 
@@ -51,7 +56,8 @@ def _device_pool(
         statistics = backend.is_initialized() and backend.memory_stats_as_nested_dict(device)
         if not statistics or current(statistics, "reserved_bytes") == 0:
             return Usage()  # A synchronize would set up a device that the program does not use.
-        if not getattr(backend, "is_current_stream_capturing", bool)():
+        # On CUDA the driver's meter waits, and unlike us knows of other threads' captures.
+        if not source and not getattr(backend, "is_current_stream_capturing", bool)():
             backend.synchronize(device)
         allocated = current(statistics, "allocated_bytes")
         within_a_step = statistics["allocated_bytes"]["all"].get("peak", allocated) - allocated
@@ -68,14 +74,13 @@ def _device_pool(
     return Pool(f"torch.{kind}:{device}", read, storages_where(is_here), source)
 
 
-def _pinned_usage(cuda: Any) -> Usage:
+def _pinned_usage(cuda: Any, knows_use: bool) -> Usage:
+    """Each tensor has a block of its own, so the reserve shows a leak at once too."""
     statistics = cuda.is_initialized() and cuda.host_memory_stats_as_nested_dict()
     if not statistics:
         return Usage()
-    # The names changed with release 2.9.
-    is_old = "active_bytes" not in statistics
-    names = ("allocated_bytes", "reserved_bytes") if is_old else ("active_bytes", "allocated_bytes")
-    return Usage(*(statistics[name]["current"] for name in names))
+    reserved = statistics.get("reserved_bytes", statistics["allocated_bytes"])["current"]
+    return Usage(statistics["active_bytes"]["current"] if knows_use else reserved, reserved)
 
 
 def _is_pinned(storage: Any) -> bool:
@@ -93,3 +98,23 @@ def storages_where(
                     yield Storage(storage._cdata, storage.nbytes())
 
     return storages_of
+
+
+@contextlib.contextmanager
+def giving_way_to_profiler() -> Iterator[None]:
+    """A profiler that finds CUPTI taken records nothing of the GPU, for the rest of the process."""
+    profiler: Any = sys.modules.get("torch.autograd.profiler")
+    prepare = getattr(profiler, "_prepare_profiler", None)
+    if not prepare:
+        yield
+        return
+
+    def give_way_and_prepare(*arguments: object, **keywords: object) -> object:
+        _library.library().leakloop_python_give_way()
+        return prepare(*arguments, **keywords)
+
+    profiler._prepare_profiler = give_way_and_prepare
+    try:
+        yield
+    finally:
+        profiler._prepare_profiler = prepare

@@ -1,0 +1,36 @@
+"""The gauge of JAX's pool on the real JAX, whose CPU poses as an accelerator."""
+
+import importlib
+import unittest
+from unittest import mock
+
+from support import LoopTest, load_meters, need
+
+
+class Jax(LoopTest):
+    def test_a_history_of_weights_is_named_with_its_line_and_variable(self):
+        jax = importlib.import_module("jax")
+        device, history = jax.devices()[0], [jax.numpy.ones(1000)]
+
+        def memory_stats(self):
+            return {"bytes_in_use": 4000 * len(history), "pool_bytes": 2**30}
+
+        def step(i):
+            history.append(history[-1] * 0.5)
+
+        with (
+            mock.patch.object(type(device), "memory_stats", memory_stats),
+            mock.patch.object(type(device), "local_hardware_id", 0),
+            mock.patch("leakloop._pools.jax._accelerators", lambda jax: [device]),
+        ):
+            finding = self.run_loop(step)["findings"][0]
+        (site,) = finding["sites"]
+        self.assertEqual((finding["meter"], site["per_iteration"]), ("gauge:jax:0", 4000))
+        self.assertEqual(self.own_line(site), "history.append(history[-1] * 0.5)")
+        self.assertIn("`history` holds a growing list", site["holder"]["text"])
+
+
+if __name__ == "__main__":
+    need("jax", even_in_ci=False)
+    load_meters()
+    unittest.main()
