@@ -60,6 +60,9 @@ bool loop_judge(leakloop_run *run) {
         agree_with_ranks(run, has_looked);
     }
     run->is_over = measurement_is_decided(&run->measurement);
+    if (run->is_over) {
+        measurement_accept(&run->measurement);
+    }
     measurement_leave(state);
     return !run->is_over;
 }

@@ -9,6 +9,7 @@
 #include "measurement/result_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <time.h>
 
@@ -40,25 +41,64 @@ static void fail_to_store(outcome *outcome, const char *path) {
     text_format(error, ": %m");
 }
 
-/* Written first, so that a loop which is killed is never absent. */
-static void store_unfinished(measurement *measurement) {
-    const char *folder = variable_value(RESULTS_VARIABLE);
-    if (!folder) {
-        return;
-    }
+/* What a reader finds if the process dies before the next one is written. */
+static bool store_unfinished(measurement *measurement) {
     outcome unfinished = measurement->outcome;
+    arena scratch = {0};
     unfinished.decision = (decision){LEAKLOOP_ERROR, "unfinished"};
-    text message = {0}, *path = &measurement->result_path;
-    message_add_title(&message, &unfinished);
-    text_add(&message,
-             ": error\n    the loop never ended: the program crashed, was killed, or left "
-             "without calling leakloop_end()");
-    if (!result_file_place(folder, &unfinished, path) ||
-        !result_file_write(text_string(path), &unfinished, text_string(&message))) {
-        fail_to_store(&measurement->outcome, folder);
-        text_release(path);
+    unfinished.cause = (text){0};
+    text_add(&unfinished.cause, "the loop never ended: the program crashed, was killed, or left "
+                                "without calling leakloop_end()");
+    outcome_list_suspects(&unfinished, &scratch);
+    /* Naming lines loads debug information, which a loop that may yet be clean should not pay for.
+     */
+    for (finding *each = unfinished.suspects; each; each = each->next) {
+        each->site_count = 0;
     }
+    text message = {0};
+    message_add_whole(&message, &unfinished);
+    bool stored = result_file_write(text_string(&measurement->result_path), &unfinished,
+                                    text_string(&message));
+    int cause = errno;
+    measurement->stored_at = unfinished.seconds;
     text_release(&message);
+    text_release(&unfinished.cause);
+    arena_release(&scratch);
+    errno = cause;
+    return stored;
+}
+
+/* Written first, so that a loop which is killed is never absent. */
+static void store_first(measurement *measurement) {
+    const char *folder = variable_value(RESULTS_VARIABLE);
+    if (folder && !(result_file_place(folder, &measurement->outcome, &measurement->result_path) &&
+                    store_unfinished(measurement))) {
+        fail_to_store(&measurement->outcome, folder);
+        text_release(&measurement->result_path);
+    }
+}
+
+static bool has_suspects(const books *books) {
+    hearing hearing;
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (account_is_judged(&books->accounts[i]) &&
+            suspect(&hearing, &books->accounts[i].dossier)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Every second, and in a fast loop whenever it has doubled its length while something grows. A
+ * failure is left for the last write to report. */
+static void keep_result_current(measurement *measurement) {
+    const outcome *outcome = &measurement->outcome;
+    uint64_t iterations = outcome->books.iterations;
+    bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
+    if (measurement->result_path.length > 0 && (outcome->seconds >= measurement->stored_at + 1 ||
+                                                (has_doubled && has_suspects(&outcome->books)))) {
+        store_unfinished(measurement);
+    }
 }
 
 void measurement_open(measurement *measurement, const char *name, const leakloop_options *options) {
@@ -67,7 +107,7 @@ void measurement_open(measurement *measurement, const char *name, const leakloop
     outcome->started = (int64_t)(seconds_on(CLOCK_REALTIME) * 1e6);
     measurement->began_at = seconds_on(CLOCK_MONOTONIC);
     configure(outcome, name, options, &measurement->options);
-    store_unfinished(measurement);
+    store_first(measurement);
     if (!measurement_is_decided(measurement)) {
         process_claim(outcome);
     }
@@ -93,6 +133,19 @@ bool measurement_is_at_look(const measurement *measurement) {
     return judged_iterations(&measurement->outcome.books) == measurement->next_look;
 }
 
+static void explain_time_limit(const outcome *outcome, text *cause) {
+    const books *books = &outcome->books;
+    uint64_t needed = plan_iterations_needed(&books->plan, has_suspects(books));
+    text_format(cause, "the time limit of %g s ran out before there was a verdict. ",
+                books->plan.time_limit);
+    if (books->iterations > 0 && books->iterations < needed) {
+        text_format(cause, "One takes at least %" PRIu64 " iterations, or %.3g s at this pace. ",
+                    needed, outcome->seconds * (double)needed / (double)books->iterations);
+    }
+    text_add(cause,
+             "Raise time_limit, or judge a smaller number of them with the option iterations");
+}
+
 bool measurement_judge(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     const plan *plan = &outcome->books.plan;
@@ -109,12 +162,24 @@ bool measurement_judge(measurement *measurement) {
     }
     decision on_time = decide_on_time(plan, outcome->seconds);
     if (on_time.reason) {
-        text_format(outcome_decide(outcome, on_time),
-                    "the time limit of %g s ran out before there was a verdict", plan->time_limit);
+        explain_time_limit(outcome, outcome_decide(outcome, on_time));
         return false;
     }
+    /* From the first look on, the looks see to that. */
+    if (time_runs_short(plan, outcome->seconds) &&
+        measurement->next_look == plan_next_look(plan, 0)) {
+        outcome_trace_suspects(outcome);
+    }
+    keep_result_current(measurement);
     terminal_progress(&measurement->progress, outcome);
     return looks;
+}
+
+void measurement_accept(measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    if (outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE) {
+        outcome_list_suspects(outcome, &outcome->books.arena);
+    }
 }
 
 void measurement_stop(measurement *measurement) { metering_stop(&measurement->outcome); }
@@ -126,6 +191,7 @@ static void disown(measurement *measurement) {
     text_add(outcome_fail(&measurement->outcome, "forked"),
              "this is a forked child, and the loop belongs to its parent. "
              "Leave the child with _exit() or exec");
+    measurement->outcome.suspects = NULL;
     for (size_t i = 0; i < books->account_count; i++) {
         books->accounts[i].dossier.trails = NULL;
     }
@@ -140,10 +206,13 @@ static void conclude(measurement *measurement) {
                 ? "the loop is marked as an expected leak, but it is clean. Remove the mark"
                 : "the loop was left before it had a verdict, by a break, a return, a failed "
                   "assertion or an exception";
+        if (!outcome->decision.reason) {
+            outcome_list_suspects(outcome, &outcome->books.arena);
+        }
         text_add(outcome_decide(outcome, final), cause);
     }
     measurement_stop(measurement);
-    for (finding *each = outcome->findings; each; each = each->next) {
+    for (finding *each = outcome_accused(outcome); each; each = each->next) {
         finding_name_sites(each, &outcome->books.arena);
     }
 }

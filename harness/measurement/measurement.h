@@ -15,7 +15,7 @@ typedef struct measurement {
     text result_path;
     progress progress;
     other_threads other_threads;
-    double began_at;
+    double began_at, stored_at; /* the second counts from the first */
     uint64_t samples_taken, next_look;
     unsigned generation; /* of the process that opened it */
     /* For the driver to set before it judges: the length of the longest container that is filling
@@ -49,6 +49,9 @@ bool measurement_is_at_look(const measurement *measurement);
 
 /* Decides the outcome if the samples so far allow it. Returns whether a look had the last word. */
 bool measurement_judge(measurement *measurement);
+
+/* For when the decision is final. If it is no verdict, this lists the suspects. */
+void measurement_accept(measurement *measurement);
 
 /* Searches for holders and stops the meters, so that what the program does next is no part of it.
  * May be called again. */

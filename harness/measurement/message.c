@@ -65,9 +65,9 @@ static void add_holder(text *out, const holder *holder, const struct holder *abo
     }
 }
 
-static void add_finding(text *out, const finding *finding) {
+static void add_finding(text *out, const finding *finding, const char *lead) {
     const meter *meter = finding->meter;
-    text_add(out, "    ");
+    text_format(out, "    %s", lead);
     text_add_printable(out, meter->name);
     text_add(out, " grows by ");
     add_growth(out, finding->growth, meter->unit);
@@ -119,8 +119,8 @@ void message_add_details(text *out, const outcome *outcome) {
     if (outcome->cause.length > 0) {
         text_format(out, "    %s\n", text_string(&outcome->cause));
     }
-    for (const finding *each = outcome->findings; each; each = each->next) {
-        add_finding(out, each);
+    for (const finding *each = outcome_accused(outcome); each; each = each->next) {
+        add_finding(out, each, outcome->findings ? "" : "suspect: ");
     }
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         const account *account = &outcome->books.accounts[i];

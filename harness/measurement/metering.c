@@ -80,10 +80,13 @@ void metering_stop(outcome *outcome) {
     }
     books->has_stopped = true;
     sample(outcome, (moment){books->iterations, true}, true);
-    for (finding *each = outcome->findings; each; each = each->next) {
+    for (finding *each = outcome_accused(outcome); each; each = each->next) {
         finding_list_targets(each, &books->arena);
     }
-    holders_find(outcome->findings, &books->arena);
+    /* A loop that was left early may be half way through unwinding, and its variables gone. */
+    if (outcome->decision.verdict != LEAKLOOP_ERROR) {
+        holders_find(outcome_accused(outcome), &books->arena);
+    }
     for (size_t i = 0; i < books->account_count; i++) {
         account *account = &books->accounts[i];
         account_stop(account, books);

@@ -45,6 +45,28 @@ static standing have_heard(outcome *outcome, account *account) {
     return hearing.standing;
 }
 
+void outcome_list_suspects(outcome *outcome, arena *arena) {
+    const books *books = &outcome->books;
+    outcome->suspects = NULL;
+    for (const account *each = books->accounts; each < books->accounts + books->account_count;
+         each++) {
+        hearing hearing;
+        if (account_is_judged(each) && suspect(&hearing, &each->dossier)) {
+            findings_add(&outcome->suspects, each->meter, &each->dossier, &hearing, arena);
+        }
+    }
+}
+
+void outcome_trace_suspects(outcome *outcome) {
+    books *books = &outcome->books;
+    for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
+        hearing hearing;
+        if (account_is_judged(each) && suspect(&hearing, &each->dossier)) {
+            account_suspect(each, books, hearing.suspicion);
+        }
+    }
+}
+
 void outcome_check_caps(outcome *outcome) {
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         if (outcome->books.accounts[i].dossier.capped) {

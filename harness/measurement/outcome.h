@@ -15,12 +15,18 @@ typedef struct outcome {
     text cause; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
     finding *findings;
+    finding *suspects;      /* what was growing, in a loop that has no verdict */
     const account *growing; /* a meter whose growth is allowed or unsettled, or NULL */
     books books;
 } outcome;
 
 static inline uint64_t judged_iterations(const books *books) {
     return plan_samples(&books->plan, books->iterations);
+}
+
+/* Whichever list there is. */
+static inline finding *outcome_accused(const outcome *outcome) {
+    return outcome->findings ? outcome->findings : outcome->suspects;
 }
 
 /* What one pattern has suppressed on one meter. */
@@ -34,6 +40,12 @@ suppressed_growth suppressed_by(const suppression *pattern, const account *accou
 
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */
 void outcome_look(outcome *outcome, int64_t filling_container);
+
+/* Lists, from `arena`, the meters that are growing. */
+void outcome_list_suspects(outcome *outcome, arena *arena);
+
+/* From now on, takes stacks for those meters. */
+void outcome_trace_suspects(outcome *outcome);
 
 /* Decides the outcome if a meter has reached its cap. */
 void outcome_check_caps(outcome *outcome);

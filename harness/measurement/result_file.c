@@ -216,6 +216,11 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
         add_finding(json, each);
     }
     close_with(json, "]");
+    text_add(json, "\n \"suspects\": [");
+    for (const finding *each = outcome->suspects; each; each = each->next) {
+        add_finding(json, each);
+    }
+    close_with(json, "]");
     add_meters(json, books);
     json->length -= json->cut_short ? 0 : 2;
     text_add(json, "}\n");

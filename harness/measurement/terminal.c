@@ -4,9 +4,13 @@
 #include "model/style.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const double SLOW_SECONDS = 1.0, REDRAW_SECONDS = 0.2;
+
+/* A log gets a line whenever the time has doubled, and then one a minute. */
+static const double FIRST_LOG_SECONDS = 5, LONGEST_SILENCE = 60;
 
 enum { SPARKS = 16, LEVELS = 8, PROGRESS_WIDTH = 72 };
 
@@ -23,12 +27,27 @@ static void show(text *out) {
     text_release(out);
 }
 
+static struct stat first_stderr;
+
+__attribute__((constructor)) static void note_stderr(void) { fstat(STDERR_FILENO, &first_stderr); }
+
+/* A test that captures its standard error must not find our lines in it. */
+static bool is_log_line_due(const progress *progress, double seconds) {
+    double silence = seconds - progress->logged_at;
+    bool is_due = silence >= LONGEST_SILENCE ||
+                  (silence >= progress->logged_at && silence >= FIRST_LOG_SECONDS);
+    struct stat now;
+    return is_due && fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
 void terminal_progress(progress *progress, const outcome *outcome) {
     if (outcome->seconds < SLOW_SECONDS || outcome->seconds < progress->shown_at + REDRAW_SECONDS) {
         return;
     }
     progress->shown_at = outcome->seconds;
-    if (!style_is_terminal()) {
+    bool is_terminal = style_is_terminal();
+    if (!is_terminal && !is_log_line_due(progress, outcome->seconds)) {
         return;
     }
     const books *books = &outcome->books;
@@ -37,6 +56,12 @@ void terminal_progress(progress *progress, const outcome *outcome) {
                 books->plan.fixed_length ? "" : "at most ",
                 books->plan.warmup + plan_length(&books->plan), outcome->seconds);
     message_add_title(&line, outcome);
+    if (!is_terminal) {
+        progress->logged_at = outcome->seconds;
+        text_add(&line, "\n");
+        show(&line);
+        return;
+    }
     text_limit(&line, PROGRESS_WIDTH);
     erase_progress(&out, progress);
     text_add(&out, text_string(&line));
@@ -68,8 +93,8 @@ static void add_sparkline(text *out, const series *series) {
 
 /* The meter that the line speaks of: the first that grows, or else the heap. */
 static const dossier *headline(const outcome *outcome) {
-    if (outcome->findings) {
-        return outcome->findings->dossier;
+    if (outcome_accused(outcome)) {
+        return outcome_accused(outcome)->dossier;
     }
     if (outcome->growing) {
         return &outcome->growing->dossier;
@@ -82,7 +107,7 @@ static void add_growth(text *out, const outcome *outcome, const dossier *dossier
     if (dossier && outcome->decision.verdict != LEAKLOOP_ERROR) {
         bool is_level = outcome->decision.verdict == LEAKLOOP_CLEAN && !outcome->growing;
         double rate = is_level ? 0 : floor_growth(&dossier->evidence.net, FIELD_SIZE);
-        rate = outcome->findings ? outcome->findings->growth[FIELD_SIZE] : rate;
+        rate = outcome_accused(outcome) ? outcome_accused(outcome)->growth[FIELD_SIZE] : rate;
         text_add(&growth, rate > 0 ? "+" : "");
         text_add_quantity(&growth, rate > 0 ? rate : 0, dossier->counts_bytes);
         text_add(&growth, "/iter");

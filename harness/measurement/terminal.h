@@ -6,11 +6,11 @@
 
 /* Starts as {0}. */
 typedef struct progress {
-    double shown_at;
+    double shown_at, logged_at;
     size_t width; /* of the line that is on the screen */
 } progress;
 
-/* Redraws one line, now and then, once the loop has proved slow. Does nothing in a pipe. */
+/* Once the loop has proved slow, redraws one line now and then, or adds a line to a log. */
 void terminal_progress(progress *progress, const outcome *outcome);
 
 void terminal_report(progress *progress, const outcome *outcome);

@@ -159,3 +159,21 @@ void attribute(attribution *blamed, const dossier *dossier, const plan *plan, ui
         memcpy(blamed->growth, inquest.total, sizeof inquest.total);
     }
 }
+
+bool attribute_suspicion(attribution *blamed, const dossier *dossier) {
+    *blamed = (attribution){0};
+    for (field f = 0; f < FIELDS; f++) {
+        blamed->growth[f] = recent_growth(&dossier->evidence.net, f);
+    }
+    double total = blamed->growth[FIELD_SIZE];
+    for (const trail *each = dossier->trails; each && total > 0; each = each->next) {
+        share share = {.trail = each};
+        for (field f = 0; f < FIELDS && each->part && !each->twin_of; f++) {
+            share.growth[f] = recent_growth(&each->part->live, f);
+        }
+        if (share.growth[FIELD_SIZE] >= MIN_SHARE * total) {
+            rank(blamed, share);
+        }
+    }
+    return total > 0;
+}

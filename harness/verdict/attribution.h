@@ -20,4 +20,9 @@ typedef struct attribution {
 void attribute(attribution *attribution, const dossier *dossier, const plan *plan,
                uint64_t iterations);
 
+/* The same for a meter that has no verdict, by its recent growth alone. Returns false if it has
+ * none.
+ */
+bool attribute_suspicion(attribution *attribution, const dossier *dossier);
+
 #endif

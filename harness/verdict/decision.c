@@ -57,6 +57,11 @@ decision decide_on_time(const plan *plan, double seconds) {
     return (decision){LEAKLOOP_INCONCLUSIVE, is_up ? "time_limit" : NULL};
 }
 
+bool suspect(hearing *hearing, const dossier *dossier) {
+    *hearing = (struct hearing){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
+    return attribute_suspicion(&hearing->attribution, dossier);
+}
+
 decision decide_at_close(decision so_far, bool expects_leak) {
     if (!so_far.reason) {
         return (decision){LEAKLOOP_ERROR, "left_early"};

@@ -30,6 +30,14 @@ decision decide_on_look(standing worst, bool has_filling_container, const plan *
 /* For a loop that is still undecided after so many seconds. */
 decision decide_on_time(const plan *plan, double seconds);
 
+/* Whether a meter without a verdict is worth naming. If so, `hearing` has its attribution. */
+bool suspect(hearing *hearing, const dossier *dossier);
+
+/* Stacks for the suspects have to be taken well before the time runs out. */
+static inline bool time_runs_short(const plan *plan, double seconds) {
+    return plan->time_limit && seconds >= plan->time_limit / 4;
+}
+
 /* For a loop that is being closed. Returns `so_far` if that stands. */
 decision decide_at_close(decision so_far, bool expects_leak);
 

@@ -44,6 +44,11 @@ bool plan_could_convict(double samples, double horizon) {
     return samples >= CONVICTING_LOOK && samples >= CONVICTING_LOOK * (horizon / BASE_HORIZON);
 }
 
+uint64_t plan_iterations_needed(const plan *plan, bool is_growing) {
+    uint64_t adaptive = (is_growing ? CONVICTING_LOOK : FIRST_LOOK) * plan->stretch;
+    return plan->warmup + (plan->fixed_length ? plan->fixed_length : adaptive);
+}
+
 bool plan_starts_window(const plan *plan, uint64_t iterations) {
     if (iterations <= plan->warmup) {
         return false;

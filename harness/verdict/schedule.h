@@ -47,6 +47,9 @@ uint64_t plan_next_look(const plan *plan, uint64_t samples);
 /* The rarest recurrence that a clean verdict after `samples` rules out. */
 uint64_t plan_horizon(const plan *plan, uint64_t samples);
 
+/* The fewest iterations after which a meter that grows, or one that is flat, can have a verdict. */
+uint64_t plan_iterations_needed(const plan *plan, bool is_growing);
+
 /* Whether a loop with this horizon ran for long enough to convict a leak by its shape. */
 bool plan_could_convict(double samples, double horizon);
 

@@ -369,3 +369,19 @@ double floor_growth(const series *series, field field) { return growth_since(ser
 double late_floor_growth(const series *series, field field) {
     return growth_since(series, field, WINDOWS / 2);
 }
+
+double recent_growth(const series *series, field field) {
+    /* In a series of fewer, that half still has the start-up in it. */
+    enum { FEWEST_BUCKETS = 4 };
+    span s = {series, field, first_bucket(series), series->length};
+    if (s.to < s.from + FEWEST_BUCKETS) {
+        return 0;
+    }
+    span half = between(s, s.from + (span_length(s) - 1) / 2, s.to);
+    /* One step is a one-off, and a level that has fallen back is a batch or a sawtooth. */
+    size_t middle = half.from + span_length(half) / 2;
+    double start = lowest(half), mid = lowest(between(s, middle, s.to)), end = bucket(s, s.to - 1);
+    bool keeps_rising = span_length(half) < WINDOWS ? !ever_dips(half) && start < mid && mid < end
+                                                    : late_floor_growth(series, field) > 0;
+    return keeps_rising ? slope(s, half.from, s.to) : 0;
+}

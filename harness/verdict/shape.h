@@ -38,4 +38,7 @@ double floor_growth(const series *series, field field);
 /* The same over the last half, by when buffers have filled. */
 double late_floor_growth(const series *series, field field);
 
+/* The same over the later half of what the series has seen, however few samples that is. */
+double recent_growth(const series *series, field field);
+
 #endif

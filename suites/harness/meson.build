@@ -39,6 +39,7 @@ loop_tests = {
   'objects': 'test_objects.c',
   'ranks': 'test_ranks.c',
   'stress': 'test_stress.c',
+  'suspects': 'test_suspects.c',
 }
 if have_cpp
   loop_tests += {'cpp': 'test_cpp.cc'}

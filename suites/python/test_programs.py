@@ -142,5 +142,32 @@ class Programs(LoopTest):
         self.assertEqual(self.results()[0]["labels"], {"rank": "3"})
 
 
+class SlowLoops(LoopTest):
+    SCRIPT = """
+        import os, time, leakloop
+        kept = []
+        {preparation}
+        for i in leakloop.loop("slow", time_limit=8):
+            kept.append(bytes(1000))
+            time.sleep({{8: 5, 30: 3}}.get(i, 0))
+    """
+
+    def output(self, preparation=""):
+        script = self.write("slow.py", self.SCRIPT.format(preparation=preparation))
+        return self.execute(COMMAND, "run", "--", sys.executable, script, status=3)
+
+    def test_a_log_shows_progress_and_then_the_suspect_with_its_holder(self):
+        self.assertRegex(self.output(), r"running +\d+ of at most 4096, \d+ s  slow\n")
+        site = self.results()[0]["suspects"][0]["sites"][0]
+        self.assertEqual(self.own_line(site), "kept.append(bytes(1000))")
+        self.assertIn("`kept` holds a growing list", site["holder"]["text"])
+
+    def test_a_captured_stream_gets_no_progress(self):
+        self.output("os.dup2(os.open('captured', os.O_CREAT | os.O_WRONLY), 2)")
+        captured = (self.scratch / "captured").read_text()
+        self.assertIn("INCONCLUSIVE", captured)
+        self.assertNotIn("running", captured)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -63,8 +63,8 @@ LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const char
                                                    const uintptr_t *kinds, size_t kind_count);
 LEAKLOOP_API void leakloop_python_forget_containers(const leakloop_run *run);
 
-/* Stops them. After a conviction it first calls `find_holders`, as own work. The calls that follow,
- * up to the note, are for that, and speak of the sites of the heap's finding. */
+/* Stops them. With findings or suspects it first calls `find_holders`, as own work. The calls that
+ * follow, up to the note, are for that, and speak of the sites of the heap's finding. */
 LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void));
 
 /* See python_objects.h. */

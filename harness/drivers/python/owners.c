@@ -31,7 +31,7 @@ typedef struct weighing {
 static LIST(python_share) shares;
 
 static finding *heap_finding(const leakloop_run *run) {
-    finding *each = run->measurement.outcome.findings;
+    finding *each = outcome_accused(&run->measurement.outcome);
     while (each && each->meter != &heap_meter) {
         each = each->next;
     }
@@ -194,7 +194,7 @@ void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *gi
 }
 
 static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
-    finding *each = run->measurement.outcome.findings;
+    finding *each = outcome_accused(&run->measurement.outcome);
     while (each && each->meter != gauge_named(gauge)) {
         each = each->next;
     }

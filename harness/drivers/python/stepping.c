@@ -37,7 +37,7 @@ void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void)) {
         return;
     }
     caller_state state = measurement_enter();
-    if (run->measurement.outcome.findings) {
+    if (outcome_accused(&run->measurement.outcome)) {
         find_holders();
     }
     measurement_stop(&run->measurement);
