@@ -39,11 +39,6 @@ static inline amount tally_read(const tally *tally) {
     return (amount){LOAD(tally->size), LOAD(tally->count)};
 }
 
-static inline void tally_set(tally *tally, amount value) {
-    STORE(tally->size, value.size);
-    STORE(tally->count, value.count);
-}
-
 /* For a tally with one writer, which needs no locked instruction. One store serves for both fields,
  * since stores are what malloc's cost is made of, and a reader still sees each field whole. */
 __attribute__((no_sanitize("thread"))) static inline void tally_add_own(tally *tally,

@@ -31,7 +31,7 @@ static const char *short_path(const frame *frame) {
     return root ? root + 1 : base_name(frame->file);
 }
 
-void stack_text_add_frame(text *out, const frame *frame) {
+static void add_frame_name(text *out, const frame *frame) {
     text_add_shortened(out, frame->function ? frame->function : "?", LONGEST_SYMBOL);
     text_add(out, "  ");
     if (frame->file) {
@@ -45,7 +45,7 @@ void stack_text_add_frame(text *out, const frame *frame) {
 
 static void add_line(text *out, const char *lead, const frame *frame) {
     text_format(out, "%12s ", lead);
-    stack_text_add_frame(out, frame);
+    add_frame_name(out, frame);
     text_add(out, "\n");
 }
 

@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "stacks/symbols.h"
 
-/* Adds the function and its file and line, or its module and offset. */
-void stack_text_add_frame(text *out, const frame *frame);
-
 /* Adds indented lines with the user's own frames, and folds the rest. */
 void stack_text_add(text *out, trace trace);
 
