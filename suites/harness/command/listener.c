@@ -30,6 +30,9 @@ int main(int argc, char **argv) {
     sigfillset(&heard);
     sigdelset(&heard, SIGTSTP);
     sigdelset(&heard, SIGTTIN);
+    if (argc > 1 && strcmp(argv[1], "interruptible") == 0) {
+        sigdelset(&heard, SIGINT);
+    }
     sigprocmask(SIG_SETMASK, &heard, &inherited);
     struct pollfd sources[] = {{.fd = signalfd(-1, &heard, 0), .events = POLLIN},
                                {.fd = STDIN_FILENO, .events = POLLIN}};

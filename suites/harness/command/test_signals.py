@@ -10,7 +10,6 @@ import select
 import shlex
 import signal
 import subprocess
-import sys
 import time
 import unittest
 from pathlib import Path
@@ -180,14 +179,9 @@ class Killing(SignalTest):
             self.assertEqual(self.received(), [SIGINT])
 
     def test_an_interrupt_that_kills_the_program_ends_the_run_in_the_same_way(self):
-        script = "import os, signal as s; s.signal(2, s.SIG_DFL); os.killpg(0, s.SIGINT)"
-        job = subprocess.run(
-            [*self.command()[:-1], sys.executable, "-c", script],
-            env=self.environment(),
-            stderr=subprocess.DEVNULL,
-            preexec_fn=lambda: (os.setpgid(0, 0), signal.signal(SIGINT, signal.SIG_DFL)),
-        )
-        self.assertEqual((job.returncode, self.outcome()["verdict"]), (-SIGINT, "error"))
+        self.start("interruptible", prepare=lambda: signal.signal(SIGINT, signal.SIG_DFL))
+        os.killpg(self.leakloop, SIGINT)
+        self.assertEqual((self.job.wait(), self.outcome()["verdict"]), (-SIGINT, "error"))
 
     def test_stopping_and_continuing(self):
         self.start()
