@@ -118,9 +118,13 @@ static bool sample_sites(account *account, books *books, amount total) {
     for (size_t i = 0; i < count; i++) {
         followed_site *site = (followed_site *)account->sites.data + i;
         /* What the first iteration keeps is start-up, unless more follows. */
-        site->has_risen |= books->iterations > 1 &&
-                           (held[i].size > site->last.size || held[i].count > site->last.count);
-        trace_if_due(account, i);
+        bool begins_to_rise = books->iterations > 1 && !site->has_risen &&
+                              (held[i].size > site->last.size || held[i].count > site->last.count);
+        site->has_risen |= begins_to_rise;
+        /* Not at every sample: while a site is being watched anew, it does not seem busy. */
+        if (begins_to_rise || account->traces_all_sites) {
+            trace_if_due(account, i);
+        }
         site->last = held[i];
         if (!sample_part(account, books, &site->part, held[i])) {
             return false;

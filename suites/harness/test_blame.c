@@ -254,6 +254,30 @@ START_TEST(files_and_modules_match_too_but_never_lift_the_cap) {
 }
 END_TEST
 
+uintptr_t leakloop_python_stack(uintptr_t address);
+
+enum { FIRST_LOOKS = 300 };
+static long blocks_with_stacks;
+
+static void renews_a_noisy_batch(long i) {
+    enum { BATCH = 100 };
+    static void *batch[BATCH];
+    static unsigned seed = 1;
+    for (size_t k = 0; k < BATCH; k++) {
+        free(batch[k]);
+        batch[k] = malloc(1 + (size_t)rand_r(&seed) % 1000);
+    }
+    blocks_with_stacks += i < FIRST_LOOKS && leakloop_python_stack((uintptr_t)batch[0]) != 0;
+}
+
+START_TEST(a_busy_site_that_only_jitters_pays_for_no_stacks) {
+    json_t *result = run_loop(renews_a_noisy_batch, NULL);
+    ck_assert_str_eq(string_at(result, "verdict"), "clean");
+    ck_assert_double_gt(number_at(result, "iterations"), FIRST_LOOKS);
+    ck_assert_int_eq(blocks_with_stacks, 0);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("blame");
     TCase *tests = add_loop_case(suite, "blame");
@@ -261,6 +285,7 @@ int main(void) {
     tcase_add_test(tests, sites_are_ranked_and_healthy_memory_is_not_among_them);
     tcase_add_test(tests, a_stack_starts_at_the_programs_call_and_shows_inlined_frames);
     add_table_test(tests, rare_and_distant_allocators_are_named, hard_to_see);
+    tcase_add_test(tests, a_busy_site_that_only_jitters_pays_for_no_stacks);
     tcase_add_test(tests, a_leak_that_shares_a_busy_stack_is_named);
     tcase_add_test(tests, suppressed_growth_is_counted_and_the_rest_is_judged);
     add_table_test(tests, any_kind_of_leak_can_be_suppressed, hard_to_see);
