@@ -15,7 +15,8 @@ foreach workload : ['alloc_storm', 'map_storm', 'mlp_step', 'empty']
       'driver.c',
       workloads / workload + '.c',
       include_directories: include_directories('../fixtures/workloads'),
-      c_args: settings.get('c_args', []),
+      # Otherwise where a loop happens to lie in each program outweighs what is measured.
+      c_args: ['-falign-functions=64', '-falign-loops=64', settings.get('c_args', [])],
       link_args: settings.get('link_args', []),
       dependencies: [threads_dep, settings.get('dependencies', [])],
       build_by_default: false,
