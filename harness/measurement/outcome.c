@@ -48,8 +48,8 @@ static standing have_heard(outcome *outcome, account *account) {
 void outcome_list_suspects(outcome *outcome, arena *arena) {
     const books *books = &outcome->books;
     outcome->suspects = NULL;
-    for (const account *each = books->accounts; each < books->accounts + books->account_count;
-         each++) {
+    for (size_t i = 0; i < books->account_count; i++) {
+        const account *each = &books->accounts[i];
         hearing hearing;
         if (account_is_judged(each) && suspect(&hearing, &each->dossier)) {
             findings_add(&outcome->suspects, each->meter, &each->dossier, &hearing, arena);
