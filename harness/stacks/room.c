@@ -1,9 +1,9 @@
 #include "stacks/room.h"
 
 #include "base/own_work.h"
+#include "base/quiet_thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 /* libdw alone puts 150 KiB on the stack to read one table of lines. */
 enum { ROOM_NEEDED = 1 << 20, HELPERS_STACK = 8 << 20 };
@@ -51,13 +51,9 @@ static void *help(void *errand) {
 static bool call_on_helper(errand *errand) {
     pthread_t helper;
     pthread_attr_t attributes;
-    sigset_t all, programs;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, HELPERS_STACK);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &programs);
-    bool started = pthread_create(&helper, &attributes, help, errand) == 0;
-    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    bool started = quiet_thread_start(&helper, &attributes, help, errand);
     pthread_attr_destroy(&attributes);
     return started && pthread_join(helper, NULL) == 0;
 }

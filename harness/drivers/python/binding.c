@@ -29,9 +29,8 @@ bool leakloop_python_is_library(const char *path) { return python_is_library(pat
 
 bool leakloop_python_sees(const leakloop_run *run, const void *address) {
     const books *books = &run->measurement.outcome.books;
-    for (const account *each = books->accounts; each < books->accounts + books->account_count;
-         each++) {
-        if (each->meter == &heap_meter && each->started) {
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].meter == &heap_meter && books->accounts[i].started) {
             enum { DEBUG_ALLOCATOR_MARK = 16 };
             loop_block block;
             return heap_find_block(address, &block) ||

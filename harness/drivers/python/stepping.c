@@ -10,8 +10,8 @@ unsigned leakloop_python_occasion(const leakloop_run *run) {
     const books *books = &run->measurement.outcome.books;
     int64_t steps = 0;
     suspicion suspicion = SUSPICION_NONE;
-    for (const account *each = books->accounts; each < books->accounts + books->account_count;
-         each++) {
+    for (size_t i = 0; i < books->account_count; i++) {
+        const account *each = &books->accounts[i];
         int64_t taken =
             account_is_judged(each) ? dossier_steps_to_cap(&each->dossier, each->level) : 0;
         steps = taken > steps ? taken : steps;

@@ -79,8 +79,9 @@ static meter_state cuda_start(const meter *meter, meter_setup *setup) {
     text_release(&failure);
     cuda_ledger_set_loop(true);
     cuda_settle();
-    if (fault()) {
-        text_add(setup->explanation, fault());
+    const char *cause = fault();
+    if (cause) {
+        text_add(setup->explanation, cause);
         cuda_stop(meter);
         return METER_BLIND;
     }

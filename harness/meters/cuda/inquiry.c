@@ -2,11 +2,11 @@
 
 #include "base/fork.h"
 #include "base/own_work.h"
+#include "base/quiet_thread.h"
 #include "meters/cuda/arrays.h"
 #include "meters/cuda/libraries.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 /* An answer takes microseconds, unless the driver makes it wait for the callback to end. */
@@ -70,11 +70,7 @@ static void *ask(void *unused) {
 
 static bool ask_on_a_thread(void) {
     pthread_t asker;
-    sigset_t all, programs;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &programs);
-    bool started = pthread_create(&asker, NULL, ask, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    bool started = quiet_thread_start(&asker, NULL, ask, NULL);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += PATIENCE_SECONDS;
