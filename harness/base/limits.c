@@ -8,8 +8,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static const uint64_t LARGEST_BYTE_CAP = 1ULL << 30;
-
 /* The rest is for the allocator's overhead, leakloop's own, and the step that passes the cap. */
 enum { SHARE_OF_LIMIT = 4 };
 
@@ -72,6 +70,7 @@ uint64_t cgroup_limit(const char *controller, const char *version_2_file,
 int64_t default_byte_cap(void) {
     uint64_t limit = smaller(address_space_left(),
                              cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
-    uint64_t cap = smaller(LARGEST_BYTE_CAP, limit / SHARE_OF_LIMIT);
+    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    uint64_t cap = smaller(installed, limit) / SHARE_OF_LIMIT;
     return cap > 0 ? (int64_t)cap : 1;
 }

@@ -16,6 +16,7 @@ uint64_t address_space_left(void);
 uint64_t cgroup_limit(const char *controller, const char *version_2_file,
                       const char *version_1_file);
 
+/* A share of the memory that the process may use. */
 int64_t default_byte_cap(void);
 
 #endif

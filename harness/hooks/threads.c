@@ -104,8 +104,9 @@ static record *record_begin(record wanted) {
 }
 
 static void record_created(record *thread, const pthread_t *id, bool created, bool out_of_threads) {
-    if (out_of_threads) {
-        thread_totals.totals.exhausted = true;
+    /* A refusal that a success follows was about the request, and not about what is left. */
+    if (created || out_of_threads) {
+        thread_totals.totals.exhausted = out_of_threads;
     }
     if (created) {
         thread_start_learn_id(&thread->start, id);

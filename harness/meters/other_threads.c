@@ -15,8 +15,9 @@
  * bound it for a thread that is starved. */
 enum { CPU_NANOSECONDS = 2000000, NAP_NANOSECONDS = 50000, MAX_NAPS = 10000 };
 
-/* A thread that outlasts the wait this often spins or runs freely, and is not waited for again. */
-enum { STRIKES = 2 };
+/* A thread that outlasts the wait this often spins or runs freely. From then on it gets only a turn
+ * between one wait and the next, so that it cannot miss the whole loop. */
+enum { STRIKES = 2, TURN_NANOSECONDS = 100000 };
 
 /* One thread may wake another that has been looked at already. */
 enum { MAX_PASSES = 4 };
@@ -43,27 +44,39 @@ static int64_t cpu_time_of(pid_t thread) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static bool is_tireless(const other_threads *threads, pid_t thread) {
-    size_t strikes = 0;
-    for (size_t i = 0; i < threads->tireless_count; i++) {
-        strikes += threads->tireless[i] == thread;
+static busy_thread *record_of(other_threads *threads, pid_t thread) {
+    for (size_t i = 0; i < threads->busy_count; i++) {
+        if (threads->busy[i].id == thread) {
+            return &threads->busy[i];
+        }
     }
-    return strikes >= STRIKES || threads->tireless_count == MAX_TIRELESS;
+    return NULL;
 }
 
-/* Returns whether the thread had work, and finished it. */
-static bool wait_for(other_threads *threads, int tasks, pid_t thread) {
-    if (is_tireless(threads, thread) || !is_runnable(tasks, thread)) {
-        return false;
-    }
-    int64_t start = cpu_time_of(thread);
-    for (int naps = 0; naps < MAX_NAPS && cpu_time_of(thread) - start < CPU_NANOSECONDS; naps++) {
+static bool rests_by(int tasks, pid_t thread, int64_t cpu_time) {
+    for (int naps = 0; naps < MAX_NAPS && cpu_time_of(thread) < cpu_time; naps++) {
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
         if (!is_runnable(tasks, thread)) {
             return true;
         }
     }
-    threads->tireless[threads->tireless_count++] = thread;
+    return false;
+}
+
+/* Returns whether the thread had work, and finished it. */
+static bool wait_for(other_threads *threads, int tasks, pid_t thread) {
+    busy_thread *known = record_of(threads, thread);
+    if ((!known && threads->busy_count == MAX_BUSY_THREADS) || !is_runnable(tasks, thread)) {
+        return false;
+    }
+    bool is_tireless = known && known->strikes >= STRIKES;
+    if (rests_by(tasks, thread,
+                 is_tireless ? known->cpu_time + TURN_NANOSECONDS
+                             : cpu_time_of(thread) + CPU_NANOSECONDS)) {
+        return true;
+    }
+    known = known ? known : &threads->busy[threads->busy_count++];
+    *known = (busy_thread){thread, known->strikes + !is_tireless, cpu_time_of(thread)};
     return false;
 }
 

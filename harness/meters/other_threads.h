@@ -4,17 +4,26 @@
 #define LEAKLOOP_METERS_OTHER_THREADS_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-enum { MAX_TIRELESS = 256 };
+enum { MAX_BUSY_THREADS = 256 };
+
+/* One that has outlasted a wait. */
+typedef struct busy_thread {
+    pid_t id;
+    unsigned strikes;
+    int64_t cpu_time; /* at the end of the last wait */
+} busy_thread;
 
 /* Starts as {0}. */
 typedef struct other_threads {
-    pid_t tireless[MAX_TIRELESS]; /* an entry for each time that a thread outlasted the wait */
-    size_t tireless_count;
+    busy_thread busy[MAX_BUSY_THREADS];
+    size_t busy_count;
 } other_threads;
 
-/* Returns once no other thread is ready to run, apart from those that never rest. */
+/* Returns once no other thread is ready to run, apart from those that never rest and have had a
+ * turn. */
 void other_threads_let_finish(other_threads *threads);
 
 #endif

@@ -22,7 +22,7 @@ const numeric_option numeric_options[NUMERIC_OPTIONS] = {
      .help = "pass growth of up to BYTES per iteration (default: 0)", .is_size = true,
      .highest = 1e15, .expected = "a number of bytes, such as 0.5, 64 or 4K"},
     {"cap", "LEAKLOOP_CAP", FIELD(cap), .placeholder = "BYTES",
-     .help = "end as a leak after this much growth (default: 1G at most)", .is_whole = true,
+     .help = "end as a leak after this much growth (default: 1/4 of memory)", .is_whole = true,
      .is_size = true, .lowest = 1, .highest = 1e15,
      .expected = "a whole number of bytes above 0, such as 512M"},
     {"time-limit", "LEAKLOOP_TIME_LIMIT", FIELD(time_limit), .placeholder = "SECONDS",

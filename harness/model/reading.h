@@ -8,6 +8,9 @@
 #define NO_MEMORY_FOR_RECORDS                                                                      \
     "there is no memory left for its records. Lower the growth cap or raise `ulimit -v`"
 
+/* The room on a device that does not say how much it has. */
+enum { UNKNOWN_ROOM = 1 };
+
 /* A judged meter counts from the start of the loop. */
 typedef struct reading {
     amount held;       /* acquired in the loop and still held, unless suppressed */

@@ -8,8 +8,24 @@ enum { WARNING_SHARE = 16 };
 /* The rest is for fragmentation, and for the step that passes the cap. */
 enum { SHARE_OF_ROOM = 4 };
 
+/* A device that is nearly full before the loop leaves a healthy step room to move all the same. */
+static const int64_t MODEST_CAP = 1LL << 30;
+
+static int64_t modest_cap(int64_t host_cap) {
+    return host_cap < MODEST_CAP ? host_cap : MODEST_CAP;
+}
+
 int64_t cap_for_room(int64_t host_cap, int64_t room) {
-    return room / SHARE_OF_ROOM > host_cap ? room / SHARE_OF_ROOM : host_cap;
+    int64_t least = room ? modest_cap(host_cap) : host_cap;
+    return room / SHARE_OF_ROOM > least ? room / SHARE_OF_ROOM : least;
+}
+
+bool climb_has_run_out(climb *climb, int64_t cap, int64_t level, const reading *reading) {
+    bool is_far_along = level > 0 && level >= modest_cap(cap) / 2;
+    climb->refusals += reading->exhausted && level > 0;
+    /* A request for more than the loop has gained would have failed in any case. */
+    bool is_refused = reading->exhausted || (reading->refused > 0 && reading->refused <= level);
+    return (is_refused && is_far_along) || climb->refusals >= SUSTAINED_STEPS;
 }
 
 void climb_add(climb *climb, int64_t level) {

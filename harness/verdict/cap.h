@@ -2,8 +2,7 @@
 #ifndef LEAKLOOP_VERDICT_CAP_H
 #define LEAKLOOP_VERDICT_CAP_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "model/reading.h"
 
 /* The current climb: it starts again whenever half of it is given back. Starts as {0}. */
 typedef struct climb {
@@ -11,12 +10,17 @@ typedef struct climb {
     int64_t largest_step;
     uint64_t steps;
     uint64_t samples, samples_at_top; /* since the first step */
+    uint64_t refusals;                /* iterations that ended with the resource used up */
 } climb;
 
 void climb_add(climb *climb, int64_t level);
 
 /* A cap of 0 is no cap. One large allocation, such as lazy optimizer state, does not count. */
 bool climb_reaches(const climb *climb, int64_t cap);
+
+/* A leak that has taken all there is stops growing, and would look like a full buffer. Call once
+ * for each reading. */
+bool climb_has_run_out(climb *climb, int64_t cap, int64_t level, const reading *reading);
 
 /* True early enough before climb_reaches() that stacks can still be taken. */
 bool climb_nears(const climb *climb, int64_t cap);

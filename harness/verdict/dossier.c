@@ -9,14 +9,6 @@ void dossier_open(dossier *dossier, const plan *plan) {
     dossier->evidence.old.first = OLD_AGE * plan->stretch;
 }
 
-/* A leak that has taken all there is stops growing, and would look like a full buffer. A request
- * for more than the loop has gained would have failed in any case. */
-static bool has_run_out(const dossier *dossier, int64_t level, const reading *reading) {
-    int64_t host_cap = dossier->default_cap ? dossier->default_cap : dossier->cap.size;
-    return (reading->refused > 0 && reading->refused <= level && level >= host_cap / 2) ||
-           (reading->exhausted && level > 0);
-}
-
 /* Returns whether the cap is near. */
 static bool watch_cap(dossier *dossier, amount level, const reading *reading) {
     if (dossier->default_cap) {
@@ -30,7 +22,8 @@ static bool watch_cap(dossier *dossier, amount level, const reading *reading) {
         dossier->capped |= climb_reaches(&dossier->climbs[f], caps[f]);
         is_near |= climb_nears(&dossier->climbs[f], caps[f]);
     }
-    dossier->capped |= has_run_out(dossier, level.size, reading);
+    dossier->capped |=
+        climb_has_run_out(&dossier->climbs[FIELD_SIZE], caps[FIELD_SIZE], level.size, reading);
     return is_near;
 }
 

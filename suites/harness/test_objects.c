@@ -133,6 +133,38 @@ static void ends_every_way(long i) {
     }
 }
 
+static void *idles(void *unused) {
+    pause();
+    return unused;
+}
+
+static bool starts_idler(size_t stack_size) {
+    pthread_attr_t attributes;
+    pthread_t idler;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    int error = pthread_create(&idler, &attributes, idles, NULL);
+    pthread_attr_destroy(&attributes);
+    return error == 0;
+}
+
+static const size_t USUAL_STACK = 1 << 20, IMPOSSIBLE_STACK = 1UL << 47;
+
+static void is_refused_once(long i) {
+    if (i == 0) {
+        starts_idler(USUAL_STACK);
+        starts_idler(IMPOSSIBLE_STACK);
+    }
+}
+
+static void keeps_being_refused(long i) { starts_idler(i < 2 ? USUAL_STACK : IMPOSSIBLE_STACK); }
+
+START_TEST(only_refusals_that_go_on_mean_that_threads_have_run_out) {
+    assert_verdict(run_loop(is_refused_once, NULL), "clean", "flat");
+    assert_verdict(run_loop(keeps_being_refused, NULL), "leak", "cap");
+}
+END_TEST
+
 START_TEST(joined_threads_balance) {
     json_t *result = run_loop(ends_every_way, NULL);
     ck_assert_str_eq(string_at(result, "verdict"), "clean");
@@ -226,7 +258,9 @@ int main(void) {
     tcase_add_loop_test(tests, threads_left_running_or_unjoined_are_named, 0, 2);
     tcase_add_test(tests, joined_threads_balance);
     tests = add_loop_case(suite, "c11");
-    tcase_set_tags(tests, "unsanitized"); /* The sanitizers do not know of thrd_create. */
+    /* The sanitizers do not know of thrd_create, and die of an impossible stack. */
+    tcase_set_tags(tests, "unsanitized");
+    tcase_add_test(tests, only_refusals_that_go_on_mean_that_threads_have_run_out);
     tcase_add_test(tests, c11_threads_count);
     tests = add_loop_case(suite, "gauges");
     tcase_add_test(tests, a_gauge_is_judged_like_any_meter);

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -238,6 +239,25 @@ START_TEST(a_block_over_four_gibibytes_is_exact_and_no_leak) {
 }
 END_TEST
 
+enum { GROUPS = 6 };
+static size_t group_size;
+
+static void makes_state_lazily(long i) {
+    if (i < GROUPS) {
+        hoard(malloc(group_size));
+    }
+}
+
+START_TEST(the_default_cap_follows_the_memory_that_the_process_may_use) {
+    double cap = number_at(about(run_loop(makes_state_lazily, NULL), "meters", "heap"), "cap");
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
+    ck_assert_double_le(cap, installed / 4);
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){8UL << 30, 8UL << 30}), 0);
+    group_size = (size_t)(cap < 1.7e9 ? cap : 1.7e9) / GROUPS;
+    assert_verdict(run_loop(makes_state_lazily, NULL), "clean", "flat");
+}
+END_TEST
+
 START_TEST(a_fast_leak_is_convicted_before_the_address_space_runs_out) {
     leak_size = 100000000;
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){4UL << 30, 4UL << 30}), 0);
@@ -292,6 +312,36 @@ START_TEST(a_worker_that_is_not_waited_for_gets_the_same_verdict) {
 }
 END_TEST
 
+static _Atomic long waiting_jobs;
+
+static void *spin_for_jobs(void *unused) {
+    while (!stopping) {
+        if (waiting_jobs > 0) {
+            waiting_jobs--;
+            planted_leak();
+        } else {
+            sched_yield();
+        }
+    }
+    return unused;
+}
+
+static void submits_a_job(long i) { waiting_jobs += i >= 0; }
+
+START_TEST(a_spinning_worker_on_the_same_core_gets_its_turns) {
+    cpu_set_t one_core;
+    CPU_ZERO(&one_core);
+    CPU_SET(sched_getcpu(), &one_core);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof one_core, &one_core), 0);
+    leak_size = 1000;
+    start_workers(1, spin_for_jobs);
+    json_t *result = run_loop(submits_a_job, NULL);
+    stopping = true;
+    join_workers(1);
+    ck_assert_str_eq(string_at(result, "verdict"), "leak");
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("stress");
     TCase *tests = add_loop_case(suite, "threads");
@@ -306,6 +356,8 @@ int main(void) {
     tcase_add_test(tests, forking_under_load_hangs_no_child);
     tcase_add_loop_test(tests, failed_allocations_count_for_nothing, 0, 2);
     tcase_add_test(tests, a_block_over_four_gibibytes_is_exact_and_no_leak);
+    tcase_add_test(tests, the_default_cap_follows_the_memory_that_the_process_may_use);
+    tcase_add_test(tests, a_spinning_worker_on_the_same_core_gets_its_turns);
     tcase_add_test(tests, a_fast_leak_is_convicted_before_the_address_space_runs_out);
     tcase_add_test(tests, a_leak_that_has_taken_everything_is_not_flat);
     tcase_add_loop_test(tests, a_worker_that_is_not_waited_for_gets_the_same_verdict, 0, 10);

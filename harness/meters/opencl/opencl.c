@@ -41,12 +41,28 @@ static meter_state check_sight(const meter *meter, text *explanation) {
 }
 
 static bool began_before_opencl;
+static int64_t device_memory;
+
+/* Of the first device of a context. */
+static int64_t ask_for_device_memory(void) {
+    enum { MOST_DEVICES = 64 };
+    cl_context context = (cl_context)objects_any_context();
+    cl_device_id devices[MOST_DEVICES] = {NULL};
+    cl_ulong size = 0;
+    if (context && opencl_driver->clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof devices,
+                                                   devices, NULL) == CL_SUCCESS) {
+        opencl_driver->clGetDeviceInfo(devices[0], CL_DEVICE_GLOBAL_MEM_SIZE, sizeof size, &size,
+                                       NULL);
+    }
+    return size ? (int64_t)size : UNKNOWN_ROOM;
+}
 
 static meter_state opencl_start(const meter *meter, meter_setup *setup) {
     if (check_sight(meter, setup->explanation) == METER_BLIND) {
         return METER_BLIND;
     }
     began_before_opencl = !objects_any_context();
+    device_memory = ask_for_device_memory();
     objects_set_loop(meter->unit, true);
     in_flight_set_loop(true);
     setup->cap.size = meter->unit == LEAKLOOP_BYTES ? setup->byte_cap : OBJECT_CAP;
@@ -59,7 +75,9 @@ static meter_state opencl_confirm(const meter *meter, text *explanation) {
 
 static reading opencl_read(const meter *meter, moment moment) {
     (void)moment;
-    return opencl_driver ? objects_read(meter->unit) : (reading){0};
+    reading reading = opencl_driver ? objects_read(meter->unit) : (struct reading){0};
+    reading.room = meter->unit == LEAKLOOP_BYTES ? device_memory : 0;
+    return reading;
 }
 
 static void opencl_stop(const meter *meter) {
