@@ -11,7 +11,8 @@
  * when out of memory. */
 bool python_objects_know_types(const uintptr_t *types, size_t count);
 
-enum { COLLECTOR_LINKS = 2 };
+/* To the next object's links and to the previous one's, with flags in the lowest bits. */
+enum { COLLECTOR_LINKS = 2, LINK_FLAGS = 3 };
 
 /* `words` are the first of a block. Returns the index of its two links, or `count` if it has none.
  */

@@ -50,6 +50,10 @@ typedef struct leakloop_options {
      * does, or a negative number if a rank is gone. */
     int (*agree)(void *context, int vote);
     void *agree_context;
+    /* LEAKLOOP_QUICK: catch only growth that shows in every iteration, and leave as soon as that is
+     * settled. A flat loop takes 4 to 8 iterations. */
+    bool quick;
+    uint64_t patience; /* LEAKLOOP_PATIENCE: iterations that something may go on filling for */
 } leakloop_options;
 
 /* In C: leakloop_options options = LEAKLOOP_OPTIONS(.warmup = 10);

@@ -7,6 +7,7 @@
 typedef struct followed_site {
     part *part; /* NULL until the site holds something at a sample */
     amount last;
+    int64_t blocks_of_start_up;
     bool has_risen, traced;
 } followed_site;
 
@@ -34,6 +35,7 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
     dossier->counts_bytes = meter->unit == LEAKLOOP_BYTES;
     dossier->knows_age = meter->knows_age;
     dossier->can_blame = meter->trace || meter->is_pool;
+    dossier->evidence.rounding = setup.rounding;
     dossier->cap = setup.cap;
     dossier->default_cap = setup.cap_is_default ? setup.cap.size : 0;
     dossier_open(dossier, &books->plan);
@@ -126,8 +128,14 @@ static bool sample_sites(account *account, books *books, amount total) {
             trace_if_due(account, i);
         }
         site->last = held[i];
+        if (books->iterations <= books->plan.warmup + 1) {
+            site->blocks_of_start_up = held[i].count;
+        }
         if (!sample_part(account, books, &site->part, held[i])) {
             return false;
+        }
+        if (site->part) {
+            site->part->kind = site->traced ? PART_TRACED_SITE : PART_SITE;
         }
     }
     return true;
@@ -160,6 +168,7 @@ static bool follow_new_stacks(account *account, books *books) {
         if (!followed) {
             return false;
         }
+        followed->id = plain_stack_id((stack_id)account->stacks_seen);
         followed->trail =
             (trail){.next = account->dossier.trails, .stack = stack, .twin_of = stack->twin_of};
         account->dossier.trails = &followed->trail;
@@ -175,7 +184,7 @@ static void begin_holding(followed_stack *followed, const books *books) {
         overlook_everywhere(books, true);
         followed->suppressed_by = find_suppression(stack, books->suppressions);
         overlook_everywhere(books, false);
-        stack->is_suppressed = followed->suppressed_by != NULL;
+        stack->is_suppressed |= followed->suppressed_by != NULL;
     }
 }
 
@@ -191,14 +200,12 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
         if (!each->held_since && !is_empty(counted)) {
             begin_holding(followed, books);
         }
-        if (followed->suppressed_by) {
-            *suppressed = amount_plus(*suppressed, hidden);
-        } else if (!sample_part(account, books, &each->part, counted)) {
+        *suppressed = amount_plus(*suppressed, hidden);
+        if (!followed->suppressed_by && !sample_part(account, books, &each->part, counted)) {
             return false;
         }
         if (each->part) {
-            each->part->lacks_start = true;
-            each->part->is_twin = each->twin_of != NULL;
+            each->part->kind = each->twin_of ? PART_TWIN : PART_STACK;
         }
     }
     return true;
@@ -246,6 +253,25 @@ const char *account_sample(account *account, books *books, moment moment, bool i
         return NULL;
     }
     return books->iterations > 0 ? record(account, books, &reading) : NULL;
+}
+
+static bool has_kept_blocks(const account *account) {
+    const followed_site *sites = account->sites.data;
+    for (size_t i = 0; i < account->site_count; i++) {
+        if (sites[i].last.count > sites[i].blocks_of_start_up) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void account_hear(account *account, const books *books) {
+    dossier *dossier = &account->dossier;
+    if (account->meter->count_survivors) {
+        account->meter->count_survivors(dossier->evidence.survivors, OLD_AGE);
+    }
+    dossier->has_kept_blocks = has_kept_blocks(account);
+    hear(&account->hearing, dossier, &books->plan, books->iterations);
 }
 
 void account_stop(account *account, books *books) {

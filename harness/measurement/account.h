@@ -5,11 +5,13 @@
 #include "meters/meter.h"
 #include "model/suppressions.h"
 #include "stacks/stacks.h"
-#include "verdict/dossier.h"
+#include "verdict/decision.h"
 
 typedef struct followed_stack {
     trail trail; /* first, so that a pointer to it leads here */
+    stack_id id; /* of the plain stack, for a twin too */
     const suppression *suppressed_by;
+    bool is_bounded;
 } followed_stack;
 
 /* A shown-only meter is read after iterations 0, 1, 2, 4, 8... and at the end. */
@@ -40,6 +42,7 @@ typedef struct account {
     int64_t level, peak;
 
     dossier dossier;
+    hearing hearing;       /* the latest */
     bool traces_all_sites; /* and not only those that have risen */
     buffer sites;
     size_t site_count, stacks_seen;
@@ -57,6 +60,9 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
 
 /* Reads the meter. Returns NULL, or why it has lost count. */
 const char *account_sample(account *account, books *books, moment moment, bool is_last);
+
+/* Judges the meter, into `hearing`. */
+void account_hear(account *account, const books *books);
 
 /* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
 void account_suspect(account *account, books *books, suspicion suspicion);

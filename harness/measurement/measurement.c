@@ -7,6 +7,7 @@
 #include "measurement/metering.h"
 #include "measurement/process.h"
 #include "measurement/result_file.h"
+#include "measurement/unfinished.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -41,31 +42,9 @@ static void fail_to_store(outcome *outcome, const char *path) {
     text_format(error, ": %m");
 }
 
-/* What a reader finds if the process dies before the next one is written. */
 static bool store_unfinished(measurement *measurement) {
-    outcome unfinished = measurement->outcome;
-    arena scratch = {0};
-    unfinished.decision = (decision){LEAKLOOP_ERROR, "unfinished"};
-    unfinished.cause = (text){0};
-    text_add(&unfinished.cause, "the loop never ended: the program crashed, was killed, or left "
-                                "without calling leakloop_end()");
-    outcome_list_suspects(&unfinished, &scratch);
-    /* Naming lines loads debug information, which a loop that may yet be clean should not pay for.
-     */
-    for (finding *each = unfinished.suspects; each; each = each->next) {
-        each->site_count = 0;
-    }
-    text message = {0};
-    message_add_whole(&message, &unfinished);
-    bool stored = result_file_write(text_string(&measurement->result_path), &unfinished,
-                                    text_string(&message));
-    int cause = errno;
-    measurement->stored_at = unfinished.seconds;
-    text_release(&message);
-    text_release(&unfinished.cause);
-    arena_release(&scratch);
-    errno = cause;
-    return stored;
+    measurement->stored_at = measurement->outcome.seconds;
+    return unfinished_store(&measurement->outcome, text_string(&measurement->result_path));
 }
 
 /* Written first, so that a loop which is killed is never absent. */
@@ -75,29 +54,6 @@ static void store_first(measurement *measurement) {
                     store_unfinished(measurement))) {
         fail_to_store(&measurement->outcome, folder);
         text_release(&measurement->result_path);
-    }
-}
-
-static bool has_suspects(const books *books) {
-    hearing hearing;
-    for (size_t i = 0; i < books->account_count; i++) {
-        if (account_is_judged(&books->accounts[i]) &&
-            suspect(&hearing, &books->accounts[i].dossier)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Every second, and in a fast loop whenever it has doubled its length while something grows. A
- * failure is left for the last write to report. */
-static void keep_result_current(measurement *measurement) {
-    const outcome *outcome = &measurement->outcome;
-    uint64_t iterations = outcome->books.iterations;
-    bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
-    if (measurement->result_path.length > 0 && (outcome->seconds >= measurement->stored_at + 1 ||
-                                                (has_doubled && has_suspects(&outcome->books)))) {
-        store_unfinished(measurement);
     }
 }
 
@@ -135,15 +91,26 @@ bool measurement_is_at_look(const measurement *measurement) {
 
 static void explain_time_limit(const outcome *outcome, text *cause) {
     const books *books = &outcome->books;
-    uint64_t needed = plan_iterations_needed(&books->plan, has_suspects(books));
+    bool grows = outcome_has_suspects(outcome);
+    uint64_t needed = plan_iterations_needed(&books->plan, grows);
     text_format(cause, "the time limit of %g s ran out before there was a verdict. ",
                 books->plan.time_limit);
     if (books->iterations > 0 && books->iterations < needed) {
         text_format(cause, "One takes at least %" PRIu64 " iterations, or %.3g s at this pace. ",
                     needed, outcome->seconds * (double)needed / (double)books->iterations);
     }
-    text_add(cause,
-             "Raise time_limit, or judge a smaller number of them with the option iterations");
+    text_add(cause, "Raise time_limit");
+    plan impatient = {.stretch = 1, .patience = 8};
+    if (books->plan.fixed_length) {
+        text_add(cause, ", or lower iterations");
+    } else if (grows && plan_convicting_look(&books->plan) > plan_convicting_look(&impatient)) {
+        text_format(cause,
+                    ", or set patience to how long anything may go on filling: with %" PRIu64
+                    ", steady growth is a leak after %" PRIu64 " iterations",
+                    impatient.patience, plan_convicting_look(&impatient));
+    } else if (!grows && !books->plan.is_quick) {
+        text_add(cause, ", or set quick, which a flat loop leaves within 8 iterations");
+    }
 }
 
 bool measurement_judge(measurement *measurement) {
@@ -154,7 +121,7 @@ bool measurement_judge(measurement *measurement) {
     }
     bool looks = !measurement_is_decided(measurement) && measurement_is_at_look(measurement);
     if (looks) {
-        outcome_look(outcome, measurement->filling_container);
+        outcome_look(outcome, &measurement->driver);
         measurement->next_look = plan_next_look(plan, measurement->next_look);
     }
     if (measurement_is_decided(measurement)) {
@@ -165,12 +132,15 @@ bool measurement_judge(measurement *measurement) {
         explain_time_limit(outcome, outcome_decide(outcome, on_time));
         return false;
     }
-    /* From the first look on, the looks see to that. */
+    /* From the blaming look on, the looks see to that. */
     if (time_runs_short(plan, outcome->seconds) &&
-        measurement->next_look == plan_next_look(plan, 0)) {
+        measurement->next_look <= plan_blaming_look(plan)) {
         outcome_trace_suspects(outcome);
     }
-    keep_result_current(measurement);
+    /* A failure is left for the last write to report. */
+    if (measurement->result_path.length > 0 && unfinished_is_due(outcome, measurement->stored_at)) {
+        store_unfinished(measurement);
+    }
     terminal_progress(&measurement->progress, outcome);
     return looks;
 }
@@ -178,7 +148,7 @@ bool measurement_judge(measurement *measurement) {
 void measurement_accept(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     if (outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE) {
-        outcome_list_suspects(outcome, &outcome->books.arena);
+        outcome_list_suspects(outcome, true, &outcome->books.arena);
     }
 }
 
@@ -199,17 +169,14 @@ static void disown(measurement *measurement) {
 
 static void conclude(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    decision final = decide_at_close(outcome->decision, measurement->options.expect_leak);
-    if (final.reason != outcome->decision.reason) {
-        const char *cause =
-            outcome->decision.reason
-                ? "the loop is marked as an expected leak, but it is clean. Remove the mark"
-                : "the loop was left before it had a verdict, by a break, a return, a failed "
-                  "assertion or an exception";
-        if (!outcome->decision.reason) {
-            outcome_list_suspects(outcome, &outcome->books.arena);
-        }
-        text_add(outcome_decide(outcome, final), cause);
+    if (!measurement_is_decided(measurement)) {
+        outcome_list_suspects(outcome, true, &outcome->books.arena);
+        text_add(outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "left_early"}),
+                 "the loop was left before it had a verdict, by a break, a return, a failed "
+                 "assertion or an exception");
+    } else if (measurement->options.expect_leak && outcome->decision.verdict == LEAKLOOP_CLEAN) {
+        text_add(outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "no_longer_leaks"}),
+                 "the loop is marked as an expected leak, but it is clean. Remove the mark");
     }
     measurement_stop(measurement);
     for (finding *each = outcome_accused(outcome); each; each = each->next) {

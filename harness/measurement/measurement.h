@@ -17,10 +17,8 @@ typedef struct measurement {
     other_threads other_threads;
     double began_at, stored_at; /* the second counts from the first */
     uint64_t samples_taken, next_look;
-    unsigned generation; /* of the process that opened it */
-    /* For the driver to set before it judges: the length of the longest container that is filling
-     * room which it had already, or 0. */
-    int64_t filling_container;
+    unsigned generation;     /* of the process that opened it */
+    driver_knowledge driver; /* for it to set before it judges */
 } measurement;
 
 typedef struct caller_state {

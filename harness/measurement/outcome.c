@@ -28,61 +28,116 @@ suppressed_growth suppressed_by(const suppression *pattern, const account *accou
     return growth;
 }
 
-/* Has the meter judged, and does what that calls for. */
-static standing have_heard(outcome *outcome, account *account) {
-    books *books = &outcome->books;
-    hearing hearing;
-    hear(&hearing, &account->dossier, &books->plan, books->iterations);
-    account_suspect(account, books, hearing.suspicion);
-    if (hearing.standing == CONVICTED && !outcome->decision.reason) {
-        outcome_decide(outcome, (decision){LEAKLOOP_LEAK, hearing.reason});
-    }
-    if (hearing.standing == CONVICTED &&
-        !findings_add(&outcome->findings, account->meter, &account->dossier, &hearing,
-                      &books->arena)) {
+static void add_finding(outcome *outcome, const account *account) {
+    if (!findings_add(&outcome->findings, account->meter, &account->dossier, &account->hearing,
+                      &outcome->books.arena)) {
         text_add(&outcome->cause, "the finding is missing: " NO_MEMORY_FOR_RECORDS);
     }
-    return hearing.standing;
 }
 
-void outcome_list_suspects(outcome *outcome, arena *arena) {
-    const books *books = &outcome->books;
-    outcome->suspects = NULL;
-    for (size_t i = 0; i < books->account_count; i++) {
-        const account *each = &books->accounts[i];
-        hearing hearing;
-        if (account_is_judged(each) && suspect(&hearing, &each->dossier)) {
-            findings_add(&outcome->suspects, each->meter, &each->dossier, &hearing, arena);
+/* Does what the meter's hearing calls for. */
+static void heed(outcome *outcome, account *account) {
+    const hearing *hearing = &account->hearing;
+    account_suspect(account, &outcome->books, hearing->suspicion);
+    if (hearing->standing == CONVICTED && !outcome->decision.reason) {
+        outcome_decide(outcome, (decision){LEAKLOOP_LEAK, hearing->reason});
+    }
+    if (hearing->standing == CONVICTED) {
+        add_finding(outcome, account);
+    }
+}
+
+/* The first after `previous`, which is NULL to begin with. */
+static account *next_suspect(const books *books, const account *previous) {
+    for (size_t i = previous ? (size_t)(previous - books->accounts) + 1 : 0;
+         i < books->account_count; i++) {
+        if (account_is_judged(&books->accounts[i]) && is_suspect(&books->accounts[i].dossier)) {
+            return &books->accounts[i];
         }
+    }
+    return NULL;
+}
+
+bool outcome_has_suspects(const outcome *outcome) { return next_suspect(&outcome->books, NULL); }
+
+void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena) {
+    outcome->suspects = NULL;
+    for (const account *each = NULL; (each = next_suspect(&outcome->books, each));) {
+        hearing hearing;
+        hear_suspect(&hearing, &each->dossier, with_sites);
+        findings_add(&outcome->suspects, each->meter, &each->dossier, &hearing, arena);
     }
 }
 
 void outcome_trace_suspects(outcome *outcome) {
-    books *books = &outcome->books;
-    for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
-        hearing hearing;
-        if (account_is_judged(each) && suspect(&hearing, &each->dossier)) {
-            account_suspect(each, books, hearing.suspicion);
-        }
+    for (account *each = NULL; (each = next_suspect(&outcome->books, each));) {
+        account_suspect(each, &outcome->books, SUSPICION_GROWTH);
     }
 }
 
 void outcome_check_caps(outcome *outcome) {
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         if (outcome->books.accounts[i].dossier.capped) {
-            have_heard(outcome, &outcome->books.accounts[i]);
+            account_hear(&outcome->books.accounts[i], &outcome->books);
+            heed(outcome, &outcome->books.accounts[i]);
         }
     }
 }
 
-void outcome_look(outcome *outcome, int64_t filling_container) {
-    books *books = &outcome->books;
-    standing worst = FLAT;
-    const account *worst_account = NULL;
+static account *worst_account_of(const books *books) {
+    account *worst = NULL;
     for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
-        standing standing = account_is_judged(each) ? have_heard(outcome, each) : FLAT;
-        worst_account = standing > worst ? each : worst_account;
-        worst = standing > worst ? standing : worst;
+        if (account_is_judged(each) &&
+            (!worst || each->hearing.standing > worst->hearing.standing)) {
+            worst = each;
+        }
+    }
+    return worst;
+}
+
+static void inspect_if_due(account *heap, books *books, const driver_knowledge *driver) {
+    standing worst =
+        driver->filling_container ? UNDECIDED : worst_account_of(books)->hearing.standing;
+    inspection_need need = inspection_need_at(worst, heap->hearing.standing, &heap->dossier,
+                                              &books->plan, books->iterations);
+    if (need != INSPECTION_NOT_DUE && inspect(heap, books, driver->list_claims, need)) {
+        account_hear(heap, books);
+    }
+}
+
+/* A lost block may be all that the host has of a buffer on a device, or of a mapping. Their own
+ * meters have had no time for a verdict. */
+static void add_findings_beside_doom(outcome *outcome) {
+    for (account *each = NULL; (each = next_suspect(&outcome->books, each));) {
+        if (each->hearing.standing == UNDECIDED) {
+            hear_suspect(&each->hearing, &each->dossier, true);
+            add_finding(outcome, each);
+        }
+    }
+}
+
+void outcome_look(outcome *outcome, const driver_knowledge *driver) {
+    books *books = &outcome->books;
+    account *heap = NULL, *end = books->accounts + books->account_count;
+    for (account *each = books->accounts; each < end; each++) {
+        if (account_is_judged(each)) {
+            account_hear(each, books);
+            heap = each->meter == &heap_meter ? each : heap;
+        }
+    }
+    if (heap) {
+        inspect_if_due(heap, books, driver);
+    }
+    for (account *each = books->accounts; each < end; each++) {
+        if (account_is_judged(each)) {
+            heed(outcome, each);
+        }
+    }
+    const account *worst_account = worst_account_of(books);
+    standing worst = worst_account->hearing.standing;
+    int64_t filling_container = driver->filling_container;
+    if (heap && heap->hearing.is_doomed) {
+        add_findings_beside_doom(outcome);
     }
     outcome->growing = worst >= ALLOWED ? worst_account : NULL;
     if (worst == CONVICTED) {

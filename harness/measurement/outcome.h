@@ -3,7 +3,7 @@
 #define LEAKLOOP_MEASUREMENT_OUTCOME_H
 
 #include "explain/finding.h"
-#include "measurement/account.h"
+#include "measurement/inspection.h"
 #include "model/options.h"
 
 typedef struct outcome {
@@ -38,11 +38,20 @@ typedef struct suppressed_growth {
 suppressed_growth suppressed_by(const suppression *pattern, const account *account,
                                 const books *books);
 
+/* What a driver may know beyond the meters. Starts as {0}. */
+typedef struct driver_knowledge {
+    /* The length of the longest container that is filling room which it had already, or 0. */
+    int64_t filling_container;
+    claim_lister *list_claims;
+} driver_knowledge;
+
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */
-void outcome_look(outcome *outcome, int64_t filling_container);
+void outcome_look(outcome *outcome, const driver_knowledge *driver);
+
+bool outcome_has_suspects(const outcome *outcome);
 
 /* Lists, from `arena`, the meters that are growing. */
-void outcome_list_suspects(outcome *outcome, arena *arena);
+void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena);
 
 /* From now on, takes stacks for those meters. */
 void outcome_trace_suspects(outcome *outcome);

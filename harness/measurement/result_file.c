@@ -209,6 +209,8 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
     add_string(json, "message", message);
     text_format(json, "\n \"iterations\": %" PRIu64 ", \"warmup\": %" PRIu64 ", ",
                 judged_iterations(books), books->iterations - judged_iterations(books));
+    text_format(json, "\"quick\": %s, \"patience\": %" PRIu64 ", ",
+                books->plan.is_quick ? "true" : "false", plan_patience(&books->plan));
     text_format(json, "\"horizon\": %" PRIu64 ", \"pid\": %d, \"started_us\": %" PRId64 ", ",
                 plan_horizon(&books->plan, judged_iterations(books)), getpid(), outcome->started);
     text_format(json, "\"seconds\": %.6f, \n \"findings\": [", outcome->seconds);

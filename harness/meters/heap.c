@@ -11,6 +11,10 @@
 /* What the smallest block costs in the allocator and in leakloop together. */
 enum { SMALLEST_FOOTPRINT = 40 };
 
+/* glibc rounds a block of 128 KiB or more up to a page. Others have four size classes a doubling.
+ */
+static const double PAGE_ROUNDING = 1.0 / 32, SIZE_CLASS_ROUNDING = 1.0 / 4;
+
 static struct {
     uint64_t stretch, clock;
     int64_t last_level;
@@ -91,6 +95,7 @@ static meter_state heap_start(const meter *meter, meter_setup *setup) {
     }
     memset(&heap, 0, sizeof heap);
     heap.stretch = setup->stretch;
+    setup->rounding = blocks.fine_below && blocks.interposing ? SIZE_CLASS_ROUNDING : PAGE_ROUNDING;
     /* Tiny blocks take up far more than was asked for. */
     uint64_t block_cap =
         (uint64_t)setup->byte_cap / (setup->cap_is_default ? SMALLEST_FOOTPRINT : 1);
@@ -117,13 +122,24 @@ static amount sum_sites(void) {
 
 /* Ledgers only ever add to a cohort's place, so what is new there belongs to this cohort. A write
  * that comes too late is picked up the next time round. */
-static void mature(uint64_t birth) {
-    amount cohort = {0, 0}, *matured = &heap.matured[birth % COHORTS];
+static amount cohort_of(uint64_t birth) {
+    amount cohort = {0, 0};
     for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {
         cohort = amount_plus(cohort, tally_read(&ledger->young_by_birth[birth % COHORTS]));
     }
-    heap.old = amount_plus(heap.old, amount_minus(cohort, *matured));
-    *matured = cohort;
+    return amount_minus(cohort, heap.matured[birth % COHORTS]);
+}
+
+static void mature(uint64_t birth) {
+    amount cohort = cohort_of(birth), *matured = &heap.matured[birth % COHORTS];
+    heap.old = amount_plus(heap.old, cohort);
+    *matured = amount_plus(*matured, cohort);
+}
+
+static void heap_count_survivors(int64_t *by_age, size_t ages) {
+    for (uint64_t age = 0; age < ages && age <= heap.clock; age++) {
+        by_age[age] = cohort_of(heap.clock - age).count;
+    }
 }
 
 static bool is_power_of_two(uint64_t n) { return (n & (n - 1)) == 0; }
@@ -188,6 +204,7 @@ const meter heap_meter = {
     .read = heap_read,
     .stop = heap_stop,
     .sites = heap_sites,
+    .count_survivors = heap_count_survivors,
     .trace = heap_trace,
     .is_busy = heap_is_busy,
 };

@@ -25,6 +25,7 @@ typedef struct meter_setup {
     int64_t byte_cap; /* the growth cap in force */
     bool cap_is_default;
     amount cap;        /* set by the meter; 0 is no cap */
+    double rounding;   /* set by the meter: the share of a released size that may be padding */
     text *explanation; /* set by the meter unless it is measuring */
 } meter_setup;
 
@@ -50,6 +51,8 @@ struct meter {
     void (*settle)(void);
     /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */
     size_t (*sites)(const amount **held);
+    /* For one that knows age: how many live blocks there are of each, in units of the stretch. */
+    void (*count_survivors)(int64_t *by_age, size_t ages);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
     void (*trace)(const meter *meter, size_t site);
     /* Whether stacks at that site would slow the program down much. */

@@ -18,6 +18,9 @@ const numeric_option numeric_options[NUMERIC_OPTIONS] = {
     {"horizon", "LEAKLOOP_HORIZON", FIELD(horizon), .placeholder = "N",
      .help = "catch leaks as rare as once in N iterations (default: 100)", .is_whole = true,
      .lowest = 100, .highest = 1e8, .expected = "a whole number from 100 to 10^8"},
+    {"patience", "LEAKLOOP_PATIENCE", FIELD(patience), .placeholder = "N",
+     .help = "let buffers fill for N iterations (default: 5 horizons)", .is_whole = true,
+     .lowest = 1, .highest = 1e9, .expected = "a whole number from 1 to 10^9"},
     {"allowed-growth", "LEAKLOOP_ALLOWED_GROWTH", FIELD(allowed_growth), .placeholder = "BYTES",
      .help = "pass growth of up to BYTES per iteration (default: 0)", .is_size = true,
      .highest = 1e15, .expected = "a number of bytes, such as 0.5, 64 or 4K"},
@@ -105,6 +108,24 @@ static bool resolve_numeric(const numeric_option *option, leakloop_options *opti
     return true;
 }
 
+static bool resolve_quick(leakloop_options *options, text *error) {
+    static const char *const spellings[][2] = {
+        {"0", "1"}, {"false", "true"}, {"no", "yes"}, {"off", "on"}};
+    const char *value = variable_value(QUICK_VARIABLE);
+    for (size_t i = 0; value && i < sizeof spellings / sizeof *spellings; i++) {
+        if (!strcasecmp(value, spellings[i][0]) || !strcasecmp(value, spellings[i][1])) {
+            options->quick = !strcasecmp(value, spellings[i][1]);
+            return true;
+        }
+    }
+    if (value) {
+        text_add(error, QUICK_VARIABLE " is ");
+        text_add_quoted(error, value);
+        text_add(error, ", but must be 1 or 0");
+    }
+    return !value;
+}
+
 static const char *copy_trimmed(arena *arena, const char *start, const char *end) {
     start += strspn(start, " ");
     while (end > start && end[-1] == ' ') {
@@ -166,5 +187,5 @@ bool options_resolve(const leakloop_options *given, arena *arena, leakloop_optio
     if (variable_value(SUPPRESSIONS_VARIABLE)) {
         options->suppressions = variable_value(SUPPRESSIONS_VARIABLE);
     }
-    return true;
+    return resolve_quick(options, error);
 }

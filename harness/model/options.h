@@ -10,6 +10,7 @@
 #define RESULTS_VARIABLE "LEAKLOOP_RESULTS"
 #define RUN_VARIABLE "LEAKLOOP_RUN"
 #define LABELS_VARIABLE "LEAKLOOP_LABELS"
+#define QUICK_VARIABLE "LEAKLOOP_QUICK"
 #define SETTLE_VARIABLE "LEAKLOOP_SETTLE"
 #define SKIP_METERS_VARIABLE "LEAKLOOP_SKIP_METERS"
 #define SUPPRESSIONS_VARIABLE "LEAKLOOP_SUPPRESSIONS"
@@ -24,7 +25,7 @@ typedef struct numeric_option {
     const char *expected;
 } numeric_option;
 
-enum { NUMERIC_OPTIONS = 6 };
+enum { NUMERIC_OPTIONS = 7 };
 extern const numeric_option numeric_options[NUMERIC_OPTIONS];
 
 typedef struct label {

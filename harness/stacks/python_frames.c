@@ -10,6 +10,8 @@
 /* Longer names and paths are cut. */
 enum { LONGEST_STRING = 1024, STRING_BUCKETS = 1024 };
 
+enum { TYPE_OFFSET = sizeof(ssize_t) }; /* in any object */
+
 /* None of these functions allocates or needs the GIL. */
 static struct {
     python_layout layout;
@@ -17,7 +19,7 @@ static struct {
     int (*line_of)(const void *code, int offset);
     ssize_t (*length_of)(const void *string);
     uint32_t (*character_of)(const void *string, ssize_t index);
-    const void *code_type;
+    const void *code_type, *string_type;
     extent evaluator;
     const char *interpreter, *package, *libraries;
 } python;
@@ -49,6 +51,7 @@ bool python_frames_start(const python_layout *layout, const char *package, const
     python.length_of = program_definition("PyUnicode_GetLength");
     python.character_of = program_definition("PyUnicode_ReadChar");
     python.code_type = program_definition("PyCode_Type");
+    python.string_type = program_definition("PyUnicode_Type");
     python.package = keep(package);
     python.libraries = keep(libraries);
     find_interpreter();
@@ -64,7 +67,7 @@ static const char *pointer_at(const char *base, int32_t offset) {
 }
 
 static const char *code_of(const char *frame) {
-    enum { TAG_BITS = 7, TYPE_OFFSET = sizeof(ssize_t) };
+    enum { TAG_BITS = 7 };
     const char *tagged = pointer_at(frame, python.layout.code);
     const char *code = tagged - ((uintptr_t)tagged & TAG_BITS);
     /* The frames that mark a call from C hold something else. */
@@ -101,18 +104,32 @@ int python_call_line(python_call call) {
     return line > 0 ? line : python.line_of(call.code, -1);
 }
 
+/* The last bytes of a file's name. Those of a name that is not ASCII are other bytes of the same
+ * object, which tell less. */
+static uint64_t hash_of_file(const char *file) {
+    enum { TELLING_WORDS = 4, WORD = sizeof(uint64_t), LENGTH_OFFSET = TYPE_OFFSET + WORD };
+    const char *characters = file + python.layout.characters;
+    if (pointer_at(file, TYPE_OFFSET) != python.string_type || *characters == '<') {
+        return 0;
+    }
+    ssize_t length = *(const ssize_t *)(file + LENGTH_OFFSET);
+    uint64_t hash = (uint64_t)length, word = 0;
+    for (ssize_t end = length; end >= WORD && end > length - TELLING_WORDS * WORD; end -= WORD) {
+        memcpy(&word, characters + end - WORD, WORD);
+        hash = 31 * hash + word;
+    }
+    for (ssize_t i = 0; length < TELLING_WORDS * WORD && i < length % WORD; i++) {
+        hash = 31 * hash + (unsigned char)characters[i];
+    }
+    return hash;
+}
+
 /* Not by the code's address: what is compiled anew in each iteration is still one place, and
  * another file's code may take over the address. Names are interned. */
 void python_call_key(python_call call, void *key[2]) {
-    enum { TELLING_CHARACTERS = 32 };
-    const char *file = pointer_at(call.code, python.layout.file);
-    ssize_t length = python.length_of(file);
-    bool is_generated = length > 0 && python.character_of(file, 0) == '<';
-    uint64_t words[2] = {(uintptr_t)pointer_at(call.code, python.layout.name),
+    uint64_t words[2] = {(uintptr_t)pointer_at(call.code, python.layout.name) +
+                             hash_of_file(pointer_at(call.code, python.layout.file)),
                          (uint64_t)python.line_of(call.code, -1) << 32 | (uint32_t)call.offset};
-    for (ssize_t i = 1; !is_generated && i <= length && i <= TELLING_CHARACTERS; i++) {
-        words[0] = 31 * words[0] + python.character_of(file, length - i);
-    }
     memcpy(key, words, sizeof words);
 }
 

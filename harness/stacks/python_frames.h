@@ -16,6 +16,7 @@ typedef struct python_layout {
     int32_t caller, code, position; /* in a frame */
     int32_t bytecode;   /* in a code object, or -1 if `position` is an index and not a pointer */
     int32_t file, name; /* in a code object */
+    int32_t characters; /* in a string of ASCII */
 } python_layout;
 
 /* `package` is the folder of the leakloop package, and `libraries` has a line for each folder whose

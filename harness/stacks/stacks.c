@@ -11,17 +11,22 @@
 
 enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64, MAX_PYTHON_DEPTH = 128 };
 
-/* Random sizes rise this many times in a row once in 5,040 tries. */
-enum { TWIN_REGROWTHS = 6 };
+/* A block that takes the place of a smaller one goes up a rung, and on the top one it is counted on
+ * a twin. Random sizes soon shrink, and then start from the lowest: from there they would reach the
+ * top once in 40,000,000 tries. A block without such a past starts near the top. */
+enum { SHRUNK_RUNG = 0, FRESH_RUNG = 5, TWIN_RUNG = 10 };
 
-/* An id stands for a stack and for how often its block has regrown. */
+/* A container doubles too seldom to build up a run, but its sizes give it away. */
+enum { RUNGS_FOR_A_CONTAINER_STEP = 5 };
+
+/* An id stands for a stack and for the rung of its block. */
 typedef struct entry {
     stack stack;
     /* Atomic, because a block from the last loop may be freed while this one fills the entry anew.
      */
     _Atomic stack_id plain;
-    _Atomic unsigned regrowths;
-    _Atomic stack_id regrown[TWIN_REGROWTHS + 1];
+    _Atomic unsigned rung;
+    _Atomic stack_id on_rung[TWIN_RUNG + 1];
     void *const *key;
     size_t key_length;
     stack_id same_bucket;
@@ -88,7 +93,8 @@ static stack_id insert(const walk *walk) {
     /* Named now, because a code object may not live until the end of the loop. */
     added->stack.python_depth = python_name_calls(walk->calls, walk->call_count, python_frames);
     added->stack.python_frames = python_frames;
-    added->plain = id;
+    added->plain = added->on_rung[FRESH_RUNG] = id;
+    added->rung = FRESH_RUNG;
     added->same_bucket = *bucket_of(walk);
     *bucket_of(walk) = id;
     count = id;
@@ -153,14 +159,14 @@ stack_id stack_take(const void *owner) {
     return id;
 }
 
-static stack_id add_regrown(stack_id id, unsigned regrowths) {
+static stack_id add_rung(stack_id id, unsigned rung) {
     entry *plain = &entries[id];
     lock_take(&adding);
-    if (!plain->regrown[regrowths] && taking && count < MAX_STACKS) {
+    if (!plain->on_rung[rung] && taking && count < MAX_STACKS) {
         stack_id added = (stack_id)(count + 1);
-        entries[added].regrowths = regrowths;
+        entries[added].rung = rung;
         entries[added].plain = id;
-        if (regrowths == TWIN_REGROWTHS) {
+        if (rung == TWIN_RUNG) {
             entries[added].stack.twin_of = &plain->stack;
             entries[added].stack.owner = plain->stack.owner;
             entries[added].stack.depth = plain->stack.depth;
@@ -168,14 +174,13 @@ static stack_id add_regrown(stack_id id, unsigned regrowths) {
             entries[added].stack.python_depth = plain->stack.python_depth;
             entries[added].stack.python_frames = plain->stack.python_frames;
         }
-        plain->regrown[regrowths] = added;
+        plain->on_rung[rung] = added;
         count = added;
     }
     lock_give(&adding);
-    return plain->regrown[regrowths] ? plain->regrown[regrowths] : id;
+    return plain->on_rung[rung] ? plain->on_rung[rung] : id;
 }
 
-/* A container doubles too seldom to build up a run, but its sizes give it away at once. */
 static bool is_container_step(size_t size, size_t old_size) {
     enum { SMALLEST = 32 }; /* Below this, random sizes fit too often. */
     size_t doubled = 2 * old_size, by_half = old_size + old_size / 2;
@@ -183,25 +188,31 @@ static bool is_container_step(size_t size, size_t old_size) {
     return old_size >= SMALLEST && (size == doubled || size == doubled - 1 || size == by_half);
 }
 
-stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size) {
-    if (!id || size <= old_size) {
+static unsigned rung_after(unsigned rung, size_t old_size, size_t size) {
+    if (size <= old_size) {
+        return size < old_size ? SHRUNK_RUNG : rung;
+    }
+    rung += is_container_step(size, old_size) ? RUNGS_FOR_A_CONTAINER_STEP : 1;
+    return rung < TWIN_RUNG ? rung : TWIN_RUNG;
+}
+
+stack_id stack_of_successor(stack_id id, size_t size, stack_id old, size_t old_size) {
+    unsigned rung = rung_after(old ? entries[old].rung : FRESH_RUNG, old_size, size);
+    if (!id || rung == FRESH_RUNG) {
         return id;
     }
     fork_notice();
     takers++;
-    unsigned regrowths = entries[old].regrowths + 1;
-    if (regrowths > TWIN_REGROWTHS || is_container_step(size, old_size)) {
-        regrowths = TWIN_REGROWTHS;
-    }
-    if (taking && regrowths > 0) {
-        id = entries[id].regrown[regrowths] ? entries[id].regrown[regrowths]
-                                            : add_regrown(id, regrowths);
+    if (taking) {
+        id = entries[id].on_rung[rung] ? entries[id].on_rung[rung] : add_rung(id, rung);
     }
     takers--;
     return id;
 }
 
-stack *plain_stack(stack_id id) { return &entries[entries[id].plain].stack; }
+stack_id plain_stack_id(stack_id id) { return entries[id].plain; }
+
+stack *plain_stack(stack_id id) { return stack_at(plain_stack_id(id)); }
 
 bool stack_is_suppressed(stack_id id) { return id && LOAD(plain_stack(id)->is_suppressed); }
 
@@ -210,7 +221,7 @@ void stack_count(stack_id id, amount change, bool suppressed) {
         stack *stack = plain_stack(id);
         tally_add_shared(suppressed ? &stack->suppressed : &stack->counted, change);
     }
-    if (id && entries[id].regrowths == TWIN_REGROWTHS) {
+    if (id && entries[id].rung == TWIN_RUNG) {
         tally_add_shared(&entries[id].stack.counted, change);
     }
 }

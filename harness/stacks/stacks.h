@@ -28,10 +28,10 @@ stack_id stack_take(const void *owner);
 bool stack_is_suppressed(stack_id id);
 void stack_count(stack_id id, amount change, bool suppressed);
 
-/* The stack for a block from `id` that takes the place of a smaller one from `old`. A buffer that
+/* The stack for a block from `id` that takes the place of one from `old`. A buffer that
  * keeps outgrowing itself is also counted on a twin of its stack, where the other blocks from that
  * same stack cannot drown it out. */
-stack_id stack_of_regrown(stack_id id, size_t size, stack_id old, size_t old_size);
+stack_id stack_of_successor(stack_id id, size_t size, stack_id old, size_t old_size);
 
 /* Returns false if there is no memory for stacks. */
 bool stacks_start(void);
@@ -43,5 +43,6 @@ stack *stack_at(size_t id);
 
 /* The stack that a block with this id came from, however often it has regrown. */
 stack *plain_stack(stack_id id);
+stack_id plain_stack_id(stack_id id);
 
 #endif

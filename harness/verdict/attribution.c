@@ -24,7 +24,7 @@ static bool holds_a_share(const inquest *inquest, const trail *trail, double gro
     growth[FIELD_COUNT] = (double)trail->held.count / iterations;
     /* A stack whose floor has not risen holds a sawtooth or something that is merely live. */
     const series *series = trail->part ? &trail->part->live : NULL;
-    bool lasts = !series || series->length < SHAPE_WINDOWS || floor_growth(series, FIELD_SIZE) > 0;
+    bool lasts = !series || series->length < WINDOWS || floor_growth(series, FIELD_SIZE) > 0;
     return trail->held_since && !trail->twin_of && trail->held.count > 0 && lasts &&
            growth[FIELD_SIZE] >= MIN_SHARE * inquest->total[FIELD_SIZE];
 }
@@ -160,20 +160,40 @@ void attribute(attribution *blamed, const dossier *dossier, const plan *plan, ui
     }
 }
 
-bool attribute_suspicion(attribution *blamed, const dossier *dossier) {
+static void blame_recent(attribution *blamed, const dossier *dossier, bool only_doomed,
+                         double least) {
+    double (*growth_of)(const series *, field) = only_doomed ? recent_slope : recent_growth;
     *blamed = (attribution){0};
-    for (field f = 0; f < FIELDS; f++) {
-        blamed->growth[f] = recent_growth(&dossier->evidence.net, f);
-    }
-    double total = blamed->growth[FIELD_SIZE];
-    for (const trail *each = dossier->trails; each && total > 0; each = each->next) {
+    for (const trail *each = dossier->trails; each; each = each->next) {
         share share = {.trail = each};
         for (field f = 0; f < FIELDS && each->part && !each->twin_of; f++) {
-            share.growth[f] = recent_growth(&each->part->live, f);
+            share.growth[f] = growth_of(&each->part->live, f);
         }
-        if (share.growth[FIELD_SIZE] >= MIN_SHARE * total) {
+        if (share.growth[FIELD_SIZE] > least && (each->is_doomed || !only_doomed)) {
             rank(blamed, share);
+            add_to(blamed->growth, &share, 1);
         }
     }
-    return total > 0;
+}
+
+static void take_recent_total(attribution *blamed, const dossier *dossier) {
+    for (field f = 0; f < FIELDS; f++) {
+        blamed->growth[f] = recent_slope(&dossier->evidence.net, f);
+    }
+}
+
+void attribute_doom(attribution *blamed, const dossier *dossier) {
+    blame_recent(blamed, dossier, true, 0);
+    if (blamed->count == 0) {
+        attribute_suspicion(blamed, dossier, true);
+    }
+}
+
+void attribute_suspicion(attribution *blamed, const dossier *dossier, bool with_stacks) {
+    *blamed = (attribution){0};
+    if (with_stacks) {
+        blame_recent(blamed, dossier, false,
+                     MIN_SHARE * recent_slope(&dossier->evidence.net, FIELD_SIZE));
+    }
+    take_recent_total(blamed, dossier);
 }

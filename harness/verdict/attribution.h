@@ -20,9 +20,10 @@ typedef struct attribution {
 void attribute(attribution *attribution, const dossier *dossier, const plan *plan,
                uint64_t iterations);
 
-/* The same for a meter that has no verdict, by its recent growth alone. Returns false if it has
- * none.
- */
-bool attribute_suspicion(attribution *attribution, const dossier *dossier);
+/* The same for a meter that its structure convicts, by the recent growth of the doomed stacks. */
+void attribute_doom(attribution *attribution, const dossier *dossier);
+
+/* The same for a meter that has no verdict, by its recent growth alone. */
+void attribute_suspicion(attribution *attribution, const dossier *dossier, bool with_stacks);
 
 #endif

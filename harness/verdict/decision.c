@@ -6,24 +6,31 @@ static const double ALLOWANCE_MARGIN = 1.001;
 static standing weigh(hearing *hearing, const dossier *dossier, const plan *plan,
                       uint64_t iterations) {
     bool is_last = plan_is_over(plan, iterations);
-    if (plan->fixed_length && !is_last) {
+    if ((plan->fixed_length && !is_last) ||
+        structure_defers(&dossier->structure, plan, iterations)) {
         return UNDECIDED;
     }
     ruling ruling = rule_on(&dossier->evidence, plan);
-    if (ruling == RULING_FLAT || ruling == RULING_BOUNDED) {
-        return ruling == RULING_FLAT ? FLAT : BOUNDED;
+    const char *proof = structure_convicts(&dossier->structure, plan, iterations);
+    if (!proof && (ruling == RULING_FLAT || ruling == RULING_BOUNDED)) {
+        return ruling == RULING_FLAT && !dossier->structure.bounded_at ? FLAT : BOUNDED;
     }
     double allowed = dossier->counts_bytes ? plan->allowed_growth * ALLOWANCE_MARGIN : 0;
     /* An allowed leak must not cover for faster growth that is not proven yet. */
     bool total_allowed = allowed > 0 && floor_growth(&dossier->evidence.net, FIELD_SIZE) <= allowed;
-    if (ruling == RULING_UNDECIDED) {
+    if (ruling > RULING_UNDECIDED) {
+        attribute(&hearing->attribution, dossier, plan, iterations);
+        hearing->reason = ruling == RULING_STAIR ? "stair" : "steady";
+    } else if (proof) {
+        attribute_doom(&hearing->attribution, dossier);
+        hearing->reason = proof;
+        hearing->is_doomed = true;
+    } else {
         return is_last && total_allowed ? ALLOWED : UNDECIDED;
     }
-    attribute(&hearing->attribution, dossier, plan, iterations);
     if (allowed > 0 && hearing->attribution.growth[FIELD_SIZE] <= allowed) {
         return total_allowed ? ALLOWED : UNDECIDED;
     }
-    hearing->reason = ruling == RULING_STAIR ? "stair" : "steady";
     /* Rather than convict with nothing to blame, give stacks until the next look. */
     bool awaits_stacks = hearing->attribution.count == 0 && dossier->can_blame &&
                          dossier->suspicion < SUSPICION_GROWTH;
@@ -37,10 +44,31 @@ void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t i
         return;
     }
     hearing->standing = weigh(hearing, dossier, plan, iterations);
+    hearing->is_doomed &= hearing->standing == CONVICTED;
     if (hearing->standing == UNDECIDED && !plan_is_over(plan, iterations) &&
         dossier->suspicion < SUSPICION_GROWTH) {
-        hearing->suspicion = rule_suspects(&dossier->evidence, plan);
+        hearing->suspicion = dossier->structure.has_losses
+                                 ? SUSPICION_GROWTH
+                                 : rule_suspects(&dossier->evidence, plan);
     }
+}
+
+inspection_need inspection_need_at(standing worst, standing heap, const dossier *dossier,
+                                   const plan *plan, uint64_t iterations) {
+    uint64_t samples = plan_samples(plan, iterations);
+    bool may_acquit = worst < UNDECIDED || (heap == UNDECIDED && plan_is_over(plan, iterations));
+    if (may_acquit) {
+        return !plan->is_quick && dossier->has_kept_blocks ? INSPECTION_NEEDED : INSPECTION_NOT_DUE;
+    }
+    if (!plan_is_milestone(plan, samples)) {
+        return INSPECTION_NOT_DUE;
+    }
+    uint64_t first = plan->is_quick ? plan_proving_look(plan) : plan_convicting_look(plan);
+    if (heap != UNDECIDED || samples < first || plan->fixed_length) {
+        return INSPECTION_FOR_CLAIMS;
+    }
+    /* A sum of losses may be let go after a few batches, so it gets one more doubling. */
+    return plan->is_quick && samples > first ? INSPECTION_OF_GRAPHS : INSPECTION_NEEDED;
 }
 
 decision decide_on_look(standing worst, bool has_filling_container, const plan *plan,
@@ -57,16 +85,11 @@ decision decide_on_time(const plan *plan, double seconds) {
     return (decision){LEAKLOOP_INCONCLUSIVE, is_up ? "time_limit" : NULL};
 }
 
-bool suspect(hearing *hearing, const dossier *dossier) {
-    *hearing = (struct hearing){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
-    return attribute_suspicion(&hearing->attribution, dossier);
+bool is_suspect(const dossier *dossier) {
+    return recent_growth(&dossier->evidence.net, FIELD_SIZE) > 0;
 }
 
-decision decide_at_close(decision so_far, bool expects_leak) {
-    if (!so_far.reason) {
-        return (decision){LEAKLOOP_ERROR, "left_early"};
-    }
-    return expects_leak && so_far.verdict == LEAKLOOP_CLEAN
-               ? (decision){LEAKLOOP_ERROR, "no_longer_leaks"}
-               : so_far;
+void hear_suspect(hearing *hearing, const dossier *dossier, bool with_stacks) {
+    *hearing = (struct hearing){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
+    attribute_suspicion(&hearing->attribution, dossier, with_stacks);
 }

@@ -17,10 +17,23 @@ typedef struct hearing {
     suspicion suspicion; /* that is called for from now on */
     const char *reason;  /* these two are set for a conviction */
     attribution attribution;
+    bool is_doomed; /* convicted by its structure, and not by counts */
 } hearing;
 
 /* Judges one meter after so many iterations: at a look, or at once if it has reached its cap. */
 void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t iterations);
+
+/* _library.py mirrors these. */
+typedef enum inspection_need {
+    INSPECTION_NOT_DUE,
+    INSPECTION_FOR_CLAIMS, /* only if the driver knows of objects that make it worth while */
+    INSPECTION_NEEDED,
+    INSPECTION_OF_GRAPHS, /* needed, and a spent autograd graph would convict */
+} inspection_need;
+
+/* For a look, given the worst standing of all meters, and the heap's standing and dossier. */
+inspection_need inspection_need_at(standing worst, standing heap, const dossier *dossier,
+                                   const plan *plan, uint64_t iterations);
 
 /* For a look at which no meter is convicted. A container that is filling room which it had already
  * can look flat for longer than the horizon, and keeps the loop from being clean. */
@@ -30,21 +43,19 @@ decision decide_on_look(standing worst, bool has_filling_container, const plan *
 /* For a loop that is still undecided after so many seconds. */
 decision decide_on_time(const plan *plan, double seconds);
 
-/* Whether a meter without a verdict is worth naming. If so, `hearing` has its attribution. */
-bool suspect(hearing *hearing, const dossier *dossier);
+/* Whether a meter without a verdict is worth naming, and what is said of it then. */
+bool is_suspect(const dossier *dossier);
+void hear_suspect(hearing *hearing, const dossier *dossier, bool with_stacks);
 
 /* Stacks for the suspects have to be taken well before the time runs out. */
 static inline bool time_runs_short(const plan *plan, double seconds) {
     return plan->time_limit && seconds >= plan->time_limit / 4;
 }
 
-/* For a loop that is being closed. Returns `so_far` if that stands. */
-decision decide_at_close(decision so_far, bool expects_leak);
-
-/* Growth that is allowed or suppressed fills containers too, and a fixed length cannot be put off.
- */
+/* Growth that is allowed or suppressed fills containers too, a fixed length cannot be put off,
+ * and a quick loop goes by what shows. */
 static inline bool heeds_containers(const plan *plan, bool has_suppressions) {
-    return !plan->fixed_length && !plan->allowed_growth && !has_suppressions;
+    return !plan->fixed_length && !plan->is_quick && !plan->allowed_growth && !has_suppressions;
 }
 
 /* A container is filling while it gains this many items in every span of so many iterations. With 0

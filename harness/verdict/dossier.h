@@ -5,6 +5,7 @@
 #include "model/reading.h"
 #include "verdict/cap.h"
 #include "verdict/rule.h"
+#include "verdict/structure.h"
 
 /* One call stack. */
 typedef struct trail {
@@ -14,14 +15,17 @@ typedef struct trail {
     part *part;          /* NULL until the stack holds something at a sample */
     uint64_t held_since; /* the first iteration after which it did; 0 until then */
     amount held;         /* at the last sample, whether suppressed or not */
+    bool is_doomed;      /* the last inspection found blocks of it that will never be freed */
 } trail;
 
 typedef struct dossier {
     evidence evidence;
+    structure structure;
     trail *trails;
     bool counts_bytes, knows_age;
-    bool can_blame;      /* stacks can be taken for it */
-    suspicion suspicion; /* how eagerly they are */
+    bool has_kept_blocks; /* from after the start-up, any of which may be lost */
+    bool can_blame;       /* stacks can be taken for it */
+    suspicion suspicion;  /* how eagerly they are */
     amount cap;
     int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
     climb climbs[FIELDS];

@@ -1,18 +1,13 @@
 #include "verdict/rule.h"
 
+#include "verdict/rest.h"
+
 #include <math.h>
+#include <string.h>
 
 /* What an allocator may add to a request. Blocks from before the loop are known only by the size
  * that the allocator gave them. */
 enum { ROUNDING_BYTES = 16 };
-static const double ROUNDING_SHARE = 0.25;
-
-/* How far two measures of one rate may differ. */
-static const double RATE_NOISE = 0.12;
-
-/* A container that grows by half at a time adds at least 0.5 whenever the run doubles. A pool's one
- * late block may be its largest. */
-static const double MAX_LATE_SHARE = 0.4, MAX_LATE_SHARE_OF_POOL = 0.8;
 
 typedef struct shapes {
     shape of[FIELDS];
@@ -23,17 +18,10 @@ static shapes shapes_of(const series *series, const plan *plan) {
                      shape_of(series, FIELD_COUNT, plan_full_horizon(plan))}};
 }
 
-static bool is_quiet(const series *series, const plan *plan) {
-    shapes s = shapes_of(series, plan);
-    return s.of[FIELD_SIZE].quiet && s.of[FIELD_COUNT].quiet;
-}
-
-static bool is_flat(const evidence *evidence, const plan *plan) {
-    return is_quiet(&evidence->net, plan) && is_quiet(&evidence->released, plan);
-}
-
-static bool has_old_blocks(const evidence *evidence, const plan *plan) {
-    return evidence->old.samples >= CONVICTING_LOOK * plan->stretch;
+/* Old blocks show a buffer filling that much later, so they speak only of a long run. */
+static bool has_old_blocks(const evidence *evidence, const plan *plan, uint64_t doublings) {
+    uint64_t patient = plan_convicting_look(plan), aged = 4UL * OLD_AGE * plan->stretch;
+    return evidence->old.samples >= (patient > aged ? patient : aged) << doublings;
 }
 
 /* One look at one meter. */
@@ -41,6 +29,7 @@ typedef struct trial {
     const evidence *evidence;
     const plan *plan;
     bool is_last;
+    bool has_same_blocks; /* the meter as a whole */
     ruling ruling;
 } trial;
 
@@ -48,29 +37,33 @@ static void find(trial *trial, ruling ruling) {
     trial->ruling = ruling > trial->ruling ? ruling : trial->ruling;
 }
 
-static bool keeps_growing(const trial *trial, const shape *shape) {
-    return trial->is_last ? shape->steady || shape->steady_late : shape->sure;
+/* Buffers that are reused find new highs ever more rarely, which for a stretch can look steady by
+ * chance. Unlike one that leaks, they had most of their size early. */
+static bool may_be_high_water(const trial *trial, const shapes *s) {
+    const shape *size = &s->of[FIELD_SIZE];
+    return (s->of[FIELD_COUNT].quiet || trial->has_same_blocks) && size->adds_little &&
+           !size->relentless;
 }
 
-/* A slowing total could have a small leak in it, unless there are parts to show that leak apart. */
-static bool tails_off(const trial *trial, const shape *shape) {
-    return shape->pauses || (shape->slows && trial->evidence->parts);
-}
-
-static bool is_fading(const trial *trial, const shapes *s, field field) {
-    double most = s->of[FIELD_COUNT].quiet ? MAX_LATE_SHARE : MAX_LATE_SHARE_OF_POOL;
-    return tails_off(trial, &s->of[field]) && s->of[field].late_share <= most;
+static bool keeps_growing(const trial *trial, const shapes *s, field field) {
+    const shape *shape = &s->of[field];
+    if (!trial->is_last) {
+        return shape->sure && !may_be_high_water(trial, s);
+    }
+    return shape->steady_late || shape->sure ||
+           (shape->steady && !(may_be_high_water(trial, s) && shape->slows));
 }
 
 /* A series that lacks its start cannot say how much growth came before, and leaves that to one that
  * can. */
 static bool has_settled(const trial *trial, const shapes *s, field field, bool lacks_start) {
     const shape *shape = &s->of[field];
-    if (shape->steady || keeps_growing(trial, shape)) {
+    if ((shape->steady && !trial->is_last) || keeps_growing(trial, s, field)) {
         return false;
     }
-    return shape->calm ||
-           (trial->is_last && (lacks_start ? tails_off(trial, shape) : is_fading(trial, s, field)));
+    /* A slowing total could have a small leak in it, unless there are parts to show that leak. */
+    bool tails_off = shape->pauses || (shape->slows && trial->evidence->parts);
+    return shape->calm || (trial->is_last && tails_off && (lacks_start || shape->adds_little));
 }
 
 static bool is_near(double value, double target, double below, double above) {
@@ -83,8 +76,8 @@ static bool matches_released(const evidence *evidence, const double gain[FIELDS]
     double size = late_floor_growth(&evidence->released, FIELD_SIZE);
     double blocks = late_floor_growth(&evidence->released, FIELD_COUNT);
     bool same_blocks = is_near(gain[FIELD_COUNT], blocks, RATE_NOISE * blocks, RATE_NOISE * blocks);
-    double rounding =
-        ROUNDING_BYTES * blocks + (same_blocks ? ROUNDING_SHARE : RATE_NOISE) * gain[FIELD_SIZE];
+    double rounding = ROUNDING_BYTES * blocks +
+                      (same_blocks ? evidence->rounding : RATE_NOISE) * gain[FIELD_SIZE];
     return size > 0 && (same_blocks || 2 * gain[FIELD_SIZE] > size) &&
            is_near(gain[FIELD_SIZE], size, rounding, RATE_NOISE * size);
 }
@@ -98,22 +91,18 @@ static bool is_refilling(const evidence *evidence) {
 }
 
 /* A stair that also gains blocks may be a few unrelated growths, unless its steps are regular. */
-static bool is_container(const shapes *s, bool is_twin) {
-    /* A twin is the pick of many blocks, so a few steps up are no surprise. */
-    enum { TWIN_STEPS = 8 };
-    const shape *size = &s->of[FIELD_SIZE];
-    return size->geometric ||
-           (size->stair && s->of[FIELD_COUNT].quiet && (!is_twin || size->steps >= TWIN_STEPS));
+static bool is_container(const shapes *s) {
+    return s->of[FIELD_SIZE].geometric || (s->of[FIELD_SIZE].doubles && s->of[FIELD_COUNT].quiet);
 }
 
 static void try_total(trial *trial, const series *total, bool lacks_start) {
     shapes s = shapes_of(total, trial->plan);
     /* Parts tell a container from one-off growths better than their sum does. */
-    if (trial->is_last && !trial->evidence->parts && is_container(&s, false)) {
+    if (trial->is_last && !trial->evidence->parts && is_container(&s)) {
         find(trial, RULING_STAIR);
     }
     for (field f = 0; f < FIELDS; f++) {
-        if (keeps_growing(trial, &s.of[f])) {
+        if (keeps_growing(trial, &s, f)) {
             find(trial, RULING_STEADY);
         } else if (!has_settled(trial, &s, f, lacks_start) &&
                    !(trial->is_last && f == FIELD_SIZE && is_refilling(trial->evidence))) {
@@ -131,7 +120,7 @@ static bool total_confirms(const trial *trial, const series *part, field field) 
     }
     double needed = late_floor_growth(part, field) * (trial->is_last ? 0.5 : 1 - RATE_NOISE);
     /* Old blocks are the quieter total, but they show a buffer filling that much later. */
-    bool old_is_settled = evidence->old.samples >= CONVICTING_LOOK * trial->plan->stretch * 2;
+    bool old_is_settled = has_old_blocks(evidence, trial->plan, 1);
     return late_floor_growth(&evidence->released, field) < needed &&
            late_floor_growth(old_is_settled ? &evidence->old : &evidence->net, field) >= needed;
 }
@@ -149,19 +138,18 @@ static bool only_replaces(const trial *trial, const series *part) {
 static void try_part(trial *trial, const part *part) {
     shapes s = shapes_of(&part->live, trial->plan);
     bool same_blocks = s.of[FIELD_COUNT].quiet;
-    if (part->is_twin && !same_blocks && !s.of[FIELD_SIZE].geometric) {
+    if ((part->kind == PART_TWIN) && !same_blocks && !s.of[FIELD_SIZE].geometric) {
         /* One buffer may yet stand out from the blocks that came here by chance. */
         find(trial, trial->is_last || s.of[FIELD_SIZE].calm ? RULING_BOUNDED : RULING_UNDECIDED);
         return;
     }
-    if (trial->is_last && is_container(&s, part->is_twin)) {
+    if (trial->is_last && is_container(&s)) {
         find(trial, RULING_STAIR);
     }
     for (field f = 0; f < FIELDS; f++) {
-        if (keeps_growing(trial, &s.of[f]) &&
-            (same_blocks || total_confirms(trial, &part->live, f))) {
+        if (keeps_growing(trial, &s, f) && (same_blocks || total_confirms(trial, &part->live, f))) {
             find(trial, RULING_STEADY);
-        } else if (!has_settled(trial, &s, f, part->lacks_start && !same_blocks) &&
+        } else if (!has_settled(trial, &s, f, part->kind >= PART_STACK && !same_blocks) &&
                    !(trial->is_last && only_replaces(trial, &part->live))) {
             find(trial, RULING_UNDECIDED);
         }
@@ -170,22 +158,31 @@ static void try_part(trial *trial, const part *part) {
 
 ruling rule_on(const evidence *evidence, const plan *plan) {
     uint64_t samples = evidence->net.samples;
-    trial trial = {evidence, plan, samples >= plan_length(plan), RULING_BOUNDED};
+    trial trial = {evidence, plan, samples >= plan_length(plan), .ruling = RULING_BOUNDED};
     if (is_flat(evidence, plan)) {
         return RULING_FLAT;
     }
+    if (is_at_rest(evidence, plan)) {
+        return RULING_BOUNDED;
+    }
     /* Until now a buffer that is still filling looks just like a leak, and noise can hide one. */
-    if (!trial.is_last && samples < CONVICTING_LOOK * plan->stretch) {
+    if (!trial.is_last && samples < plan_convicting_look(plan)) {
         return RULING_UNDECIDED;
     }
+    trial.has_same_blocks = shapes_of(&evidence->net, plan).of[FIELD_COUNT].quiet;
     try_total(&trial, &evidence->net, false);
-    if (has_old_blocks(evidence, plan)) {
+    /* More old blocks among as many as before have merely aged. */
+    bool only_ages =
+        trial.has_same_blocks && !shapes_of(&evidence->old, plan).of[FIELD_COUNT].quiet;
+    if (has_old_blocks(evidence, plan, 0) && !only_ages) {
         try_total(&trial, &evidence->old, true);
     }
     for (const part *part = evidence->parts; part; part = part->next) {
         try_part(&trial, part);
     }
-    return trial.ruling;
+    /* However short the patience, it takes this long for noise to hide no leak. */
+    bool is_sure = trial.is_last || samples >= LAST_LOOK / 4 * plan->stretch;
+    return trial.ruling == RULING_BOUNDED && !is_sure ? RULING_UNDECIDED : trial.ruling;
 }
 
 static bool shows_growth(const series *series, const plan *plan) {
@@ -200,12 +197,17 @@ static bool shows_growth(const series *series, const plan *plan) {
 
 suspicion rule_suspects(const evidence *evidence, const plan *plan) {
     const series *net = &evidence->net;
-    if (net->length < SHAPE_WINDOWS) {
-        bool moved = net->length > 1 &&
-                     net->buckets[net->length - 1][FIELD_SIZE] != net->buckets[0][FIELD_SIZE];
+    if (net->samples < plan_blaming_look(plan)) {
+        return SUSPICION_NONE;
+    }
+    if (net->length < WINDOWS) {
+        bool moved = plan->is_quick;
+        for (size_t i = net->length / 2; i < net->length; i++) {
+            moved |= memcmp(net->buckets[i], net->buckets[i - 1], sizeof *net->buckets) != 0;
+        }
         return moved ? SUSPICION_GROWTH : SUSPICION_NONE;
     }
-    if (is_flat(evidence, plan)) {
+    if (are_totals_quiet(evidence, plan)) {
         return SUSPICION_NONE;
     }
     bool grows = shows_growth(net, plan) || shows_growth(&evidence->old, plan);
@@ -215,14 +217,19 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan) {
     return grows ? SUSPICION_GROWTH : SUSPICION_NOISE;
 }
 
+static double growth_of(const series *series, field field, const shape *shape) {
+    bool is_stair = !shape->steady && (shape->doubles || shape->geometric);
+    return shape->quiet ? 0 : is_stair ? mean_growth(series, field) : fitted_growth(series, field);
+}
+
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact) {
     shape net = shape_of(&evidence->net, field, plan_full_horizon(plan));
-    shape old = has_old_blocks(evidence, plan)
+    shape old = has_old_blocks(evidence, plan, 0)
                     ? shape_of(&evidence->old, field, plan_full_horizon(plan))
                     : (shape){0};
     const shape *clearest = (old.sure && !net.sure) || (old.steady && !net.steady) ? &old : &net;
     *exact = clearest->sure;
-    return clearest->growth;
+    return growth_of(clearest == &old ? &evidence->old : &evidence->net, field, clearest);
 }
 
 unsigned rule_refillers(const evidence *evidence, const series *const *parts, size_t count) {
@@ -254,15 +261,16 @@ unsigned rule_refillers(const evidence *evidence, const series *const *parts, si
 bool rule_blames(const part *part, const plan *plan, bool proven, double growth[FIELDS]) {
     shapes s = shapes_of(&part->live, plan);
     bool is_last = part->live.samples >= plan_length(plan);
-    bool blamed = is_container(&s, part->is_twin);
-    if (part->is_twin && !blamed && !s.of[FIELD_COUNT].quiet) {
+    bool blamed = is_container(&s);
+    if ((part->kind == PART_TWIN) && !blamed && !s.of[FIELD_COUNT].quiet) {
         return false;
     }
     for (field f = 0; f < FIELDS; f++) {
         const shape *shape = &s.of[f];
-        growth[f] = shape->growth;
+        growth[f] = growth_of(&part->live, f, shape);
         blamed |= is_last || !proven ? shape->steady || shape->steady_late : shape->sure;
-        blamed |= !proven && shape->rising;
+        blamed |= !proven && !shape->calm && !shape->slows && recent_growth(&part->live, f) > 0 &&
+                  growth[f] > 0;
     }
     return blamed;
 }

@@ -3,23 +3,9 @@
 #ifndef LEAKLOOP_VERDICT_RULE_H
 #define LEAKLOOP_VERDICT_RULE_H
 
-#include "verdict/schedule.h"
+#include "verdict/evidence.h"
+#include "verdict/rate.h"
 #include "verdict/shape.h"
-
-/* One allocation site or call stack. */
-typedef struct part {
-    series live;
-    bool lacks_start; /* a stack, which knows nothing from before stacks were taken */
-    bool is_twin;     /* the regrown blocks of a stack, which speak only for one growing buffer */
-    struct part *next;
-} part;
-
-typedef struct evidence {
-    series net;      /* acquired in the loop and still held, less `released` */
-    series released; /* held before the loop began, and released since */
-    series old;      /* `net` without the young blocks; has no samples if the meter cannot tell */
-    part *parts;
-} evidence;
 
 typedef enum ruling {
     RULING_FLAT,      /* clean: nothing at all is retained */

@@ -1,51 +1,96 @@
 #include "verdict/schedule.h"
 
-#include "verdict/shape.h"
+#include "verdict/floors.h"
 
-/* Given time it is not the first, which may compile for long. */
-enum { REHEARSAL = 2 };
+/* Looks come at 4, 5, 6, 7, 8, 10, 12... times the stretch, so a verdict is late by a quarter at
+ * most. */
+enum { LOOKS_PER_DOUBLING = 4 };
+
+/* A shape needs its windows, after a start-up that is as long. */
+enum { SHORTEST_CONVICTION = 2 * WINDOWS };
 
 plan plan_for(const leakloop_options *options) {
     uint64_t horizon = options->horizon ? options->horizon : BASE_HORIZON;
-    return (plan){(horizon + BASE_HORIZON - 1) / BASE_HORIZON, options->iterations, options->warmup,
-                  options->allowed_growth, options->time_limit};
+    plan plan = {.stretch = (horizon + BASE_HORIZON - 1) / BASE_HORIZON,
+                 .fixed_length = options->iterations,
+                 .warmup = options->warmup,
+                 .allowed_growth = options->allowed_growth,
+                 .time_limit = options->time_limit,
+                 .patience = options->iterations ? 0 : options->patience,
+                 .is_quick = options->quick && !options->iterations};
+    if (plan.is_quick) {
+        /* Each of its samples counts, so all that a wider horizon gives it is patience. */
+        plan.patience = plan_patience(&plan);
+        plan.stretch = 1;
+    }
+    return plan;
 }
 
-static uint64_t at_most(uint64_t length, const plan *plan) {
-    return plan_length(plan) < length ? plan_length(plan) : length;
+static uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static uint64_t greater(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
+static uint64_t look_from(const plan *plan, uint64_t samples) {
+    uint64_t look = LOOKS_PER_DOUBLING * plan->stretch;
+    for (uint64_t step = plan->stretch; look < samples; look += step) {
+        step *= look == 2 * step * LOOKS_PER_DOUBLING ? 2 : 1;
+    }
+    return look;
+}
+
+uint64_t plan_convicting_look(const plan *plan) {
+    return look_from(plan, greater(2 * plan_patience(plan), SHORTEST_CONVICTION * plan->stretch));
 }
 
 uint64_t plan_length(const plan *plan) {
-    return plan->fixed_length ? plan->fixed_length : LAST_LOOK * plan->stretch;
+    /* Growth that is unsure at the convicting look gets two more doublings. */
+    return plan->fixed_length ? plan->fixed_length
+                              : greater(LAST_LOOK * plan->stretch, 4 * plan_convicting_look(plan));
+}
+
+static uint64_t first_verdict(const plan *plan) {
+    return lesser(plan_convicting_look(plan), plan_length(plan));
+}
+
+uint64_t plan_blaming_look(const plan *plan) {
+    return plan->is_quick ? 2UL * QUICK_LOOK
+                          : lesser(FIRST_LOOK * plan->stretch, first_verdict(plan) / 4);
 }
 
 uint64_t plan_next_look(const plan *plan, uint64_t samples) {
-    uint64_t length = plan_length(plan), first = FIRST_LOOK * plan->stretch;
-    /* A short fixed run looks early, so that there is time left to take stacks. */
-    uint64_t early = length / 4;
-    if (early < first && samples < early) {
-        return early;
+    uint64_t first = plan->is_quick ? QUICK_LOOK : plan_blaming_look(plan);
+    return samples < first ? first : lesser(look_from(plan, samples + 1), plan_length(plan));
+}
+
+bool plan_is_milestone(const plan *plan, uint64_t samples) {
+    uint64_t milestone = plan_blaming_look(plan);
+    while (milestone < samples) {
+        milestone = look_from(plan, 2 * milestone);
     }
-    uint64_t look = first;
-    for (uint64_t step = first / 4; look <= samples; look += step) {
-        step *= look == 8 * step ? 2 : 1;
-    }
-    return look < length ? look : length;
+    return milestone == samples;
+}
+
+static uint64_t default_convicting_look(void) {
+    return plan_convicting_look(&(plan){.stretch = 1});
 }
 
 uint64_t plan_horizon(const plan *plan, uint64_t samples) {
+    if (plan->is_quick) {
+        return 1;
+    }
     if (!plan->fixed_length && samples >= FIRST_LOOK * plan->stretch) {
         return plan_full_horizon(plan);
     }
-    return samples * BASE_HORIZON / CONVICTING_LOOK;
+    return samples * BASE_HORIZON / default_convicting_look();
 }
 
 bool plan_could_convict(double samples, double horizon) {
-    return samples >= CONVICTING_LOOK && samples >= CONVICTING_LOOK * (horizon / BASE_HORIZON);
+    double needed = (double)default_convicting_look();
+    return samples >= needed && samples >= needed * (horizon / BASE_HORIZON);
 }
 
 uint64_t plan_iterations_needed(const plan *plan, bool is_growing) {
-    uint64_t adaptive = (is_growing ? CONVICTING_LOOK : FIRST_LOOK) * plan->stretch;
+    uint64_t if_flat = plan->is_quick ? QUICK_LOOK : FIRST_LOOK * plan->stretch;
+    uint64_t adaptive = is_growing ? plan_convicting_look(plan) : if_flat;
     return plan->warmup + (plan->fixed_length ? plan->fixed_length : adaptive);
 }
 
@@ -57,28 +102,22 @@ bool plan_starts_window(const plan *plan, uint64_t iterations) {
     while (earlier > width * SERIES_BUCKETS) {
         width *= 2; /* as a series does when it is full */
     }
-    return earlier % (at_most(FIRST_LOOK, plan) / SHAPE_WINDOWS) == 0 && earlier % width == 0;
+    uint64_t judged_at = greater(earlier, plan->is_quick ? 0 : first_verdict(plan));
+    uint64_t window = greater(1, lesser(FIRST_LOOK, judged_at) / WINDOWS);
+    return earlier % window == 0 && earlier % width == 0;
 }
 
-/* The look at a quarter of the way finds what has died of the objects that a driver froze. */
-static bool is_verdict_near(const plan *plan, uint64_t samples, uint64_t first_verdict,
-                            suspicion suspicion) {
-    bool is_telling = samples >= first_verdict ||
-                      (samples >= first_verdict / 4 && samples < first_verdict / 4 * 5 / 4);
-    return is_telling && plan_next_look(plan, samples - 1) == samples &&
+static bool is_verdict_near(const plan *plan, uint64_t samples, suspicion suspicion) {
+    return samples >= first_verdict(plan) && plan_next_look(plan, samples - 1) == samples &&
            suspicion >= (samples == plan_length(plan) ? SUSPICION_NOISE : SUSPICION_GROWTH);
 }
 
 unsigned plan_occasion(const plan *plan, uint64_t iterations, suspicion suspicion) {
     uint64_t samples = plan_samples(plan, iterations);
-    uint64_t first_verdict = at_most(CONVICTING_LOOK * plan->stretch, plan);
-    /* In a short loop even the first samples count towards the verdict. */
-    uint64_t rehearsal = plan_length(plan) < CONVICTING_LOOK ? 0 : REHEARSAL;
-    bool ends_window = samples > 0 && samples % (first_verdict / SHAPE_WINDOWS) == 0;
+    uint64_t window = greater(1, lesser(samples, first_verdict(plan)) / WINDOWS);
     return (suspicion == SUSPICION_GROWTH ? OCCASION_GROWING : 0) |
-           (is_verdict_near(plan, samples, first_verdict, suspicion) ? OCCASION_VERDICT_NEAR : 0) |
-           (ends_window ? OCCASION_WINDOW_ENDS : 0) |
+           (is_verdict_near(plan, samples, suspicion) ? OCCASION_VERDICT_NEAR : 0) |
+           (samples > 0 && samples % window == 0 ? OCCASION_WINDOW_ENDS : 0) |
            (iterations == 1 || iterations == START_UP ? OCCASION_START_UP_ENDS : 0) |
-           (iterations == START_UP + 1 ? OCCASION_AFTER_START_UP : 0) |
-           (iterations == rehearsal ? OCCASION_REHEARSAL : 0);
+           (iterations == START_UP + 1 ? OCCASION_AFTER_START_UP : 0);
 }

@@ -5,11 +5,18 @@
 
 #include <leakloop.h>
 
-/* Every length below is for this horizon, and stretches with a wider one. */
-enum { BASE_HORIZON = 100, FIRST_LOOK = 128, CONVICTING_LOOK = 1024, LAST_LOOK = 4096 };
+/* The promise by default. A wider horizon stretches these alike, and OLD_AGE too. */
+enum { BASE_HORIZON = 100, BASE_PATIENCE = 500 };
+
+/* The first look comes after one whole horizon, and the last when a leak that rare has recurred
+ * often enough to be sure of it. */
+enum { FIRST_LOOK = 128, LAST_LOOK = 4096 };
 
 /* The age, in iterations, from which a block is past any sawtooth or batch. */
 enum { OLD_AGE = 256 };
+
+/* So many equal samples are the least that a quick loop takes for flat. */
+enum { QUICK_LOOK = 4 };
 
 /* What lazy imports and first calls make is there by now, before any sample that is judged flat. */
 enum { START_UP = 16 };
@@ -19,6 +26,8 @@ typedef struct plan {
     uint64_t fixed_length; /* 0 for an adaptive loop */
     uint64_t warmup;
     double allowed_growth, time_limit;
+    uint64_t patience; /* 0 for that of the horizon */
+    bool is_quick;
 } plan;
 
 plan plan_for(const leakloop_options *options);
@@ -33,8 +42,12 @@ static inline bool plan_is_over(const plan *plan, uint64_t iterations) {
     return plan_samples(plan, iterations) >= plan_length(plan);
 }
 
-/* The rarest recurrence that is to be caught. */
+/* The rarest recurrence that a thorough loop is to catch. */
 static inline uint64_t plan_full_horizon(const plan *plan) { return BASE_HORIZON * plan->stretch; }
+
+static inline uint64_t plan_patience(const plan *plan) {
+    return plan->patience ? plan->patience : BASE_PATIENCE * plan->stretch;
+}
 
 /* With these widths the first look falls on a whole number of buckets per window. */
 static inline uint64_t plan_bucket_width(const plan *plan) {
@@ -43,6 +56,18 @@ static inline uint64_t plan_bucket_width(const plan *plan) {
 
 /* The first number of samples above `samples` at which to judge. */
 uint64_t plan_next_look(const plan *plan, uint64_t samples);
+
+/* The first look at which counts can convict: whatever filled within the patience has then stood
+ * still for as long again. */
+uint64_t plan_convicting_look(const plan *plan);
+
+/* The first look at which a loop that is not flat has stacks taken, and the one at which it has had
+ * them for half of its run. */
+uint64_t plan_blaming_look(const plan *plan);
+static inline uint64_t plan_proving_look(const plan *plan) { return 2 * plan_blaming_look(plan); }
+
+/* From the blaming look on, those at which the run has doubled. They may do costly work. */
+bool plan_is_milestone(const plan *plan, uint64_t samples);
 
 /* The rarest recurrence that a clean verdict after `samples` rules out. */
 uint64_t plan_horizon(const plan *plan, uint64_t samples);
@@ -64,7 +89,6 @@ enum {
     OCCASION_WINDOW_ENDS = 4,   /* one exact sample here makes the floor of a whole window exact */
     OCCASION_START_UP_ENDS = 8, /* or its first iteration does */
     OCCASION_AFTER_START_UP = 16, /* the first sample beyond it */
-    OCCASION_REHEARSAL = 32,      /* the next iteration is the one in which to try out blame */
 };
 
 typedef enum suspicion {

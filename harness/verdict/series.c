@@ -34,6 +34,8 @@ void series_add(series *series, amount sample) {
     int64_t *last = series->buckets[series->length - 1];
     last[FIELD_SIZE] = lower(last[FIELD_SIZE], sample.size);
     last[FIELD_COUNT] = lower(last[FIELD_COUNT], sample.count);
+    series->gains += sample.count > series->most_blocks;
+    series->most_blocks = sample.count > series->most_blocks ? sample.count : series->most_blocks;
     series->room--;
     series->samples++;
 }

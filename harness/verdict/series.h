@@ -16,7 +16,9 @@ typedef struct series {
     uint64_t room;    /* samples that still fit in the last bucket */
     uint64_t samples; /* all so far */
     uint64_t first;   /* the samples before this one say nothing about the trend */
-    size_t length;    /* buckets in use */
+    uint64_t gains;   /* samples with more blocks than any before */
+    int64_t most_blocks;
+    size_t length; /* buckets in use */
     int64_t buckets[SERIES_BUCKETS][FIELDS];
 } series;
 

@@ -90,7 +90,7 @@ static const scene scenes[] = {
     {{batch, creeping_block}, .standing = CONVICTED, 2, 1},
     {{batch, creeping_block}, .hides_parts = true, .standing = BOUNDED},
     {{ring, doubling_block}, .standing = CONVICTED, 2, 8},
-    {{ring, sawtooth}, .standing = FLAT},
+    {{ring, sawtooth}, .standing = BOUNDED},
     /* A part that only takes over from another is no leak. */
     {{leak, shrinking_store}, .standing = FLAT},
     /* Old blocks are free of batches. */

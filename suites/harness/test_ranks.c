@@ -61,7 +61,7 @@ typedef struct rank {
 static const rank pairs[][2] = {
     {{healthy, 0, 0, "clean", "flat"}, {healthy, 0, 0, "clean", "flat"}},
     {{healthy, 0, 0, "clean", "flat"}, {leaking, 0, 0, "leak", "steady"}},
-    {{healthy, 0, 0, "clean", "flat"}, {filling, 0, 0, "clean", "flat"}},
+    {{healthy, 0, 0, "clean", "flat"}, {filling, 0, 0, "clean", "bounded"}},
     {{leaking, 0, 0, "leak", "steady"}, {leaking, 0, 0, "leak", "steady"}},
     {{healthy, 0, 0, "inconclusive", "other_rank"}, {leaking, 2048, 0, "leak", "cap"}},
     {{filling, 0, 0, "inconclusive", "other_rank"}, {healthy, 0, 64, "clean", "flat"}},

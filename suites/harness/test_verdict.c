@@ -126,7 +126,7 @@ START_TEST(any_fixed_length_convicts_growth_that_is_still_steady) {
         start = 0;
         ck_assert_msg(judge(periodic, fixed) == RULING_STEADY, "length %lu", (unsigned long)length);
         ck_assert_uint_eq(samples.net.samples, length);
-        ck_assert_double_eq_tol(shape_of(&samples.net, FIELD_SIZE, 100).growth, 1, 1e-6);
+        ck_assert_double_eq_tol(fitted_growth(&samples.net, FIELD_SIZE), 1, 1e-6);
         start = (int64_t)length / 2;
         ck_assert_msg(length < 32 || judge(periodic, fixed) == RULING_STEADY, "late, length %lu",
                       (unsigned long)length);

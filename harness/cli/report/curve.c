@@ -5,11 +5,7 @@
 #include <math.h>
 
 /* A sawtooth within the horizon has a trough in every wide window. The first holds the start-up. */
-enum {
-    POINTS = SERIES_BUCKETS,
-    NARROW_WINDOW = POINTS / SHAPE_WINDOWS,
-    WIDE_WINDOW = 2 * NARROW_WINDOW
-};
+enum { POINTS = SERIES_BUCKETS, NARROW_WINDOW = POINTS / WINDOWS, WIDE_WINDOW = 2 * NARROW_WINDOW };
 enum { SETTLED = WIDE_WINDOW - 1, MIDDLE = POINTS / 2 - 1, LAST = POINTS - 1 };
 
 /* A series holds whole numbers, so a residue counts in a unit that makes the largest this long. */
@@ -62,11 +58,12 @@ static residue residue_of(const meter_record *record, double rate) {
 }
 
 static double lowest(const residue *residue, int from, int to) {
-    return residue->unit * floor_between(&residue->levels, FIELD_SIZE, (size_t)from, (size_t)to);
+    return residue->unit *
+           floor_of((slice){&residue->levels, FIELD_SIZE, (size_t)from, (size_t)to});
 }
 
 /* The level that is never undercut again, which ignores a sawtooth. */
-static double level_from(const residue *residue, int point) {
+static double lasting_level(const residue *residue, int point) {
     return lowest(residue, point, POINTS);
 }
 
@@ -90,9 +87,10 @@ static bool grew_repeatedly(const residue *residue, double late_rise) {
     enum { DOUBLINGS = 3, NEEDED = 2 };
     int rises = 0, to = MIDDLE;
     for (int i = 0; i < DOUBLINGS; i++, to /= 2) {
-        rises += level_from(residue, to) - level_from(residue, to / 2) > MIN_STEP_SHARE * late_rise;
+        rises += lasting_level(residue, to) - lasting_level(residue, to / 2) >
+                 MIN_STEP_SHARE * late_rise;
     }
-    double earlier_rise = level_from(residue, MIDDLE) - level_from(residue, to);
+    double earlier_rise = lasting_level(residue, MIDDLE) - lasting_level(residue, to);
     return rises >= NEEDED && late_rise >= fmax(MIN_LATE_SHARE * earlier_rise, 1);
 }
 
@@ -106,14 +104,15 @@ curve curve_of(const loop_result *loop, meter_id meter) {
     residue residue = residue_of(record, explained);
     /* The last tooth has had no chance to fall yet. */
     int end = residue.dips ? POINTS - WIDE_WINDOW : LAST;
-    double top = level_from(&residue, end), late_rise = top - level_from(&residue, MIDDLE);
+    double top = lasting_level(&residue, end), late_rise = top - lasting_level(&residue, MIDDLE);
     double start = lowest(&residue, SETTLED, SETTLED + POINTS - end);
     return (curve){
         .exists = true,
         .rate = explained + (top - start) / ((end - SETTLED) * residue.spacing),
         .noise = noise_of(&residue),
         .explained = explained,
-        .unexplained = (top - level_from(&residue, SETTLED)) / ((end - SETTLED) * residue.spacing),
+        .unexplained =
+            (top - lasting_level(&residue, SETTLED)) / ((end - SETTLED) * residue.spacing),
         .late_rate = late_rise / ((end - MIDDLE) * residue.spacing),
         .keeps_growing = grew_repeatedly(&residue, late_rise),
     };

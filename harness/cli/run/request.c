@@ -7,11 +7,12 @@
 
 #include <stdlib.h>
 
-enum { NAMED_FLAGS = 5 };
+enum { NAMED_FLAGS = 6 };
 
 /* The values of each flag, in order. */
 typedef struct settings {
     words results, suppressions, labels, settle, numeric[NUMERIC_OPTIONS];
+    bool quick;
 } settings;
 
 static void set_last(const char *variable, words values) {
@@ -36,6 +37,9 @@ static bool set_variables(const settings *given, arena *arena, text *error) {
     set_last(RESULTS_VARIABLE, given->results);
     set_last(SUPPRESSIONS_VARIABLE, given->suppressions);
     set_last(SETTLE_VARIABLE, given->settle);
+    if (given->quick) {
+        setenv(QUICK_VARIABLE, "1", 1);
+    }
     for (size_t i = 0; i < NUMERIC_OPTIONS; i++) {
         const numeric_option *option = &numeric_options[i];
         for (size_t j = 0; j < given->numeric[i].count; j++) {
@@ -63,6 +67,8 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
     settings given = {0};
     flag flags[NAMED_FLAGS + NUMERIC_OPTIONS + 1] = {
         {"results", "DIR", "keep a result file for each loop in DIR", .values = &given.results},
+        {"quick", NULL, "catch only growth in every iteration, in a handful of them",
+         .given = &given.quick},
         {"valgrind", NULL, "run under Memcheck; its errors and lost blocks fail the run",
          .given = &request->valgrind},
         {"suppressions", "FILE", "subtract growth that matches a leak:PATTERN line",

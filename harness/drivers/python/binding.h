@@ -4,12 +4,13 @@
 #define LEAKLOOP_DRIVERS_PYTHON_BINDING_H
 
 #include "explain/holder.h"
+#include "explain/holders/fates.h"
 #include "stacks/python_frames.h"
 
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 2 };
+enum { BINDING_VERSION = 3 };
 LEAKLOOP_API int leakloop_python_version(void);
 
 /* Starts to read Python frames, if the innermost two turn out to be at these lines. */
@@ -63,8 +64,18 @@ LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const char
                                                    const uintptr_t *kinds, size_t kind_count);
 LEAKLOOP_API void leakloop_python_forget_containers(const leakloop_run *run);
 
-/* Stops them. With findings or suspects it first calls `find_holders`, as own work. The calls that
- * follow, up to the note, are for that, and speak of the sites of the heap's finding. */
+LEAKLOOP_API void leakloop_python_as_own_work(void (*work)(void));
+
+/* With the GIL. `callable` is borrowed, and NULL ends it. */
+LEAKLOOP_API void leakloop_python_call_before_listings(void *callable);
+
+/* Before an inspection, `hand_in` is called as own work with the inspection_need. The heap is
+ * searched only if it calls the next function, which copies the claims. */
+LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, void (*hand_in)(int need));
+LEAKLOOP_API bool leakloop_python_claim(const claim *items, size_t count);
+
+/* Stops the meters. With findings or suspects it first calls `find_holders`, as own work. The calls
+ * that follow, up to the note, are for that, and speak of the sites of the heap's finding. */
 LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void));
 
 /* See python_objects.h. */
@@ -109,7 +120,10 @@ LEAKLOOP_API void leakloop_python_set_holder(leakloop_run *run, size_t site, con
 LEAKLOOP_API void leakloop_python_note_on_holders(leakloop_run *run, const char *note);
 
 /* A Py_tracefunc, which calls the Python object `clear` before lines of the user's code. */
-LEAKLOOP_API int leakloop_python_on_line(void *unused, void *frame, int event, void *argument);
+LEAKLOOP_API int leakloop_python_on_trace(void *unused, void *frame, int event, void *argument);
+
+/* The PyMethodDef of a callback for sys.monitoring that does the same. Its `self` must be None. */
+LEAKLOOP_API const void *leakloop_python_line_callback(void);
 
 /* `clear` is borrowed. Call before each iteration, and with NULL at the end. */
 LEAKLOOP_API void leakloop_python_clear_at_lines(void *clear);

@@ -5,13 +5,15 @@
 #include "drivers/python/containers.h"
 
 #include "base/handles.h"
-#include "base/loaded.h"
+#include "base/own_work.h"
 #include "drivers/loop.h"
+#include "drivers/python/api.h"
 #include "drivers/python/binding.h"
+#include "explain/python_objects.h"
 
-#include <sys/types.h>
+#include <limits.h>
 
-enum { MAX_KINDS = 8, LINK_FLAGS = 3 };
+enum { MAX_KINDS = 8 };
 
 /* What stands before each object that the collector knows, and at the head of its list. */
 typedef struct links {
@@ -33,9 +35,6 @@ static struct {
     unsigned spans;
     uint64_t counted_at;
     ssize_t longest_growing; /* or 0 */
-    ssize_t (*length_of)(const void *object);
-    int (*take_gil)(void);
-    void (*give_gil)(int state);
 } watch;
 
 static const links *follow(uintptr_t link) {
@@ -53,7 +52,7 @@ static bool is_container(const links *object) {
 
 /* Returns its length if it has gained `least` items in this span, and grown in every one before. */
 static ssize_t length_if_growing(const links *object, ssize_t least) {
-    ssize_t length = watch.length_of(&object->references);
+    ssize_t length = python_api()->length_of(&object->references);
     watched *known = watch.spans == 0 ? handles_add(&watch.containers, (uintptr_t)object)
                                       : handles_find(&watch.containers, (uintptr_t)object);
     bool grew = known && known->spans + 1 == watch.spans && length >= known->length + least;
@@ -65,7 +64,7 @@ static ssize_t length_if_growing(const links *object, ssize_t least) {
 
 static void count_items(uint64_t iterations, ssize_t least) {
     own_work_begin();
-    int state = watch.take_gil();
+    int state = python_api()->take_gil();
     const links *at = watch.start;
     watch.longest_growing = 0;
     do {
@@ -74,7 +73,7 @@ static void count_items(uint64_t iterations, ssize_t least) {
         const links *next = follow(at->next);
         at = next && follow(next->previous) == at ? next : watch.start;
     } while (at != watch.start);
-    watch.give_gil(state);
+    python_api()->give_gil(state);
     own_work_end();
     watch.spans++;
     watch.counted_at = iterations;
@@ -88,6 +87,14 @@ int64_t containers_longest_filling(const leakloop_run *run) {
         count_items(books->iterations, least);
     }
     return watch.run == run ? watch.longest_growing : 0;
+}
+
+void containers_excuse(uintptr_t object) {
+    watched *known =
+        watch.run ? handles_find(&watch.containers, object - offsetof(links, references)) : NULL;
+    if (known) {
+        known->spans = UINT_MAX - 1; /* It is never next in line again. */
+    }
 }
 
 static void forget(void) {
@@ -106,12 +113,8 @@ void leakloop_python_watch_containers(leakloop_run *run, const char *frozen, con
          watch.kind_count++) {
         watch.kinds[watch.kind_count] = kinds[watch.kind_count];
     }
-    watch.length_of = program_definition("PyObject_Size");
-    watch.take_gil = program_definition("PyGILState_Ensure");
-    watch.give_gil = program_definition("PyGILState_Release");
     const books *books = &run->measurement.outcome.books;
-    if (heeds_containers(&books->plan, run->measurement.options.suppressions) && watch.length_of &&
-        watch.take_gil && watch.give_gil) {
+    if (heeds_containers(&books->plan, run->measurement.options.suppressions) && python_api()) {
         count_items(run->measurement.samples_taken, 0);
         watch.run = run;
     }

@@ -2,10 +2,12 @@
  * that some other line allocated. With those free lists emptied before each line, a block's stack
  * names the line that made the object.
  *
- * This is C because a Python trace function is slow, and before 3.13 it writes stale values back
+ * This is C because a Python callback is slow, and as a trace function it writes stale values back
  * into variables that other threads share. It runs with the GIL. */
-#include "base/loaded.h"
+#include "drivers/python/api.h"
 #include "drivers/python/binding.h"
+
+#include <pthread.h>
 
 /* Each line is served once in an iteration, and only so many are. */
 enum { REMEMBERED_PLACES = 4096, MAX_CLEARINGS = 512 };
@@ -20,22 +22,19 @@ static place places[REMEMBERED_PLACES];
 static uint64_t iteration;
 static size_t clearings;
 static void *clear_free_lists;
-static void *(*call_object)(void *callable);
-static void (*release_object)(void *object);
+static pthread_t loops_thread;
 
 void leakloop_python_clear_at_lines(void *clear) {
-    if (!call_object) {
-        call_object = program_definition("PyObject_CallNoArgs");
-        release_object = program_definition("Py_DecRef");
-    }
-    clear_free_lists = call_object && release_object ? clear : NULL;
+    clear_free_lists = python_api() ? clear : NULL;
+    loops_thread = pthread_self();
     clearings = 0;
     iteration++;
 }
 
 static bool is_due(void) {
     python_call call;
-    if (!clear_free_lists || clearings == MAX_CLEARINGS || python_calls(&call, 1) == 0) {
+    if (!clear_free_lists || clearings == MAX_CLEARINGS ||
+        !pthread_equal(loops_thread, pthread_self()) || python_calls(&call, 1) == 0) {
         return false;
     }
     place *place =
@@ -45,10 +44,11 @@ static bool is_due(void) {
     }
     bool is_first = place->served_in != iteration;
     place->served_in = iteration;
+    clearings += place->is_users && is_first;
     return place->is_users && is_first;
 }
 
-int leakloop_python_on_line(void *unused, void *frame, int event, void *argument) {
+int leakloop_python_on_trace(void *unused, void *frame, int event, void *argument) {
     /* A profile function gets no lines, and makes do with calls and returns. */
     enum { EVENT_CALL = 0, EVENT_LINE = 2, EVENT_C_CALL = 4, EVENT_C_RETURN = 6 };
     (void)unused;
@@ -56,11 +56,23 @@ int leakloop_python_on_line(void *unused, void *frame, int event, void *argument
     (void)argument;
     bool counts = event == EVENT_CALL || event == EVENT_LINE || event == EVENT_C_CALL ||
                   event == EVENT_C_RETURN;
-    if (!counts || !is_due()) {
-        return 0;
-    }
-    clearings++;
-    void *result = call_object(clear_free_lists);
-    release_object(result);
-    return result ? 0 : -1;
+    return counts && is_due() ? python_call_for_effect(clear_free_lists) : 0;
+}
+
+/* Returns None, which is immortal wherever there is sys.monitoring, or NULL with an exception. */
+static void *on_line(void *none, void *const *arguments, ssize_t count) {
+    (void)arguments;
+    (void)count;
+    return is_due() && python_call_for_effect(clear_free_lists) != 0 ? NULL : none;
+}
+
+const void *leakloop_python_line_callback(void) {
+    enum { FAST_CALL = 0x80 };
+    static const struct {
+        const char *name;
+        void *(*function)(void *self, void *const *arguments, ssize_t count);
+        int flags;
+        const char *help;
+    } definition = {"on_line", on_line, FAST_CALL, NULL};
+    return &definition;
 }

@@ -59,7 +59,7 @@ static span block_around(uintptr_t pointer, loop_block *block) {
 }
 
 /* Returns the block, or nothing if it is claimed already. */
-static span claim(weighing *weighing, uintptr_t pointer) {
+static span take_over(weighing *weighing, uintptr_t pointer) {
     loop_block block;
     span found = block_around(pointer, &block);
     if (is_empty(found) || handles_find(&weighing->claimed, found.start)) {
@@ -97,7 +97,7 @@ static void follow(weighing *weighing, span first) {
             uintptr_t pointer = words[i] + words[i] % 2;
             if (pointer >= LOWEST_ADDRESS && pointer >> SHADOW_ADDRESS_BITS == 0 &&
                 pointer % sizeof pointer == 0 && !is_link) {
-                push(weighing, claim(weighing, pointer));
+                push(weighing, take_over(weighing, pointer));
             }
         }
     }
@@ -126,13 +126,13 @@ int64_t leakloop_python_weigh(const leakloop_run *run, const python_object *obje
     weighing.has_failed = !memory_open(&weighing.memory) || !weighing.finding;
     LIST_RELEASE(shares);
     for (size_t i = 0; !weighing.has_failed && i < reached; i++) {
-        claim(&weighing, objects[i].address);
+        take_over(&weighing, objects[i].address);
         hand_in(&weighing, i);
     }
     for (int turn = 0; turn < 2; turn++) {
         for (size_t i = 0; !weighing.has_failed && i < count; i++) {
             if ((objects[i].goes_first != 0) == (turn == 0)) {
-                claim(&weighing, objects[i].address);
+                take_over(&weighing, objects[i].address);
                 follow(&weighing, fields_of(&objects[i]));
                 hand_in(&weighing, i);
             }

@@ -27,9 +27,15 @@ bool leakloop_python_next(leakloop_run *run) {
         return false;
     }
     if (measurement_is_at_look(&run->measurement)) {
-        run->measurement.filling_container = containers_longest_filling(run);
+        run->measurement.driver.filling_container = containers_longest_filling(run);
     }
     return loop_judge(run);
+}
+
+void leakloop_python_as_own_work(void (*work)(void)) {
+    own_work_begin();
+    work();
+    own_work_end();
 }
 
 void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void)) {

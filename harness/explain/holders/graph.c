@@ -153,6 +153,17 @@ node_id graph_search(const graph *graph, uintptr_t address) {
     return address < end_of(&graph->nodes.items[low]) ? (node_id)low : NO_NODE;
 }
 
+node_id graph_node_in_disguise(const graph *graph, uintptr_t word) {
+    enum { DIGIT_BITS = 30 }; /* of a Python integer, in 32 each */
+    const uintptr_t readings[] = {word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), word - 1, ~word,
+                                  (word >> 32 << DIGIT_BITS) + (uint32_t)word};
+    node_id found = NO_NODE;
+    for (size_t i = 0; found == NO_NODE && i < sizeof readings / sizeof *readings; i++) {
+        found = readings[i] == word ? NO_NODE : graph_node_at(graph, readings[i]);
+    }
+    return found;
+}
+
 bool graph_scan(graph *graph, memory *memory, span wanted, uintptr_t ahead, words_visitor *visit,
                 void *context) {
     for (uintptr_t at = wanted.start; at < wanted.end && !graph->shortfall; at += PIECE) {
@@ -167,9 +178,25 @@ bool graph_scan(graph *graph, memory *memory, span wanted, uintptr_t ahead, word
 
 typedef struct linking {
     graph *graph;
+    memory *memory;
     node_id source;
     uintptr_t latest; /* pointer, which an array often repeats */
 } linking;
+
+/* What is left of a Python object can make a later block in its place look like one. True links
+ * point back, but it takes a system call to see that. */
+static size_t find_links(const linking *linking, uintptr_t address, const uintptr_t *words,
+                         size_t count) {
+    size_t links = python_objects_find_links(words, count);
+    if (links == count || !linking->graph->is_wary) {
+        return links;
+    }
+    uintptr_t next = words[links] & ~(uintptr_t)LINK_FLAGS, back = 0;
+    if (next) {
+        memory_read(linking->memory, next + sizeof next, &back, sizeof back);
+    }
+    return (back & ~(uintptr_t)LINK_FLAGS) == address + links * sizeof *words ? links : count;
+}
 
 static void add_edges(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
     linking *linking = context;
@@ -177,10 +204,10 @@ static void add_edges(uintptr_t address, const uintptr_t *words, size_t count, v
     uintptr_t self = graph->nodes.items[linking->source].start;
     /* The head of an empty ring list points to itself twice, and that is no cycle of owners. */
     bool is_empty_ring = address == self && count >= 2 && words[0] == self && words[1] == self;
-    size_t links = address == self ? python_objects_find_links(words, count) : count;
+    size_t links = address == self ? find_links(linking, address, words, count) : count;
     for (size_t i = is_empty_ring ? 2 : 0; i < count; i++) {
         bool is_idle = words[i] == linking->latest || (i >= links && i < links + COLLECTOR_LINKS);
-        node_id target = is_idle ? NO_NODE : graph_node_at(graph, words[i]);
+        node_id target = is_idle ? NO_NODE : graph_node_for(graph, words[i]);
         if (target == NO_NODE || (target == linking->source && words[i] != self)) {
             continue;
         }
@@ -207,7 +234,7 @@ void graph_find_edges(graph *graph, memory *memory) {
         }
         nodes[i].first_edge = (uint32_t)graph->edges.count;
         graph_scan(graph, memory, (span){nodes[i].start, nodes[i].start + nodes[i].size},
-                   end_of(&nodes[last_near]), add_edges, &(linking){graph, (node_id)i, 0});
+                   end_of(&nodes[last_near]), add_edges, &(linking){graph, memory, (node_id)i, 0});
     }
 }
 

@@ -38,10 +38,11 @@ typedef enum shortfall {
     SHORT_OF_MEMORY,
 } shortfall;
 
-/* Starts with only the first two set. */
+/* Starts with only the first three set. */
 typedef struct graph {
     graph_limits limits;
     bool is_glance; /* leaves out the older blocks and mappings that have no stack */
+    bool is_wary;   /* slower, and takes for a pointer whatever may be one in disguise */
     shortfall shortfall;
     LIST(node) nodes; /* by address */
     LIST(edge) edges;
@@ -67,6 +68,14 @@ node_id graph_search(const graph *graph, uintptr_t address);
 /* The node that `address` points into, or NO_NODE. */
 static inline node_id graph_node_at(const graph *graph, uintptr_t address) {
     return span_holds(graph->covered, address) ? graph_search(graph, address) : NO_NODE;
+}
+
+node_id graph_node_in_disguise(const graph *graph, uintptr_t word);
+
+/* The same for a word that was found in memory. */
+static inline node_id graph_node_for(const graph *graph, uintptr_t word) {
+    node_id found = graph_node_at(graph, word);
+    return found == NO_NODE && graph->is_wary ? graph_node_in_disguise(graph, word) : found;
 }
 
 static inline const edge *graph_edges_begin(const graph *graph, node_id id) {

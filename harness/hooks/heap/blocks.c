@@ -155,7 +155,7 @@ static uint64_t with_stack(uint64_t entry, stack_id stack) {
     return others | (uint64_t)stack << ENTRY_STACK_SHIFT;
 }
 
-/* Call when `old` has been freed. If this thread has just made a larger block at the same site,
+/* Call when `old` has been freed. If this thread has just made another block at the same site,
  * that is how a container grows, and how realloc looks under a sanitizer. */
 static void note_regrowth(resizing old, bool by_realloc) {
     slot *slot = latest_traced.slot;
@@ -169,7 +169,7 @@ static void note_regrowth(resizing old, bool by_realloc) {
                         birth_of(entry) != LOAD(clock_now) % ENTRY_BIRTHS)) {
         return;
     }
-    stack_id regrown = stack_of_regrown(plain, latest_traced.block.size, before, old.size);
+    stack_id regrown = stack_of_successor(plain, latest_traced.block.size, before, old.size);
     /* Another thread may have freed the new block by now. */
     if (regrown != plain &&
         atomic_compare_exchange_strong(slot, &entry, with_stack(entry, regrown))) {

@@ -65,6 +65,7 @@ def _layout(frame: types.FrameType) -> list[int]:
         *_position_offsets(frame),
         WORD * code.index(id(frame.f_code.co_filename)),
         WORD * code.index(id(frame.f_code.co_name)),
+        sys.getsizeof("") - 1,
     ]
 
 

@@ -1,21 +1,26 @@
 """libleakloop's functions and structs, as leakloop.h and binding.h declare them."""
 
+import array
 import ctypes
 import functools
 import os
 import shlex
 import sys
+from collections.abc import Callable, Iterable
 from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 2
+BINDING_VERSION = 3
 
 # What a sample is good for, as schedule.h has it.
-GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP, REHEARSAL = 1, 2, 4, 8, 16, 32
+GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
+# What an inspection is for, as decision.h has it.
+INSPECTION_NEEDED, INSPECTION_OF_GRAPHS = 2, 3
 
 Agree = ctypes.CFUNCTYPE(c_int, c_void_p, c_int)
 Callback = ctypes.CFUNCTYPE(None)
+ClaimLister = ctypes.CFUNCTYPE(None, c_int)
 
 
 class Options(ctypes.Structure):
@@ -34,6 +39,8 @@ class Options(ctypes.Structure):
         ("expect_leak", c_bool),
         ("agree", Agree),
         ("agree_context", c_void_p),
+        ("quick", c_bool),
+        ("patience", c_uint64),
     )
 
 
@@ -92,6 +99,11 @@ _PROTOTYPES = {
     "python_set_exit_status": (None, c_int),
     "python_occasion": (c_int, c_void_p),
     "python_clear_at_lines": (None, c_void_p),
+    "python_line_callback": (c_void_p,),
+    "python_as_own_work": (None, Callback),
+    "python_call_before_listings": (None, c_void_p),
+    "python_list_claims_with": (None, c_void_p, ClaimLister),
+    "python_claim": (c_bool, c_void_p, c_size_t),
     "python_watch_containers": (None, c_void_p, c_void_p, c_void_p, c_size_t),
     "python_forget_containers": (None, c_void_p),
     "python_birth": (c_uint64, c_void_p),
@@ -148,6 +160,28 @@ def _with_prototypes(found: ctypes.CDLL) -> ctypes.CDLL:
         function = getattr(found, "leakloop_" + name)
         function.restype, function.argtypes = result, parameters
     return found
+
+
+def as_own_work(work: Callable[[], None]) -> None:
+    """What `work` allocates is not counted."""
+    failures: list[BaseException] = []
+
+    def guarded() -> None:
+        try:
+            work()
+        except BaseException as failure:
+            failures.append(failure)
+
+    library().leakloop_python_as_own_work(Callback(guarded))
+    if failures:
+        raise failures.pop()
+
+
+def know_types_of(objects: Iterable[object]) -> None:
+    """Given all that the collector knows, a search for pointers then passes over its links."""
+    types = array.array("Q", set(map(id, map(type, objects))))
+    if not library().leakloop_python_know_types(*types.buffer_info()):
+        raise MemoryError
 
 
 def address_of(function: object) -> int | None:

@@ -1,29 +1,80 @@
 """Has the library empty CPython's free lists before each line of the user's; see line_hook.c."""
 
+import contextlib
 import ctypes
+import functools
 import sys
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
 
+from leakloop._frames import is_users_file
 from leakloop._library import address_of, library
 
 _SetHook = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 # Made once, since each would be left behind as a cycle.
 _SET_TRACE = _SetHook(("PyEval_SetTrace", ctypes.pythonapi))
 _SET_PROFILE = _SetHook(("PyEval_SetProfile", ctypes.pythonapi))
+_NEW_FUNCTION = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+# The ids that sys.monitoring has not set aside for a kind of tool.
+_SPARE_TOOLS = (4, 3)
+
+
+def _users_code(objects: Iterable[Any]) -> list[types.CodeType]:
+    pending = [each.__code__ for each in objects if type(each) is types.FunctionType]
+    frame: types.FrameType | None = sys._getframe()
+    while frame:
+        pending.append(frame.f_code)
+        frame = frame.f_back
+    is_users = functools.cache(is_users_file)
+    pending = [code for code in pending if is_users(code.co_filename)]
+    found = {}
+    while pending:
+        code = pending.pop()
+        if id(code) not in found:
+            found[id(code)] = code
+            pending += [each for each in code.co_consts if type(each) is types.CodeType]
+    return list(found.values())
 
 
 class LineHook:
     """For the loop's thread. It never displaces a debugger, a profiler or coverage."""
 
-    def __init__(self, clear_free_lists: Callable[[], object]) -> None:
+    def __init__(self, clear_free_lists: Callable[[], object], objects: Iterable[object]) -> None:
+        """`objects` are all that the collector knows."""
         self._clear = clear_free_lists
-        self._set_hook: Callable[[int | None, None], None] | None = None
-        self._foreign_hook: Callable[[], object] = sys.gettrace
+        self._undo = contextlib.ExitStack()
+        monitoring: Any = getattr(sys, "monitoring", None)
+        tools = [each for each in _SPARE_TOOLS if monitoring and not monitoring.get_tool(each)]
+        if tools:
+            self._monitor(monitoring, tools[0], _users_code(objects))
+        else:
+            self._trace()
+
+    def _monitor(self, monitoring: Any, tool: int, codes: list[types.CodeType]) -> None:
+        """Unlike a trace function, this costs nothing in a library."""
+        monitoring.use_tool_id(tool, "leakloop")
+        self._undo.callback(monitoring.free_tool_id, tool)
+        line = monitoring.events.LINE
+        callback = _NEW_FUNCTION(library().leakloop_python_line_callback(), None, None)
+        monitoring.register_callback(tool, line, callback)
+        self._undo.callback(monitoring.register_callback, tool, line, None)
+
+        def set_events(events: int) -> None:
+            for code in codes:
+                monitoring.set_local_events(tool, code, events)
+
+        self._undo.callback(set_events, 0)
+        set_events(line)
+
+    def _trace(self) -> None:
         for setter, getter in ((_SET_TRACE, sys.gettrace), (_SET_PROFILE, sys.getprofile)):
             if getter() is None:
-                self._set_hook = setter
-                self._set_hook(address_of(library().leakloop_python_on_line), None)
-                self._foreign_hook = getter
+                setter(address_of(library().leakloop_python_on_trace), None)
+                self._undo.callback(_unset, setter, getter)
                 break
 
     def begin_iteration(self) -> None:
@@ -31,5 +82,9 @@ class LineHook:
 
     def close(self) -> None:
         library().leakloop_python_clear_at_lines(None)
-        if self._set_hook and self._foreign_hook() is None:
-            self._set_hook(None, None)
+        self._undo.close()
+
+
+def _unset(setter: Callable[[None, None], None], foreign_hook: Callable[[], object]) -> None:
+    if foreign_hook() is None:
+        setter(None, None)

@@ -13,9 +13,11 @@ from leakloop._register import register
 def loop(
     name: str,
     *,
+    quick: bool = False,
     iterations: int | None = None,
     warmup: int | None = None,
     horizon: int | None = None,
+    patience: int | None = None,
     allowed_growth: float | None = None,
     cap: int | None = None,
     time_limit: float | None = None,
@@ -33,9 +35,11 @@ def loop(
     LEAKLOOP_* variables override the options.
 
     Args:
+        quick: Catch only growth that shows in every iteration; a flat loop takes 4 to 8.
         iterations: Judge exactly this many, 16 or more, in place of 128 to 4,096 as needed.
         warmup: Run this many first, unjudged.
         horizon: Catch a leak as rare as once in this many iterations; 100 by default.
+        patience: Let something go on filling for this many iterations; five horizons by default.
         allowed_growth: Bytes per iteration that still pass.
         cap: Bytes of sustained growth that end the loop as a leak.
         time_limit: Seconds after which an undecided loop is inconclusive.
@@ -55,6 +59,8 @@ def loop(
         iterations=iterations,
         warmup=warmup,
         horizon=horizon,
+        patience=patience,
+        quick=quick,
         allowed_growth=allowed_growth,
         cap=cap,
         time_limit=time_limit,

@@ -6,6 +6,7 @@ import ctypes
 import sys
 
 from leakloop import _frames, _library
+from leakloop._claims import Claims
 from leakloop._error import VERDICTS, LeakError
 from leakloop._gauges import Gauges
 from leakloop._holders import autograd, find_holders
@@ -40,6 +41,7 @@ class Measurement:
         _frames.start_reading()
         self._first_node_number = autograd.next_node_number()
         self._on_conviction = _library.Callback(self._find_holders)
+        self._on_inspection = _library.ClaimLister(self._list_claims)
         self._ballot = Ballot.among(options.ranks, name)
         self._laid_out = options.for_library(rank_labels())
         with contextlib.ExitStack() as surroundings:
@@ -51,10 +53,12 @@ class Measurement:
             surroundings.enter_context(giving_way_to_profiler())
             self._noise = Noise(options.collect)
             surroundings.callback(self._noise.close)
+            self._claims = Claims(self._noise)
             self._run = library.leakloop_begin(_library.encode(name), ctypes.byref(self._laid_out))
             if not self._run:
                 raise MemoryError("leakloop has no memory for its records")
             self._surroundings = surroundings.pop_all()
+        library.leakloop_python_list_claims_with(self._run, self._on_inspection)
         self._prove_sight()
 
     def _prove_sight(self) -> None:
@@ -62,12 +66,21 @@ class Measurement:
         if not self._library.leakloop_python_sees(self._run, id(planted)):
             self.fail("blind", _FREE_THREADED if "t" in sys.abiflags else _SMALL_OBJECTS_HIDDEN)
 
+    def _facts(self) -> LoopFacts:
+        return LoopFacts(max(1, self._noise.iterations), self._collects, self._first_node_number)
+
+    def _list_claims(self, need: int) -> None:
+        """Called from C, so it must not raise. If it fails, the counts alone decide."""
+        try:
+            self._claims.hand_in(need, self._facts())
+        except BaseException as error:
+            self._interruption = None if isinstance(error, Exception) else error
+
     def _find_holders(self) -> None:
-        """Called from C, so it must not raise. Whatever happens, the verdict stands."""
-        facts = LoopFacts(max(1, self._noise.iterations), self._collects, self._first_node_number)
+        """The same goes here. Whatever happens, the verdict stands."""
         try:
             with self._noise.at_rest():
-                find_holders(self._run, facts, register.variables, self._gauges.pools)
+                find_holders(self._run, self._facts(), register.variables, self._gauges.pools)
         except BaseException as error:
             self._interruption = None if isinstance(error, Exception) else error
             note = f"the search for Python holders failed with {error!r}"
@@ -110,6 +123,8 @@ class Measurement:
             if excuse_leak:
                 self._library.leakloop_python_excuse(self._run)
             self._library.leakloop_python_forget_containers(self._run)
+            # Its callbacks are methods of this object, and would keep it until a collection.
+            del self._on_conviction, self._on_inspection
             verdict = VERDICTS[self._library.leakloop_end(self._run)]
             message = self._library.leakloop_message().decode(errors="replace")
         if self._ballot and self._is_over:

@@ -1,8 +1,7 @@
 """Clears away, before each sample, what CPython keeps of its own accord.
 
-A collection takes a tenth of a second with PyTorch loaded, and microseconds once the objects from
-before the loop are frozen. Frozen objects are never collected, though, and those that die in the
-loop would look like a leak. So they are thawed and collected before a conviction.
+Frozen objects that die in the loop would look like a leak. So they are thawed and collected before
+a conviction.
 """
 
 import contextlib
@@ -11,8 +10,9 @@ import gc
 import sys
 from collections.abc import Iterator
 
+from leakloop._collector import Collector, sweep_if_due
 from leakloop._error import LeakError
-from leakloop._library import GROWING, REHEARSAL, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS
+from leakloop._library import GROWING, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
 from leakloop._line_hook import LineHook
 from leakloop._text_files import TextFiles
 
@@ -25,31 +25,23 @@ _THAWS_AFTER_A_FIND = 3
 _clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
-def _program_has_frozen() -> bool:
-    # Python 3.12 counts its immortal objects as frozen, so the count alone does not tell.
-    return gc.get_freeze_count() > 0 and not any(each is sys.modules for each in gc.get_objects())
-
-
 class Noise:
     """Leaves the collector as it found it, once closed."""
 
     def __init__(self, collect: bool) -> None:
         self._collects = collect
         self._was_enabled = gc.isenabled()
-        # There is no way to thaw only some objects.
-        self._may_freeze = not _program_has_frozen()
-        if not collect and not self._may_freeze:
+        self._collector = Collector()
+        if not collect and not self._collector.may_freeze:
             raise LeakError("collect=False cannot be used after the program has called gc.freeze()")
         self._thaws_owed = 0
         self._is_crowded = False
-        self._is_blaming = False
         self._iterations = ctypes.c_int64(-1)  # An int would be allocated from 257 on.
         self._line_hook: LineHook | None = None
-        gc.collect()
         self._text_files = TextFiles()
-        self._text_files.find_more()
-        if self._may_freeze:
-            gc.freeze()
+        self._text_files.find_among(sweep_if_due())
+        gc.collect(1)
+        self._collector.begin()
         if not collect:
             gc.disable()
 
@@ -59,70 +51,69 @@ class Noise:
 
     def clear(self, occasion: int) -> None:
         self._iterations.value += 1
-        if occasion & GROWING and not self._is_blaming:
-            self._is_blaming = True
-            occasion |= VERDICT_NEAR  # The sooner a frozen ring is found, the less it bends.
-        if occasion & (START_UP_ENDS | VERDICT_NEAR):
-            self._text_files.find_more()
-        # Tracing gives each function a table of lines for good. One traced iteration at the start
-        # keeps that step out of the series later.
-        self._set_line_hook(self._is_blaming or bool(occasion & REHEARSAL))
-
         _clear_type_cache()
-        if self._collects:
-            self._collect(occasion)
-        else:
-            self._clear_free_lists()
-        if self._line_hook and self._is_blaming:
+        self._clear_garbage()
+        if occasion & GROWING and not self._line_hook:
+            as_own_work(self._begin_blame)
+        if occasion & (START_UP_ENDS | VERDICT_NEAR):
+            self._text_files.find_among(self._collector.unfrozen_objects())
+        if self._collects and self._collector.may_freeze:
+            self._tend_frozen(occasion)
+        if self._line_hook:
             self._line_hook.begin_iteration()
+        if occasion:
+            self._clear_garbage()
 
-    def _set_line_hook(self, wanted: bool) -> None:
-        if wanted and not self._line_hook:
-            self._line_hook = LineHook(self._clear_free_lists)
-        elif self._line_hook and not wanted:
-            self._line_hook.close()
-            self._line_hook = None
+    def _begin_blame(self) -> None:
+        with self._collector.thawed():
+            objects = gc.get_objects()
+            self._text_files.find_among(objects)
+            self._line_hook = LineHook(self._clear_free_lists, objects)
+        self._thaws_owed = 1  # The sooner a frozen ring is found, the less it bends.
 
-    def _collect(self, occasion: int) -> None:
-        gc.collect()
-        if not self._may_freeze:
-            return
+    def _tend_frozen(self, occasion: int) -> None:
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
-            gc.unfreeze()
-            self._thaws_owed = _THAWS_AFTER_A_FIND if gc.collect() else max(0, self._thaws_owed - 1)
-            gc.freeze()
+            with self._collector.thawed():
+                self.collect_thawed()
         elif occasion & START_UP_ENDS or (self._is_crowded and not self._thaws_owed):
-            gc.freeze()
+            self._collector.freeze()
         elif occasion & GROWING and occasion & WINDOW_ENDS:
-            self._is_crowded = len(gc.get_objects()) > _CROWD
+            self._is_crowded = len(self._collector.unfrozen_objects()) > _CROWD
+
+    def collect_thawed(self) -> None:
+        """Inside thawed(). With `collect` off, garbage is what the loop is looking for."""
+        if self._collects:
+            found = self._collector.collect()
+            self._thaws_owed = _THAWS_AFTER_A_FIND if found else max(0, self._thaws_owed - 1)
+
+    def _clear_garbage(self) -> None:
+        """Only a full collection empties the free lists. With everything frozen, that is all."""
+        if not self._collects:
+            self._collector.freeze()
+        self._collector.collect()
 
     def _clear_free_lists(self) -> None:
-        """Only a full collection does that. With everything frozen, it collects nothing."""
-        if not self._collects:
-            gc.freeze()
-            gc.collect()
-        elif gc.isenabled() or not self._was_enabled:
-            gc.collect()
+        if gc.isenabled() or not self._was_enabled or not self._collects:
+            self._clear_garbage()
+
+    def thawed(self) -> contextlib.AbstractContextManager[None]:
+        return self._collector.thawed()
 
     @contextlib.contextmanager
     def at_rest(self) -> Iterator[None]:
-        """For after the last sample: every object shows in gc.get_objects(), and none is freed."""
-        self._stop()
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
+        """For after the last sample."""
+        self._close_line_hook()
+        with self.thawed():
             yield
-        finally:
-            if was_enabled:
-                gc.enable()
 
-    def _stop(self) -> None:
-        self._set_line_hook(False)
-        if self._may_freeze:
-            gc.unfreeze()
+    def _close_line_hook(self) -> None:
+        if self._line_hook:
+            self._line_hook.close()
+            self._line_hook = None
 
     def close(self) -> None:
-        self._stop()
+        self._close_line_hook()
+        self._collector.close()
         self._text_files.restore()
         if not self._collects and self._was_enabled:
             gc.enable()

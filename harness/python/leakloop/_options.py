@@ -10,7 +10,7 @@ from typing import Any
 
 from leakloop import _library
 
-_WHOLE = ("iterations", "warmup", "horizon", "cap")
+_WHOLE = ("iterations", "warmup", "horizon", "patience", "cap")
 _REAL = ("allowed_growth", "time_limit")
 
 
@@ -19,6 +19,8 @@ class Options:
     iterations: int | None
     warmup: int | None
     horizon: int | None
+    patience: int | None
+    quick: bool
     allowed_growth: float | None
     cap: int | None
     time_limit: float | None
@@ -33,6 +35,8 @@ class Options:
     def __post_init__(self) -> None:
         for name in _WHOLE + _REAL:
             _check_number(name, getattr(self, name))
+        if not isinstance(self.quick, bool):
+            raise TypeError(f"quick is {self.quick!r}, but must be True or False")
         if self.settle is not None and not callable(self.settle):
             raise TypeError(f"settle is {self.settle!r}, but must be a function")
         for name in ("labels", "gauges"):
@@ -48,7 +52,9 @@ class Options:
                 raise TypeError(f"the gauge {name!r} is {read!r}, but must be a function")
 
     def for_library(self, default_labels: Mapping[str, object]) -> _library.Options:
-        laid_out = _library.Options(ctypes.sizeof(_library.Options), expect_leak=self.expect_leak)
+        laid_out = _library.Options(
+            ctypes.sizeof(_library.Options), expect_leak=self.expect_leak, quick=self.quick
+        )
         for name in _WHOLE:
             setattr(laid_out, name, operator.index(getattr(self, name) or 0))
         for name in _REAL:

@@ -73,6 +73,21 @@ def saved_by(node: Any) -> Iterator[object]:
             continue
 
 
+def is_spent(node: Any) -> bool:
+    """Whether backward has released what the node had saved. One that saves nothing cannot tell."""
+    for name in _saved_names(node.__class__):
+        try:
+            saved = getattr(node, name)
+            # With no data there is no hook to run, and only a released tensor makes this raise.
+            if type(saved) is not tuple and saved.data is None:
+                getattr(node, name.removeprefix("_raw"))
+        except RuntimeError:
+            return True
+        except AttributeError:  # An old release.
+            continue
+    return False
+
+
 def saved_for_backward(tensor: object, seen_nodes: set[object]) -> Iterator[object]:
     for node in nodes_from(graph_of(tensor), seen_nodes):
         yield from (each for each in saved_by(node) if issubclass(type(each), tensor_type()))

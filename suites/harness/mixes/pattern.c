@@ -89,10 +89,10 @@ static void draw_healthy(pattern *p) {
 static void draw_leak(pattern *p) {
     p->size = (size_t)draw_scale(p, p->kind >= DOUBLING ? 64 : 4096);
     p->length = draw(p, 1, 3);
-    p->start = p->kind == STEADY ? 0 : draw(p, 0, HORIZON - 1);
+    p->start = p->kind == STEADY || p->kind == STEADY_CREEP ? 0 : draw(p, 0, HORIZON - 1);
     if (p->kind == PERIODIC || p->kind == OCCASIONAL) {
         p->period = draw(p, 2, HORIZON);
-    } else if (p->kind >= DOUBLING && draw(p, 0, 2) == 0) {
+    } else if ((p->kind == DOUBLING || p->kind == CREEP) && draw(p, 0, 2) == 0) {
         p->period = draw_scale(p, HORIZON);
     }
     p->next_at = p->start;
@@ -158,7 +158,7 @@ static void step_healthy(pattern *p, long iteration) {
 
 static void step_leak(pattern *p) {
     p->next_at += p->kind == OCCASIONAL ? draw(p, 1, p->period) : p->period;
-    if (p->kind == CREEP) {
+    if (p->kind >= CREEP) {
         resize(p, p->capacity + block_size(p));
     } else if (p->kind != DOUBLING) {
         keep_for_good(p, p->length);
@@ -184,8 +184,9 @@ void pattern_end(pattern *p) {
 
 void pattern_describe(const pattern *p) {
     static const char *const names[KINDS] = {
-        "one-off", "ring",     "keyed cache", "sawtooth", "variable batch", "high water", "pool",
-        "steady",  "periodic", "occasional",  "late",     "doubling",       "creep"};
+        "one-off",    "ring",     "keyed cache", "sawtooth",    "variable batch",
+        "high water", "pool",     "steady",      "periodic",    "occasional",
+        "late",       "doubling", "creep",       "steady creep"};
     printf("    %s: path %u, size %s%zu, start %ld, period %ld, length %ld, variant %d\n",
            names[p->kind], p->path, p->sizes_vary ? "up to " : "", p->size, p->start, p->period,
            p->length, p->variant);

@@ -21,6 +21,7 @@ typedef enum kind {
     LATE,
     DOUBLING,
     CREEP,
+    STEADY_CREEP,
     KINDS
 } kind;
 

@@ -33,9 +33,7 @@ def find_holders(
     if not wanted and not growths:
         return
     with contextlib.closing(Tree()) as tree:
-        types = tree.collected_types()
-        if not library.leakloop_python_know_types(*types.buffer_info()):
-            raise MemoryError
+        _library.know_types_of(tree.everything)
         # The user's own variables come first, and usually spare the walk through every library.
         tree.add_users_roots(variables)
         _Search(run, tree, facts, is_whole=False).explain(wanted, growths)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from leakloop._holders.facts import LoopFacts
-from leakloop._tensors import graph_of, nodes_from, parts_of, saved_by, tensor_type
+from leakloop._tensors import graph_of, is_spent, nodes_from, parts_of, saved_by, tensor_type
 
 MAX_NODES = 500_000
 _NODES_IN_ALL = 300_000
@@ -74,6 +74,18 @@ def growing_graphs(objects: Iterable[object], facts: LoopFacts) -> dict[int, Gro
             if budget <= 0:
                 break
     return found
+
+
+def holders_of_spent_graphs(objects: list[object], facts: LoopFacts) -> list[object]:
+    """The tensors whose graphs have spent nodes from every part of the loop. No backward can go
+    through those again, so they are kept for nothing."""
+    tensor = tensor_type()
+    tensors = [each for each in objects if issubclass(type(each), tensor)]
+    return [
+        tensors[index]
+        for index, graph in growing_graphs(tensors, facts).items()
+        if (spent := [node for node in graph.nodes if is_spent(node)]) and _judge(spent, facts)
+    ]
 
 
 def cycle_through_graph(tensor: object) -> tuple[list[str], str] | None:

@@ -48,7 +48,7 @@ class Tree:
     """The first `reached` objects have a path. The rest are those that the collector knows of."""
 
     def __init__(self) -> None:
-        self._everything = gc.get_objects()  # before the search has made any of its own
+        self.everything = gc.get_objects()  # before the search has made any of its own
         self.objects: list[object] = []
         self.parents = array.array("q")
         self.variables: dict[int, tuple[str, str]] = {}  # a root's name, and where it is
@@ -80,7 +80,7 @@ class Tree:
         while self._through_methods or self._through_classes:
             self._walk_on(self._through_methods or self._through_classes)
         if not self.is_cut_short:
-            self.objects += [each for each in self._everything if id(each) not in self._seen]
+            self.objects += [each for each in self.everything if id(each) not in self._seen]
 
     def _add_roots(self, of_user: bool) -> None:
         for frame in self._frames:
@@ -132,9 +132,6 @@ class Tree:
                     self._add(child, index)
         self.is_cut_short |= self.reached < len(objects)
         self.reached = len(objects)
-
-    def collected_types(self) -> "array.array[int]":
-        return array.array("Q", set(map(id, map(type, self._everything))))
 
     def path_to(self, index: int) -> list[int]:
         path = [index]

@@ -1,0 +1,25 @@
+#include "drivers/python/api.h"
+
+#include "base/loaded.h"
+
+static python_functions api;
+
+const python_functions *python_api(void) {
+    if (!api.call) {
+        api = (python_functions){.call = program_definition("PyObject_CallNoArgs"),
+                                 .release = program_definition("Py_DecRef"),
+                                 .length_of = program_definition("PyObject_Size"),
+                                 .take_gil = program_definition("PyGILState_Ensure"),
+                                 .give_gil = program_definition("PyGILState_Release"),
+                                 .add_audit_hook = program_definition("PySys_AddAuditHook")};
+    }
+    bool is_whole = api.call && api.release && api.length_of && api.take_gil && api.give_gil &&
+                    api.add_audit_hook;
+    return is_whole ? &api : NULL;
+}
+
+int python_call_for_effect(void *callable) {
+    void *result = api.call(callable);
+    api.release(result);
+    return result ? 0 : -1;
+}

@@ -1,0 +1,150 @@
+#include "explain/holders/fates.h"
+
+#include "explain/holders/snapshot.h"
+#include "hooks/heap/origins.h"
+
+#include <string.h>
+
+enum { UNREACHED = FATES };
+
+typedef struct marking {
+    snapshot snapshot;
+    LIST(uint8_t) fates; /* by node */
+    LIST(node_id) pending;
+} marking;
+
+static bool is_programs_from_loop(const node *node) { return node->site != NO_SITE; }
+
+static void mark(marking *marking, node_id id, fate fate) {
+    if (marking->fates.items[id] == UNREACHED) {
+        marking->fates.items[id] = (uint8_t)fate;
+        marking->pending.items[marking->pending.count++] = id;
+    }
+}
+
+static void spread(marking *marking) {
+    const graph *graph = &marking->snapshot.graph;
+    while (marking->pending.count > 0) {
+        node_id id = marking->pending.items[--marking->pending.count];
+        for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
+             each++) {
+            mark(marking, each->target, marking->fates.items[id]);
+        }
+    }
+}
+
+/* A container's own storage is a table, or a chain of blocks of one size. One stale pointer into
+ * that would otherwise hold all of its items. */
+static void mark_storage(marking *marking, node_id container) {
+    const graph *graph = &marking->snapshot.graph;
+    size_t first = marking->pending.count;
+    marking->pending.items[marking->pending.count++] = container;
+    for (size_t i = first; i < marking->pending.count; i++) {
+        node_id id = marking->pending.items[i];
+        for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
+             each++) {
+            bool is_link = graph->nodes.items[each->target].size == graph->nodes.items[id].size;
+            if (each->is_to_start && (id == container || is_link)) {
+                mark(marking, each->target, FATE_BOUNDED);
+            }
+        }
+    }
+    marking->pending.count = first;
+}
+
+/* What is claimed has its fate from the start, so that no other spreads through it. */
+static void mark_claims(marking *marking, const claim *claims, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        node_id id = graph_node_at(&marking->snapshot.graph, claims[i].address);
+        if (id != NO_NODE) {
+            marking->fates.items[id] = (uint8_t)claims[i].fate;
+        }
+        if (id != NO_NODE && claims[i].fate == FATE_BOUNDED) {
+            mark_storage(marking, id);
+        }
+    }
+}
+
+static void spread_all_of(marking *marking, fate fate) {
+    for (node_id id = 0; id < marking->fates.count; id++) {
+        if (marking->fates.items[id] == fate) {
+            marking->pending.items[marking->pending.count++] = id;
+        }
+    }
+    spread(marking);
+}
+
+static bool mark_all(marking *marking, const claim *claims, size_t claim_count) {
+    const graph *graph = &marking->snapshot.graph;
+    const roots *roots = &marking->snapshot.roots;
+    if (!LIST_MAKE(marking->fates, graph->nodes.count) ||
+        !buffer_reserve(&marking->pending.storage, (graph->nodes.count + 1) * sizeof(node_id))) {
+        return false;
+    }
+    memset(marking->fates.items, UNREACHED, graph->nodes.count);
+    mark_claims(marking, claims, claim_count);
+    spread_all_of(marking, FATE_HELD);
+    for (size_t i = 0; i < roots->found.count; i++) {
+        mark(marking, roots->found.items[i].node, FATE_HELD);
+    }
+    /* The program may work out the address of a mapping. */
+    for (node_id id = 0; id < graph->nodes.count; id++) {
+        if (graph->nodes.items[id].is_mapping) {
+            mark(marking, id, FATE_HELD);
+        }
+    }
+    spread(marking);
+    spread_all_of(marking, FATE_SPENT);
+    spread_all_of(marking, FATE_BOUNDED);
+    /* An older block that seems lost is not this loop's doing, and may not be lost at all. */
+    for (node_id id = 0; id < graph->nodes.count; id++) {
+        if (!is_programs_from_loop(&graph->nodes.items[id])) {
+            mark(marking, id, FATE_HELD);
+        }
+    }
+    spread(marking);
+    return true;
+}
+
+static void release(marking *marking) {
+    snapshot_release(&marking->snapshot);
+    LIST_RELEASE(marking->fates);
+    LIST_RELEASE(marking->pending);
+}
+
+static bool take(marking *marking, bool is_wary, const claim *claims, size_t claim_count) {
+    for (look look = LOOK_FIRST;; look++) {
+        *marking = (struct marking){.snapshot.graph.is_wary = is_wary};
+        bool is_taken = snapshot_take(&marking->snapshot, look);
+        if (!marking->snapshot.is_tentative || look == LOOK_LAST) {
+            return is_taken && !marking->snapshot.graph.shortfall &&
+                   mark_all(marking, claims, claim_count);
+        }
+        release(marking);
+    }
+}
+
+static bool has_losses(const marking *marking) {
+    return marking->snapshot.gap.length == 0 &&
+           memchr(marking->fates.items, UNREACHED, marking->fates.count);
+}
+
+void fates_find(const claim *claims, size_t claim_count, fate_visitor *visit, void *context) {
+    marking marking;
+    bool is_marked = take(&marking, false, claims, claim_count);
+    /* Only a loss is worth a wary search. */
+    if (is_marked && has_losses(&marking)) {
+        release(&marking);
+        is_marked = take(&marking, true, claims, claim_count);
+    }
+    fate of_unreached = is_marked && has_losses(&marking) ? FATE_LOST : FATE_HELD;
+    for (node_id id = 0; is_marked && id < marking.fates.count; id++) {
+        const node *node = &marking.snapshot.graph.nodes.items[id];
+        if (is_programs_from_loop(node)) {
+            visit(node,
+                  marking.fates.items[id] == UNREACHED ? of_unreached : marking.fates.items[id],
+                  context);
+        }
+    }
+    release(&marking);
+}

@@ -1,0 +1,33 @@
+#include "measurement/unfinished.h"
+
+#include "measurement/message.h"
+#include "measurement/result_file.h"
+
+#include <errno.h>
+
+bool unfinished_store(const outcome *outcome, const char *path) {
+    struct outcome unfinished = *outcome;
+    arena scratch = {0};
+    unfinished.decision = (decision){LEAKLOOP_ERROR, "unfinished"};
+    unfinished.cause = (text){0};
+    text_add(&unfinished.cause, "the loop never ended: the program crashed, was killed, or left "
+                                "without calling leakloop_end()");
+    /* Naming lines loads debug information, which a loop that may yet be clean should not pay for.
+     */
+    outcome_list_suspects(&unfinished, false, &scratch);
+    text message = {0};
+    message_add_whole(&message, &unfinished);
+    bool stored = result_file_write(path, &unfinished, text_string(&message));
+    int cause = errno;
+    text_release(&message);
+    text_release(&unfinished.cause);
+    arena_release(&scratch);
+    errno = cause;
+    return stored;
+}
+
+bool unfinished_is_due(const outcome *outcome, double stored_at) {
+    uint64_t iterations = outcome->books.iterations;
+    bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
+    return outcome->seconds >= stored_at + 1 || (has_doubled && outcome_has_suspects(outcome));
+}

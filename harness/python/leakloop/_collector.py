@@ -1,0 +1,120 @@
+"""Makes a full collection cheap for the length of a loop, without the program noticing.
+
+A collection takes a tenth of a second with PyTorch loaded, and microseconds once the objects from
+before the loop are frozen. They are thawed whenever the program itself collects or lists objects.
+"""
+
+import contextlib
+import gc
+import sys
+import time
+from collections.abc import Iterator
+
+from leakloop._library import library_with_gil
+
+_OLDEST_GENERATION = 2
+
+# Frozen garbage never meets CPython's own full collections, so it gets some at this share of the
+# time.
+_SHARE_OF_TIME = 0.05
+
+
+class _Process:
+    """What one loop leaves for the next."""
+
+    next_sweep_at = 0.0
+    frozen_by_nobody = 0
+
+
+def _program_has_frozen() -> bool:
+    count = gc.get_freeze_count()
+    # Python 3.12 counts its immortal objects as frozen, so the count alone does not tell.
+    if count > _Process.frozen_by_nobody and any(each is sys.modules for each in gc.get_objects()):
+        _Process.frozen_by_nobody = count
+    return count > _Process.frozen_by_nobody
+
+
+def sweep_if_due() -> list[object]:
+    """For before a loop. Returns the objects that are new since the last, or else most of them."""
+    if time.monotonic() < _Process.next_sweep_at:
+        return gc.get_objects(0) + gc.get_objects(1)
+    began = time.monotonic()
+    gc.collect()
+    _Process.next_sweep_at = began + (time.monotonic() - began) / _SHARE_OF_TIME
+    return gc.get_objects()
+
+
+class Collector:
+    """Leaves the collector as it found it, once closed."""
+
+    def __init__(self) -> None:
+        # There is no way to thaw only some objects.
+        self.may_freeze = not _program_has_frozen()
+        self._is_frozen = False
+        self._is_watching = False
+        self._on_listing = self._thaw
+
+    def begin(self) -> None:
+        self.freeze()
+        self._watch(True)
+
+    def close(self) -> None:
+        self._watch(False)
+        self._thaw()
+
+    def freeze(self) -> None:
+        if self.may_freeze:
+            gc.freeze()
+            self._is_frozen = True
+
+    def _thaw(self) -> None:
+        if self._is_frozen:
+            gc.unfreeze()
+            self._is_frozen = False
+
+    def _on_collection(self, phase: str, facts: dict[str, int]) -> None:
+        if facts["generation"] == _OLDEST_GENERATION:
+            (self._thaw if phase == "start" else self.freeze)()
+
+    def _watch(self, wanted: bool) -> bool:
+        """Returns whether it was watching."""
+        was_watching = self._is_watching
+        if self.may_freeze and wanted != was_watching:
+            self._is_watching = wanted
+            library_with_gil().leakloop_python_call_before_listings(
+                id(self._on_listing) if wanted else None
+            )
+            if wanted:
+                gc.callbacks.append(self._on_collection)
+            elif self._on_collection in gc.callbacks:
+                gc.callbacks.remove(self._on_collection)
+        return was_watching
+
+    def collect(self) -> int:
+        """Of what is not frozen. It also empties the free lists."""
+        was_watching = self._watch(False)
+        found = gc.collect()
+        if was_watching and not self._is_frozen:
+            self.freeze()
+        self._watch(was_watching)
+        return found
+
+    def unfrozen_objects(self) -> list[object]:
+        was_watching = self._watch(False)
+        objects = gc.get_objects()
+        self._watch(was_watching)
+        return objects
+
+    @contextlib.contextmanager
+    def thawed(self) -> Iterator[None]:
+        """Every object shows in gc.get_objects(), and only collect() frees any."""
+        was_watching, was_enabled = self._watch(False), gc.isenabled()
+        self._thaw()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
+            self.freeze()
+            self._watch(was_watching)

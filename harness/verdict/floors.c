@@ -1,0 +1,37 @@
+#include "verdict/floors.h"
+
+/* Noise rises as far as it dips, give or take. */
+static const double MAX_RISE_PER_DIP = 2.0;
+
+size_t first_bucket(const series *series) {
+    return (size_t)((series->first + series->width - 1) / series->width);
+}
+
+slice telling_slice(const series *series, field field) {
+    size_t first = first_bucket(series), quarter = series->length / 4;
+    size_t latest_start = series->length - quarter < WINDOWS ? 0 : quarter;
+    return (slice){series, field, first < latest_start ? first : latest_start, series->length};
+}
+
+double floor_of(slice s) {
+    double floor = bucket(s, s.from);
+    for (size_t i = s.from + 1; i < s.to; i++) {
+        floor = bucket(s, i) < floor ? bucket(s, i) : floor;
+    }
+    return floor;
+}
+
+double level_from(slice s, size_t window) {
+    return floor_of(slice_between(s, window_start(s, window), s.to));
+}
+
+double largest_dip(slice s) {
+    double high = bucket(s, s.from), dip = 0;
+    for (size_t i = s.from + 1; i < s.to; i++) {
+        high = bucket(s, i) > high ? bucket(s, i) : high;
+        dip = high - bucket(s, i) > dip ? high - bucket(s, i) : dip;
+    }
+    return dip;
+}
+
+bool is_within_noise(double rise, double dip) { return rise <= MAX_RISE_PER_DIP * dip; }
