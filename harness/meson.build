@@ -39,6 +39,7 @@ harness_core = static_library(
   'verdict/floors.c',
   'verdict/ranks.c',
   'verdict/rate.c',
+  'verdict/refills.c',
   'verdict/rest.c',
   'verdict/rule.c',
   'verdict/schedule.c',

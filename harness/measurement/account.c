@@ -206,6 +206,7 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
         }
         if (each->part) {
             each->part->kind = each->twin_of ? PART_TWIN : PART_STACK;
+            each->part->has_regrown = stack->has_regrown;
         }
     }
     return true;

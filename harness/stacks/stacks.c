@@ -13,7 +13,7 @@ enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64, MAX_PYTHON_DE
 
 /* A block that takes the place of a smaller one goes up a rung, and on the top one it is counted on
  * a twin. Random sizes soon shrink, and then start from the lowest: from there they would reach the
- * top once in 40,000,000 tries. A block without such a past starts near the top. */
+ * top once in 40,000,000 tries. A block without such a past starts half way up. */
 enum { SHRUNK_RUNG = 0, FRESH_RUNG = 5, TWIN_RUNG = 10 };
 
 /* A container doubles too seldom to build up a run, but its sizes give it away. */
@@ -166,6 +166,7 @@ static stack_id add_rung(stack_id id, unsigned rung) {
         stack_id added = (stack_id)(count + 1);
         entries[added].rung = rung;
         entries[added].plain = id;
+        plain->stack.has_regrown |= rung > FRESH_RUNG;
         if (rung == TWIN_RUNG) {
             entries[added].stack.twin_of = &plain->stack;
             entries[added].stack.owner = plain->stack.owner;
@@ -182,7 +183,7 @@ static stack_id add_rung(stack_id id, unsigned rung) {
 }
 
 static bool is_container_step(size_t size, size_t old_size) {
-    enum { SMALLEST = 32 }; /* Below this, random sizes fit too often. */
+    enum { SMALLEST = 16 }; /* Below this, random sizes fit too often. */
     size_t doubled = 2 * old_size, by_half = old_size + old_size / 2;
     /* A string's terminator is not doubled. */
     return old_size >= SMALLEST && (size == doubled || size == doubled - 1 || size == by_half);

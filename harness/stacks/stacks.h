@@ -18,6 +18,7 @@ typedef struct stack {
     size_t python_depth;
     const struct stack *twin_of; /* if set, this one counts the regrown blocks of that one again */
     tally counted, suppressed;
+    _Atomic bool has_regrown;   /* one of its blocks has taken the place of a smaller one */
     _Atomic bool is_suppressed; /* decides where later acquisitions go */
 } stack;
 

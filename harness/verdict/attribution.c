@@ -1,5 +1,7 @@
 #include "verdict/attribution.h"
 
+#include "verdict/refills.h"
+
 #include <string.h>
 
 /* Outside these shares of the total's growth, the blamed stacks are not the whole story. */
@@ -77,7 +79,7 @@ static void acquit_refillers(attribution *blamed, const evidence *evidence) {
     for (size_t i = 0; i < count; i++) {
         parts[i] = &blamed->shares[i].trail->part->live;
     }
-    unsigned refillers = rule_refillers(evidence, parts, count);
+    unsigned refillers = find_refillers(evidence, parts, count);
     for (size_t i = 0; i < blamed->count; i++) {
         if (i < count && refillers >> i & 1) {
             add_to(blamed->growth, &blamed->shares[i], -1);

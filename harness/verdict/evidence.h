@@ -15,6 +15,7 @@ typedef enum part_kind {
 typedef struct part {
     series live;
     part_kind kind;
+    bool has_regrown; /* of a stack: one of its blocks has taken the place of a smaller one */
     struct part *next;
 } part;
 

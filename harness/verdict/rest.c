@@ -134,16 +134,30 @@ static bool has_barren_stretch(const evidence *evidence, const plan *plan) {
                : barren_ages(evidence, PAST_A_SAWTOOTH, OLD_AGE) == OLD_AGE - PAST_A_SAWTOOTH;
 }
 
-static bool gains_no_blocks(const evidence *evidence, const part *part, const plan *plan) {
+/* Floors can be equal by chance, and these cannot. */
+static bool are_sites_sure(const evidence *evidence, const plan *plan) {
+    const part *part = evidence->parts;
+    while (part &&
+           (part->kind >= PART_STACK || has_filled(whole_slice(&part->live, FIELD_COUNT), plan))) {
+        part = part->next;
+    }
+    return !part || has_barren_stretch(evidence, plan);
+}
+
+static bool gains_no_blocks(const evidence *evidence, const part *part, bool sites_are_sure,
+                            const plan *plan) {
     slice blocks = whole_slice(&part->live, FIELD_COUNT);
     if (has_filled(blocks, plan) || returns_to_one_floor(blocks, plan)) {
         return true;
     }
     /* A stack gains blocks as they take the place of those from before it was known, and its site
      * tells whether that is all. But its one block may be a buffer that has only just grown. */
+    if (part->kind == PART_STACK && part->live.most_blocks > 1) {
+        return sites_are_sure;
+    }
     if (part->kind == PART_STACK) {
-        return part->live.most_blocks > 1 || jitters(blocks, plan) ||
-               buckets_standing_still(blocks) >= span_of(&part->live, plan);
+        return jitters(whole_slice(&part->live, FIELD_SIZE), plan) ||
+               (!part->has_regrown && buckets_standing_still(blocks) >= span_of(&part->live, plan));
     }
     /* Jitter or a short pause can hide a leak, but births would show it. */
     return has_spans(blocks, plan) && has_barren_stretch(evidence, plan) &&
@@ -174,8 +188,10 @@ bool is_at_rest(const evidence *evidence, const plan *plan) {
     if (plan->fixed_length || !is_long_enough(evidence, plan)) {
         return false;
     }
+    bool sites_are_sure = are_sites_sure(evidence, plan);
     for (const part *part = evidence->parts; part; part = part->next) {
-        if (!gains_no_blocks(evidence, part, plan) || !grows_no_buffer(evidence, part, plan)) {
+        if (!gains_no_blocks(evidence, part, sites_are_sure, plan) ||
+            !grows_no_buffer(evidence, part, plan)) {
             return false;
         }
     }

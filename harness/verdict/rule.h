@@ -23,12 +23,6 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan);
  * steady, so the figure can be trusted. */
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact);
 
-enum { MAX_REFILLERS = 10 };
-
-/* Which of up to MAX_REFILLERS growing parts only refill a store from before the loop, a bit for
- * each. */
-unsigned rule_refillers(const evidence *evidence, const series *const *parts, size_t count);
-
 /* Whether a part has a share in a leak, and if so how large. `proven` asks for as much as a
  * conviction would. */
 bool rule_blames(const part *part, const plan *plan, bool proven, double growth[FIELDS]);

@@ -41,6 +41,11 @@ uint64_t plan_convicting_look(const plan *plan) {
     return look_from(plan, greater(2 * plan_patience(plan), SHORTEST_CONVICTION * plan->stretch));
 }
 
+uint64_t plan_settled_look(const plan *plan) {
+    return greater(plan_convicting_look(plan),
+                   plan_convicting_look(&(struct plan){.stretch = plan->stretch}));
+}
+
 uint64_t plan_length(const plan *plan) {
     /* Growth that is unsure at the convicting look gets two more doublings. */
     return plan->fixed_length ? plan->fixed_length

@@ -61,6 +61,10 @@ uint64_t plan_next_look(const plan *plan, uint64_t samples);
  * still for as long again. */
 uint64_t plan_convicting_look(const plan *plan);
 
+/* The same, but no sooner than by default: however short the patience, it takes that long for noise
+ * to hide no leak. */
+uint64_t plan_settled_look(const plan *plan);
+
 /* The first look at which a loop that is not flat has stacks taken, and the one at which it has had
  * them for half of its run. */
 uint64_t plan_blaming_look(const plan *plan);

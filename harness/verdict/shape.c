@@ -147,11 +147,8 @@ static bool is_geometric(slice s) {
            grows_by(factor, last.at[2] - last.at[3], last.at[1] - last.at[2]);
 }
 
-/* A high-water mark adds as much in each doubling of the run, and a leak twice as much. */
-static bool slows(slice floors) {
-    double early = bucket(floors, HALF) - bucket(floors, 1);
-    double late = bucket(floors, LAST) - bucket(floors, HALF);
-    return late / (LAST - HALF) <= MIN_PACE * early / (HALF - 1);
+static double pace_between(slice floors, size_t from, size_t to) {
+    return rise_over(slice_between(floors, from, to + 1)) / (double)(to - from);
 }
 
 static bool has_rare_steps(slice s, uint64_t horizon) {
@@ -188,12 +185,17 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
                    .rises_only = rise > 0 && dip == 0};
     if (!shape.quiet) {
         slice whole = whole_slice(series, field);
-        shape.slows = slows(floors);
-        shape.steady = is_steady(s, horizon);
+        shape.has_slowed =
+            pace_between(floors, HALF, LAST) <= MIN_PACE * pace_between(floors, 1, HALF);
+        shape.slows = pace_between(floors, LAST - QUARTER, LAST) <=
+                      MIN_PACE * MIN_PACE * pace_between(floors, QUARTER - 1, HALF - 1);
         steps steps = steps_from(s, START_UP_WINDOWS);
         shape.relentless = steps.count + 1 == steps.buckets;
-        shape.sure = shape.steady && rises_throughout(s, SURE_PACE) &&
-                     (steps.count >= MANY_STEPS || shape.relentless);
+        /* What rises in every single iteration needs no pace, which random sizes would blur. */
+        shape.never_rests = shape.relentless && series->width == 1;
+        shape.steady = shape.never_rests || is_steady(s, horizon);
+        shape.sure = shape.never_rests ||
+                     (shape.steady && steps.count >= MANY_STEPS && rises_throughout(s, SURE_PACE));
         shape.steady_late = !shape.slows && is_steady_late(s, horizon);
         shape.adds_little = adds_little(floors);
         shape.doubles = !shape.calm && !shape.adds_little && doubles(whole);

@@ -12,9 +12,11 @@ typedef struct shape {
     bool steady_late; /* they do so in the last half, at least */
     bool sure;        /* steady at nearly full pace, over enough steps to be sure of it */
     bool relentless;  /* every bucket is higher than the last */
+    bool never_rests; /* so is every sample */
     bool doubles;     /* the level multiplies as the run does */
     bool geometric;   /* its last steps, and the waits for them, grow by one factor */
-    bool slows;       /* the last half adds clearly less than a steady pace would */
+    bool has_slowed;  /* the last half is clearly slower than the first */
+    bool slows;       /* so is each quarter than the one before, from the second on */
     bool pauses;      /* its late steps are rare, and follow no clock */
     bool adds_little; /* in the last half, beside all the growth before it */
 } shape;
