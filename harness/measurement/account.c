@@ -7,7 +7,6 @@
 typedef struct followed_site {
     part *part; /* NULL until the site holds something at a sample */
     amount last;
-    int64_t blocks_of_start_up;
     bool has_risen, traced;
 } followed_site;
 
@@ -128,9 +127,6 @@ static bool sample_sites(account *account, books *books, amount total) {
             trace_if_due(account, i);
         }
         site->last = held[i];
-        if (books->iterations <= books->plan.warmup + 1) {
-            site->blocks_of_start_up = held[i].count;
-        }
         if (!sample_part(account, books, &site->part, held[i])) {
             return false;
         }
@@ -256,22 +252,11 @@ const char *account_sample(account *account, books *books, moment moment, bool i
     return books->iterations > 0 ? record(account, books, &reading) : NULL;
 }
 
-static bool has_kept_blocks(const account *account) {
-    const followed_site *sites = account->sites.data;
-    for (size_t i = 0; i < account->site_count; i++) {
-        if (sites[i].last.count > sites[i].blocks_of_start_up) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void account_hear(account *account, const books *books) {
     dossier *dossier = &account->dossier;
     if (account->meter->count_survivors) {
         account->meter->count_survivors(dossier->evidence.survivors, OLD_AGE);
     }
-    dossier->has_kept_blocks = has_kept_blocks(account);
     hear(&account->hearing, dossier, &books->plan, books->iterations);
 }
 

@@ -53,12 +53,20 @@ void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t i
     }
 }
 
+/* Any of them may be lost. A search costs too much to make one where nothing was kept. */
+static bool has_kept_blocks(const evidence *evidence) {
+    slice blocks = whole_slice(&evidence->net, FIELD_COUNT);
+    return bucket(blocks, blocks.to - 1) > floor_of(blocks) ||
+           floor_growth(&evidence->released, FIELD_COUNT) > 0;
+}
+
 inspection_need inspection_need_at(standing worst, standing heap, const dossier *dossier,
                                    const plan *plan, uint64_t iterations) {
     uint64_t samples = plan_samples(plan, iterations);
     bool may_acquit = worst < UNDECIDED || (heap == UNDECIDED && plan_is_over(plan, iterations));
     if (may_acquit) {
-        return !plan->is_quick && dossier->has_kept_blocks ? INSPECTION_NEEDED : INSPECTION_NOT_DUE;
+        return !plan->is_quick && has_kept_blocks(&dossier->evidence) ? INSPECTION_NEEDED
+                                                                      : INSPECTION_NOT_DUE;
     }
     if (!plan_is_milestone(plan, samples)) {
         return INSPECTION_NOT_DUE;

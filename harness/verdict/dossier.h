@@ -23,9 +23,8 @@ typedef struct dossier {
     structure structure;
     trail *trails;
     bool counts_bytes, knows_age;
-    bool has_kept_blocks; /* from after the start-up, any of which may be lost */
-    bool can_blame;       /* stacks can be taken for it */
-    suspicion suspicion;  /* how eagerly they are */
+    bool can_blame;      /* stacks can be taken for it */
+    suspicion suspicion; /* how eagerly they are */
     amount cap;
     int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
     climb climbs[FIELDS];

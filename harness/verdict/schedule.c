@@ -119,7 +119,7 @@ static bool is_verdict_near(const plan *plan, uint64_t samples, suspicion suspic
 
 unsigned plan_occasion(const plan *plan, uint64_t iterations, suspicion suspicion) {
     uint64_t samples = plan_samples(plan, iterations);
-    uint64_t window = greater(1, lesser(samples, first_verdict(plan)) / WINDOWS);
+    uint64_t window = lesser(greater(samples, FIRST_LOOK), first_verdict(plan)) / WINDOWS;
     return (suspicion == SUSPICION_GROWTH ? OCCASION_GROWING : 0) |
            (is_verdict_near(plan, samples, suspicion) ? OCCASION_VERDICT_NEAR : 0) |
            (samples > 0 && samples % window == 0 ? OCCASION_WINDOW_ENDS : 0) |

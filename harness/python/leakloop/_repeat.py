@@ -12,9 +12,12 @@ from leakloop import _library
 from leakloop._bookkeeping import Bookkeeping
 from leakloop._error import LeakError
 from leakloop._loop import loop
+from leakloop._randomness import Randomness
 from leakloop._register import register
 
 _UNCHECKED = "passed, but was not checked for leaks"
+_SKIPS = (pytest.skip.Exception, unittest.SkipTest)
+_FAULTS = (Exception, pytest.fail.Exception, pytest.skip.Exception)
 
 
 @contextlib.contextmanager
@@ -51,43 +54,73 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
     if options.pop("skip", False):
         return body()
 
+    options.setdefault("quick", item.config.getoption("leakloop_quick"))
+    fixtures = {**item.funcargs, **({"self": item.instance} if item.instance else {})}
+    generators = [*fixtures.values(), *getattr(item.instance, "__dict__", {}).values()]
+
     # The first run is outside the loop, so a test that fails or skips does so as it always has.
     bookkeeping, loops_before = Bookkeeping(item), register.loops_made
+    runs = _Runs(body, bookkeeping, Randomness(generators))
     body()
     if register.loops_made > loops_before:
         return None  # It has a loop of its own.
     if not _library.is_loaded():
         pytest.skip(f"{_UNCHECKED}: that needs `pytest --leakloop`")
-    with bookkeeping.repeating():
-        fault = _try_again(body, bookkeeping)
+    with bookkeeping.repeating(), contextlib.ExitStack() as afterwards:
+        afterwards.callback(Randomness(generators).restore)  # Later tests draw as they always have.
+        fault = runs.rehearse()
         if fault and not marker:
             pytest.skip(f"{_UNCHECKED}: it fails when run a second time, with {_gist(fault)}")
         if fault:
             raise LeakError("the test passes once, but fails when it is repeated") from fault
-        fixtures = {**item.funcargs, **({"self": item.instance} if item.instance else {})}
         with register.naming(fixtures):
             try:
                 for _ in loop(name, **options):
-                    body()
-                    bookkeeping.reset()
-            except (pytest.skip.Exception, unittest.SkipTest) as skip:
+                    runs.run()
+            except _SKIPS as skip:
                 raise LeakError(f"the test passed at first, but then skipped: {skip}") from skip
     return None
 
 
-def _try_again(body: Callable[[], None], bookkeeping: Bookkeeping) -> BaseException | None:
-    """Returns what keeps the test from being repeated."""
-    __tracebackhide__ = True
-    while True:
-        bookkeeping.reset()
-        try:
-            body()
-        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as fault:
-            if not bookkeeping.start_emptying_tmp_path():
-                return fault
-        else:
-            bookkeeping.reset()
-            return None
+class _Runs:
+    """The runs of a test after its first.
+
+    Each draws new random numbers, which may lead to a leak that the first did not. A test that
+    fails with those may rely on a fixture's seed, and from then on draws as in its first run.
+    """
+
+    def __init__(
+        self, body: Callable[[], None], bookkeeping: Bookkeeping, at_first: Randomness
+    ) -> None:
+        self._body, self._bookkeeping, self._at_first = body, bookkeeping, at_first
+        self._draws_anew = True
+
+    def run(self) -> None:
+        __tracebackhide__ = True
+        if self._draws_anew:
+            try:
+                self._body()
+            except _FAULTS:
+                self._draws_anew = False
+                self._bookkeeping.reset()
+        if not self._draws_anew:
+            self._at_first.restore()
+            self._body()
+        self._bookkeeping.reset()
+
+    def rehearse(self) -> BaseException | None:
+        """Returns what keeps the test from being repeated."""
+        __tracebackhide__ = True
+        while True:
+            self._bookkeeping.reset()
+            try:
+                self.run()
+            except _FAULTS as fault:
+                if not self._bookkeeping.start_emptying_tmp_path():
+                    return fault
+                self._draws_anew = True
+            else:
+                return None
 
 
 def _gist(fault: BaseException) -> str:

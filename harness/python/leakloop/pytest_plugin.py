@@ -17,6 +17,8 @@ _MARKER = (
     "the options of leakloop.loop(); skip=True leaves it out of --leakloop-all"
 )
 
+_FLAGS = {"--leakloop", "--leakloop-all", "--leakloop-quick"}
+
 Wrapper = Generator[None, Any, None]
 
 
@@ -32,6 +34,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="load the meters, and repeat every test as if it were marked `leakloop`",
     )
+    group.addoption(
+        "--leakloop-quick",
+        action="store_true",
+        help="as --leakloop, but repeated tests catch only growth in every run, in a handful of runs",
+    )
 
 
 def _is_the_program(config: pytest.Config) -> bool:
@@ -43,7 +50,7 @@ def _is_the_program(config: pytest.Config) -> bool:
 
 
 def _load_meters(config: pytest.Config, options: Any) -> None:
-    if not (options.leakloop or options.leakloop_all) or _library.is_loaded():
+    if not (options.leakloop or options.leakloop_all or options.leakloop_quick) or _library.is_loaded():
         return
     if not _is_the_program(config):
         raise pytest.UsageError(f"to load the meters, start with: {_library.launch_advice()}")
@@ -133,7 +140,7 @@ class _Tally:
 
     def _checked_nothing(self) -> bool:
         # From the configuration file, the flag is also there when one ordinary test is run.
-        is_asked = {"--leakloop", "--leakloop-all"} & set(self._config.invocation_params.args)
+        is_asked = _FLAGS & set(self._config.invocation_params.args)
         only_lists = any(
             self._config.getoption(each, False)
             for each in ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
