@@ -138,6 +138,7 @@ leakloop_lib = shared_library(
   'explain/python_objects.c',
   'hooks/checker_mark.c',
   'hooks/heap/blocks.c',
+  'hooks/heap/callers.c',
   'hooks/heap/census.c',
   'hooks/heap/ledger.c',
   'hooks/heap/origins.c',

@@ -86,3 +86,9 @@ void handles_each(const handles *handles,
         }
     }
 }
+
+void handles_release(handles *handles) {
+    buffer_release(&handles->buckets);
+    arena_release(&handles->nodes);
+    *handles = (struct handles){.record_size = handles->record_size};
+}

@@ -24,6 +24,9 @@ void *handles_find(const handles *handles, uint64_t handle);
 
 void handles_remove(handles *handles, uint64_t handle);
 
+/* Leaves it empty, and ready for use. */
+void handles_release(handles *handles);
+
 /* `visit` may remove the record that it is given, and no other. */
 void handles_each(const handles *handles,
                   void (*visit)(uint64_t handle, void *record, void *context), void *context);

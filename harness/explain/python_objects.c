@@ -11,9 +11,7 @@ static const uintptr_t COUNT_BITS = (1ULL << 48) - 1, LARGEST_COUNT = UINT32_MAX
 static handles linked_types = {.record_size = 1};
 
 bool python_objects_know_types(const uintptr_t *types, size_t count) {
-    buffer_release(&linked_types.buckets);
-    arena_release(&linked_types.nodes);
-    linked_types = (handles){.record_size = 1};
+    handles_release(&linked_types);
     for (size_t i = 0; i < count; i++) {
         if (!handles_find(&linked_types, types[i]) && !handles_add(&linked_types, types[i])) {
             return false;

@@ -1,5 +1,9 @@
 #include "stacks/python_frames.h"
 
+#include "base/fork.h"
+#include "base/handles.h"
+#include "base/hash.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -126,11 +130,10 @@ static uint64_t hash_of_file(const char *file) {
 
 /* Not by the code's address: what is compiled anew in each iteration is still one place, and
  * another file's code may take over the address. Names are interned. */
-void python_call_key(python_call call, void *key[2]) {
-    uint64_t words[2] = {(uintptr_t)pointer_at(call.code, python.layout.name) +
-                             hash_of_file(pointer_at(call.code, python.layout.file)),
-                         (uint64_t)python.line_of(call.code, -1) << 32 | (uint32_t)call.offset};
-    memcpy(key, words, sizeof words);
+uint64_t python_call_key(python_call call) {
+    uint64_t file = hash_of_file(pointer_at(call.code, python.layout.file));
+    uint64_t place = (uint64_t)python.line_of(call.code, -1) << 32 | (uint32_t)call.offset;
+    return hash_add(hash_add(file, (uintptr_t)pointer_at(call.code, python.layout.name)), place);
 }
 
 static size_t encode(uint32_t character, char *into) {
@@ -212,24 +215,47 @@ static const char *intern(const void *code, int32_t field) {
     return found ? found->text : "?";
 }
 
-size_t python_name_calls(const python_call *calls, size_t count, frame *frames) {
+typedef struct named_call {
+    frame frame;
+    bool is_leakloops, is_shim;
+} named_call;
+
+static handles named_calls = {.record_size = sizeof(named_call)};
+
+static const named_call *name_of(python_call call) {
+    uint64_t key = python_call_key(call);
+    named_call *named = handles_find(&named_calls, key);
+    if (named || !(named = handles_add(&named_calls, key))) {
+        return named;
+    }
+    const char *file = intern(call.code, python.layout.file);
+    const char *name = intern(call.code, python.layout.name);
+    named->frame = (frame){
+        .function = name, .file = file, .line = python_call_line(call), .module = PYTHON_MODULE};
+    named->is_leakloops = is_leakloops(file);
+    /* 3.12 and 3.13 put frames of their own between the program's. */
+    named->is_shim = !strcmp(name, "<interpreter trampoline>") || !strcmp(file, "__init__");
+    return named;
+}
+
+size_t python_name_calls(const python_call *calls, size_t count, const frame **frames) {
     size_t depth = 0;
     for (const python_call *call = calls; call < calls + count; call++) {
-        const char *file = intern(call->code, python.layout.file);
-        if (is_leakloops(file) && depth > 0) {
+        const named_call *named = name_of(*call);
+        if (!named || (named->is_leakloops && depth > 0)) {
             break;
         }
-        /* 3.12 and 3.13 put frames of their own between the program's. */
-        const char *name = intern(call->code, python.layout.name);
-        bool is_shim = !strcmp(name, "<interpreter trampoline>") || !strcmp(file, "__init__");
-        if (!is_shim && !is_leakloops(file)) {
-            frames[depth++] = (frame){.function = name,
-                                      .file = file,
-                                      .line = python_call_line(*call),
-                                      .module = PYTHON_MODULE};
+        if (!named->is_shim && !named->is_leakloops) {
+            frames[depth++] = &named->frame;
         }
     }
     return depth;
 }
+
+void python_forget_names(void) { handles_release(&named_calls); }
+
+/* Another thread may have been half way through a change. */
+static void abandon_names(void) { named_calls = (handles){.record_size = sizeof(named_call)}; }
+IN_FORKED_CHILD(abandon_names);
 
 extent python_evaluator(void) { return python.evaluator; }

@@ -32,15 +32,16 @@ typedef struct python_call {
 /* Innermost first. Returns 0 on a thread that runs no Python. */
 size_t python_calls(python_call *calls, size_t room);
 
-/* Two words that are equal for calls that read the same. */
-void python_call_key(python_call call, void *key[2]);
+/* Equal for calls that read the same. */
+uint64_t python_call_key(python_call call);
 
 int python_call_line(python_call call);
 bool python_call_is_users(python_call call);
 
-/* Names the calls, but not leakloop's own, nor the test runner's beyond those. The
- * strings last as long as the process. Callers take turns. */
-size_t python_name_calls(const python_call *calls, size_t count, frame *frames);
+/* Names the calls, but not leakloop's own, nor the test runner's beyond those. The frames
+ * last until the next function is called. Callers of both take turns. */
+size_t python_name_calls(const python_call *calls, size_t count, const frame **frames);
+void python_forget_names(void);
 
 /* Native frames from this function outward say nothing that the Python frames do not. */
 extent python_evaluator(void);

@@ -1,6 +1,7 @@
 #include "stacks/stacks.h"
 
 #include "base/fork.h"
+#include "base/hash.h"
 #include "base/lock.h"
 #include "base/pages.h"
 #include "stacks/python_frames.h"
@@ -9,7 +10,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 14, MAX_DEPTH = 64, MAX_PYTHON_DEPTH = 128 };
+enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 16, MAX_DEPTH = 64, MAX_PYTHON_DEPTH = 128 };
 
 /* A block that takes the place of a smaller one goes up a rung, and on the top one it is counted on
  * a twin. Random sizes soon shrink, and then start from the lowest: from there they would reach the
@@ -27,8 +28,7 @@ typedef struct entry {
     _Atomic stack_id plain;
     _Atomic unsigned rung;
     _Atomic stack_id on_rung[TWIN_RUNG + 1];
-    void *const *key;
-    size_t key_length;
+    uint64_t hash; /* stands for the whole stack: 64 bits are ample for so few */
     stack_id same_bucket;
 } entry;
 
@@ -47,8 +47,9 @@ static _Atomic int takers;
 /* A stack as it is walked, which is more than a coroutine or a small thread may have room for. */
 typedef struct walk {
     const void *owner;
-    void *key[MAX_DEPTH + 2 * MAX_PYTHON_DEPTH]; /* return addresses, then two words a call */
-    size_t key_length, depth;
+    void *addresses[MAX_DEPTH];
+    size_t depth;
+    uint64_t hash;
     python_call calls[MAX_PYTHON_DEPTH];
     size_t call_count;
     location frames[MAX_DEPTH];
@@ -57,36 +58,36 @@ typedef struct walk {
 enum { IDLE_WALKS = 64 };
 static walk *_Atomic idle_walks[IDLE_WALKS];
 
-static _Atomic stack_id *bucket_of(const walk *walk) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < walk->key_length; i++) {
-        hash = (hash + (uintptr_t)walk->key[i]) * 0x9e3779b97f4a7c15U;
+static uint64_t hash_of(const walk *walk) {
+    uint64_t hash = (uintptr_t)walk->owner;
+    for (size_t i = 0; i < walk->depth; i++) {
+        hash = hash_add(hash, (uintptr_t)walk->addresses[i]);
     }
-    return &buckets[(hash >> 32) % BUCKETS];
+    for (size_t i = 0; i < walk->call_count; i++) {
+        hash = hash_add(hash, python_call_key(walk->calls[i]));
+    }
+    return hash;
 }
 
+static _Atomic stack_id *bucket_of(const walk *walk) { return &buckets[walk->hash % BUCKETS]; }
+
 static stack_id find(const walk *walk) {
-    for (stack_id id = *bucket_of(walk); id; id = entries[id].same_bucket) {
-        const entry *each = &entries[id];
-        if (each->stack.owner == walk->owner && each->key_length == walk->key_length &&
-            memcmp(each->key, walk->key, walk->key_length * sizeof(void *)) == 0) {
-            return id;
-        }
+    stack_id id = *bucket_of(walk);
+    while (id && entries[id].hash != walk->hash) {
+        id = entries[id].same_bucket;
     }
-    return NO_STACK;
+    return id;
 }
 
 static stack_id insert(const walk *walk) {
-    void *kept_key = arena_take(&storage, walk->key_length * sizeof(void *));
     void *kept_frames = arena_take(&storage, walk->depth * sizeof *walk->frames);
-    frame *python_frames = arena_take(&storage, walk->call_count * sizeof *python_frames);
-    if (!kept_key || !kept_frames || !python_frames) {
+    const frame **python_frames = arena_take(&storage, walk->call_count * sizeof(frame *));
+    if (!kept_frames || !python_frames) {
         return NO_STACK;
     }
     stack_id id = (stack_id)(count + 1);
     entry *added = &entries[id];
-    added->key = memcpy(kept_key, walk->key, walk->key_length * sizeof(void *));
-    added->key_length = walk->key_length;
+    added->hash = walk->hash;
     added->stack.frames = memcpy(kept_frames, walk->frames, walk->depth * sizeof *walk->frames);
     added->stack.owner = walk->owner;
     added->stack.depth = walk->depth;
@@ -96,13 +97,13 @@ static stack_id insert(const walk *walk) {
     added->plain = added->on_rung[FRESH_RUNG] = id;
     added->rung = FRESH_RUNG;
     added->same_bucket = *bucket_of(walk);
-    *bucket_of(walk) = id;
     count = id;
+    *bucket_of(walk) = id;
     return id;
 }
 
 static stack_id add(walk *walk) {
-    modules_locate(walk->key, walk->depth, walk->frames);
+    modules_locate(walk->addresses, walk->depth, walk->frames);
     lock_take(&adding);
     stack_id id = find(walk);
     if (!id && taking && count < MAX_STACKS) {
@@ -116,11 +117,8 @@ static stack_id take(walk *walk, const void *owner) {
     walk->owner = owner;
     walk->call_count = python_calls(walk->calls, MAX_PYTHON_DEPTH);
     walk->depth =
-        walk_stack(walk->key, MAX_DEPTH, walk->call_count ? python_evaluator() : (extent){0});
-    walk->key_length = walk->depth;
-    for (size_t i = 0; i < walk->call_count; i++, walk->key_length += 2) {
-        python_call_key(walk->calls[i], &walk->key[walk->key_length]);
-    }
+        walk_stack(walk->addresses, MAX_DEPTH, walk->call_count ? python_evaluator() : (extent){0});
+    walk->hash = hash_of(walk);
     stack_id id = find(walk);
     return id || count == MAX_STACKS ? id : add(walk);
 }
@@ -217,6 +215,11 @@ stack *plain_stack(stack_id id) { return stack_at(plain_stack_id(id)); }
 
 bool stack_is_suppressed(stack_id id) { return id && LOAD(plain_stack(id)->is_suppressed); }
 
+bool stack_holds_anything(stack_id id) {
+    return LOAD(entries[id].stack.counted.count) > 0 ||
+           LOAD(entries[id].stack.suppressed.count) > 0;
+}
+
 void stack_count(stack_id id, amount change, bool suppressed) {
     if (id) {
         stack *stack = plain_stack(id);
@@ -242,11 +245,11 @@ bool stacks_start(void) {
 }
 
 static void forget_all(void) {
+    for (size_t id = 1; id <= count; id++) {
+        STORE(buckets[entries[id].hash % BUCKETS], NO_STACK);
+    }
     if (entries) {
         pages_clear(entries, (MAX_STACKS + 1) * sizeof(entry));
-    }
-    for (size_t i = 0; count > 0 && i < BUCKETS; i++) {
-        STORE(buckets[i], NO_STACK);
     }
     count = 0;
 }
@@ -262,6 +265,7 @@ void stacks_stop(void) {
     /* A signal handler may have parked a thread that is still reading it. */
     if (takers <= 0) {
         arena_release(&storage);
+        python_forget_names();
     }
     lock_give(&adding);
 }

@@ -13,8 +13,8 @@ enum { NO_STACK = 0 };
 typedef struct stack {
     const void *owner; /* the record of a meter that took it */
     size_t depth;
-    const location *frames;            /* return addresses, innermost first */
-    const struct frame *python_frames; /* the callers of those */
+    const location *frames;                   /* return addresses, innermost first */
+    const struct frame *const *python_frames; /* the callers of those */
     size_t python_depth;
     const struct stack *twin_of; /* if set, this one counts the regrown blocks of that one again */
     tally counted, suppressed;
@@ -22,11 +22,12 @@ typedef struct stack {
     _Atomic bool is_suppressed; /* decides where later acquisitions go */
 } stack;
 
-/* The first four are for any thread, from inside any interposed call. */
+/* The first five are for any thread, from inside any interposed call. */
 
 /* Returns NO_STACK if stacks are not being taken, or there is no room for another. */
 stack_id stack_take(const void *owner);
 bool stack_is_suppressed(stack_id id);
+bool stack_holds_anything(stack_id id);
 void stack_count(stack_id id, amount change, bool suppressed);
 
 /* The stack for a block from `id` that takes the place of one from `old`. A buffer that

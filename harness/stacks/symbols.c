@@ -158,7 +158,7 @@ static trace name_frames(const stack *stack, arena *arena) {
         }
     }
     for (size_t i = 0; frames && i < stack->python_depth; i++) {
-        frames[depth++] = stack->python_frames[i];
+        frames[depth++] = *stack->python_frames[i];
     }
     return (trace){frames, depth};
 }

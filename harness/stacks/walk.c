@@ -11,7 +11,7 @@
 enum {
     WORD = sizeof(uintptr_t),
     PAGE = 4096,
-    RULE_BITS = 14,
+    RULE_BITS = 16,
     ADDRESS_BITS = 48,
     MOST_OWN_FRAMES = 16
 };
@@ -73,14 +73,16 @@ static step_rule rule_at(uintptr_t code) {
 
 void walk_forget(void) {
     for (size_t i = 0; LOAD(knows_rules) && i < 1 << RULE_BITS; i++) {
-        STORE(known_rules[i], 0);
+        if (LOAD(known_rules[i])) { /* Pages that are untouched stay so. */
+            STORE(known_rules[i], 0);
+        }
     }
     STORE(knows_rules, false);
 }
 
 /* The kernel reads the set before it looks at the request, so this one changes nothing. Valgrind
  * would report it, so there the tables are trusted. */
-static bool is_readable(uintptr_t address) {
+static __attribute__((noinline)) bool is_readable(uintptr_t address) {
     enum { NO_SUCH_REQUEST = -1, SET_SIZE = 8 };
     if (under_valgrind()) {
         return true;
@@ -122,7 +124,7 @@ typedef struct cursor {
 
 /* Any other stack may be a coroutine's, whose first frame does not say that it is the first, with a
  * guard page above it. A sanitizer would object to the words between a frame's variables. */
-__attribute__((no_sanitize("address", "thread"))) static bool
+__attribute__((no_sanitize("address", "thread"))) static inline bool
 read_word(cursor *at, uintptr_t address, uintptr_t *word) {
     if (address < at->readable_from || address >= at->readable_to) {
         if (!is_readable(address)) {

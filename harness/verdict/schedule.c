@@ -113,13 +113,14 @@ bool plan_starts_window(const plan *plan, uint64_t iterations) {
 }
 
 static bool is_verdict_near(const plan *plan, uint64_t samples, suspicion suspicion) {
-    return samples >= first_verdict(plan) && plan_next_look(plan, samples - 1) == samples &&
+    return samples >= (plan->fixed_length ? plan->fixed_length : first_verdict(plan)) &&
+           plan_next_look(plan, samples - 1) == samples &&
            suspicion >= (samples == plan_length(plan) ? SUSPICION_NOISE : SUSPICION_GROWTH);
 }
 
 unsigned plan_occasion(const plan *plan, uint64_t iterations, suspicion suspicion) {
     uint64_t samples = plan_samples(plan, iterations);
-    uint64_t window = lesser(greater(samples, FIRST_LOOK), first_verdict(plan)) / WINDOWS;
+    uint64_t window = first_verdict(plan) / WINDOWS;
     return (suspicion == SUSPICION_GROWTH ? OCCASION_GROWING : 0) |
            (is_verdict_near(plan, samples, suspicion) ? OCCASION_VERDICT_NEAR : 0) |
            (samples > 0 && samples % window == 0 ? OCCASION_WINDOW_ENDS : 0) |

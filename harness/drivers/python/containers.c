@@ -35,7 +35,7 @@ static struct {
     unsigned spans;
     uint64_t counted_at;
     ssize_t longest_growing; /* or 0 */
-} watch;
+} watch = {.containers.record_size = sizeof(watched)};
 
 static const links *follow(uintptr_t link) {
     return (const links *)(link & ~(uintptr_t)LINK_FLAGS);
@@ -98,9 +98,7 @@ void containers_excuse(uintptr_t object) {
 }
 
 static void forget(void) {
-    buffer_release(&watch.containers.buckets);
-    arena_release(&watch.containers.nodes);
-    watch.containers = (handles){.record_size = sizeof(watched)};
+    handles_release(&watch.containers);
     watch.spans = 0;
     watch.run = NULL;
 }

@@ -140,8 +140,7 @@ int64_t leakloop_python_weigh(const leakloop_run *run, const python_object *obje
     }
     memory_close(&weighing.memory);
     LIST_RELEASE(weighing.pending);
-    buffer_release(&weighing.claimed.buckets);
-    arena_release(&weighing.claimed.nodes);
+    handles_release(&weighing.claimed);
     *found = shares.items;
     return weighing.has_failed ? -1 : (int64_t)shares.count;
 }

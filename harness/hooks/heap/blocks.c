@@ -2,6 +2,7 @@
 
 #include "base/fork.h"
 #include "base/used_pages.h"
+#include "hooks/heap/callers.h"
 #include "hooks/heap/census.h"
 #include "stacks/stacks.h"
 
@@ -35,7 +36,17 @@ static uint64_t stamp_of(unsigned kind, uint64_t birth) {
 
 static uint64_t birth_of(uint64_t entry) { return (entry >> ENTRY_BIRTH_SHIFT) % ENTRY_BIRTHS; }
 
-static stack_id stack_of(uint64_t entry) { return (stack_id)(entry >> ENTRY_STACK_SHIFT); }
+static stack_id stack_of(uint64_t entry) {
+    return entry & ENTRY_HAS_ORIGIN ? NO_STACK : (stack_id)(entry >> ENTRY_STACK_SHIFT);
+}
+
+static caller_id spared_caller_of(uint64_t entry) {
+    return entry & ENTRY_HAS_ORIGIN ? (caller_id)(entry >> ENTRY_STACK_SHIFT) : NO_CALLER;
+}
+
+static bool has_origin(uint64_t entry) {
+    return entry & ENTRY_HAS_ORIGIN && !spared_caller_of(entry);
+}
 
 static size_t site_in(uint64_t entry) { return (entry >> ENTRY_SITE_SHIFT) % SITES; }
 
@@ -60,6 +71,9 @@ static void count(ledger *ledger, resizing block, int sign) {
     }
     if (LOAD(watching)) {
         watch_peak(ledger, change.size);
+    }
+    if (spared_caller_of(block.entry)) {
+        caller_count(spared_caller_of(block.entry), sign);
     }
     stack_count(stack_of(block.entry), change, (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
     if ((block.entry & ENTRY_KIND) == KIND_COUNTED) {
@@ -184,17 +198,21 @@ static void add(ledger *ledger, void *block, size_t size, uint64_t birth,
     resizing record = {stamp_of(KIND_OWN, 0), size};
     stack_id stack = NO_STACK;
     if (!doing_own_work()) {
-        stack = visit_site(site) == SITE_TRACED ? stack_take(&heap_blocks) : NO_STACK;
+        provenance from = visit_site(site) == SITE_TRACED
+                              ? caller_trace(&heap_blocks, return_address, frame, LOAD(clock_now))
+                              : (provenance){0};
+        caller_id spared = from.spared;
+        stack = from.stack;
         unsigned kind = stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED;
-        record.entry = with_stack(stamp_of(kind, birth), stack) | (uint64_t)site
-                                                                      << ENTRY_SITE_SHIFT;
-        if (!stack && LOAD(heap_census.is_kept) && origin_is_wanted(key) &&
-            origin_take(block, key, (unsigned)site)) {
+        record.entry = with_stack(stamp_of(kind, birth), stack | spared) | (uint64_t)site
+                                                                               << ENTRY_SITE_SHIFT;
+        if (spared || (!stack && LOAD(heap_census.is_kept) && origin_is_wanted(key) &&
+                       origin_take(block, key, (unsigned)site))) {
             record.entry |= ENTRY_HAS_ORIGIN;
         }
     }
     if (LOAD(handing_over)) {
-        census_enter((uintptr_t)block, size, record.entry & ENTRY_HAS_ORIGIN);
+        census_enter((uintptr_t)block, size, has_origin(record.entry));
     }
     slot *slot = put_in(ledger, block, record);
     if (slot) {
@@ -276,6 +294,7 @@ bool blocks_start(const blocks_setup *setup) {
         STORE(calls_while_watched[site], 0);
     }
     origins_renew();
+    callers_forget();
     sites_seen = 0;
     lost_count = false;
     size_of_unknown = setup->size_of_unknown;
@@ -292,7 +311,7 @@ static block_record record_of(const slot *slot, uint64_t entry) {
                           .birth = now - (now - birth_of(entry)) % ENTRY_BIRTHS,
                           .stack = stack_of(entry),
                           .site = (uint16_t)site_in(entry),
-                          .has_origin = entry & ENTRY_HAS_ORIGIN,
+                          .has_origin = has_origin(entry),
                           .is_own_work = (entry & ENTRY_KIND) == KIND_OWN};
 }
 

@@ -9,7 +9,7 @@
 
 /* A block's entry, from the lowest bit up:
  *    2  kind
- *    1  whether origins.c has its stack
+ *    1  whether origins.c has its stack; beside a stack, that this is a caller_id instead
  *    2  bits 3 and 4 of the address, to tell apart the blocks that could share a slot
  *   15  birth; it wraps, which only puts off the counting of a very old block's death
  *   16  stack, or 0

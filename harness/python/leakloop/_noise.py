@@ -18,11 +18,36 @@ from leakloop._text_files import TextFiles
 
 # With more unfrozen objects than this, a leak of objects would make each collection slower.
 _CROWD = 2000
+# Unless they are this many times what one iteration leaves, they are only its working set.
+_CROWD_GROWTH = 3
 
 # Once frozen objects have died, so many windows in a row must show that no more do.
 _THAWS_AFTER_A_FIND = 3
 
 _clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
+
+
+class _Crowd:
+    """Decides when the loop's own objects are frozen too."""
+
+    def __init__(self) -> None:
+        self._at_first = 0
+        self._frozen = 0
+        self._is_a_ring = False
+
+    def should_freeze(self, collector: Collector) -> bool:
+        count = 0 if self._is_a_ring else len(collector.unfrozen_objects())
+        self._at_first = self._at_first or count
+        if count <= max(_CROWD, _CROWD_GROWTH * self._at_first):
+            return False
+        self._frozen += count
+        self._at_first = 0
+        return True
+
+    def note_thaw(self, garbage: int) -> None:
+        """Freezing what is about to die would make up a growth."""
+        self._is_a_ring |= 0 < self._frozen < 2 * garbage
+        self._frozen = self._at_first = 0
 
 
 class Noise:
@@ -35,7 +60,7 @@ class Noise:
         if not collect and not self._collector.may_freeze:
             raise LeakError("collect=False cannot be used after the program has called gc.freeze()")
         self._thaws_owed = 0
-        self._is_crowded = False
+        self._crowd = _Crowd()
         self._iterations = ctypes.c_int64(-1)  # An int would be allocated from 257 on.
         self._line_hook: LineHook | None = None
         self._text_files = TextFiles()
@@ -69,21 +94,23 @@ class Noise:
             objects = gc.get_objects()
             self._text_files.find_among(objects)
             self._line_hook = LineHook(self._clear_free_lists, objects)
-        self._thaws_owed = 1  # The sooner a frozen ring is found, the less it bends.
+            del objects
+            self.collect_thawed()  # The sooner a frozen ring is found, the less it bends.
 
     def _tend_frozen(self, occasion: int) -> None:
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
             with self._collector.thawed():
                 self.collect_thawed()
-        elif occasion & START_UP_ENDS or (self._is_crowded and not self._thaws_owed):
+        elif occasion & START_UP_ENDS or (
+            occasion & GROWING and self._crowd.should_freeze(self._collector)
+        ):
             self._collector.freeze()
-        elif occasion & GROWING and occasion & WINDOW_ENDS:
-            self._is_crowded = len(self._collector.unfrozen_objects()) > _CROWD
 
     def collect_thawed(self) -> None:
         """Inside thawed(). With `collect` off, garbage is what the loop is looking for."""
         if self._collects:
             found = self._collector.collect()
+            self._crowd.note_thaw(found)
             self._thaws_owed = _THAWS_AFTER_A_FIND if found else max(0, self._thaws_owed - 1)
 
     def _clear_garbage(self) -> None:
