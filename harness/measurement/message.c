@@ -36,11 +36,10 @@ static void add_growth(text *out, const double growth[FIELDS], leakloop_unit uni
 }
 
 static void add_manner(text *out, const finding *finding) {
+    text_add(out, finding_manner(finding->reason));
     if (!strcmp(finding->reason, "cap")) {
-        text_add(out, ", and reached the growth cap at ");
+        text_add(out, " at ");
         add_quantity(out, (double)finding->dossier->climbs[FIELD_SIZE].top, finding->meter->unit);
-    } else if (!strcmp(finding->reason, "stair")) {
-        text_add(out, " on average, in ever larger steps");
     }
 }
 
@@ -112,6 +111,15 @@ static void add_suppressed(text *out, const account *account, const books *books
     }
 }
 
+static void add_bounded(text *out, const account *account, const books *books) {
+    double growth = bounded_growth(account, books);
+    if (growth > 0) {
+        text_add(out, "    left out: ");
+        add_quantity(out, growth, account->meter->unit);
+        text_add(out, " per iteration, in containers that are filling towards a declared bound\n");
+    }
+}
+
 void message_add_details(text *out, const outcome *outcome) {
     if (outcome->expects_leak && outcome->decision.verdict == LEAKLOOP_LEAK) {
         text_add(out, "    this leak is expected\n");
@@ -125,6 +133,7 @@ void message_add_details(text *out, const outcome *outcome) {
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         const account *account = &outcome->books.accounts[i];
         add_suppressed(out, account, &outcome->books);
+        add_bounded(out, account, &outcome->books);
         if (account->state == METER_DISPLACED) {
             text_format(out, "    %s is not measured: %s\n", account->meter->name,
                         account->explanation);
@@ -134,8 +143,9 @@ void message_add_details(text *out, const outcome *outcome) {
 
 void message_add_whole(text *out, const outcome *outcome) {
     message_add_title(out, outcome);
-    text_format(out, ": %s after %" PRIu64 " iterations\n", verdict_name(outcome->decision.verdict),
-                judged_iterations(&outcome->books));
+    text_format(out, ": %s after %" PRIu64 " iterations%s\n",
+                verdict_name(outcome->decision.verdict), judged_iterations(&outcome->books),
+                outcome->books.plan.is_quick ? " (quick: it catches " QUICK_PROMISE ")" : "");
     message_add_details(out, outcome);
     out->length -= out->length > 0; /* the last newline */
     text_add(out, "");

@@ -28,6 +28,16 @@ suppressed_growth suppressed_by(const suppression *pattern, const account *accou
     return growth;
 }
 
+double bounded_growth(const account *account, const books *books) {
+    double growth = 0;
+    for (const trail *each = account->dossier.trails; each; each = each->next) {
+        if (((const followed_stack *)each)->is_bounded && !each->twin_of) {
+            growth += (double)each->held.size / (double)(books->iterations - each->held_since + 1);
+        }
+    }
+    return growth;
+}
+
 static void add_finding(outcome *outcome, const account *account) {
     if (!findings_add(&outcome->findings, account->meter, &account->dossier, &account->hearing,
                       &outcome->books.arena)) {

@@ -38,6 +38,9 @@ typedef struct suppressed_growth {
 suppressed_growth suppressed_by(const suppression *pattern, const account *account,
                                 const books *books);
 
+/* The bytes per iteration that were left out as bounded. */
+double bounded_growth(const account *account, const books *books);
+
 /* What a driver may know beyond the meters. Starts as {0}. */
 typedef struct driver_knowledge {
     /* The length of the longest container that is filling room which it had already, or 0. */

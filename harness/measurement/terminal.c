@@ -126,7 +126,7 @@ void terminal_report(progress *progress, const outcome *outcome) {
     add_sparkline(&out, dossier ? &dossier->evidence.net : NULL);
     text_add(&out, "  ");
     message_add_title(&out, outcome);
-    text_add(&out, "\n");
+    text_add(&out, outcome->books.plan.is_quick ? "  (quick)\n" : "\n");
     message_add_details(&out, outcome);
     show(&out);
 }

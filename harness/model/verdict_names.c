@@ -1,8 +1,25 @@
 #include "model/verdict_names.h"
 
+#include <string.h>
+
 const char *verdict_name(leakloop_verdict verdict) {
     static const char *const names[VERDICTS] = {"clean", "leak", "error", "inconclusive"};
     return names[verdict];
+}
+
+const char *finding_manner(const char *reason) {
+    static const char *const manners[][2] = {
+        {"cap", ", and reached the growth cap"},
+        {"stair", " on average, in ever larger steps"},
+        {"lost", " that the program can no longer reach"},
+        {"spent_graph", ", in an autograd graph that backward is done with"},
+    };
+    for (size_t i = 0; i < sizeof manners / sizeof *manners; i++) {
+        if (!strcmp(reason, manners[i][0])) {
+            return manners[i][1];
+        }
+    }
+    return "";
 }
 
 int leakloop_verdict_rank(leakloop_verdict verdict) {

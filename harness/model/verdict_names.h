@@ -8,6 +8,12 @@ enum { RESULT_FORMAT = 1, VERDICTS = 4 };
 /* As result files spell them. */
 const char *verdict_name(leakloop_verdict verdict);
 
+/* What follows the rate of a finding with this reason. May be empty. */
+const char *finding_manner(const char *reason);
+
+/* What a clean verdict from a quick loop rules out. */
+#define QUICK_PROMISE "only growth in every iteration"
+
 /* Higher for a worse verdict. The library exports it for the Python package. */
 __attribute__((visibility("default"))) int leakloop_verdict_rank(leakloop_verdict verdict);
 

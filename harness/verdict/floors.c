@@ -34,4 +34,12 @@ double largest_dip(slice s) {
     return dip;
 }
 
+bool rises_each_time(slice s) {
+    size_t i = s.from + 1;
+    while (i < s.to && bucket(s, i) > bucket(s, i - 1)) {
+        i++;
+    }
+    return i == s.to;
+}
+
 bool is_within_noise(double rise, double dip) { return rise <= MAX_RISE_PER_DIP * dip; }

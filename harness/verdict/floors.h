@@ -70,6 +70,8 @@ double level_from(slice s, size_t window);
 /* The furthest that it falls below an earlier bucket. */
 double largest_dip(slice s);
 
+bool rises_each_time(slice s);
+
 /* Whether dips this large account for such a rise. */
 bool is_within_noise(double rise, double dip);
 

@@ -198,14 +198,6 @@ bool is_at_rest(const evidence *evidence, const plan *plan) {
     return evidence->parts || returns_to_one_floor(whole_slice(&evidence->net, FIELD_SIZE), plan);
 }
 
-static bool rises_each_time(slice s) {
-    size_t i = s.from + 1;
-    while (i < s.to && bucket(s, i) > bucket(s, i - 1)) {
-        i++;
-    }
-    return i == s.to;
-}
-
 /* A total can stand still while one part grows and the loop frees as much elsewhere. */
 static bool is_quickly_flat(const evidence *evidence, const plan *plan) {
     for (field f = 0; f < FIELDS; f++) {

@@ -201,6 +201,12 @@ double rule_total_growth(const evidence *evidence, const plan *plan, field field
                     ? shape_of(&evidence->old, field, plan_full_horizon(plan))
                     : (shape){0};
     const shape *clearest = (old.sure && !net.sure) || (old.steady && !net.steady) ? &old : &net;
+    /* The start of blame can bend the early part of a short run. */
+    slice later = last_buckets(whole_slice(&evidence->net, field), evidence->net.length / 2);
+    if (evidence->net.width == 1 && rises_each_time(later)) {
+        *exact = true;
+        return recent_slope(&evidence->net, field);
+    }
     *exact = clearest->sure;
     return growth_of(clearest == &old ? &evidence->old : &evidence->net, field, clearest);
 }

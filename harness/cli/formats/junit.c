@@ -49,7 +49,7 @@ static void add_case(text *out, const entry *entry, json_t *taken, text *scratch
     text_add(out, "    <testcase classname=\"leakloop\" name=\"");
     markup_add(out, unique_name(entry->title, taken, scratch, arena));
     text_format(out, "\" time=\"%.3f\"", seconds_of(entry));
-    if (entry->standing == STANDING_CLEAN) {
+    if (entry->standing == STANDING_CLEAN && !(entry->loop && entry->loop->is_quick)) {
         text_add(out, "/>\n");
         return;
     }

@@ -133,10 +133,10 @@ static json_t *loop_data(page *page, const loop_result *loop) {
         append(meters, meter_data(page, &loop->meters[i]));
     }
     bool needs_cause = loop->verdict != LEAKLOOP_CLEAN && loop->finding_count == 0;
-    return json_pack("{ss ss so so so so so so so}", "reason", loop->reason, "cause",
-                     needs_cause ? loop->cause : "", "iterations", number(loop->iterations),
-                     "horizon", number(loop->horizon), "seconds", number(loop->seconds), "findings",
-                     findings, "meters", meters, "suppressed",
+    return json_pack("{ss sb ss so so so so so so so}", "reason", loop->reason, "quick",
+                     loop->is_quick, "cause", needs_cause ? loop->cause : "", "iterations",
+                     number(loop->iterations), "horizon", number(loop->horizon), "seconds",
+                     number(loop->seconds), "findings", findings, "meters", meters, "suppressed",
                      remarks_data(page, loop->suppressed, loop->suppressed_count), "notMeasured",
                      remarks_data(page, loop->not_measured, loop->not_measured_count));
 }

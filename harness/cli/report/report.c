@@ -76,6 +76,7 @@ static int by_urgency(const void *left, const void *right) {
 static void count(report *report, const entry *entry) {
     report->standings[entry->standing]++;
     report->loop_count += entry->loop != NULL;
+    report->quick_count += entry->loop && entry->loop->is_quick;
     report->failing_count += entry->counts_as != LEAKLOOP_CLEAN;
     report->verdict = worse_verdict(report->verdict, entry->counts_as);
 }

@@ -49,7 +49,7 @@ typedef struct report {
     size_t entry_count, lane_count;
     /* Set by report_finish(). */
     leakloop_verdict verdict;
-    size_t loop_count, failing_count, standings[STANDINGS];
+    size_t loop_count, quick_count, failing_count, standings[STANDINGS];
 } report;
 
 /* Each returns the new entry, which moves when the next is added. A loop stands by its verdict. */

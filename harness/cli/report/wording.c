@@ -3,6 +3,7 @@
 #include "cli/support/dates.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
+#include "model/verdict_names.h"
 
 #include <ctype.h>
 
@@ -23,11 +24,9 @@ const char *word_rate(growth_rate rate, meter_id meter, arena *arena) {
 }
 
 const char *word_finding(const leak_finding *finding, arena *arena) {
-    const char *manner = !strcmp(finding->reason, "cap")     ? ", and reached the growth cap"
-                         : !strcmp(finding->reason, "stair") ? " on average, in ever larger steps"
-                                                             : "";
     return store_format(arena, "%s grows by %s%s", finding->meter.name,
-                        word_rate(finding->rate, finding->meter, arena), manner);
+                        word_rate(finding->rate, finding->meter, arena),
+                        finding_manner(finding->reason));
 }
 
 const char *word_frame(const stack_frame *frame, arena *arena) {
@@ -87,7 +86,8 @@ const char *word_summary(const loop_result *loop, arena *arena) {
         const char *proviso = !strcmp(loop->reason, "allowed") ? ", with growth that is allowed"
                               : loop->suppressed_count > 0     ? ", with growth that is suppressed"
                                                                : "";
-        return store_format(arena, "clean after %.0f iterations%s", loop->iterations, proviso);
+        return store_format(arena, "clean after %.0f iterations%s%s", loop->iterations, proviso,
+                            loop->is_quick ? " (quick: it catches " QUICK_PROMISE ")" : "");
     }
     if (loop->verdict == LEAKLOOP_LEAK && loop->finding_count > 0) {
         return word_leak(loop, arena);
@@ -102,6 +102,12 @@ const char *word_unmeasured(const char *meter, arena *arena) {
     return store_format(arena, "%s was not measured, and leaked when it last was", meter);
 }
 
+void word_add_quick_count(text *out, size_t count) {
+    if (count > 0) {
+        text_format(out, "; %zu quick, catching " QUICK_PROMISE, count);
+    }
+}
+
 const char *word_counts(const report *report, arena *arena) {
     text counts = {0};
     for (standing each = 0; each < STANDINGS; each++) {
@@ -113,6 +119,7 @@ const char *word_counts(const report *report, arena *arena) {
                         name + 1, is_noun ? plural(count) : "");
         }
     }
+    word_add_quick_count(&counts, report->quick_count);
     return store_text(arena, &counts);
 }
 

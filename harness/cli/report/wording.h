@@ -28,6 +28,9 @@ const char *word_summary(const loop_result *loop, arena *arena);
 /* Why a clean loop does not show that the leak on this meter is fixed. */
 const char *word_unmeasured(const char *meter, arena *arena);
 
+/* Follows the counts of loops, if any of them was quick. */
+void word_add_quick_count(text *out, size_t count);
+
 /* "2 new, 1 fixed, 40 clean" */
 const char *word_counts(const report *report, arena *arena);
 

@@ -94,9 +94,9 @@ const char *unmeasured_leak(const loop_result *now, const loop_result *before) {
 }
 
 bool was_cut_short(const loop_result *loop) {
-    bool is_capped = false;
+    bool is_early = loop->is_quick;
     for (size_t i = 0; i < loop->finding_count; i++) {
-        is_capped |= !strcmp(loop->findings[i].reason, "cap");
+        is_early |= !strcmp(loop->findings[i].reason, "cap");
     }
-    return is_capped && !plan_could_convict(loop->iterations, loop->horizon);
+    return is_early && !plan_could_convict(loop->iterations, loop->horizon);
 }

@@ -158,6 +158,7 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
         .cause = read_cause(&file),
         .verdict = document_verdict(&file),
         .expects_leak = field_flag(&file, json, "expect_leak"),
+        .is_quick = field_flag(&file, json, "quick"),
         .iterations = field_number(&file, json, "iterations"),
         .horizon = field_number(&file, json, "horizon"),
         .pid = field_number(&file, json, "pid"),

@@ -87,7 +87,7 @@ typedef struct loop_result {
     const char *run, *reason;
     const char *cause; /* the message without its title; may have several lines */
     leakloop_verdict verdict;
-    bool expects_leak;
+    bool expects_leak, is_quick;
     double iterations, horizon, pid, started_us, seconds;
     loop_label *labels;
     leak_finding *findings;

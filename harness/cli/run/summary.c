@@ -40,6 +40,7 @@ static void list(summary *summary, leakloop_verdict verdict, const char *subject
 static void add_loop(summary *summary, const loop_result *loop, arena *arena) {
     const char *title = word_title(loop, "", arena);
     deaths_add_loop(&summary->deaths, loop);
+    summary->quick_loops += loop->is_quick;
     if (is_expected_leak(loop)) {
         summary->expected_leaks++;
         text_format(&summary->failures, "  expected     %s: %s\n", title,
@@ -181,6 +182,7 @@ void summary_print(const summary *summary, const char *folder) {
     if (summary->expected_leaks > 0) {
         text_format(&out, "%s%zu expected to leak", separator, summary->expected_leaks);
     }
+    word_add_quick_count(&out, summary->quick_loops);
     text_add(&out, folder ? "). Results: " : ")");
     text_add_printable(&out, folder ? folder : "");
     text_add(&out, "\n");

@@ -8,6 +8,7 @@
 
 typedef struct summary {
     size_t loops[VERDICTS], expected_leaks; /* each loop is in one count */
+    size_t quick_loops;
     checker_findings checkers;
     deaths deaths;
     bool child_crashed;

@@ -98,7 +98,7 @@ function footnotes(loop) {
   const reasons = [...new Set(notMeasured.map((each) => `${each.meter}: ${each.words}`))];
   const extent = [
     counted(loop.iterations, "iteration"),
-    loop.horizon && `horizon ${whole(loop.horizon)}`,
+    loop.quick ? "quick: it catches only growth in every iteration" : loop.horizon && `horizon ${whole(loop.horizon)}`,
     loop.seconds && `${quantity(loop.seconds, false)} s`,
     loop.reason && `reason: ${loop.reason}`,
   ];
