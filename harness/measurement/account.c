@@ -176,6 +176,7 @@ static bool follow_new_stacks(account *account, books *books) {
 static void begin_holding(followed_stack *followed, const books *books) {
     stack *stack = (struct stack *)followed->trail.stack;
     followed->trail.held_since = books->iterations;
+    stack->has_held = true;
     if (books->suppressions) {
         overlook_everywhere(books, true);
         followed->suppressed_by = find_suppression(stack, books->suppressions);

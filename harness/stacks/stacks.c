@@ -215,11 +215,6 @@ stack *plain_stack(stack_id id) { return stack_at(plain_stack_id(id)); }
 
 bool stack_is_suppressed(stack_id id) { return id && LOAD(plain_stack(id)->is_suppressed); }
 
-bool stack_holds_anything(stack_id id) {
-    return LOAD(entries[id].stack.counted.count) > 0 ||
-           LOAD(entries[id].stack.suppressed.count) > 0;
-}
-
 void stack_count(stack_id id, amount change, bool suppressed) {
     if (id) {
         stack *stack = plain_stack(id);

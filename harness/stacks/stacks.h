@@ -18,16 +18,16 @@ typedef struct stack {
     size_t python_depth;
     const struct stack *twin_of; /* if set, this one counts the regrown blocks of that one again */
     tally counted, suppressed;
+    _Atomic bool has_held;      /* anything, at a sample */
     _Atomic bool has_regrown;   /* one of its blocks has taken the place of a smaller one */
     _Atomic bool is_suppressed; /* decides where later acquisitions go */
 } stack;
 
-/* The first five are for any thread, from inside any interposed call. */
+/* The first four are for any thread, from inside any interposed call. */
 
 /* Returns NO_STACK if stacks are not being taken, or there is no room for another. */
 stack_id stack_take(const void *owner);
 bool stack_is_suppressed(stack_id id);
-bool stack_holds_anything(stack_id id);
 void stack_count(stack_id id, amount change, bool suppressed);
 
 /* The stack for a block from `id` that takes the place of one from `old`. A buffer that

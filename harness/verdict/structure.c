@@ -1,6 +1,6 @@
 #include "verdict/structure.h"
 
-/* Stale pointers make some blocks look held, in Python as many as one in five. */
+/* Stale pointers make some blocks look held. */
 static const double MOST_BLOCKS = 2.0 / 3;
 
 void losses_add(losses *losses, uint64_t birth, const plan *plan) {

@@ -37,6 +37,7 @@ loop_tests = {
   'loop': 'test_loop.c',
   'mappings': 'test_mappings.c',
   'objects': 'test_objects.c',
+  'quick': 'test_quick.c',
   'ranks': 'test_ranks.c',
   'stress': 'test_stress.c',
   'suspects': 'test_suspects.c',
@@ -95,6 +96,9 @@ mixes = executable(
   dependencies: leakloop_dep,
 )
 test('mixes', mixes, suite: 'mixes', env: harness_test_env, timeout: 600)
+
+test('mixes_quick', mixes, args: ['1000', '0', 'quick'], suite: 'mixes', env: harness_test_env,
+     timeout: 600)
 
 specimen = executable('specimen', 'command/specimen.c', dependencies: leakloop_dep)
 test(

@@ -181,6 +181,8 @@ static const struct {
     const char *cause;
 } bad_options[] = {
     {"LEAKLOOP_ITERATIONS", "15", LEAKLOOP_OPTIONS(), "LEAKLOOP_ITERATIONS is '15'"},
+    {"LEAKLOOP_QUICK", "maybe", LEAKLOOP_OPTIONS(), "LEAKLOOP_QUICK is 'maybe'"},
+    {"LEAKLOOP_PATIENCE", "0", LEAKLOOP_OPTIONS(), "LEAKLOOP_PATIENCE is '0'"},
     {"LEAKLOOP_CAP", "lots", LEAKLOOP_OPTIONS(), "LEAKLOOP_CAP is 'lots'"},
     {"LEAKLOOP_SETTLE", "nowhere", LEAKLOOP_OPTIONS(), "'nowhere', but the program exports no"},
     {"LEAKLOOP_RUN", "../up", LEAKLOOP_OPTIONS(), "LEAKLOOP_RUN must be"},

@@ -51,7 +51,7 @@ START_TEST(a_time_limit_names_what_grew_and_what_would_settle_it) {
     ck_assert_uint_eq(json_array_size(at(result, "suspects.0.sites")), 1);
     ck_assert_str_eq(string_at(result, "suspects.0.sites.0.stack.0.function"), "leaks");
     assert_contains(leakloop_message(), "at least 1024 iterations");
-    assert_contains(leakloop_message(), "Raise time_limit");
+    assert_contains(leakloop_message(), "Raise time_limit, or set patience");
 }
 END_TEST
 

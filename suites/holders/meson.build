@@ -4,6 +4,7 @@ holder_tests = {
   'harm': 'test_harm.c',
   'kinds': 'test_kinds.c',
   'limits': 'test_limits.c',
+  'losses': 'test_losses.c',
   'paths': 'test_paths.c',
   'roots': 'test_roots.c',
   'threads': 'test_threads.c',

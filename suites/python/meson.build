@@ -4,7 +4,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['holders', 'loop', 'noise', 'plugin', 'pools', 'programs'],
+  'python': ['holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure'],
   'pytorch': ['jax', 'pytorch', 'ranks'],
   'installed': ['wheel'],
 }

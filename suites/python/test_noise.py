@@ -11,7 +11,10 @@ import logging
 import os
 import random
 import re
+import time
 import unittest
+import weakref
+from unittest import mock
 
 from support import LoopTest, leakloop, load_meters
 
@@ -142,6 +145,32 @@ class Collector(LoopTest):
         self.addCleanup(gc.enable)
         self.assert_left_as_found()
         self.assert_left_as_found(collect=False)
+
+    def test_the_program_can_still_collect_and_list_older_objects(self):
+        model = {"state": Cyclic()}
+
+        def step(i):
+            self.assertTrue(any(each is model for each in gc.get_referrers(model["state"])))
+            old = weakref.ref(model["state"])
+            model["state"] = Cyclic()
+            gc.collect()
+            self.assertIsNone(old())
+
+        callbacks = list(gc.callbacks)
+        self.assert_clean(step, quick=True)
+        self.assertEqual(gc.callbacks, callbacks)
+
+    def test_many_loops_do_not_each_pay_for_a_full_collection(self):
+        older = Cyclic()
+        self.assert_clean(lambda i: None, quick=True)
+        gc.collect()
+        garbage, older = weakref.ref(older), None
+        with mock.patch("time.monotonic", return_value=0):
+            self.assert_clean(lambda i: None, quick=True)
+        self.assertIsNotNone(garbage())
+        with mock.patch("time.monotonic", return_value=time.monotonic() + 3600):
+            self.assert_clean(lambda i: None, quick=True)
+        self.assertIsNone(garbage())
 
     def test_when_the_program_has_frozen_objects(self):
         gc.freeze()

@@ -60,6 +60,12 @@ class Plugin(LoopTest):
         clean = [name for name, verdict in self.verdicts().items() if verdict == "clean"]
         self.assertEqual(set(clean), {name for name in self.messages if "_passes_" in name})
 
+    def test_quick_suites(self):
+        arguments = ["--leakloop-all", "--leakloop-quick", "-k", "passes"]
+        self.assert_as_named(self.pytest("existing", *arguments, status=0))
+        self.assertEqual({each["quick"] for each in self.results()}, {True})
+        self.assertLessEqual(max(each["iterations"] for each in self.results()), 8)
+
     def test_under_the_command_an_xfailed_leak_is_an_expected_one(self):
         launcher = [COMMAND, "run", "--"]
         self.assert_as_named(self.pytest("marked", "-k", "xfails", status=0, launcher=launcher))

@@ -3,6 +3,7 @@
 import collections
 import ctypes
 import importlib
+import statistics
 import sys
 import unittest
 from unittest import mock
@@ -59,12 +60,39 @@ class Workloads(LoopTest):
                     self.assertIn(hint, site["holder"]["hint"])
                     self.assertEqual(bool(hint), bool(site["holder"]["hint"]))
 
+    def test_quick_loops_pass_the_healthy_ones_in_a_median_of_eight(self):
+        paths = sorted(WORKLOADS.glob("clean_*.py"))
+        results = [self.assert_clean(self.step_of(path.stem), quick=True) for path in paths]
+        self.assertLessEqual(statistics.median(each["iterations"] for each in results), 8)
+
+    def test_quick_loops_convict_by_structure(self):
+        for name, reason, iterations in (
+            ("create_graph", "lost", 16),
+            ("running_loss", "spent_graph", 32),
+        ):
+            with self.subTest(name):
+                site = self.assert_leaks(self.step_of(f"leak_{name}"), quick=True)
+                result = self.results()[-1]
+                self.assertEqual((result["reason"], result["iterations"]), (reason, iterations))
+                self.assertIn(LEAKS[name][2], site["holder"]["text"])
+
 
 class Tensors(LoopTest):
     def setUp(self):
         super().setUp()
         self.torch = importlib.import_module("torch")
         self.torch.set_num_threads(1)
+
+    def test_a_graph_that_waits_for_its_backward_is_not_spent(self):
+        weight, losses = self.torch.ones(4, requires_grad=True), [0]
+
+        def step(i):
+            losses[0] = losses[0] + (weight * weight).sum()
+            if i % 48 == 47:
+                losses.pop().backward()
+                losses.append(0)
+
+        self.assertGreaterEqual(self.assert_clean(step, quick=True)["iterations"], 48)
 
     def test_the_gauge_of_the_gpu_is_never_a_false_zero(self):
         result = self.assert_clean(lambda i: self.torch.ones(4))

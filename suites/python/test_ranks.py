@@ -32,13 +32,17 @@ class Ranks(LoopTest):
         self.assertEqual(len({each["iterations"] for each in results.values()}), 1)
 
     def test_a_healthy_rank_keeps_in_step_with_a_leaking_one(self):
-        loops = self.torchrun("healthy", "alone", "one_leaks", status=1)
+        loops = self.torchrun("healthy", "alone", "quickly", "one_leaks", status=1)
         self.assertEqual([each["verdict"] for each in loops["healthy"].values()], ["clean"] * 2)
         self.assertEqual(list(loops["alone"]), [0])
         healthy, leaking = loops["one_leaks"][0], loops["one_leaks"][1]
         self.assertEqual((healthy["verdict"], leaking["verdict"]), ("clean", "leak"), self.output)
         self.assertEqual(healthy["iterations"], leaking["iterations"])
         self.assertIn("`total` holds an autograd graph", leaking["message"])
+        self.assertLessEqual(loops["quickly_healthy"][0]["iterations"], 32)
+        self.assertEqual(loops["quickly_leaking"][0]["verdict"], "clean")
+        self.assertEqual(loops["quickly_leaking"][1]["reason"], "spent_graph")
+        self.assertLessEqual(loops["quickly_leaking"][1]["iterations"], 64)
 
     def test_a_rank_that_has_to_stop_takes_the_other_with_it(self):
         loops = self.torchrun("one_hits_the_cap", "one_leaves", status=2)

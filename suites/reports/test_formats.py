@@ -37,6 +37,14 @@ class EveryFormat(ReportCase):
         junit = "".join(reports.junit.itertext())
         return reports.markdown, junit, unquote("\n".join(reports.annotations))
 
+    def test_each_says_what_a_quick_loop_rules_out(self):
+        quick = clean("fast", quick=True, iterations=4, horizon=1)
+        reports = self.report(self.folder(quick, clean("thorough")), status=CLEAN)
+        for text in *self.texts(reports)[:2], reports.terminal, reports.page:
+            self.assertIn("only growth in every iteration", text)
+        self.assertIn("2 clean; 1 quick", reports.terminal)
+        self.assertNotIn("quick", self.report(self.folder(clean("a")), status=CLEAN).markdown)
+
     def test_a_name_can_neither_reverse_nor_break_a_line(self):
         reports = self.report(self.folder(leak("a\u202eb\u2028c\u2067")), status=LEAK)
         for text in *self.texts(reports)[::2], reports.terminal, *reports.standings:

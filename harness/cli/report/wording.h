@@ -2,6 +2,7 @@
 #ifndef LEAKLOOP_CLI_REPORT_WORDING_H
 #define LEAKLOOP_CLI_REPORT_WORDING_H
 
+#include "base/text.h"
 #include "cli/report/report.h"
 
 /* "240 B", "1.5 MiB", or a bare number of objects. */

@@ -11,7 +11,7 @@ const char *worsening(const loop_result *now, const loop_result *before, arena *
 /* Returns NULL, or a meter that leaked in `before` and that `now` did not measure. */
 const char *unmeasured_leak(const loop_result *now, const loop_result *before);
 
-/* Whether a leak reached the cap before the loop could have convicted another. */
+/* Whether a leak reached the cap, or ended a quick loop, before another could be convicted. */
 bool was_cut_short(const loop_result *loop);
 
 #endif

@@ -33,7 +33,7 @@ static void spread(marking *marking) {
     }
 }
 
-/* A container's own storage is a table, or a chain of blocks of one size. One stale pointer into
+/* An object's own storage is a table, or a chain of blocks of one size. One stale pointer into
  * that would otherwise hold all of its items. */
 static void mark_storage(marking *marking, node_id container) {
     const graph *graph = &marking->snapshot.graph;
@@ -59,6 +59,9 @@ static void mark_claims(marking *marking, const claim *claims, size_t count) {
         if (id != NO_NODE) {
             marking->fates.items[id] = (uint8_t)claims[i].fate;
         }
+    }
+    for (size_t i = 0; i < count; i++) {
+        node_id id = graph_node_at(&marking->snapshot.graph, claims[i].address);
         if (id != NO_NODE && claims[i].fate == FATE_BOUNDED) {
             mark_storage(marking, id);
         }

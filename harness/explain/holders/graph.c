@@ -155,7 +155,7 @@ node_id graph_search(const graph *graph, uintptr_t address) {
 
 node_id graph_node_in_disguise(const graph *graph, uintptr_t word) {
     enum { DIGIT_BITS = 30 }; /* of a Python integer, in 32 each */
-    const uintptr_t readings[] = {word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), word - 1, ~word,
+    const uintptr_t readings[] = {word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), word - 1,
                                   (word >> 32 << DIGIT_BITS) + (uint32_t)word};
     node_id found = NO_NODE;
     for (size_t i = 0; found == NO_NODE && i < sizeof readings / sizeof *readings; i++) {

@@ -73,7 +73,8 @@ static void count(ledger *ledger, resizing block, int sign) {
         watch_peak(ledger, change.size);
     }
     if (spared_caller_of(block.entry)) {
-        caller_count(spared_caller_of(block.entry), sign);
+        caller_count(spared_caller_of(block.entry), sign,
+                     birth_of(block.entry) != LOAD(clock_now) % ENTRY_BIRTHS);
     }
     stack_count(stack_of(block.entry), change, (block.entry & ENTRY_KIND) == KIND_SUPPRESSED);
     if ((block.entry & ENTRY_KIND) == KIND_COUNTED) {

@@ -40,9 +40,9 @@ static caller_id id_of(const void *return_address, const void *frame) {
     return id;
 }
 
-static bool has_live_blocks(const caller *caller) {
+static bool has_kept_blocks(const caller *caller) {
     stack_id sample = LOAD(caller->sample);
-    return LOAD(caller->live) > 0 || (sample && stack_holds_anything(sample));
+    return LOAD(caller->live) > 0 || (sample && LOAD(stack_at(sample)->has_held));
 }
 
 provenance caller_trace(const void *owner, const void *return_address, const void *frame,
@@ -53,7 +53,9 @@ provenance caller_trace(const void *owner, const void *return_address, const voi
     bool is_due_a_sample = absence > 1;
     if (absence > 0) {
         STORE(caller->seen_at, (uint16_t)(now + 2));
-        STORE(caller->keeps_blocks, LOAD(caller->keeps_blocks) || has_live_blocks(caller));
+        if (has_kept_blocks(caller)) {
+            STORE(caller->keeps_blocks, true);
+        }
     }
     /* Samples must leave room for the stacks that count. */
     is_due_a_sample &= stacks_count() < UINT16_MAX / 4;
@@ -67,7 +69,10 @@ provenance caller_trace(const void *owner, const void *return_address, const voi
     return (provenance){.stack = stack};
 }
 
-void caller_count(caller_id id, int sign) {
+void caller_count(caller_id id, int sign, bool has_lasted) {
+    if (has_lasted) {
+        STORE(callers[id].keeps_blocks, true);
+    }
     atomic_fetch_add_explicit(&callers[id].live, sign, memory_order_relaxed);
 }
 

@@ -19,8 +19,9 @@ typedef struct provenance {
 provenance caller_trace(const void *owner, const void *return_address, const void *frame,
                         uint64_t now);
 
-/* `sign` is 1 for the birth of a block that was spared, and -1 for its death. */
-void caller_count(caller_id id, int sign);
+/* `sign` is 1 for the birth of a block that was spared, and -1 for its death. `has_lasted` says
+ * that it was born in an earlier iteration. */
+void caller_count(caller_id id, int sign, bool has_lasted);
 
 /* For the loop's thread. */
 void callers_forget(void);

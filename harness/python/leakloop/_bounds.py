@@ -9,7 +9,7 @@ import contextlib
 import functools
 import gc
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,8 @@ def _of_lru_cache(cache: Any) -> Bounded | None:
     attributes = vars(cache)
     tables = [each for each in gc.get_referents(cache) if type(each) is dict]
     table = [each for each in tables if each is not attributes and len(each) == state.currsize]
-    return Bounded(state.currsize, [cache, *table[:1]], [attributes])
+    links = [link for each in table[:1] for link in each.values()]
+    return Bounded(state.currsize, [cache, *table[:1], *links], [attributes])
 
 
 def _of_owner(owner: object, bound: str, items: str, others: str | None) -> Bounded | None:
@@ -77,9 +78,13 @@ class Bounds:
     def __init__(self) -> None:
         self._lengths: dict[int, int] | None = None
 
-    def filling(self, objects: list[object]) -> Iterable[Bounded]:
+    def filling(self, objects: list[object]) -> list[Bounded]:
         """Those that have gained items since the last call. Without that, what grows behind one is
         a single item, which no bound limits."""
         found = dict(_bounded_among(objects))
         before, self._lengths = self._lengths, {key: each.length for key, each in found.items()}
-        return [each for key, each in found.items() if before and each.length > before.get(key, each.length)]
+        return [
+            each
+            for key, each in found.items()
+            if before and each.length > before.get(key, each.length)
+        ]

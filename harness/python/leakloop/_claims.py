@@ -2,12 +2,14 @@
 
 import array
 import gc
+from collections.abc import Iterable
 
 from leakloop import _library
 from leakloop._bounds import Bounds
 from leakloop._holders import autograd
 from leakloop._holders.facts import LoopFacts
 from leakloop._noise import Noise
+from leakloop._ownership import split_by_owner
 
 _HELD, _BOUNDED, _SPENT = range(3)
 
@@ -18,25 +20,27 @@ class Claims:
         self._bounds = Bounds()
 
     def hand_in(self, need: int, facts: LoopFacts) -> None:
-        """As own work. No object must be left that holds the program's."""
+        """As own work."""
         with self._noise.thawed():
-            claims = array.array("Q")
-            for bounded in self._bounds.filling(gc.get_objects()):
-                _add(claims, bounded.storage, _BOUNDED)
-                _add(claims, bounded.beside, _HELD)
-            if not claims and need < _library.INSPECTION_NEEDED:
+            filling = self._bounds.filling(gc.get_objects())
+            if not filling and need < _library.INSPECTION_NEEDED:
                 return
             self._noise.collect_thawed()
+            storage = [each for bounded in filling for each in bounded.storage]
+            owned, shared = split_by_owner(storage)
+            claims = array.array("Q")
+            _add(claims, [*map(id, storage), *owned], _BOUNDED)
+            _add(claims, [id(each) for bounded in filling for each in bounded.beside], _HELD)
+            _add(claims, shared, _HELD)
             objects = gc.get_objects()
             if need >= _library.INSPECTION_OF_GRAPHS:
-                _add(claims, autograd.holders_of_spent_graphs(objects, facts), _SPENT)
+                _add(claims, map(id, autograd.holders_of_spent_graphs(objects, facts)), _SPENT)
             _library.know_types_of(objects)
-            del objects
         address, length = claims.buffer_info()
         if not _library.library().leakloop_python_claim(address, length // 2):
             raise MemoryError
 
 
-def _add(claims: "array.array[int]", objects: list[object], fate: int) -> None:
-    for each in objects:
-        claims.extend((id(each), fate))
+def _add(claims: "array.array[int]", addresses: Iterable[int], fate: int) -> None:
+    for each in addresses:
+        claims.extend((each, fate))

@@ -80,8 +80,11 @@ class LineHook:
     def begin_iteration(self) -> None:
         library().leakloop_python_clear_at_lines(id(self._clear))
 
-    def close(self) -> None:
+    def pause(self) -> None:
         library().leakloop_python_clear_at_lines(None)
+
+    def close(self) -> None:
+        self.pause()
         self._undo.close()
 
 

@@ -99,7 +99,7 @@ class Noise:
 
     def _tend_frozen(self, occasion: int) -> None:
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
-            with self._collector.thawed():
+            with self.thawed():
                 self.collect_thawed()
         elif occasion & START_UP_ENDS or (
             occasion & GROWING and self._crowd.should_freeze(self._collector)
@@ -123,8 +123,17 @@ class Noise:
         if gc.isenabled() or not self._was_enabled or not self._collects:
             self._clear_garbage()
 
-    def thawed(self) -> contextlib.AbstractContextManager[None]:
-        return self._collector.thawed()
+    @contextlib.contextmanager
+    def thawed(self) -> Iterator[None]:
+        """Every object shows in gc.get_objects(), and only collect_thawed() frees any."""
+        if self._line_hook:
+            self._line_hook.pause()
+        try:
+            with self._collector.thawed():
+                yield
+        finally:
+            if self._line_hook:
+                self._line_hook.begin_iteration()
 
     @contextlib.contextmanager
     def at_rest(self) -> Iterator[None]:

@@ -1,30 +1,37 @@
 """The states of the random generators that a test can draw from. It imports no library."""
 
 import functools
+import pickle
 import random
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 
-def _save(get: Callable[[], Any], put: Callable[[Any], object]) -> Callable[[], object]:
-    return functools.partial(put, get())
+class _Saved(NamedTuple):
+    state: Any
+    put: Callable[[Any], object]
+
+    def as_bytes(self) -> bytes:
+        is_tensor = hasattr(self.state, "tolist")  # which would pickle with its address
+        return pickle.dumps(self.state.tolist() if is_tensor else self.state)
 
 
-def _restorers_of(value: Any) -> Iterator[Callable[[], object]]:
+def _save(value: Any) -> _Saved | None:
     numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
     kind = type(value)
     if value is random or (
         issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom)
     ):
-        yield _save(value.getstate, value.setstate)
-    elif numpy and issubclass(kind, numpy.Generator):
+        return _Saved(value.getstate(), value.setstate)
+    if numpy and issubclass(kind, numpy.Generator):
         bits = value.bit_generator
-        yield functools.partial(setattr, bits, "state", bits.state)
-    elif numpy and (value is numpy or issubclass(kind, numpy.RandomState)):
-        yield _save(functools.partial(value.get_state, legacy=False), value.set_state)
-    elif torch and issubclass(kind, getattr(torch, "Generator", ())):
-        yield _save(value.get_state, value.set_state)
+        return _Saved(bits.state, functools.partial(setattr, bits, "state"))
+    if numpy and (value is numpy or issubclass(kind, numpy.RandomState)):
+        return _Saved(value.get_state(legacy=False), value.set_state)
+    if torch and issubclass(kind, getattr(torch, "Generator", ())):
+        return _Saved(value.get_state(), value.set_state)
+    return None
 
 
 def _shared_generators() -> list[object]:
@@ -39,9 +46,11 @@ class Randomness:
     """As it is now, of the shared generators and of any among `values`."""
 
     def __init__(self, values: Iterable[object]) -> None:
-        generators = [*_shared_generators(), *values]
-        self._restorers = [restore for each in generators for restore in _restorers_of(each)]
+        self._saved = list(filter(None, map(_save, [*_shared_generators(), *values])))
 
     def restore(self) -> None:
-        for restore in self._restorers:
-            restore()
+        for state, put in self._saved:
+            put(state)
+
+    def differs_from(self, other: "Randomness") -> bool:
+        return list(map(_Saved.as_bytes, self._saved)) != list(map(_Saved.as_bytes, other._saved))

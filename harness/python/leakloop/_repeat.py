@@ -60,14 +60,16 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
 
     # The first run is outside the loop, so a test that fails or skips does so as it always has.
     bookkeeping, loops_before = Bookkeeping(item), register.loops_made
-    runs = _Runs(body, bookkeeping, Randomness(generators))
+    before = Randomness(generators)
     body()
     if register.loops_made > loops_before:
         return None  # It has a loop of its own.
     if not _library.is_loaded():
         pytest.skip(f"{_UNCHECKED}: that needs `pytest --leakloop`")
+    after = Randomness(generators)
+    runs = _Runs(body, bookkeeping, before, after)
     with bookkeeping.repeating(), contextlib.ExitStack() as afterwards:
-        afterwards.callback(Randomness(generators).restore)  # Later tests draw as they always have.
+        afterwards.callback(after.restore)  # Later tests draw as they always have.
         fault = runs.rehearse()
         if fault and not marker:
             pytest.skip(f"{_UNCHECKED}: it fails when run a second time, with {_gist(fault)}")
@@ -90,9 +92,15 @@ class _Runs:
     """
 
     def __init__(
-        self, body: Callable[[], None], bookkeeping: Bookkeeping, at_first: Randomness
+        self,
+        body: Callable[[], None],
+        bookkeeping: Bookkeeping,
+        before: Randomness,
+        after: Randomness,
     ) -> None:
-        self._body, self._bookkeeping, self._at_first = body, bookkeeping, at_first
+        """`before` and `after` are of the first run."""
+        self._body, self._bookkeeping = body, bookkeeping
+        self._before, self._after = before, after
         self._draws_anew = True
 
     def run(self) -> None:
@@ -101,10 +109,12 @@ class _Runs:
             try:
                 self._body()
             except _FAULTS:
+                if not self._before.differs_from(self._after):
+                    raise
                 self._draws_anew = False
                 self._bookkeeping.reset()
         if not self._draws_anew:
-            self._at_first.restore()
+            self._before.restore()
             self._body()
         self._bookkeeping.reset()
 

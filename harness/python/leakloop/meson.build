@@ -15,6 +15,7 @@ package_files = [
   '_measurement.py',
   '_noise.py',
   '_options.py',
+  '_ownership.py',
   '_randomness.py',
   '_ranks.py',
   '_register.py',

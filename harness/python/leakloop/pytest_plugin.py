@@ -37,7 +37,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--leakloop-quick",
         action="store_true",
-        help="as --leakloop, but repeated tests catch only growth in every run, in a handful of runs",
+        help="load the meters, and give every repeated test the option `quick`",
     )
 
 
@@ -50,7 +50,10 @@ def _is_the_program(config: pytest.Config) -> bool:
 
 
 def _load_meters(config: pytest.Config, options: Any) -> None:
-    if not (options.leakloop or options.leakloop_all or options.leakloop_quick) or _library.is_loaded():
+    if (
+        not (options.leakloop or options.leakloop_all or options.leakloop_quick)
+        or _library.is_loaded()
+    ):
         return
     if not _is_the_program(config):
         raise pytest.UsageError(f"to load the meters, start with: {_library.launch_advice()}")

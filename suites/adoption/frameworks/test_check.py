@@ -56,6 +56,11 @@ class Forked(CheckTest):
         self.run_case("plain", status=1, launcher=[COMMAND, "run"])
         self.run_case("fixtures", status=0, launcher=[COMMAND, "run"])
 
+    def test_quick_loops(self):
+        self.run_case("plain", status=1, LEAKLOOP_QUICK=1, LEAKLOOP_PATIENCE=8)
+        found = {(each["verdict"], each["iterations"]) for each in self.results()}
+        self.assertEqual(found, {("clean", 4), ("leak", 32)})
+
     def test_checked_fixtures_run_each_time_and_unchecked_ones_once(self):
         output = self.run_case("fixtures", "twenty", status=0)
         self.assertEqual([result["iterations"] for result in self.results()], [20])

@@ -44,6 +44,11 @@ class GoogleTest(CommandTest):
         self.run_tests("Plain.*", status=1, launcher=[COMMAND, "run"])
         self.run_tests("Deaths.*", status=0, launcher=[COMMAND, "run"])
 
+    def test_quick_loops(self):
+        self.run_tests("Plain.*", status=1, launcher=[COMMAND, "run", "--quick", "--patience=8"])
+        found = {each["verdict"]: each["iterations"] for each in self.results()}
+        self.assertEqual(found, {"clean": 4, "leak": 32})
+
     def test_each_run_has_a_new_fixture_and_the_suite_is_set_up_once(self):
         output = self.run_tests("Fixture.*", "20", status=0)
         self.assertEqual([result["iterations"] for result in self.results()], [20])

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import random
 import sys
 import unittest
 import warnings
@@ -16,6 +17,33 @@ CACHE = {}
 def test_passes_while_printing():
     print("printed", "by the test")
     print("and to stderr", file=sys.stderr)
+
+
+@pytest.fixture
+def seeded():
+    random.seed(42)
+    return random.Random(7)
+
+
+def test_passes_by_its_seed(seeded):
+    assert random.random() < 0.97
+
+
+def test_passes_by_the_seed_of_its_generator(seeded):
+    assert seeded.random() == random.Random(7).random()
+
+
+def test_passes_after_drawing_one_number(seeded):
+    random.random()
+
+
+def test_passes_with_the_number_after_that():
+    plain = random.Random(42)
+    assert [plain.random(), plain.random()][1] == random.random()
+
+
+def test_fails_by_leaking_for_each_new_random_number(seeded):
+    CACHE[random.random()] = bytes(10)
 
 
 def test_passes_while_logging():

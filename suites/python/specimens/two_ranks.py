@@ -33,6 +33,15 @@ def one_leaks():
         total += train() if rank == 1 else train().detach()
 
 
+def quickly():
+    for _ in leakloop.loop("quickly_healthy", quick=True):
+        train()
+    total = torch.zeros(())
+    with contextlib.suppress(leakloop.LeakError):
+        for _ in leakloop.loop("quickly_leaking", quick=True):
+            total += train() if rank == 1 else train().detach()
+
+
 def one_hits_the_cap():
     kept = []
     with contextlib.suppress(leakloop.LeakError):
