@@ -5,6 +5,7 @@ As a program it times steps, natively or in a loop. Under pytest it offers each 
 
 import array
 import gc
+import itertools
 import json
 import os
 import runpy
@@ -14,7 +15,8 @@ from collections.abc import Callable, Iterable
 
 import pytest
 
-WARM_UP, TIMED = 200, 1000
+WARM_UP, TIMED = 200, int(os.environ.get("TIMED", "1000"))
+LATER_LOOPS = 100
 # As many as leakloop takes to convict.
 CHECKED = 1024
 
@@ -26,19 +28,24 @@ def set_up() -> Step:
     return step
 
 
-def time_steps(step: Step, numbers: Iterable[int], grows_once: bool = False) -> None:
-    """Prints the CPU seconds before the first step, for each step once warm, and after the last."""
+def time_steps(step: Step, numbers: Iterable[int], leaks: bool = False) -> None:
+    """Prints the CPU seconds before the first step, and for each step once warm."""
     # In an array, since a float that is kept would be growth, and would start the blame.
     began_at, kept = array.array("d", [0.0] * (WARM_UP + TIMED + 1)), []
     began = time.process_time()
     for i in numbers:
         began_at[i] = time.process_time()
-        if grows_once and i == WARM_UP // 2:
+        if leaks:
             kept.append(bytes(100))
         step(i)
         began_at[-1] = time.process_time()
-    seconds = {"step": (began_at[-1] - began_at[WARM_UP]) / TIMED, "start": began_at[0] - began}
-    print("\ntimes:", json.dumps(seconds | {"end": time.process_time() - began_at[-1]}))
+        if i + 1 == WARM_UP + TIMED:
+            step_seconds = (began_at[-1] - began_at[WARM_UP]) / TIMED
+            print(
+                "\ntimes:",
+                json.dumps({"step": step_seconds, "start": began_at[0] - began}),
+                flush=True,
+            )
 
 
 @pytest.fixture
@@ -79,11 +86,27 @@ def test_leakloop() -> None:
         step(i)
 
 
-if __name__ == "__main__":
-    if sys.argv[1] == "native":
-        time_steps(set_up(), range(WARM_UP + TIMED))
-    else:
-        import leakloop
+def time_loops() -> None:
+    import leakloop
 
-        timed = leakloop.loop("timed", iterations=WARM_UP + TIMED)
-        time_steps(set_up(), timed, grows_once=sys.argv[1] == "suspected")
+    step = set_up()
+    time_steps(step, leakloop.loop("timed", iterations=WARM_UP + TIMED))
+    began = time.process_time()
+    for number in range(LATER_LOOPS):
+        for i in leakloop.loop(f"later/{number}", quick=True):
+            step(i)
+    print("times:", json.dumps({"later": (time.process_time() - began) / LATER_LOOPS}))
+
+
+def time_blame() -> None:
+    """As in any loop that leaks, but it is left once it has been timed."""
+    import leakloop
+
+    loop = leakloop.loop("timed", patience=2 * (WARM_UP + TIMED))
+    time_steps(set_up(), itertools.islice(loop, WARM_UP + TIMED), leaks=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    modes = {"native": lambda: time_steps(set_up(), range(WARM_UP + TIMED))}
+    (modes | {"loop": time_loops, "blame": time_blame})[sys.argv[1]]()

@@ -1,11 +1,14 @@
 """Print what leakloop, psleak and pytest-memray cost and catch on the same PyTorch workloads.
 
-Usage: python_tools.py LEAKLOOP_COMMAND [cost | score]
+Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | suites | score]...
+
+REAL_SUITE names the unpacked sources of pytorch_optimizer 4.1.0.
 """
 
 import json
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -15,6 +18,7 @@ from pathlib import Path
 
 DRIVER = Path(__file__).resolve().with_name("python_driver.py")
 WORKLOADS = DRIVER.parent.parent / "fixtures/python"
+ADAM = WORKLOADS / "clean_adam_mlp.py"
 ROUNDS = 5
 
 # How each tool says that it has found a leak. Any other failure is no verdict.
@@ -36,19 +40,19 @@ def pytest(test: str) -> list[object]:
     return [sys.executable, "-m", "pytest", "-sq", "-p", "no:cacheprovider", f"{DRIVER}::{test}"]
 
 
-def times(command: Sequence[object]) -> dict[str, float]:
-    status, output = run(command, WORKLOADS / "clean_adam_mlp.py")
-    if status != 0:
+def times(command: Sequence[object], workload: Path = ADAM, **variables: str) -> dict[str, float]:
+    _, output = run(command, workload, **variables)
+    lines = re.findall(r"^times: (.*)$", output, re.MULTILINE)
+    if not lines:
         sys.exit(f"{command} failed:\n{output}")
-    found: dict[str, float] = json.loads(output.split("times:")[1].splitlines()[0])
-    return found
+    return {name: value for line in lines for name, value in json.loads(line).items()}
 
 
 def compare_cost(launcher: list[object]) -> None:
     commands = {
         "native": [sys.executable, DRIVER, "native"],
         "leakloop": [*launcher, sys.executable, DRIVER, "loop"],
-        "leakloop, suspecting growth": [*launcher, sys.executable, DRIVER, "suspected"],
+        "leakloop, blaming a leak": [*launcher, sys.executable, DRIVER, "blame"],
         "pytest-memray, leak mode": pytest("test_time_under_memray"),
     }
     # In alternation, so that a busy moment slows all alike.
@@ -57,10 +61,61 @@ def compare_cost(launcher: list[object]) -> None:
     print(f"A small Adam step: CPU time against native ({native * 1e6:.0f} us)")
     for tool in list(commands)[1:]:
         ratio = statistics.median(each[tool]["step"] / each["native"]["step"] for each in rounds)
-        print(f"  {tool:<28}{ratio:.2f}x" + "   at most 1.5x" * (tool == "leakloop"))
-    for part, words in (("start", "starting a loop"), ("end", "ending a clean loop")):
+        print(f"  {tool:<28}{ratio:.2f}x" + "   at most 1.5x" * tool.startswith("leakloop"))
+    for part, words in (
+        ("start", "starting the first loop"),
+        ("later", "a whole quick loop after"),
+    ):
         seconds = statistics.median(each["leakloop"][part] for each in rounds)
         print(f"  {words:<28}{seconds * 1e3:.0f} ms, or {seconds / native:.0f} steps", flush=True)
+
+
+def compare_blame(launcher: list[object]) -> None:
+    def step_seconds(*command: object) -> float:
+        return times(command, DRIVER.with_name("recompiling_step.py"), TIMED="64")["step"]
+
+    native = step_seconds(sys.executable, DRIVER, "native")
+    ratio = step_seconds(*launcher, sys.executable, DRIVER, "blame") / native
+    print(f"A step that JAX compiles anew: CPU time against native ({native * 1e3:.0f} ms)")
+    print(f"  {'leakloop, blaming its leak':<28}{ratio:.2f}x   at most 2x", flush=True)
+
+
+def cpu_seconds(command: Sequence[object]) -> float:
+    def so_far() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    began = so_far()
+    status, output = run(command, DRIVER)
+    if status != 0:
+        sys.exit(f"{command} failed:\n{output}")
+    return so_far() - began
+
+
+def compare_suites(launcher: list[object]) -> None:
+    real = Path(os.environ["REAL_SUITE"]) / "tests"
+    suites = {
+        "pytorch_optimizer": (
+            5,
+            real / "test_loss_functions.py",
+            real / "test_wrapper_optimizers.py",
+        ),
+        "2,000 tiny tests": (10, DRIVER.with_name("tiny_tests.py")),
+    }
+    print("Whole suites with --leakloop-all and quick: CPU time against a plain run")
+    for name, (target, *files) in suites.items():
+        plain = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-qo",
+            "addopts=",
+            "-p",
+            "no:cacheprovider",
+            *files,
+        ]
+        quick = [*launcher, *plain, "--leakloop-all", "--leakloop-quick"]
+        ratio = statistics.median(cpu_seconds(quick) / cpu_seconds(plain) for _ in range(3))
+        print(f"  {name:<28}{ratio:.2f}x   at most {target}x", flush=True)
 
 
 def compare_scores(launcher: list[object]) -> None:
@@ -92,7 +147,12 @@ def compare_scores(launcher: list[object]) -> None:
 
 
 def main() -> None:
-    parts = {"cost": compare_cost, "score": compare_scores}
+    parts = {
+        "cost": compare_cost,
+        "blame": compare_blame,
+        "suites": compare_suites,
+        "score": compare_scores,
+    }
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     for part in sys.argv[2:] or parts:

@@ -11,7 +11,7 @@ typedef struct followed_stack {
     trail trail; /* first, so that a pointer to it leads here */
     stack_id id; /* of the plain stack, for a twin too */
     const suppression *suppressed_by;
-    bool is_bounded;
+    bool has_spilled; /* from a bounded container, so that it is never left out again */
 } followed_stack;
 
 /* A shown-only meter is read after iterations 0, 1, 2, 4, 8... and at the end. */

@@ -3,29 +3,32 @@
 #include "hooks/heap/ledger.h"
 
 typedef struct site_losses {
-    losses losses;
+    cohorts losses;
     bool has_suppressed_stack, has_other_stack;
 } site_losses;
 
 typedef struct tallies {
     const plan *plan;
     site_losses by_site[SITES];
-    uint64_t by_stack[UINT16_MAX + 1][FATES];
+    stack_fates by_stack[UINT16_MAX + 1];
 } tallies;
 
 static void count_block(const node *block, fate fate, void *context) {
     tallies *tallies = context;
     site_losses *site = &tallies->by_site[block->site];
-    if (stack_is_suppressed(block->stack)) {
+    if (stack_is_suppressed(block->stack) && !plain_stack(block->stack)->is_bounded) {
         site->has_suppressed_stack = true;
         return;
     }
+    uint64_t birth = block->birth * tallies->plan->stretch;
     if (block->stack) {
-        tallies->by_stack[plain_stack_id(block->stack)][fate]++;
+        stack_fates *stack = &tallies->by_stack[plain_stack_id(block->stack)];
+        stack->blocks[fate]++;
+        cohorts_add(&stack->held, fate == FATE_HELD ? birth : 0, tallies->plan);
     }
     if (fate == FATE_LOST) {
         site->has_other_stack |= block->stack != NO_STACK;
-        losses_add(&site->losses, block->birth * tallies->plan->stretch, tallies->plan);
+        cohorts_add(&site->losses, birth, tallies->plan);
     }
 }
 
@@ -39,14 +42,26 @@ static void enter_losses(structure *structure, const tallies *tallies, const boo
     }
 }
 
+static const stack_fates *fates_of(const trail *trail, const tallies *tallies) {
+    return &tallies->by_stack[((const followed_stack *)trail)->id];
+}
+
 static void enter_stacks(dossier *dossier, const tallies *tallies, const books *books) {
+    bool any_spills = false;
+    for (const trail *each = dossier->trails; each; each = each->next) {
+        any_spills |= spills(fates_of(each, tallies), each->held_since, books->iterations);
+    }
     for (trail *each = dossier->trails; each; each = each->next) {
         followed_stack *followed = (followed_stack *)each;
-        const uint64_t *blocks = tallies->by_stack[followed->id];
-        each->is_doomed = stack_has_fate(blocks, FATE_LOST) || stack_has_fate(blocks, FATE_SPENT);
-        if (!each->is_doomed && stack_has_fate(blocks, FATE_BOUNDED)) {
+        const stack_fates *fates = fates_of(each, tallies);
+        each->is_doomed = is_doomed(fates);
+        followed->has_spilled |= spills(fates, each->held_since, books->iterations);
+        stack *stack = stack_at(followed->id);
+        bool bounded = !followed->has_spilled && !each->is_doomed &&
+                       (stack->is_bounded || is_bounded(fates, any_spills));
+        if (!each->twin_of && bounded != stack->is_bounded) {
             /* Its later blocks are left out of the counts, as those of a suppression are. */
-            stack_at(followed->id)->is_suppressed = followed->is_bounded = true;
+            stack->is_suppressed = stack->is_bounded = bounded;
             dossier->structure.bounded_at = books->iterations;
         }
     }
@@ -66,7 +81,7 @@ bool inspect(account *heap, books *books, claim_lister *list_claims, inspection_
     enter_stacks(&heap->dossier, tallies, books);
     structure->has_spent_graph = false;
     for (size_t i = 0; i < claims.count; i++) {
-        structure->has_spent_graph |= claims.items[i].fate == FATE_SPENT;
+        structure->has_spent_graph |= claims.items[i].kind == CLAIM_SPENT;
     }
     pages_unmap(tallies, sizeof *tallies);
     return true;

@@ -31,7 +31,7 @@ suppressed_growth suppressed_by(const suppression *pattern, const account *accou
 double bounded_growth(const account *account, const books *books) {
     double growth = 0;
     for (const trail *each = account->dossier.trails; each; each = each->next) {
-        if (((const followed_stack *)each)->is_bounded && !each->twin_of) {
+        if (((const stack *)each->stack)->is_bounded) {
             growth += (double)each->held.size / (double)(books->iterations - each->held_since + 1);
         }
     }
@@ -126,6 +126,16 @@ static void add_findings_beside_doom(outcome *outcome) {
     }
 }
 
+static void note_unproven_growth(outcome *outcome, const account *heap) {
+    double total = recent_growth(&heap->dossier.evidence.net, FIELD_SIZE);
+    if (total > (1 + RATE_NOISE) * heap->hearing.attribution.growth[FIELD_SIZE]) {
+        text_add(&outcome->cause, "the whole heap grows by ");
+        text_add_quantity(&outcome->cause, total, true);
+        text_add(&outcome->cause, " per iteration. It is too early to say whether the rest is a "
+                                  "leak or a buffer that is filling");
+    }
+}
+
 void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     books *books = &outcome->books;
     account *heap = NULL, *end = books->accounts + books->account_count;
@@ -148,6 +158,7 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     int64_t filling_container = driver->filling_container;
     if (heap && heap->hearing.is_doomed) {
         add_findings_beside_doom(outcome);
+        note_unproven_growth(outcome, heap);
     }
     outcome->growing = worst >= ALLOWED ? worst_account : NULL;
     if (worst == CONVICTED) {

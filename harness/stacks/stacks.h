@@ -20,6 +20,7 @@ typedef struct stack {
     tally counted, suppressed;
     _Atomic bool has_held;      /* anything, at a sample */
     _Atomic bool has_regrown;   /* one of its blocks has taken the place of a smaller one */
+    bool is_bounded;            /* the reason for the next, if it is no suppression */
     _Atomic bool is_suppressed; /* decides where later acquisitions go */
 } stack;
 

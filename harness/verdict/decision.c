@@ -11,7 +11,7 @@ static standing weigh(hearing *hearing, const dossier *dossier, const plan *plan
         return UNDECIDED;
     }
     ruling ruling = rule_on(&dossier->evidence, plan);
-    const char *proof = structure_convicts(&dossier->structure, plan, iterations);
+    const char *proof = structure_convicts(&dossier->structure);
     if (!proof && (ruling == RULING_FLAT || ruling == RULING_BOUNDED)) {
         return ruling == RULING_FLAT && !dossier->structure.bounded_at ? FLAT : BOUNDED;
     }
@@ -65,8 +65,9 @@ inspection_need inspection_need_at(standing worst, standing heap, const dossier 
     uint64_t samples = plan_samples(plan, iterations);
     bool may_acquit = worst < UNDECIDED || (heap == UNDECIDED && plan_is_over(plan, iterations));
     if (may_acquit) {
-        return !plan->is_quick && has_kept_blocks(&dossier->evidence) ? INSPECTION_NEEDED
-                                                                      : INSPECTION_NOT_DUE;
+        /* What was bounded may since have left its container for another. */
+        bool is_in_doubt = has_kept_blocks(&dossier->evidence) || dossier->structure.bounded_at;
+        return !plan->is_quick && is_in_doubt ? INSPECTION_NEEDED : INSPECTION_NOT_DUE;
     }
     if (!plan_is_milestone(plan, samples)) {
         return INSPECTION_NOT_DUE;

@@ -176,7 +176,8 @@ static bool grows_no_buffer(const evidence *evidence, const part *part, const pl
     }
     /* What else these hold can hide a growing buffer, but a stack or a twin would show that. */
     bool has_paused = resized_since(&part->live, span_at(size, 0, plan).from) == 0;
-    return (has_paused && !could_be_container_step(resized, bucket(size, tail))) ||
+    return (has_paused && resized < SMALLEST_PAGE &&
+            !could_be_container_step(resized, bucket(size, tail))) ||
            (part->kind != PART_TWIN && jitters(size, plan));
 }
 

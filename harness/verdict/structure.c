@@ -3,44 +3,49 @@
 /* Stale pointers make some blocks look held. */
 static const double MOST_BLOCKS = 2.0 / 3;
 
-void losses_add(losses *losses, uint64_t birth, const plan *plan) {
-    if (birth <= plan->warmup || birth == losses->first || birth == losses->last) {
+void cohorts_add(cohorts *cohorts, uint64_t birth, const plan *plan) {
+    if (birth <= plan->warmup || birth == cohorts->first || birth == cohorts->last) {
         return;
     }
-    losses->has_third = losses->first != losses->last;
-    losses->first = !losses->first || birth < losses->first ? birth : losses->first;
-    losses->last = birth > losses->last ? birth : losses->last;
+    cohorts->has_third = cohorts->first != cohorts->last;
+    cohorts->first = !cohorts->first || birth < cohorts->first ? birth : cohorts->first;
+    cohorts->last = birth > cohorts->last ? birth : cohorts->last;
 }
 
-void structure_add_losses(structure *structure, const losses *losses, const plan *plan,
-                          uint64_t iterations) {
-    /* Losses that have stopped are one-off growth, and only recent ones may be a ring whose
-     * pointers are in disguise. */
-    uint64_t middle = iterations - plan_samples(plan, iterations) / 2;
-    structure->has_losses |= losses->first > 0;
-    structure->keeps_losing |=
-        losses->has_third && losses->first < middle && losses->last >= middle;
-}
-
-bool stack_has_fate(const uint64_t blocks[FATES], fate fate) {
-    uint64_t all = 0;
-    for (enum fate each = 0; each < FATES; each++) {
-        all += blocks[each];
-    }
-    return blocks[fate] > 0 &&
-           (fate != FATE_BOUNDED || (double)blocks[fate] >= MOST_BLOCKS * (double)all);
-}
+static uint64_t middle_of(uint64_t from, uint64_t to) { return to - (to - from) / 2; }
 
 static bool is_past_patience(const plan *plan, uint64_t iterations) {
     return plan_is_over(plan, iterations) ||
            plan_samples(plan, iterations) >= plan_convicting_look(plan);
 }
 
-const char *structure_convicts(const structure *structure, const plan *plan, uint64_t iterations) {
-    if (structure->keeps_losing && (plan->is_quick || is_past_patience(plan, iterations))) {
-        return "lost";
-    }
-    return structure->has_spent_graph ? "spent_graph" : NULL;
+void structure_add_losses(structure *structure, const cohorts *losses, const plan *plan,
+                          uint64_t iterations) {
+    structure->has_losses |= losses->first > 0;
+    /* Losses that have stopped are one-off growth, and only recent ones may be a ring whose
+     * pointers are in disguise. */
+    uint64_t middle = middle_of(plan->warmup, iterations);
+    structure->keeps_losing |= losses->has_third && losses->first < middle &&
+                               losses->last >= middle &&
+                               (plan->is_quick || is_past_patience(plan, iterations));
+}
+
+bool spills(const stack_fates *stack, uint64_t held_since, uint64_t iterations) {
+    /* The latest few may be in a variable too, or in a shorter window. */
+    return stack->blocks[FATE_OWNED] > 0 && stack->held.has_third &&
+           stack->held.first < middle_of(held_since, iterations);
+}
+
+bool is_bounded(const stack_fates *stack, bool any_spills) {
+    uint64_t within = stack->blocks[FATE_OWNED] + stack->blocks[FATE_BOUNDED];
+    double all = (double)(within + stack->blocks[FATE_HELD]);
+    return !is_doomed(stack) &&
+           (stack->blocks[FATE_OWNED] > 0 ||
+            (within > 0 && !any_spills && (double)within >= MOST_BLOCKS * all));
+}
+
+const char *structure_convicts(const structure *structure) {
+    return structure->keeps_losing ? "lost" : structure->has_spent_graph ? "spent_graph" : NULL;
 }
 
 bool structure_defers(const structure *structure, const plan *plan, uint64_t iterations) {

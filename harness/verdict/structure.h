@@ -8,7 +8,8 @@
 /* Of a block, by what leads to it. */
 typedef enum fate {
     FATE_HELD,    /* the program can reach it, and nothing more is known */
-    FATE_BOUNDED, /* only through a container with a declared bound */
+    FATE_BOUNDED, /* only through a container with a declared bound, as far as pointers tell */
+    FATE_OWNED,   /* the same, and reference counts prove it */
     FATE_SPENT,   /* only through a growing autograd graph that backward has been through */
     FATE_LOST,    /* not at all */
     FATES
@@ -17,25 +18,39 @@ typedef enum fate {
 /* What the last inspection found. Starts as {0}. */
 typedef struct structure {
     bool has_losses, keeps_losing, has_spent_graph;
-    uint64_t bounded_at; /* the last iteration after which stacks were found bounded, or 0 */
+    uint64_t bounded_at; /* the last iteration after which a stack became bounded or ceased to be */
 } structure;
 
-/* The iterations in which the lost blocks of one site were born. Starts as {0}. */
-typedef struct losses {
+/* The iterations in which some blocks were born. Starts as {0}. */
+typedef struct cohorts {
     uint64_t first, last;
     bool has_third;
-} losses;
+} cohorts;
 
-/* `birth` is the number of iterations that had run. What the first one loses is start-up. */
-void losses_add(losses *losses, uint64_t birth, const plan *plan);
-void structure_add_losses(structure *structure, const losses *losses, const plan *plan,
+/* `birth` is the number of iterations that had run. What the first one makes is start-up. */
+void cohorts_add(cohorts *cohorts, uint64_t birth, const plan *plan);
+void structure_add_losses(structure *structure, const cohorts *losses, const plan *plan,
                           uint64_t iterations);
 
-/* Whether a stack, with so many blocks of each fate, has that one. */
-bool stack_has_fate(const uint64_t blocks[FATES], fate fate);
+/* The blocks of one stack. Starts as {0}. */
+typedef struct stack_fates {
+    uint64_t blocks[FATES];
+    cohorts held;
+} stack_fates;
+
+/* Some of its blocks will never be freed. */
+static inline bool is_doomed(const stack_fates *stack) {
+    return stack->blocks[FATE_LOST] + stack->blocks[FATE_SPENT] > 0;
+}
+
+/* It makes objects for a bounded container, and several of them have long been kept elsewhere. */
+bool spills(const stack_fates *stack, uint64_t held_since, uint64_t iterations);
+
+/* `any_spills` casts doubt on what only pointers tell, since it may belong to those objects. */
+bool is_bounded(const stack_fates *stack, bool any_spills);
 
 /* The reason for a conviction, or NULL. */
-const char *structure_convicts(const structure *structure, const plan *plan, uint64_t iterations);
+const char *structure_convicts(const structure *structure);
 
 /* Whether it is too early to believe what the counts say. */
 bool structure_defers(const structure *structure, const plan *plan, uint64_t iterations);

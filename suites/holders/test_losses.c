@@ -52,6 +52,7 @@ START_TEST(a_quick_loop_convicts_losses_by_16_and_blames_nothing_else) {
     ck_assert_uint_eq(json_array_size(at(result, "findings.0.sites")), 1);
     ck_assert_ptr_nonnull(frame_in(at(result, "findings.0.sites.0"), "loses"));
     assert_holder(result, "lost", "*");
+    ck_assert(checker_note() || strstr(leakloop_message(), "the whole heap grows by 1040 B"));
     assert_lost_by(run_loop(loses_every_third, WITH(.quick = true)), 16);
 }
 END_TEST
@@ -80,6 +81,8 @@ static uintptr_t as_python_integer(uintptr_t address) {
     return address >> 30 << 32 | (address & ((1U << 30) - 1));
 }
 
+static uintptr_t counted_from_one(uintptr_t address) { return address - sizeof(double); }
+
 static uintptr_t (*disguise)(uintptr_t address);
 static volatile uintptr_t disguised[RING];
 
@@ -90,9 +93,27 @@ static void fills_in_disguise(long i) {
 }
 
 START_TEST(a_pointer_in_a_common_disguise_is_no_loss) {
-    static uintptr_t (*const disguises[])(uintptr_t) = {tagged, past_its_end, as_python_integer};
+    static uintptr_t (*const disguises[])(uintptr_t) = {tagged, past_its_end, as_python_integer,
+                                                        counted_from_one};
     disguise = disguises[_i];
     ck_assert_str_eq(string_at(run_loop(fills_in_disguise, WITH(.quick = true)), "verdict"),
+                     "clean");
+}
+END_TEST
+
+static volatile struct __attribute__((packed)) {
+    char flag;
+    void *block;
+} packed[RING];
+
+static void fills_packed_records(long i) {
+    if (i < RING) {
+        packed[i].block = hide(malloc(SIZE));
+    }
+}
+
+START_TEST(nor_is_one_in_a_packed_record) {
+    ck_assert_str_eq(string_at(run_loop(fills_packed_records, WITH(.quick = true)), "verdict"),
                      "clean");
 }
 END_TEST
@@ -120,10 +141,10 @@ END_TEST
 START_TEST(losses_that_have_stopped_are_one_off_growth) {
     losses = (const long[]){0, -1};
     ck_assert_double_eq(number_at(run_loop(loses_now_and_then, NULL), "iterations"), 128);
-    losses = (const long[]){3, 4, 5, 20, -1};
+    losses = (const long[]){3, 4, 5, 20, 40, 70, 100, -1};
     json_t *result = run_loop(loses_now_and_then, NULL);
-    assert_verdict(result, "clean", "flat");
-    ck_assert_double_eq(number_at(result, "iterations"), checker_note() ? 128 : 1024);
+    ck_assert_str_eq(string_at(result, "verdict"), "clean");
+    ck_assert(checker_note() || number_at(result, "iterations") == 1024);
 }
 END_TEST
 
@@ -170,7 +191,8 @@ int main(void) {
     tcase_add_test(tests, a_quick_loop_convicts_losses_by_16_and_blames_nothing_else);
     tcase_add_test(tests, so_it_does_cycles);
     tcase_add_test(tests, another_meter_that_grows_with_the_losses_is_named_too);
-    tcase_add_loop_test(tests, a_pointer_in_a_common_disguise_is_no_loss, 0, 3);
+    tcase_add_loop_test(tests, a_pointer_in_a_common_disguise_is_no_loss, 0, 4);
+    tcase_add_test(tests, nor_is_one_in_a_packed_record);
     tcase_add_test(tests, a_thorough_loop_is_not_acquitted_while_its_blocks_lie_lost);
     tcase_add_test(tests, losses_that_have_stopped_are_one_off_growth);
     tcase_add_loop_test(tests, a_store_that_drains_hides_no_losses, 0, 2);

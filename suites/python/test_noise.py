@@ -116,6 +116,10 @@ class HiddenLeaks(LoopTest):
 
         self.assertEqual(self.own_line(self.assert_leaks(step)), "kept.append(i * 0.5)")
 
+    def test_a_large_buffer_that_grows_by_an_eighth_at_a_time(self):
+        buffer = bytearray(100_000)
+        self.assert_leaks(lambda i: buffer.extend(bytes(100)))
+
     def test_cycles_that_are_still_reachable(self):
         kept = []
         self.assert_leaks(lambda i: kept.extend(Cyclic() for _ in range(50)))

@@ -12,6 +12,8 @@ from support import LoopTest, leakloop, load_meters
 
 searches = unittest.skipUnless(platform.machine() == "x86_64", "it needs the search of the heap")
 
+IMPATIENT = {"quick": True, "patience": 32}
+
 
 class Node:
     def __init__(self):
@@ -103,6 +105,37 @@ class DeclaredBounds(LoopTest):
     def test_a_bound_does_not_limit_what_grows_inside_an_item(self):
         registry = functools.lru_cache(128)(list)
         self.assert_leaks(lambda i: registry().append(bytes(50)))
+
+    def test_nor_what_grows_inside_an_item_of_a_cache_that_fills(self):
+        registry = functools.lru_cache(100_000)(lambda key: [])
+        self.assert_leaks(lambda i: (registry(i), registry(0).append(bytes(50))), **IMPATIENT)
+
+    def test_nor_a_chain_through_its_items(self):
+        recent = collections.deque([None], maxlen=200)
+        self.assert_leaks(lambda i: recent.append([recent[-1], bytearray(1000)]), **IMPATIENT)
+
+    def test_a_line_that_also_feeds_something_else_is_not_left_out(self):
+        recent, log = collections.deque(maxlen=100_000), []
+
+        def step(i):
+            for target in (recent, recent, recent, log):
+                target.append(bytearray(1000))
+
+        self.assertGreater(self.assert_leaks(step, **IMPATIENT)["per_iteration"], 900)
+
+    def test_items_that_move_on_to_something_else_are_judged_after_all(self):
+        recent, archive = collections.deque(maxlen=300), []
+
+        def step(i):
+            if len(recent) == recent.maxlen:
+                archive.append(recent[0])
+            recent.append(bytes(1000))
+
+        self.assertGreater(self.assert_leaks(step)["per_iteration"], 900)
+
+    def test_neighbouring_items_may_share_an_object(self):
+        replay = collections.deque([(None, None)], maxlen=100_000)
+        self.assert_clean(lambda i: replay.append((replay[-1][1], bytes(100))), **IMPATIENT)
 
     def test_the_name_of_a_bound_is_not_enough(self):
         class Forgetful(dict):

@@ -45,6 +45,12 @@ class EveryFormat(ReportCase):
         self.assertIn("2 clean; 1 quick", reports.terminal)
         self.assertNotIn("quick", self.report(self.folder(clean("a")), status=CLEAN).markdown)
 
+    def test_a_quick_pass_fixes_no_leak_that_took_a_thorough_loop(self):
+        now = self.folder(clean("a", quick=True), clean("b", quick=True))
+        before = self.folder(leak("a"), leak("b", quick=True))
+        reports = self.report(now, "--baseline", before, status=CLEAN)
+        self.assertEqual(reports.standings, {"a": "Missing", "b": "Fixed"})
+
     def test_a_name_can_neither_reverse_nor_break_a_line(self):
         reports = self.report(self.folder(leak("a\u202eb\u2028c\u2067")), status=LEAK)
         for text in *self.texts(reports)[::2], reports.terminal, *reports.standings:

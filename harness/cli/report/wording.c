@@ -99,7 +99,7 @@ const char *word_summary(const loop_result *loop, arena *arena) {
 }
 
 const char *word_unmeasured(const char *meter, arena *arena) {
-    return store_format(arena, "%s was not measured, and leaked when it last was", meter);
+    return store_format(arena, "%s was not measured as thoroughly as when it leaked", meter);
 }
 
 void word_add_quick_count(text *out, size_t count) {

@@ -44,13 +44,21 @@ static const char *worse_finding(const loop_result *now, const loop_result *befo
     return how ? how : worse_target(&leak);
 }
 
+static bool was_capped_early(const loop_result *loop) {
+    bool is_capped = false;
+    for (size_t i = 0; i < loop->finding_count; i++) {
+        is_capped |= !strcmp(loop->findings[i].reason, "cap");
+    }
+    return is_capped && !plan_could_convict(loop->iterations, loop->horizon);
+}
+
 /* A loop stops at its first conviction, and a doubling container needs four times as long for its
  * own. Its steps are in the samples all the same. */
 static const char *unconvicted_growth(const loop_result *now, const loop_result *before,
                                       meter_id meter, arena *arena) {
     curve is = curve_of(now, meter), was = curve_of(before, meter);
     /* Early in a loop, a buffer that is still filling looks the same. */
-    bool may_be_filling = meter.counts_bytes && was_cut_short(now);
+    bool may_be_filling = meter.counts_bytes && was_capped_early(now);
     /* A site that was blamed before and is not now adds nothing to the whole. */
     double added = is.explained + is.late_rate - was.explained - was.late_rate;
     if (!is.keeps_growing || !was.exists || may_be_filling || added < is.late_rate / 2 ||
@@ -86,7 +94,8 @@ static bool has_measured(const loop_result *loop, meter_id meter) {
 
 const char *unmeasured_leak(const loop_result *now, const loop_result *before) {
     for (size_t i = 0; i < before->finding_count; i++) {
-        if (!has_measured(now, before->findings[i].meter)) {
+        /* A quick loop would pass a leak that is rare. */
+        if (!has_measured(now, before->findings[i].meter) || (now->is_quick && !before->is_quick)) {
             return before->findings[i].meter.name;
         }
     }
@@ -94,9 +103,6 @@ const char *unmeasured_leak(const loop_result *now, const loop_result *before) {
 }
 
 bool was_cut_short(const loop_result *loop) {
-    bool is_early = loop->is_quick;
-    for (size_t i = 0; i < loop->finding_count; i++) {
-        is_early |= !strcmp(loop->findings[i].reason, "cap");
-    }
-    return is_early && !plan_could_convict(loop->iterations, loop->horizon);
+    return was_capped_early(loop) ||
+           (loop->is_quick && !plan_could_convict(loop->iterations, loop->horizon));
 }

@@ -13,7 +13,7 @@ bool leakloop_python_claim(const claim *items, size_t count) {
     }
     for (size_t i = 0; i < count; i++) {
         ((claim *)storage.data)[i] = items[i];
-        if (items[i].fate == FATE_BOUNDED) {
+        if (items[i].kind == CLAIM_CONTAINER) {
             containers_excuse(items[i].address);
         }
     }

@@ -5,11 +5,18 @@
 #include "explain/holders/graph.h"
 #include "verdict/structure.h"
 
-/* What a driver knows of one of its language's objects: whatever only such objects lead to has
- * this fate. */
+/* _claims.py mirrors these. */
+enum {
+    CLAIM_HELD,      /* the program can reach it without a bounded container */
+    CLAIM_CONTAINER, /* it has a declared bound, or is part of one that has */
+    CLAIM_ITEM,      /* only those refer to it */
+    CLAIM_SPENT,     /* it holds a growing graph that backward has been through */
+};
+
+/* What a driver knows of one of its language's objects. */
 typedef struct claim {
     uintptr_t address;
-    uintptr_t fate;
+    uintptr_t kind;
 } claim;
 
 typedef void fate_visitor(const node *block, fate fate, void *context);

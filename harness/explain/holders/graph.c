@@ -5,6 +5,8 @@
 #include "hooks/heap/census.h"
 #include "hooks/mappings.h"
 
+#include <limits.h>
+
 enum { NODES_PER_LANDMARK = 32 };
 
 /* A gap this wide between two blocks costs more to copy than a second system call does. */
@@ -153,13 +155,19 @@ node_id graph_search(const graph *graph, uintptr_t address) {
     return address < end_of(&graph->nodes.items[low]) ? (node_id)low : NO_NODE;
 }
 
-node_id graph_node_in_disguise(const graph *graph, uintptr_t word) {
-    enum { DIGIT_BITS = 30 }; /* of a Python integer, in 32 each */
-    const uintptr_t readings[] = {word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), word - 1,
-                                  (word >> 32 << DIGIT_BITS) + (uint32_t)word};
+node_id graph_node_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word) {
+    enum { WORD_BITS = 64, DIGIT_BITS = 30 }; /* of a Python integer, in 32 each */
+    const uintptr_t tagged = word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), past_the_end = word - 1;
+    const uintptr_t counted_from_one = word + sizeof(double);
+    const uintptr_t integer = (word >> 32 << DIGIT_BITS) + (uint32_t)word;
+    const uintptr_t readings[] = {tagged, past_the_end, counted_from_one, integer};
     node_id found = NO_NODE;
     for (size_t i = 0; found == NO_NODE && i < sizeof readings / sizeof *readings; i++) {
         found = readings[i] == word ? NO_NODE : graph_node_at(graph, readings[i]);
+    }
+    /* In a packed record, as NumPy makes them. */
+    for (int shift = CHAR_BIT; found == NO_NODE && shift < WORD_BITS; shift += CHAR_BIT) {
+        found = graph_node_at(graph, word >> shift | next_word << (WORD_BITS - shift));
     }
     return found;
 }
@@ -207,7 +215,7 @@ static void add_edges(uintptr_t address, const uintptr_t *words, size_t count, v
     size_t links = address == self ? find_links(linking, address, words, count) : count;
     for (size_t i = is_empty_ring ? 2 : 0; i < count; i++) {
         bool is_idle = words[i] == linking->latest || (i >= links && i < links + COLLECTOR_LINKS);
-        node_id target = is_idle ? NO_NODE : graph_node_for(graph, words[i]);
+        node_id target = is_idle ? NO_NODE : graph_node_for(graph, words + i, count - i);
         if (target == NO_NODE || (target == linking->source && words[i] != self)) {
             continue;
         }
@@ -233,7 +241,9 @@ void graph_find_edges(graph *graph, memory *memory) {
             last_near++;
         }
         nodes[i].first_edge = (uint32_t)graph->edges.count;
-        graph_scan(graph, memory, (span){nodes[i].start, nodes[i].start + nodes[i].size},
+        /* A packed pointer may end in a last word that is not whole. */
+        size_t size = nodes[i].size + (graph->is_wary ? sizeof(uintptr_t) - 1 : 0);
+        graph_scan(graph, memory, (span){nodes[i].start, nodes[i].start + size},
                    end_of(&nodes[last_near]), add_edges, &(linking){graph, memory, (node_id)i, 0});
     }
 }

@@ -70,12 +70,14 @@ static inline node_id graph_node_at(const graph *graph, uintptr_t address) {
     return span_holds(graph->covered, address) ? graph_search(graph, address) : NO_NODE;
 }
 
-node_id graph_node_in_disguise(const graph *graph, uintptr_t word);
+node_id graph_node_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word);
 
-/* The same for a word that was found in memory. */
-static inline node_id graph_node_for(const graph *graph, uintptr_t word) {
-    node_id found = graph_node_at(graph, word);
-    return found == NO_NODE && graph->is_wary ? graph_node_in_disguise(graph, word) : found;
+/* The same for the first of so many words that were found in memory. */
+static inline node_id graph_node_for(const graph *graph, const uintptr_t *words, size_t count) {
+    node_id found = graph_node_at(graph, words[0]);
+    return found == NO_NODE && graph->is_wary
+               ? graph_node_in_disguise(graph, words[0], count > 1 ? words[1] : 0)
+               : found;
 }
 
 static inline const edge *graph_edges_begin(const graph *graph, node_id id) {

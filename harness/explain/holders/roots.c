@@ -78,7 +78,7 @@ static void add_roots(uintptr_t address, const uintptr_t *words, size_t count, v
     graph *graph = finder->graph;
     root found = finder->pattern;
     for (size_t i = 0; i < count; i++) {
-        found.node = graph_node_for(graph, words[i]);
+        found.node = graph_node_for(graph, words + i, count - i);
         found.offset = address + i * WORD - finder->base;
         if (found.node == NO_NODE ||
             is_allocators_note(finder, &graph->nodes.items[found.node], words[i])) {

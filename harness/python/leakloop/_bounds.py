@@ -8,6 +8,7 @@ import collections
 import contextlib
 import functools
 import gc
+import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -76,15 +77,13 @@ def _bounded_among(objects: list[object]) -> Iterator[tuple[int, Bounded]]:
 
 class Bounds:
     def __init__(self) -> None:
-        self._lengths: dict[int, int] | None = None
+        self._lengths: dict[int, int] = {}
+        self._have_filled: set[int] = set()
 
     def filling(self, objects: list[object]) -> list[Bounded]:
-        """Those that have gained items since the last call. Without that, what grows behind one is
-        a single item, which no bound limits."""
+        """Those that have gained items between two calls. In any other, what grows is a single
+        item, which no bound limits."""
         found = dict(_bounded_among(objects))
         before, self._lengths = self._lengths, {key: each.length for key, each in found.items()}
-        return [
-            each
-            for key, each in found.items()
-            if before and each.length > before.get(key, each.length)
-        ]
+        self._have_filled |= {key for key in found if found[key].length > before.get(key, math.inf)}
+        return [each for key, each in found.items() if key in self._have_filled]

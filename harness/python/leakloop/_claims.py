@@ -11,7 +11,7 @@ from leakloop._holders.facts import LoopFacts
 from leakloop._noise import Noise
 from leakloop._ownership import split_by_owner
 
-_HELD, _BOUNDED, _SPENT = range(3)
+_HELD, _CONTAINER, _ITEM, _SPENT = range(4)
 
 
 class Claims:
@@ -29,7 +29,8 @@ class Claims:
             storage = [each for bounded in filling for each in bounded.storage]
             owned, shared = split_by_owner(storage)
             claims = array.array("Q")
-            _add(claims, [*map(id, storage), *owned], _BOUNDED)
+            _add(claims, map(id, storage), _CONTAINER)
+            _add(claims, owned, _ITEM)
             _add(claims, [id(each) for bounded in filling for each in bounded.beside], _HELD)
             _add(claims, shared, _HELD)
             objects = gc.get_objects()
@@ -41,6 +42,6 @@ class Claims:
             raise MemoryError
 
 
-def _add(claims: "array.array[int]", addresses: Iterable[int], fate: int) -> None:
+def _add(claims: "array.array[int]", addresses: Iterable[int], kind: int) -> None:
     for each in addresses:
-        claims.extend((each, fate))
+        claims.extend((each, kind))

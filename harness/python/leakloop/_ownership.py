@@ -35,7 +35,7 @@ def _born_behind(containers: list[object]) -> tuple[list[object], collections.Co
 
 
 def split_by_owner(containers: list[object]) -> tuple[list[int], list[int]]:
-    """The addresses of the objects behind them that only they keep, and of those that are shared."""
+    """The addresses of the objects behind them that only they keep, and of the others."""
     found, inner = _born_behind(containers)
     counts = _references(found)
     newest = [each for each, count in zip(found, counts, strict=True) if count > inner[id(each)]]
