@@ -75,8 +75,8 @@ inspection_need inspection_need_at(standing worst, standing heap, const dossier 
     uint64_t first = plan->is_quick ? plan_proving_look(plan) : plan_convicting_look(plan);
     if (heap != UNDECIDED || samples < first || plan->fixed_length) {
         /* With the heap at rest, it is a container that keeps the loop going. */
-        bool is_filling =
-            heap < UNDECIDED || is_suspect(dossier) || samples == plan_blaming_look(plan);
+        bool is_filling = heap < UNDECIDED || is_suspect(dossier) ||
+                          (samples == plan_blaming_look(plan) && !plan->fixed_length);
         return is_filling ? INSPECTION_FOR_CLAIMS : INSPECTION_NOT_DUE;
     }
     /* A sum of losses may be let go after a few batches, so it gets one more doubling. */

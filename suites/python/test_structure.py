@@ -131,7 +131,7 @@ class DeclaredBounds(LoopTest):
                 archive.append(recent[0])
             recent.append(bytes(1000))
 
-        self.assertGreater(self.assert_leaks(step)["per_iteration"], 900)
+        self.assertEqual(self.own_line(self.assert_leaks(step)), "recent.append(bytes(1000))")
 
     def test_neighbouring_items_may_share_an_object(self):
         replay = collections.deque([(None, None)], maxlen=100_000)

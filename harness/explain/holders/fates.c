@@ -65,7 +65,8 @@ static void mark_claims(marking *marking, const claim *claims, size_t count) {
     static const uint8_t marks[] = {[CLAIM_HELD] = FATE_HELD,
                                     [CLAIM_CONTAINER] = CONTAINER,
                                     [CLAIM_ITEM] = FATE_OWNED,
-                                    [CLAIM_SPENT] = FATE_SPENT};
+                                    [CLAIM_SPENT] = FATE_SPENT,
+                                    [CLAIM_LOST] = FATE_LOST};
     for (size_t i = 0; i < count; i++) {
         node_id id = graph_node_at(&marking->snapshot.graph, claims[i].address);
         if (id != NO_NODE) {
@@ -80,13 +81,34 @@ static void mark_claims(marking *marking, const claim *claims, size_t count) {
     }
 }
 
-static void spread_all_of(marking *marking, unsigned fate) {
+static void queue_all_of(marking *marking, unsigned fate) {
     for (node_id id = 0; id < marking->fates.count; id++) {
         if (marking->fates.items[id] == fate) {
             marking->pending.items[marking->pending.count++] = id;
         }
     }
+}
+
+static void spread_all_of(marking *marking, unsigned fate) {
+    queue_all_of(marking, fate);
     spread(marking);
+}
+
+/* What a lost object was made with is lost too. This goes first, since dangling pointers may lead
+ * from one such cycle to the next, and a single stale root would then hold them all. */
+static void spread_within_iteration(marking *marking) {
+    const graph *graph = &marking->snapshot.graph;
+    queue_all_of(marking, FATE_LOST);
+    while (marking->pending.count > 0) {
+        node_id id = marking->pending.items[--marking->pending.count];
+        for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
+             each++) {
+            const node *target = &graph->nodes.items[each->target];
+            if (is_programs_from_loop(target) && target->birth == graph->nodes.items[id].birth) {
+                mark(marking, each->target, FATE_LOST);
+            }
+        }
+    }
 }
 
 static bool is_in_an_item(const marking *marking, node_id id) {
@@ -163,6 +185,7 @@ static bool mark_all(marking *marking, const claim *claims, size_t claim_count) 
     }
     memset(marking->fates.items, UNREACHED, graph->nodes.count);
     mark_claims(marking, claims, claim_count);
+    spread_within_iteration(marking);
     spread_all_of(marking, FATE_HELD);
     for (size_t i = 0; i < roots->found.count; i++) {
         mark(marking, roots->found.items[i].node, FATE_HELD);

@@ -11,6 +11,7 @@ enum {
     CLAIM_CONTAINER, /* it has a declared bound, or is part of one that has */
     CLAIM_ITEM,      /* only those refer to it */
     CLAIM_SPENT,     /* it holds a growing graph that backward has been through */
+    CLAIM_LOST,      /* it is in a cycle that no collector sees, and nothing else refers to it */
 };
 
 /* What a driver knows of one of its language's objects. */

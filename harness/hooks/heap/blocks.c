@@ -6,6 +6,7 @@
 #include "hooks/heap/census.h"
 #include "stacks/stacks.h"
 
+#include <string.h>
 #include <unistd.h>
 
 /* So many stacks in an iteration would cost more than a small iteration does. */
@@ -193,8 +194,8 @@ static void note_regrowth(resizing old, bool by_realloc) {
     }
 }
 
-static void add(ledger *ledger, void *block, size_t size, uint64_t birth,
-                const void *return_address, const void *frame) {
+static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
+                    const void *return_address, const void *frame) {
     size_t site = site_of(return_address, frame), key = origin_key(return_address, frame);
     resizing record = {stamp_of(KIND_OWN, 0), size};
     stack_id stack = NO_STACK;
@@ -223,6 +224,16 @@ static void add(ledger *ledger, void *block, size_t size, uint64_t birth,
         latest_traced.slot = slot;
         latest_traced.block = (resizing){LOAD(*slot), size};
     }
+    return stack;
+}
+
+/* A new block is full of its predecessors' pointers. With those, lost blocks would seem to hold one
+ * another, and one stale root to hold them all. A checker has to see the block as it is. */
+static void wipe(void *block, size_t size) {
+    enum { MOST_BYTES = 2048 }; /* A larger one may have pages that the program never touches. */
+    if (size <= MOST_BYTES && LOAD(heap_census.is_kept)) {
+        memset(block, 0, size);
+    }
 }
 
 void blocks_add_slowly(void *block, size_t size, const void *return_address, const void *frame) {
@@ -230,10 +241,10 @@ void blocks_add_slowly(void *block, size_t size, const void *return_address, con
         note_smallest(&smallest_refused, size);
     }
     ledger *ledger = block ? open_ledger() : NULL;
-    if (ledger) {
-        add(ledger, block, size, LOAD(clock_now), return_address, frame);
-    } else {
+    if (!ledger) {
         census_add(block, size, origin_key(return_address, frame));
+    } else if (add(ledger, block, size, LOAD(clock_now), return_address, frame)) {
+        wipe(block, size);
     }
 }
 

@@ -9,9 +9,10 @@ from leakloop._bounds import Bounds
 from leakloop._holders import autograd
 from leakloop._holders.facts import LoopFacts
 from leakloop._noise import Noise
-from leakloop._ownership import split_by_owner
+from leakloop._ownership import references, split_by_owner
+from leakloop._tensors import tensor_type
 
-_HELD, _CONTAINER, _ITEM, _SPENT = range(4)
+_HELD, _CONTAINER, _ITEM, _SPENT, _LOST = range(5)
 
 
 class Claims:
@@ -34,12 +35,26 @@ class Claims:
             _add(claims, [id(each) for bounded in filling for each in bounded.beside], _HELD)
             _add(claims, shared, _HELD)
             objects = gc.get_objects()
+            if need >= _library.INSPECTION_NEEDED:
+                _add(claims, _lost_tensors(objects), _LOST)
             if need >= _library.INSPECTION_OF_GRAPHS:
                 _add(claims, map(id, autograd.holders_of_spent_graphs(objects, facts)), _SPENT)
             _library.know_types_of(objects)
         address, length = claims.buffer_info()
         if not _library.library().leakloop_python_claim(address, length // 2):
             raise MemoryError
+
+
+def _lost_tensors(objects: list[object]) -> list[int]:
+    tensor, birth = tensor_type(), _library.library().leakloop_python_birth
+    tensors = [each for each in objects if issubclass(type(each), tensor) and birth(id(each))]
+    # One reference is that of `objects`, and one that of the tensor in C++.
+    counts = references(tensors)
+    return [
+        id(each)
+        for each, count in zip(tensors, counts, strict=True)
+        if count <= 2 and autograd.cycle_through_graph(each)
+    ]
 
 
 def _add(claims: "array.array[int]", addresses: Iterable[int], kind: int) -> None:

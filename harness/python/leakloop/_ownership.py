@@ -10,8 +10,8 @@ import sys
 from leakloop._library import library
 
 
-def _references(objects: list[object]) -> list[int]:
-    """Less those that asking adds."""
+def references(objects: list[object]) -> list[int]:
+    """Less those that the list and the asking add."""
     objects.append(object())
     counts = list(map(sys.getrefcount, objects))
     objects.pop()
@@ -37,7 +37,7 @@ def _born_behind(containers: list[object]) -> tuple[list[object], collections.Co
 def split_by_owner(containers: list[object]) -> tuple[list[int], list[int]]:
     """The addresses of the objects behind them that only they keep, and of the others."""
     found, inner = _born_behind(containers)
-    counts = _references(found)
+    counts = references(found)
     newest = [each for each, count in zip(found, counts, strict=True) if count > inner[id(each)]]
     shared = set(map(id, newest))
     while newest:
