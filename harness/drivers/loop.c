@@ -17,7 +17,7 @@ leakloop_run *leakloop_begin(const char *name, const leakloop_options *options) 
     return run;
 }
 
-bool loop_sample(leakloop_run *run) {
+static bool sample(leakloop_run *run) {
     if (!run || run->is_over || measurement_is_forked_copy(&run->measurement)) {
         return false;
     }
@@ -53,7 +53,7 @@ static void agree_with_ranks(leakloop_run *run, bool has_looked) {
     }
 }
 
-bool loop_judge(leakloop_run *run) {
+static bool judge(leakloop_run *run) {
     caller_state state = measurement_enter();
     bool has_looked = measurement_judge(&run->measurement);
     if (run->measurement.options.agree) {
@@ -67,11 +67,13 @@ bool loop_judge(leakloop_run *run) {
     return !run->is_over;
 }
 
+bool loop_goes_on(leakloop_run *run) { return sample(run) && judge(run); }
+
 bool leakloop_next(leakloop_run *run) {
-    if (!loop_sample(run)) {
+    if (!sample(run)) {
         return false;
     }
-    if (!loop_judge(run)) {
+    if (!judge(run)) {
         caller_state state = measurement_enter();
         measurement_stop(&run->measurement);
         measurement_leave(state);

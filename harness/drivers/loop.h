@@ -11,9 +11,7 @@ struct leakloop_run {
     bool is_over; /* the ranks have agreed on its decision */
 };
 
-/* leakloop_next() is these two and then measurement_stop(). Each returns whether the loop goes on.
- */
-bool loop_sample(leakloop_run *run);
-bool loop_judge(leakloop_run *run);
+/* leakloop_next(), less the measurement_stop() at the end. */
+bool loop_goes_on(leakloop_run *run);
 
 #endif

@@ -85,10 +85,6 @@ void measurement_sample(measurement *measurement) {
     }
 }
 
-bool measurement_is_at_look(const measurement *measurement) {
-    return judged_iterations(&measurement->outcome.books) == measurement->next_look;
-}
-
 static void explain_time_limit(const outcome *outcome, text *cause) {
     const books *books = &outcome->books;
     bool grows = outcome_has_suspects(outcome);
@@ -119,7 +115,8 @@ bool measurement_judge(measurement *measurement) {
     if (!measurement_is_decided(measurement)) {
         outcome_check_caps(outcome);
     }
-    bool looks = !measurement_is_decided(measurement) && measurement_is_at_look(measurement);
+    bool looks = !measurement_is_decided(measurement) &&
+                 judged_iterations(&outcome->books) == measurement->next_look;
     if (looks) {
         outcome_look(outcome, &measurement->driver);
         measurement->next_look = plan_next_look(plan, measurement->next_look);

@@ -42,9 +42,6 @@ bool measurement_is_forked_copy(const measurement *measurement);
 /* Reads the meters: once before the first step, and then once after each. */
 void measurement_sample(measurement *measurement);
 
-/* Whether the last sample is one at which the schedule has a look. */
-bool measurement_is_at_look(const measurement *measurement);
-
 /* Decides the outcome if the samples so far allow it. Returns whether a look had the last word. */
 bool measurement_judge(measurement *measurement);
 

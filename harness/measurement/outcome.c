@@ -105,9 +105,17 @@ static account *worst_account_of(const books *books) {
     return worst;
 }
 
+/* Asking may take a walk through all objects, so a loop that goes on anyway seldom does. */
+static int64_t longest_filling_container(const books *books, const driver_knowledge *driver) {
+    bool matters = worst_account_of(books)->hearing.standing < UNDECIDED ||
+                   plan_is_milestone(&books->plan, judged_iterations(books));
+    return driver->filling_container && matters ? driver->filling_container(books) : 0;
+}
+
 static void inspect_if_due(account *heap, books *books, const driver_knowledge *driver) {
-    standing worst =
-        driver->filling_container ? UNDECIDED : worst_account_of(books)->hearing.standing;
+    standing worst = longest_filling_container(books, driver)
+                         ? UNDECIDED
+                         : worst_account_of(books)->hearing.standing;
     inspection_need need = inspection_need_at(worst, heap->hearing.standing, &heap->dossier,
                                               &books->plan, books->iterations);
     if (need != INSPECTION_NOT_DUE && inspect(heap, books, driver->list_claims, need)) {
@@ -155,7 +163,7 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     }
     const account *worst_account = worst_account_of(books);
     standing worst = worst_account->hearing.standing;
-    int64_t filling_container = driver->filling_container;
+    int64_t filling_container = longest_filling_container(books, driver);
     if (heap && heap->hearing.is_doomed) {
         add_findings_beside_doom(outcome);
         note_unproven_growth(outcome, heap);

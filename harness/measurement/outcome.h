@@ -44,7 +44,7 @@ double bounded_growth(const account *account, const books *books);
 /* What a driver may know beyond the meters. Starts as {0}. */
 typedef struct driver_knowledge {
     /* The length of the longest container that is filling room which it had already, or 0. */
-    int64_t filling_container;
+    int64_t (*filling_container)(const books *books);
     claim_lister *list_claims;
 } driver_knowledge;
 

@@ -27,7 +27,7 @@ typedef struct watched {
 } watched;
 
 static struct {
-    const leakloop_run *run;
+    leakloop_run *run;
     const links *start;
     uintptr_t kinds[MAX_KINDS];
     size_t kind_count;
@@ -79,14 +79,14 @@ static void count_items(uint64_t iterations, ssize_t least) {
     watch.counted_at = iterations;
 }
 
-int64_t containers_longest_filling(const leakloop_run *run) {
-    const books *books = &run->measurement.outcome.books;
+/* The length of the longest watched container that has grown all along, or 0. */
+static int64_t longest_filling(const books *books) {
     int64_t least =
         items_of_a_filling_container(&books->plan, books->iterations - watch.counted_at);
-    if (watch.run == run && least > 0 && (watch.spans == 1 || watch.longest_growing > 0)) {
+    if (least > 0 && (watch.spans == 1 || watch.longest_growing > 0)) {
         count_items(books->iterations, least);
     }
-    return watch.run == run ? watch.longest_growing : 0;
+    return watch.longest_growing;
 }
 
 void containers_excuse(uintptr_t object) {
@@ -98,6 +98,9 @@ void containers_excuse(uintptr_t object) {
 }
 
 static void forget(void) {
+    if (watch.run) {
+        watch.run->measurement.driver.filling_container = NULL;
+    }
     handles_release(&watch.containers);
     watch.spans = 0;
     watch.run = NULL;
@@ -115,6 +118,7 @@ void leakloop_python_watch_containers(leakloop_run *run, const char *frozen, con
     if (heeds_containers(&books->plan, run->measurement.options.suppressions) && python_api()) {
         count_items(run->measurement.samples_taken, 0);
         watch.run = run;
+        run->measurement.driver.filling_container = longest_filling;
     }
 }
 

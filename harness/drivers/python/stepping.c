@@ -3,7 +3,6 @@
 #include "base/own_work.h"
 #include "drivers/loop.h"
 #include "drivers/python/binding.h"
-#include "drivers/python/containers.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
     static int64_t steps_before;
@@ -22,15 +21,7 @@ unsigned leakloop_python_occasion(const leakloop_run *run) {
     return plan_occasion(&books->plan, run->measurement.samples_taken, suspicion) | for_cap;
 }
 
-bool leakloop_python_next(leakloop_run *run) {
-    if (!loop_sample(run)) {
-        return false;
-    }
-    if (measurement_is_at_look(&run->measurement)) {
-        run->measurement.driver.filling_container = containers_longest_filling(run);
-    }
-    return loop_judge(run);
-}
+bool leakloop_python_next(leakloop_run *run) { return loop_goes_on(run); }
 
 void leakloop_python_as_own_work(void (*work)(void)) {
     own_work_begin();

@@ -10,6 +10,7 @@ import functools
 import gc
 import math
 import sys
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +65,7 @@ def _describe(each: Any, owners: dict[type, Any]) -> Bounded | None:
     return None
 
 
-def _bounded_among(objects: list[object]) -> Iterator[tuple[int, Bounded]]:
+def _bounded_among(objects: list[object]) -> Iterator[tuple[object, Bounded]]:
     owners: dict[type, Any] = {}
     for module, name, *attributes in _OWNERS:
         if isinstance(kind := getattr(sys.modules.get(module), name, None), type):
@@ -72,18 +73,28 @@ def _bounded_among(objects: list[object]) -> Iterator[tuple[int, Bounded]]:
     kinds = (_LRU_CACHE, collections.deque, *owners)
     for each in [each for each in objects if issubclass(type(each), kinds)]:
         if found := _describe(each, owners):
-            yield id(each), found
+            yield each, found
 
 
 class Bounds:
     def __init__(self) -> None:
         self._lengths: dict[int, int] = {}
         self._have_filled: set[int] = set()
+        self._known: list[weakref.ref[object]] | None = None
+
+    def may_be_filling(self, young: list[object]) -> bool:
+        """Spares a walk through all objects, once there has been one."""
+        if self._known is None or self._have_filled:
+            return True
+        found = _bounded_among([*(each() for each in self._known), *young])
+        return any(bounded.length > self._lengths.get(id(each), 0) for each, bounded in found)
 
     def filling(self, objects: list[object]) -> list[Bounded]:
         """Those that have gained items between two calls. In any other, what grows is a single
         item, which no bound limits."""
-        found = dict(_bounded_among(objects))
+        owned = list(_bounded_among(objects))
+        self._known = [weakref.ref(each) for each, _ in owned]
+        found = {id(each): bounded for each, bounded in owned}
         before, self._lengths = self._lengths, {key: each.length for key, each in found.items()}
         self._have_filled |= {key for key in found if found[key].length > before.get(key, math.inf)}
         return [each for key, each in found.items() if key in self._have_filled]

@@ -22,9 +22,12 @@ class Claims:
 
     def hand_in(self, need: int, facts: LoopFacts) -> None:
         """As own work."""
+        is_optional = need < _library.INSPECTION_NEEDED
+        if is_optional and not self._bounds.may_be_filling(self._noise.unfrozen_objects()):
+            return
         with self._noise.thawed():
             filling = self._bounds.filling(gc.get_objects())
-            if not filling and need < _library.INSPECTION_NEEDED:
+            if is_optional and not filling:
                 return
             self._noise.collect_thawed()
             storage = [each for bounded in filling for each in bounded.storage]

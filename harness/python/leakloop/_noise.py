@@ -89,6 +89,9 @@ class Noise:
         if occasion:
             self._clear_garbage()
 
+    def unfrozen_objects(self) -> list[object]:
+        return self._collector.unfrozen_objects()
+
     def _begin_blame(self) -> None:
         with self._collector.thawed():
             objects = gc.get_objects()
