@@ -67,10 +67,18 @@ uint64_t cgroup_limit(const char *controller, const char *version_2_file,
     return limit;
 }
 
+static uint64_t memory_of_machine_or_group(void) {
+    return smaller((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
+                   cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
+}
+
+uint64_t memory_left(void) {
+    uint64_t pages = 0, whole = memory_of_machine_or_group();
+    file_read_number("/proc/self/statm", 1, &pages);
+    return smaller(address_space_left(), whole - smaller(whole, pages * (uint64_t)getpagesize()));
+}
+
 int64_t default_byte_cap(void) {
-    uint64_t limit = smaller(address_space_left(),
-                             cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
-    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
-    uint64_t cap = smaller(installed, limit) / SHARE_OF_LIMIT;
+    uint64_t cap = smaller(memory_of_machine_or_group(), address_space_left()) / SHARE_OF_LIMIT;
     return cap > 0 ? (int64_t)cap : 1;
 }

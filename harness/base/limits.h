@@ -16,6 +16,9 @@ uint64_t address_space_left(void);
 uint64_t cgroup_limit(const char *controller, const char *version_2_file,
                       const char *version_1_file);
 
+/* The memory that the process may use, less what it has resident. */
+uint64_t memory_left(void);
+
 /* A share of the memory that the process may use. */
 int64_t default_byte_cap(void);
 

@@ -4,11 +4,23 @@
 
 #include "base/pages.h"
 
+#include <string.h>
+
 typedef struct text {
     buffer storage;
     size_t length;
     bool cut_short; /* memory ran out, so something is missing */
 } text;
+
+/* Both may be NULL. */
+static inline bool same_string(const char *a, const char *b) {
+    return a == b || (a && b && !strcmp(a, b));
+}
+
+static inline const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
 
 const char *text_string(const text *text);
 void text_release(text *text);

@@ -45,11 +45,11 @@ static void agree_with_ranks(leakloop_run *run, bool has_looked) {
         return;
     }
     outcome->findings = NULL;
-    text *cause = outcome_decide(outcome, agreed);
+    text *words = outcome_decide(outcome, agreed);
     if (agreed.verdict == LEAKLOOP_ERROR) {
-        text_add(cause, "the ranks could not agree: one is gone");
+        text_add(words, "the ranks could not agree: one is gone");
     } else if (agreed.verdict == LEAKLOOP_INCONCLUSIVE) {
-        text_add(cause, "another rank had to stop before this one had a verdict");
+        text_add(words, "another rank had to stop before this one had a verdict");
     }
 }
 

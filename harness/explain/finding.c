@@ -3,6 +3,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+static int faster_first(const void *a, const void *b) {
+    const blamed_site *x = a, *y = b;
+    double difference = y->growth[FIELD_SIZE] - x->growth[FIELD_SIZE];
+    return difference != 0 ? (difference > 0) - (difference < 0)
+                           : (x->stack < y->stack) - (x->stack > y->stack);
+}
+
+bool finding_add_site(finding *finding, blamed_site site, arena *arena) {
+    size_t count = finding->site_count;
+    if ((count & (count - 1)) == 0) {
+        blamed_site *larger = arena_take(arena, (count ? 2 * count : 1) * sizeof site);
+        if (!larger) {
+            return false;
+        }
+        finding->sites = count ? memcpy(larger, finding->sites, count * sizeof site) : larger;
+    }
+    finding->sites[finding->site_count++] = site;
+    return true;
+}
+
+static void sort_sites(finding *finding, size_t count) {
+    if (count > 1) {
+        qsort(finding->sites, count, sizeof *finding->sites, faster_first);
+    }
+}
+
 bool findings_add(finding **list, const meter *meter, const dossier *dossier,
                   const hearing *conviction, arena *arena) {
     const attribution *blamed = &conviction->attribution;
@@ -19,10 +45,14 @@ bool findings_add(finding **list, const meter *meter, const dossier *dossier,
     added->dossier = dossier;
     added->reason = conviction->reason;
     memcpy(added->growth, blamed->growth, sizeof added->growth);
-    for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
-        added->sites[added->site_count++] = (blamed_site){
-            {each->growth[FIELD_SIZE], each->growth[FIELD_COUNT]}, .stack = each->trail->stack};
+    for (share each = {.trail = dossier->trails}; each.trail; each.trail = each.trail->next) {
+        if (attribution_blames(blamed, &each)) {
+            blamed_site site = {{each.growth[FIELD_SIZE], each.growth[FIELD_COUNT]},
+                                .stack = each.trail->stack};
+            finding_add_site(added, site, arena);
+        }
     }
+    sort_sites(added, added->site_count);
     *list = added;
     return true;
 }
@@ -60,10 +90,6 @@ void finding_list_targets(finding *finding, arena *arena) {
     }
 }
 
-static bool same_string(const char *a, const char *b) {
-    return a == b || (a && b && !strcmp(a, b));
-}
-
 static bool read_the_same(trace a, trace b) {
     for (size_t i = 0; a.depth == b.depth && i < a.depth; i++) {
         const frame *x = &a.frames[i], *y = &b.frames[i];
@@ -76,17 +102,15 @@ static bool read_the_same(trace a, trace b) {
     return a.depth == b.depth;
 }
 
-static int faster_first(const void *a, const void *b) {
-    double x = ((const blamed_site *)a)->growth[FIELD_SIZE],
-           y = ((const blamed_site *)b)->growth[FIELD_SIZE];
-    return (x < y) - (x > y);
-}
-
 void finding_name_sites(finding *finding, arena *arena) {
     size_t count = 0;
     for (size_t i = 0; i < finding->site_count; i++) {
         blamed_site site = finding->sites[i], *same = finding->sites;
-        site.trace = symbols_of(site.stack, arena);
+        if (count < MAX_SITES) {
+            site.trace = symbols_of(site.stack, arena);
+        } else {
+            same += count;
+        }
         while (same < finding->sites + count && !read_the_same(same->trace, site.trace)) {
             same++;
         }
@@ -99,5 +123,5 @@ void finding_name_sites(finding *finding, arena *arena) {
         }
     }
     finding->site_count = count;
-    qsort(finding->sites, count, sizeof *finding->sites, faster_first);
+    sort_sites(finding, count < MAX_SITES ? count : MAX_SITES);
 }

@@ -12,8 +12,10 @@ enum { MAX_TARGETS = 32 };
 typedef struct blamed_site {
     double growth[FIELDS];
     const stack *stack;
-    trace trace;          /* empty until finding_name_sites() */
+    trace trace;          /* empty until finding_name_sites(), and past MAX_SITES */
     const holder *holder; /* NULL if unknown. One that is set before holders_find() stands */
+    struct cause *cause;  /* these two are for causes_find() */
+    frame origin;
 } blamed_site;
 
 typedef struct target {
@@ -26,8 +28,8 @@ typedef struct finding {
     const meter *meter;
     const dossier *dossier;
     const char *reason;
-    double growth[FIELDS];        /* per iteration */
-    blamed_site sites[MAX_SITES]; /* the fastest first, once they are named */
+    double growth[FIELDS]; /* per iteration */
+    blamed_site *sites;    /* all of them, the fastest first */
     size_t site_count;
     target targets[MAX_TARGETS]; /* the most frequent first */
     size_t target_count;
@@ -37,6 +39,9 @@ typedef struct finding {
 /* Adds one to the list, from `arena`. Returns false when out of memory. */
 bool findings_add(finding **list, const meter *meter, const dossier *dossier,
                   const hearing *conviction, arena *arena);
+
+/* For a meter that takes no stacks of its own. Returns false when out of memory. */
+bool finding_add_site(finding *finding, blamed_site site, arena *arena);
 
 /* Call while the meter still runs. */
 void finding_list_targets(finding *finding, arena *arena);

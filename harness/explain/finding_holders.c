@@ -1,9 +1,7 @@
 #include "explain/finding_holders.h"
 
+#include "explain/holders/list.h"
 #include "explain/holders/search.h"
-
-/* The heap, mappings, and OpenCL's memory and objects. */
-enum { MOST_QUESTIONS = 4 * MAX_SITES };
 
 static const char *why_unsearchable(const finding *finding) {
     const meter *meter = finding->meter;
@@ -17,32 +15,31 @@ static const char *why_unsearchable(const finding *finding) {
 }
 
 void holders_find(finding *findings, arena *arena) {
-    /* Only one loop runs at a time, and its thread may have little stack. */
-    static question questions[MOST_QUESTIONS];
-    static struct {
-        finding *finding;
-        blamed_site *site;
-    } askers[MOST_QUESTIONS];
-    size_t count = 0;
+    LIST(question) questions = {0};
     for (finding *each = findings; each; each = each->next) {
         for (size_t i = 0; i < each->site_count; i++) {
+            question asked = {each->sites[i].stack, each->meter, .is_minor = i >= MAX_SITES};
             if (!each->sites[i].holder && why_unsearchable(each)) {
                 each->holder_note = why_unsearchable(each);
-            } else if (!each->sites[i].holder && count < MOST_QUESTIONS) {
-                askers[count].finding = each;
-                askers[count].site = &each->sites[i];
-                questions[count++] =
-                    (question){.stack = each->sites[i].stack, .meter = each->meter};
+            } else if (!each->sites[i].holder) {
+                (void)LIST_ADD(questions, asked);
             }
         }
     }
-    if (count > 0) {
-        holders_search(questions, count, arena);
+    if (questions.count > 0) {
+        holders_search(questions.items, questions.count, arena);
     }
-    for (size_t i = 0; i < count; i++) {
-        askers[i].site->holder = questions[i].holder;
-        if (!askers[i].finding->holder_note) {
-            askers[i].finding->holder_note = questions[i].note;
+    size_t next = 0;
+    for (finding *each = findings; each; each = each->next) {
+        for (size_t i = 0; i < each->site_count && next < questions.count; i++) {
+            const question *answer = &questions.items[next];
+            if (answer->stack == each->sites[i].stack && answer->meter == each->meter) {
+                each->sites[i].holder = answer->holder;
+                each->holder_note =
+                    each->holder_note || answer->is_minor ? each->holder_note : answer->note;
+                next++;
+            }
         }
     }
+    LIST_RELEASE(questions);
 }

@@ -1,10 +1,9 @@
 /* Who keeps the memory that grows at one site. Everything here must last as long as the loop's
- * arena. The strings are raw: whoever prints them escapes them. */
+ * arena. The strings are raw: whoever prints them escapes them. _library.py mirrors this file. */
 #ifndef LEAKLOOP_EXPLAIN_HOLDER_H
 #define LEAKLOOP_EXPLAIN_HOLDER_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "stacks/stacks.h"
 
 typedef enum holder_kind {
     HOLDER_LOST,  /* nothing points to it */
@@ -21,12 +20,24 @@ typedef struct holder_step {
     uint64_t count; /* of the blocks that are folded into this step */
 } holder_step;
 
+enum { MOST_WITNESSES = 16 };
+
 typedef struct holder {
     holder_kind kind;
     const holder_step *steps; /* from the root to the memory */
     size_t step_count;
     const char *text; /* all of it in one line */
     const char *hint; /* a cure, or NULL */
+    const char *key;  /* the same for all sites that it keeps, in any run */
+    /* The variable and fields that lead to what grows, such as "trainer->results", or NULL. */
+    const char *expression;
+    /* Where the line to change is: the stacks of a ring's members, or else one for the root that
+     * was dropped or for what was stored. NULL past the last that is known. */
+    const stack *witnesses[MOST_WITNESSES];
+    size_t dropped_size;       /* of that root */
+    bool is_witness_the_store; /* it made the container's own room, or extended the graph */
+    bool is_weak;              /* its text says so too */
+    bool has_descriptors;      /* what it keeps is known to have some open */
 } holder;
 
 static inline const char *holder_kind_name(holder_kind kind) {

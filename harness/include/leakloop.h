@@ -54,6 +54,8 @@ typedef struct leakloop_options {
      * settled. A flat loop takes 4 to 8 iterations. */
     bool quick;
     uint64_t patience; /* LEAKLOOP_PATIENCE: iterations that something may go on filling for */
+    /* LEAKLOOP_VENDORED: folders, separated by colons, whose code is not yours to change. */
+    const char *vendored;
 } leakloop_options;
 
 /* In C: leakloop_options options = LEAKLOOP_OPTIONS(.warmup = 10);

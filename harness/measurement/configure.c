@@ -50,7 +50,7 @@ void configure(outcome *outcome, const char *name, const leakloop_options *given
     outcome->run_id = run_id ? run_id : process_run_id.text;
     outcome->name = name && *name ? arena_copy(&books->arena, name, strlen(name)) : NULL;
 
-    text *error = &outcome->cause;
+    text *error = &outcome->explanation;
     bool usable = options_resolve(given, &books->arena, options, &outcome->labels, error) &&
                   find_settle_function(options, error) && skipped_meters_exist(error) &&
                   read_suppressions(options->suppressions, books, error);

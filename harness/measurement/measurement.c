@@ -8,6 +8,7 @@
 #include "measurement/process.h"
 #include "measurement/result_file.h"
 #include "measurement/unfinished.h"
+#include "stacks/vendored.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,11 +35,11 @@ static double seconds_on(clockid_t clock) {
 }
 
 static void fail_to_store(outcome *outcome, const char *path) {
-    int cause = errno;
+    int fault = errno;
     text *error = outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "unwritable"});
     text_add(error, "the result cannot be written to ");
     text_add_quoted(error, path);
-    errno = cause;
+    errno = fault;
     text_format(error, ": %m");
 }
 
@@ -68,6 +69,7 @@ void measurement_open(measurement *measurement, const char *name, const leakloop
         process_claim(outcome);
     }
     if (!measurement_is_decided(measurement)) {
+        vendored_set(measurement->options.vendored);
         metering_start(outcome, measurement->options.cap);
         measurement->next_look = plan_next_look(&outcome->books.plan, 0);
     }
@@ -85,27 +87,27 @@ void measurement_sample(measurement *measurement) {
     }
 }
 
-static void explain_time_limit(const outcome *outcome, text *cause) {
+static void explain_time_limit(const outcome *outcome, text *words) {
     const books *books = &outcome->books;
     bool grows = outcome_has_suspects(outcome);
     uint64_t needed = plan_iterations_needed(&books->plan, grows);
-    text_format(cause, "the time limit of %g s ran out before there was a verdict. ",
+    text_format(words, "the time limit of %g s ran out before there was a verdict. ",
                 books->plan.time_limit);
     if (books->iterations > 0 && books->iterations < needed) {
-        text_format(cause, "One takes at least %" PRIu64 " iterations, or %.3g s at this pace. ",
+        text_format(words, "One takes at least %" PRIu64 " iterations, or %.3g s at this pace. ",
                     needed, outcome->seconds * (double)needed / (double)books->iterations);
     }
-    text_add(cause, "Raise time_limit");
+    text_add(words, "Raise time_limit");
     plan impatient = {.stretch = 1, .patience = 8};
     if (books->plan.fixed_length) {
-        text_add(cause, ", or lower iterations");
+        text_add(words, ", or lower iterations");
     } else if (grows && plan_convicting_look(&books->plan) > plan_convicting_look(&impatient)) {
-        text_format(cause,
+        text_format(words,
                     ", or set patience to how long anything may go on filling: with %" PRIu64
                     ", steady growth is a leak after %" PRIu64 " iterations",
                     impatient.patience, plan_convicting_look(&impatient));
     } else if (!grows && !books->plan.is_quick) {
-        text_add(cause, ", or set quick, which a flat loop leaves within 8 iterations");
+        text_add(words, ", or set quick, which a flat loop leaves within 8 iterations");
     }
 }
 
@@ -179,6 +181,12 @@ static void conclude(measurement *measurement) {
     for (finding *each = outcome_accused(outcome); each; each = each->next) {
         finding_name_sites(each, &outcome->books.arena);
     }
+    outcome->causes = causes_find(outcome_accused(outcome), &outcome->books.arena);
+    if (measurement->result_path.length > 0 &&
+        !same_string(variable_value(TEMPORARY_RESULTS_VARIABLE),
+                     variable_value(RESULTS_VARIABLE))) {
+        outcome->kept_in = text_string(&measurement->result_path);
+    }
 }
 
 static void publish(measurement *measurement) {
@@ -188,12 +196,15 @@ static void publish(measurement *measurement) {
     const char *path = text_string(&measurement->result_path);
     if (*path && !result_file_write(path, outcome, text_string(&message))) {
         fail_to_store(outcome, path);
+        outcome->kept_in = NULL;
         text_release(&message);
         message_add_whole(&message, outcome);
     }
     process_note_end(text_string(&message));
     text_release(&message);
-    terminal_report(&measurement->progress, outcome);
+    bool is_failure = outcome->decision.verdict != LEAKLOOP_CLEAN && !outcome->expects_leak;
+    terminal_report(&measurement->progress, outcome,
+                    !(is_failure && measurement->is_failure_shown));
 }
 
 leakloop_verdict measurement_close(measurement *measurement) {
@@ -208,7 +219,7 @@ leakloop_verdict measurement_close(measurement *measurement) {
         account_release(&outcome->books.accounts[i]);
     }
     arena_release(&outcome->books.arena);
-    text_release(&outcome->cause);
+    text_release(&outcome->explanation);
     text_release(&measurement->result_path);
     bool is_excused =
         measurement->options.expect_leak && outcome->decision.verdict == LEAKLOOP_LEAK;

@@ -19,6 +19,7 @@ typedef struct measurement {
     uint64_t samples_taken, next_look;
     unsigned generation;     /* of the process that opened it */
     driver_knowledge driver; /* for it to set before it judges */
+    bool is_failure_shown;   /* by the driver, so that the terminal need not say it all again */
 } measurement;
 
 typedef struct caller_state {

@@ -1,13 +1,12 @@
 #include "measurement/message.h"
 
-#include "measurement/stack_text.h"
+#include "measurement/cause_text.h"
 #include "model/verdict_names.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { SITES_SHOWN = 3, TARGETS_SHOWN = 5 };
-enum { LONGEST_NAME = 300, LONGEST_HOLDER = 500, LONGEST_MESSAGE = 3600 };
+enum { LONGEST_NAME = 300, LONGEST_NOTE = 500, CAUSES_SHOWN = 4, LONGEST_MESSAGE = 3600 };
 
 void message_add_title(text *out, const outcome *outcome) {
     text_add_shortened(out, outcome->name, LONGEST_NAME);
@@ -24,77 +23,58 @@ static void add_quantity(text *out, double quantity, leakloop_unit unit) {
     text_add_quantity(out, quantity, unit == LEAKLOOP_BYTES);
 }
 
-static void add_growth(text *out, const double growth[FIELDS], leakloop_unit unit) {
-    add_quantity(out, growth[FIELD_SIZE], unit);
-    if (unit == LEAKLOOP_BYTES && growth[FIELD_COUNT] >= 0.0005) {
-        text_add(out, " in ");
-        add_quantity(out, growth[FIELD_COUNT], LEAKLOOP_OBJECTS);
-        text_add(out,
-                 growth[FIELD_COUNT] > 0.995 && growth[FIELD_COUNT] < 1.005 ? " block" : " blocks");
+static void add_notes_on_holders(text *out, const outcome *outcome) {
+    const char *said = NULL;
+    bool is_needed = false;
+    for (const cause *each = outcome->causes; each; each = each->next) {
+        is_needed |= each->site_count > 0 && (!each->holder || each->holder->is_weak);
     }
-    text_add(out, " per iteration");
-}
-
-static void add_manner(text *out, const finding *finding) {
-    text_add(out, finding_manner(finding->reason));
-    if (!strcmp(finding->reason, "cap")) {
-        text_add(out, " at ");
-        add_quantity(out, (double)finding->dossier->climbs[FIELD_SIZE].top, finding->meter->unit);
-    }
-}
-
-static void add_holder_line(text *out, const char *indent, const char *words) {
-    if (words && *words) {
-        text_add(out, indent);
-        text_add_shortened(out, words, LONGEST_HOLDER);
-        text_add(out, "\n");
-    }
-}
-
-static bool same_words(const char *a, const char *b) { return a && b && !strcmp(a, b); }
-
-static void add_holder(text *out, const holder *holder, const struct holder *above) {
-    if (above && same_words(above->text, holder->text)) {
-        text_format(out, "        %s as above\n", holder->kind == HOLDER_HELD ? "held" : "lost");
-    } else {
-        add_holder_line(out, "        ", holder->text);
-    }
-    if (!above || !same_words(above->hint, holder->hint)) {
-        add_holder_line(out, "        hint: ", holder->hint);
-    }
-}
-
-static void add_finding(text *out, const finding *finding, const char *lead) {
-    const meter *meter = finding->meter;
-    text_format(out, "    %s", lead);
-    text_add_printable(out, meter->name);
-    text_add(out, " grows by ");
-    add_growth(out, finding->growth, meter->unit);
-    add_manner(out, finding);
-    text_add(out, "\n");
-    for (size_t i = 0; i < finding->site_count && i < SITES_SHOWN; i++) {
-        if (finding->site_count > 1) {
-            text_format(out, "      %zu. ", i + 1);
-            add_growth(out, finding->sites[i].growth, meter->unit);
+    for (const finding *each = outcome_accused(outcome); is_needed && each; each = each->next) {
+        if (each->holder_note && !same_string(each->holder_note, said)) {
+            text_add(out, "    holders: ");
+            text_add_shortened(out, said = each->holder_note, LONGEST_NOTE);
             text_add(out, "\n");
         }
-        stack_text_add(out, finding->sites[i].trace);
-        if (finding->sites[i].holder) {
-            add_holder(out, finding->sites[i].holder, i > 0 ? finding->sites[i - 1].holder : NULL);
+    }
+}
+
+static void add_way_to_sites(text *out, const outcome *outcome) {
+    if (!outcome->kept_in) {
+        text_add(out,
+                 "    For every site and stack, keep the result: leakloop run --results DIR\n");
+        return;
+    }
+    text folder = {0};
+    text_add_bytes(&folder, outcome->kept_in,
+                   (size_t)(base_name(outcome->kept_in) - outcome->kept_in - 1));
+    bool is_plain = !strpbrk(text_string(&folder), " \t*?$&;|<>()[]\"\\`");
+    text_add(out, "    Every site and stack: leakloop report --sites ");
+    (is_plain ? text_add_printable : text_add_quoted)(out, text_string(&folder));
+    text_add(out, "\n");
+    text_release(&folder);
+}
+
+static void add_causes(text *out, const outcome *outcome) {
+    size_t count = 0, sites = 0;
+    bool lacks_lines = false;
+    for (const cause *each = outcome->causes; each; each = each->next) {
+        if (count++ < CAUSES_SHOWN) {
+            cause_text_add(out, each, outcome);
+            lacks_lines |= each->site_count > 0 && !each->culprit.at.file;
         }
+        sites += each->site_count;
     }
-    if (finding->site_count > SITES_SHOWN) {
-        text_format(out, "      and %zu more in the result file\n",
-                    finding->site_count - SITES_SHOWN);
+    if (count > CAUSES_SHOWN) {
+        text_format(out, "    and %zu more, each smaller\n", count - CAUSES_SHOWN);
     }
-    add_holder_line(out, "      holders: ", finding->holder_note);
-    if (finding->site_count > 0 && !symbols_available()) {
-        text_add(out, "      Install libdw (Debian: libdw1) to see functions and lines.\n");
+    add_notes_on_holders(out, outcome);
+    if (lacks_lines) {
+        text_add(out, symbols_available()
+                          ? "    Build with -g to see lines and variables.\n"
+                          : "    Install libdw (Debian: libdw1) to see functions and lines.\n");
     }
-    for (size_t i = 0; i < finding->target_count && i < TARGETS_SHOWN; i++) {
-        text_format(out, "      %6" PRId64 " left behind:  ", finding->targets[i].count);
-        text_add_printable(out, finding->targets[i].name);
-        text_add(out, "\n");
+    if (sites > count || count > CAUSES_SHOWN) {
+        add_way_to_sites(out, outcome);
     }
 }
 
@@ -124,12 +104,10 @@ void message_add_details(text *out, const outcome *outcome) {
     if (outcome->expects_leak && outcome->decision.verdict == LEAKLOOP_LEAK) {
         text_add(out, "    this leak is expected\n");
     }
-    if (outcome->cause.length > 0) {
-        text_format(out, "    %s\n", text_string(&outcome->cause));
+    if (outcome->explanation.length > 0) {
+        text_format(out, "    %s\n", text_string(&outcome->explanation));
     }
-    for (const finding *each = outcome_accused(outcome); each; each = each->next) {
-        add_finding(out, each, outcome->findings ? "" : "suspect: ");
-    }
+    add_causes(out, outcome);
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         const account *account = &outcome->books.accounts[i];
         add_suppressed(out, account, &outcome->books);

@@ -7,7 +7,7 @@
 /* The name, and the labels if there are any. */
 void message_add_title(text *out, const outcome *outcome);
 
-/* Whole lines, indented: the cause, each finding with its stacks, and what was suppressed. */
+/* Whole lines, indented: what went wrong, the causes of growth, and what was suppressed. */
 void message_add_details(text *out, const outcome *outcome);
 
 /* The title, the verdict and the details, short enough for Check. */

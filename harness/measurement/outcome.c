@@ -4,12 +4,13 @@
 
 text *outcome_decide(outcome *outcome, decision decision) {
     outcome->decision = decision;
-    text_release(&outcome->cause);
-    return &outcome->cause;
+    text_release(&outcome->explanation);
+    return &outcome->explanation;
 }
 
 text *outcome_fail(outcome *outcome, const char *reason) {
     outcome->findings = NULL;
+    outcome->causes = NULL;
     return outcome_decide(outcome, (decision){LEAKLOOP_ERROR, reason});
 }
 
@@ -41,7 +42,7 @@ double bounded_growth(const account *account, const books *books) {
 static void add_finding(outcome *outcome, const account *account) {
     if (!findings_add(&outcome->findings, account->meter, &account->dossier, &account->hearing,
                       &outcome->books.arena)) {
-        text_add(&outcome->cause, "the finding is missing: " NO_MEMORY_FOR_RECORDS);
+        text_add(&outcome->explanation, "the finding is missing: " NO_MEMORY_FOR_RECORDS);
     }
 }
 
@@ -137,10 +138,11 @@ static void add_findings_beside_doom(outcome *outcome) {
 static void note_unproven_growth(outcome *outcome, const account *heap) {
     double total = recent_growth(&heap->dossier.evidence.net, FIELD_SIZE);
     if (total > (1 + RATE_NOISE) * heap->hearing.attribution.growth[FIELD_SIZE]) {
-        text_add(&outcome->cause, "the whole heap grows by ");
-        text_add_quantity(&outcome->cause, total, true);
-        text_add(&outcome->cause, " per iteration. It is too early to say whether the rest is a "
-                                  "leak or a buffer that is filling");
+        text_add(&outcome->explanation, "the whole heap grows by ");
+        text_add_quantity(&outcome->explanation, total, true);
+        text_add(&outcome->explanation,
+                 " per iteration. It is too early to say whether the rest is a "
+                 "leak or a buffer that is filling");
     }
 }
 
@@ -174,15 +176,15 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     }
     decision decision =
         decide_on_look(worst, filling_container > 0, &books->plan, books->iterations);
-    text *cause = outcome_decide(outcome, decision);
+    text *words = outcome_decide(outcome, decision);
     if (decision.reason && worst == UNDECIDED) {
-        text_add_printable(cause, worst_account->meter->name);
-        text_format(cause,
+        text_add_printable(words, worst_account->meter->name);
+        text_format(words,
                     " is still growing, but not steadily enough to call it a leak. Look further "
                     "with %s",
                     books->plan.fixed_length ? "more iterations" : "a wider horizon");
     } else if (decision.reason && filling_container > 0) {
-        text_format(cause,
+        text_format(words,
                     "a list, dict, set or deque has grown all along, to %" PRId64
                     " items, mostly in room "
                     "that it had already. Look further with a wider horizon",

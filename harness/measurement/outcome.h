@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_MEASUREMENT_OUTCOME_H
 #define LEAKLOOP_MEASUREMENT_OUTCOME_H
 
-#include "explain/finding.h"
+#include "explain/cause.h"
 #include "measurement/inspection.h"
 #include "model/options.h"
 
@@ -12,10 +12,12 @@ typedef struct outcome {
     int64_t started; /* microseconds since 1970 */
     double seconds;
     decision decision;
-    text cause; /* for people, where there is no finding to speak for itself */
+    text explanation; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
     finding *findings;
     finding *suspects;      /* what was growing, in a loop that has no verdict */
+    cause *causes;          /* of whichever of those there are, once it is over */
+    const char *kept_in;    /* the result file, unless it goes when the command ends */
     const account *growing; /* a meter whose growth is allowed or unsettled, or NULL */
     books books;
 } outcome;
@@ -62,7 +64,7 @@ void outcome_trace_suspects(outcome *outcome);
 /* Decides the outcome if a meter has reached its cap. */
 void outcome_check_caps(outcome *outcome);
 
-/* Sets the verdict, and returns the emptied text in which to give the cause. */
+/* Sets the verdict, and returns the emptied text in which to explain it. */
 text *outcome_decide(outcome *outcome, decision decision);
 
 /* The same as outcome_decide() for an error, which voids any findings. */

@@ -1,6 +1,8 @@
 #include "measurement/result_file.h"
 
 #include "base/files.h"
+#include "explain/tokens.h"
+#include "measurement/cause_text.h"
 #include "model/run_id.h"
 #include "model/verdict_names.h"
 
@@ -77,31 +79,83 @@ static void add_holder(text *json, const holder *holder) {
     add_string(json, "kind", holder_kind_name(holder->kind));
     add_string(json, "text", holder->text);
     add_string(json, "hint", holder->hint);
-    text_add(json, "\"path\": [");
+    text_format(json, "\"weak\": %s, \"path\": [", holder->is_weak ? "true" : "false");
     for (size_t i = 0; i < holder->step_count; i++) {
         add_holder_step(json, &holder->steps[i]);
     }
     close_with(json, "]}");
 }
 
+static void add_frame_fields(text *json, const frame *frame) {
+    add_string(json, "function", frame->function);
+    add_string(json, "file", frame->file);
+    text_format(json, "\"line\": %d, ", frame->line);
+    text_format(json, "\"own\": %s, ", frame_is_users(frame) ? "true" : "false");
+    add_string(json, "module", frame->module);
+    text_format(json, "\"offset\": \"0x%" PRIxPTR "\", ", frame->offset);
+}
+
 static void add_site(text *json, const blamed_site *site) {
     text_add(json, "\n   {");
     add_growth(json, site->growth);
+    if (site->cause) {
+        text_format(json, "\"cause\": %zu, ", site->cause->index);
+    }
     if (site->holder) {
         add_holder(json, site->holder);
     }
     text_add(json, "\"stack\": [");
     for (size_t i = 0; i < site->trace.depth; i++) {
-        const frame *frame = &site->trace.frames[i];
         text_add(json, "\n    {");
-        add_string(json, "function", frame->function);
-        add_string(json, "file", frame->file);
-        text_format(json, "\"line\": %d, ", frame->line);
-        text_format(json, "\"own\": %s, ", frame_is_users(frame) ? "true" : "false");
-        add_string(json, "module", frame->module);
-        text_format(json, "\"offset\": \"0x%" PRIxPTR "\"}, ", frame->offset);
+        add_frame_fields(json, &site->trace.frames[i]);
+        close_with(json, "}");
     }
     close_with(json, "]}");
+}
+
+/* `opening` ends in a brace. Adds nothing for NULL. */
+static void add_line(text *json, const char *opening, const frame *frame) {
+    if (frame) {
+        arena scratch = {0};
+        text_format(json, "\n   %s", opening);
+        add_frame_fields(json, frame);
+        add_string_if_known(json, "source", source_line_of(frame, &scratch));
+        close_with(json, "}");
+        arena_release(&scratch);
+    }
+}
+
+static void add_cause(text *json, const cause *cause, const outcome *outcome) {
+    const portion *leading = cause->portions;
+    text pace = {0};
+    cause_text_add_pace(&pace, cause, outcome);
+    add_meter_name(json, leading->finding->meter);
+    add_growth(json, leading->growth);
+    text_format(json, "\"share\": %.4f, \"sites\": %zu, ", portion_share(leading),
+                cause->site_count);
+    add_string(json, "pace", text_string(&pace));
+    text_release(&pace);
+    add_string(json, "key", cause->holder ? cause->holder->key : leading->finding->meter->name);
+    text_add(json, "\"also\": [");
+    for (const portion *each = leading->next; each; each = each->next) {
+        add_meter_name(json, each->finding->meter);
+        add_growth(json, each->growth);
+        close_with(json, "}");
+    }
+    close_with(json, "]");
+    add_line(json, "\"at\": {", cause->culprit.trace.depth > 0 ? &cause->culprit.at : NULL);
+    add_line(json, "\"origin\": {", cause_origin(cause));
+    add_line(json, "\"inside\": {", culprit_inside_library(&cause->culprit));
+    const frame *callers[MOST_CALLERS];
+    text_add(json, "\"callers\": [");
+    for (size_t i = 0, count = cause_callers(cause, callers); i < count; i++) {
+        add_line(json, "{", callers[i]);
+    }
+    close_with(json, "]");
+    if (cause->holder) {
+        add_holder(json, cause->holder);
+    }
+    close_with(json, "}");
 }
 
 static void add_finding(text *json, const finding *finding) {
@@ -117,7 +171,7 @@ static void add_finding(text *json, const finding *finding) {
     }
     close_with(json, "]");
     text_add(json, "\"sites\": [");
-    for (size_t i = 0; i < finding->site_count; i++) {
+    for (size_t i = 0; i < finding->site_count && i < MAX_SITES; i++) {
         add_site(json, &finding->sites[i]);
     }
     close_with(json, "]}");
@@ -213,7 +267,12 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
                 books->plan.is_quick ? "true" : "false", plan_patience(&books->plan));
     text_format(json, "\"horizon\": %" PRIu64 ", \"pid\": %d, \"started_us\": %" PRId64 ", ",
                 plan_horizon(&books->plan, judged_iterations(books)), getpid(), outcome->started);
-    text_format(json, "\"seconds\": %.6f, \n \"findings\": [", outcome->seconds);
+    text_format(json, "\"seconds\": %.6f, \n \"causes\": [", outcome->seconds);
+    for (const cause *each = outcome->causes; each; each = each->next) {
+        add_cause(json, each, outcome);
+    }
+    close_with(json, "]");
+    text_add(json, "\n \"findings\": [");
     for (const finding *each = outcome->findings; each; each = each->next) {
         add_finding(json, each);
     }
@@ -232,12 +291,12 @@ bool result_file_write(const char *path, const outcome *outcome, const char *mes
     text json = {0};
     add_outcome(&json, outcome, message);
     bool written = file_replace(path, &json);
-    int cause = errno;
+    int fault = errno;
     if (!written) {
         /* A full disk often has room for an empty file, which readers take for an error. */
         close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
     }
     text_release(&json);
-    errno = cause;
+    errno = fault;
     return written;
 }

@@ -116,7 +116,7 @@ static void add_growth(text *out, const outcome *outcome, const dossier *dossier
     text_release(&growth);
 }
 
-void terminal_report(progress *progress, const outcome *outcome) {
+void terminal_report(progress *progress, const outcome *outcome, bool with_details) {
     const dossier *dossier = headline(outcome);
     text out = {0};
     erase_progress(&out, progress);
@@ -127,6 +127,8 @@ void terminal_report(progress *progress, const outcome *outcome) {
     text_add(&out, "  ");
     message_add_title(&out, outcome);
     text_add(&out, outcome->books.plan.is_quick ? "  (quick)\n" : "\n");
-    message_add_details(&out, outcome);
+    if (with_details) {
+        message_add_details(&out, outcome);
+    }
     show(&out);
 }

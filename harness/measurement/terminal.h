@@ -13,6 +13,6 @@ typedef struct progress {
 /* Once the loop has proved slow, redraws one line now and then, or adds a line to a log. */
 void terminal_progress(progress *progress, const outcome *outcome);
 
-void terminal_report(progress *progress, const outcome *outcome);
+void terminal_report(progress *progress, const outcome *outcome, bool with_details);
 
 #endif

@@ -9,20 +9,22 @@ bool unfinished_store(const outcome *outcome, const char *path) {
     struct outcome unfinished = *outcome;
     arena scratch = {0};
     unfinished.decision = (decision){LEAKLOOP_ERROR, "unfinished"};
-    unfinished.cause = (text){0};
-    text_add(&unfinished.cause, "the loop never ended: the program crashed, was killed, or left "
-                                "without calling leakloop_end()");
+    unfinished.explanation = (text){0};
+    text_add(&unfinished.explanation,
+             "the loop never ended: the program crashed, was killed, or left "
+             "without calling leakloop_end()");
     /* Naming lines loads debug information, which a loop that may yet be clean should not pay for.
      */
     outcome_list_suspects(&unfinished, false, &scratch);
+    unfinished.causes = causes_find(unfinished.suspects, &scratch);
     text message = {0};
     message_add_whole(&message, &unfinished);
     bool stored = result_file_write(path, &unfinished, text_string(&message));
-    int cause = errno;
+    int fault = errno;
     text_release(&message);
-    text_release(&unfinished.cause);
+    text_release(&unfinished.explanation);
     arena_release(&scratch);
-    errno = cause;
+    errno = fault;
     return stored;
 }
 

@@ -187,5 +187,8 @@ bool options_resolve(const leakloop_options *given, arena *arena, leakloop_optio
     if (variable_value(SUPPRESSIONS_VARIABLE)) {
         options->suppressions = variable_value(SUPPRESSIONS_VARIABLE);
     }
+    if (variable_value(VENDORED_VARIABLE)) {
+        options->vendored = variable_value(VENDORED_VARIABLE);
+    }
     return resolve_quick(options, error);
 }

@@ -14,6 +14,9 @@
 #define SETTLE_VARIABLE "LEAKLOOP_SETTLE"
 #define SKIP_METERS_VARIABLE "LEAKLOOP_SKIP_METERS"
 #define SUPPRESSIONS_VARIABLE "LEAKLOOP_SUPPRESSIONS"
+#define VENDORED_VARIABLE "LEAKLOOP_VENDORED"
+/* The folder of results that the command will remove. */
+#define TEMPORARY_RESULTS_VARIABLE "LEAKLOOP_TEMPORARY_RESULTS"
 
 typedef struct numeric_option {
     const char *flag, *variable, *field;

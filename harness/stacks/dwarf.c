@@ -1,5 +1,7 @@
 #include "stacks/dwarf.h"
 
+#include "stacks/types.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -96,6 +98,27 @@ static const char *type_made_by(const libdw *dw, Dwarf_Die *function) {
     return NULL;
 }
 
+static bool takes_out_pointer(const libdw *dw, Dwarf_Die *function) {
+    Dwarf_Die child, type;
+    for (int end = dw->dwarf_child(function, &child); !end;
+         end = dw->dwarf_siblingof(&child, &child)) {
+        if (dw->dwarf_tag(&child) == DW_TAG_formal_parameter && type_of(&child, &type) &&
+            type_is_pointer(&type) && type_of(&type, &type) && type_is_pointer(&type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* gcc marks its call as artificial, and clang numbers its class. */
+static bool is_lambda(const libdw *dw, Dwarf_Die *function, const char *name) {
+    Dwarf_Attribute attribute;
+    const char *bare = string_of(dw, function, DW_AT_name);
+    return bare && !strncmp(bare, "operator()", strlen("operator()")) &&
+           (dw->dwarf_attr_integrate(function, DW_AT_artificial, &attribute) ||
+            strstr(name, "$_") || strstr(name, "E_cl"));
+}
+
 static source_place call_place(search *search, Dwarf_Die *inlined) {
     const libdw *dw = search->dw;
     source_place place = {0};
@@ -141,6 +164,8 @@ size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[M
         bool is_outermost = i + 1 == search.depth;
         places[i].function = name_of(dw, function, is_outermost ? symbol : NULL);
         places[i].makes = type_made_by(dw, function);
+        places[i].takes_out_pointer = takes_out_pointer(dw, function);
+        places[i].is_lambda = is_lambda(dw, function, places[i].function);
         if (!is_outermost) {
             places[i + 1] = call_place(&search, function);
             places[i + 1].folder = folder;

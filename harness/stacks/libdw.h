@@ -14,7 +14,8 @@
                         each(dwarf_lineno) each(dwarf_linesrc) each(dwarf_getsrcfiles)             \
                             each(dwarf_filesrc) each(dwarf_formref_die)                            \
                                 each(dwarf_getlocation_addr) each(dwarf_aggregate_size)            \
-                                    each(dwfl_module_getsymtab) each(dwfl_module_getsym_info)
+                                    each(dwfl_module_getsymtab) each(dwfl_module_getsym_info)      \
+                                        each(dwarf_decl_file) each(dwarf_cu_getdwarf)
 
 #define LIBDW_POINTER(function) __typeof__(&(function)) function; /* NOLINT: declares a field */
 

@@ -6,6 +6,7 @@
 #include "stacks/dwarf.h"
 #include "stacks/python_frames.h"
 #include "stacks/room.h"
+#include "stacks/vendored.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -103,7 +104,9 @@ static const known_address *look_up(location location) {
                                    .line = places[i].line,
                                    .module = module ? module->path : NULL,
                                    .offset = call,
-                                   .makes = places[i].makes};
+                                   .makes = places[i].makes,
+                                   .takes_out_pointer = places[i].takes_out_pointer,
+                                   .is_lambda = places[i].is_lambda};
     }
     found->location = location;
     found->depth = depth;
@@ -188,7 +191,28 @@ bool frame_is_users(const frame *frame) {
     if (python_is_library(frame_is_python(frame) ? frame->file : frame->module)) {
         return false;
     }
-    return frame->file && !is_system_path(frame->file) && !is_system_path(frame->module);
+    return frame->file && !is_system_path(frame->file) && !is_system_path(frame->module) &&
+           !is_vendored(frame->file) && !is_vendored(frame->module);
+}
+
+static bool lacks_source_in_users_module(const frame *frame) {
+    return frame->module && !frame->file &&
+           frame_is_users(&(struct frame){.file = "", .module = frame->module});
+}
+
+static bool is_named(const frame *frame) { return frame->function != NULL; }
+
+size_t trace_best_place(trace trace) {
+    static bool (*const preferences[])(const frame *) = {
+        frame_is_users, lacks_source_in_users_module, frame_is_python, is_named};
+    for (size_t i = 0; i < sizeof preferences / sizeof *preferences; i++) {
+        for (size_t place = 0; place < trace.depth; place++) {
+            if (preferences[i](&trace.frames[place])) {
+                return place;
+            }
+        }
+    }
+    return 0;
 }
 
 bool symbols_available(void) { return libdw_load() != NULL; }

@@ -12,7 +12,8 @@ typedef struct frame {
     int line;
     const char *module;
     uintptr_t offset;
-    const char *makes; /* as in dwarf.h */
+    const char *makes; /* these three as in dwarf.h */
+    bool takes_out_pointer, is_lambda;
 } frame;
 
 typedef struct trace {
@@ -30,6 +31,9 @@ bool frame_is_python(const frame *frame);
 
 /* Whether the frame is the user's code, rather than that of a system library or header. */
 bool frame_is_users(const frame *frame);
+
+/* Of the user's innermost frame, or else of the one that says most. 0 for an empty trace. */
+size_t trace_best_place(trace trace);
 
 /* False if libdw is not installed, so that frames have only a module and an offset. */
 bool symbols_available(void);

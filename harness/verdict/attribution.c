@@ -1,7 +1,5 @@
 #include "verdict/attribution.h"
 
-#include "verdict/refills.h"
-
 #include <string.h>
 
 /* Outside these shares of the total's growth, the blamed stacks are not the whole story. */
@@ -9,16 +7,6 @@ static const double MIN_EXPLAINED = 0.97, MAX_EXPLAINED_AT_CAP = 1.25;
 
 /* Where there was no time to see a trend, a stack is blamed for this share of the growth. */
 static const double MIN_SHARE = 0.02;
-
-/* Tests of a stack. The first three are tried in turn, from the strictest to the most lenient. */
-typedef enum standard { PROVEN, RISING, HOLDING, PROVEN_OR_STEADY } standard;
-
-typedef struct inquest {
-    const dossier *dossier;
-    const plan *plan;
-    uint64_t iterations;
-    double total[FIELDS];
-} inquest;
 
 static bool holds_a_share(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
     double iterations = (double)(inquest->iterations - trail->held_since + 1);
@@ -31,8 +19,22 @@ static bool holds_a_share(const inquest *inquest, const trail *trail, double gro
            growth[FIELD_SIZE] >= MIN_SHARE * inquest->total[FIELD_SIZE];
 }
 
-static bool is_to_blame(const inquest *inquest, const trail *trail, standard standard,
-                        double growth[FIELDS]) {
+static bool has_grown_lately(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
+    bool needs_doom = inquest->standard == DOOMED;
+    for (field f = 0; f < FIELDS; f++) {
+        growth[f] = !trail->part || trail->twin_of ? 0
+                    : needs_doom                   ? recent_slope(&trail->part->live, f)
+                                                   : recent_growth(&trail->part->live, f);
+    }
+    return needs_doom ? trail->is_doomed && growth[FIELD_SIZE] > 0
+                      : growth[FIELD_SIZE] > MIN_SHARE * inquest->total[FIELD_SIZE];
+}
+
+static bool is_to_blame(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
+    standard standard = inquest->standard;
+    if (standard >= RECENT) {
+        return has_grown_lately(inquest, trail, growth);
+    }
     if (standard == HOLDING || !trail->part) {
         return standard == HOLDING && holds_a_share(inquest, trail, growth);
     }
@@ -44,13 +46,13 @@ static bool is_to_blame(const inquest *inquest, const trail *trail, standard sta
 }
 
 /* A twin speaks only where its plain stack, which holds the same blocks, does not. */
-static bool is_spoken_for(const inquest *inquest, const trail *twin, standard standard) {
+static bool is_spoken_for(const inquest *inquest, const trail *twin) {
     const trail *plain = twin->twin_of ? inquest->dossier->trails : NULL;
     while (plain && plain->stack != twin->twin_of) {
         plain = plain->next;
     }
     double growth[FIELDS];
-    return plain && is_to_blame(inquest, plain, standard, growth);
+    return plain && is_to_blame(inquest, plain, growth);
 }
 
 static void add_to(double sum[FIELDS], const share *share, int sign) {
@@ -83,6 +85,7 @@ static void acquit_refillers(attribution *blamed, const evidence *evidence) {
     for (size_t i = 0; i < blamed->count; i++) {
         if (i < count && refillers >> i & 1) {
             add_to(blamed->growth, &blamed->shares[i], -1);
+            blamed->refillers[i] = blamed->shares[i].trail;
         } else {
             blamed->shares[kept++] = blamed->shares[i];
         }
@@ -90,18 +93,28 @@ static void acquit_refillers(attribution *blamed, const evidence *evidence) {
     blamed->count = kept;
 }
 
+bool attribution_blames(const attribution *blamed, share *share) {
+    for (size_t i = 0; i < MAX_REFILLERS; i++) {
+        if (blamed->refillers[i] == share->trail) {
+            return false;
+        }
+    }
+    return blamed->inquest.dossier && is_to_blame(&blamed->inquest, share->trail, share->growth) &&
+           !is_spoken_for(&blamed->inquest, share->trail);
+}
+
 /* Its growth is the sum of all that it blames, including stacks beyond the last that is kept. */
 static attribution blame(const inquest *inquest, standard standard) {
-    attribution blamed = {0};
+    attribution blamed = {.inquest = *inquest};
+    blamed.inquest.standard = standard;
     for (const trail *each = inquest->dossier->trails; each; each = each->next) {
         share share = {.trail = each};
-        if (is_to_blame(inquest, each, standard, share.growth) &&
-            !is_spoken_for(inquest, each, standard)) {
+        if (attribution_blames(&blamed, &share)) {
             rank(&blamed, share);
             add_to(blamed.growth, &share, 1);
         }
     }
-    if (standard != HOLDING) {
+    if (standard != HOLDING && standard < RECENT) {
         acquit_refillers(&blamed, &inquest->dossier->evidence);
     }
     return blamed;
@@ -136,7 +149,7 @@ static bool total_beats_sum(const dossier *dossier, double total, double sum) {
 }
 
 void attribute(attribution *blamed, const dossier *dossier, const plan *plan, uint64_t iterations) {
-    inquest inquest = {dossier, plan, iterations, {0, 0}};
+    inquest inquest = {.dossier = dossier, .plan = plan, .iterations = iterations};
     bool exact[FIELDS] = {true, true}, explained = false;
     for (field f = 0; f < FIELDS; f++) {
         inquest.total[f] = dossier->capped
@@ -162,40 +175,18 @@ void attribute(attribution *blamed, const dossier *dossier, const plan *plan, ui
     }
 }
 
-static void blame_recent(attribution *blamed, const dossier *dossier, bool only_doomed,
-                         double least) {
-    double (*growth_of)(const series *, field) = only_doomed ? recent_slope : recent_growth;
-    *blamed = (attribution){0};
-    for (const trail *each = dossier->trails; each; each = each->next) {
-        share share = {.trail = each};
-        for (field f = 0; f < FIELDS && each->part && !each->twin_of; f++) {
-            share.growth[f] = growth_of(&each->part->live, f);
-        }
-        if (share.growth[FIELD_SIZE] > least && (each->is_doomed || !only_doomed)) {
-            rank(blamed, share);
-            add_to(blamed->growth, &share, 1);
-        }
-    }
-}
-
-static void take_recent_total(attribution *blamed, const dossier *dossier) {
-    for (field f = 0; f < FIELDS; f++) {
-        blamed->growth[f] = recent_slope(&dossier->evidence.net, f);
-    }
-}
-
 void attribute_doom(attribution *blamed, const dossier *dossier) {
-    blame_recent(blamed, dossier, true, 0);
+    *blamed = blame(&(inquest){.dossier = dossier}, DOOMED);
     if (blamed->count == 0) {
         attribute_suspicion(blamed, dossier, true);
     }
 }
 
 void attribute_suspicion(attribution *blamed, const dossier *dossier, bool with_stacks) {
-    *blamed = (attribution){0};
-    if (with_stacks) {
-        blame_recent(blamed, dossier, false,
-                     MIN_SHARE * recent_slope(&dossier->evidence.net, FIELD_SIZE));
+    inquest inquest = {.dossier = dossier};
+    for (field f = 0; f < FIELDS; f++) {
+        inquest.total[f] = recent_slope(&dossier->evidence.net, f);
     }
-    take_recent_total(blamed, dossier);
+    *blamed = with_stacks ? blame(&inquest, RECENT) : (attribution){0};
+    memcpy(blamed->growth, inquest.total, sizeof inquest.total);
 }

@@ -3,7 +3,9 @@
 #define LEAKLOOP_VERDICT_ATTRIBUTION_H
 
 #include "verdict/dossier.h"
+#include "verdict/refills.h"
 
+/* So many are ranked, and shown. */
 enum { MAX_SITES = 32 };
 
 typedef struct share {
@@ -11,11 +13,27 @@ typedef struct share {
     const trail *trail;
 } share;
 
+/* Tests of a stack. The first three are tried in turn, from the strictest to the most lenient. */
+typedef enum standard { PROVEN, RISING, HOLDING, PROVEN_OR_STEADY, RECENT, DOOMED } standard;
+
+typedef struct inquest {
+    const dossier *dossier;
+    const plan *plan;
+    uint64_t iterations;
+    double total[FIELDS];
+    standard standard;
+} inquest;
+
 typedef struct attribution {
     double growth[FIELDS];   /* per iteration */
     share shares[MAX_SITES]; /* the fastest first */
     size_t count;
+    inquest inquest; /* that has chosen them */
+    const trail *refillers[MAX_REFILLERS];
 } attribution;
+
+/* Whether the stack is to blame, ranked or not. Ask before the next sample. */
+bool attribution_blames(const attribution *attribution, share *share);
 
 void attribute(attribution *attribution, const dossier *dossier, const plan *plan,
                uint64_t iterations);

@@ -11,6 +11,9 @@ void dossier_open(dossier *dossier, const plan *plan) {
 
 /* Returns whether the cap is near. */
 static bool watch_cap(dossier *dossier, amount level, const reading *reading) {
+    dossier->room = reading->room > level.size + UNKNOWN_ROOM && reading->room != UNKNOWN_ROOM
+                        ? reading->room - level.size
+                        : 0;
     if (dossier->default_cap) {
         dossier->cap.size = cap_for_room(dossier->default_cap, reading->room);
     }

@@ -27,6 +27,7 @@ typedef struct dossier {
     suspicion suspicion; /* how eagerly they are */
     amount cap;
     int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
+    int64_t room;        /* that is left on a device, or 0 if unknown */
     climb climbs[FIELDS];
     bool capped;
 } dossier;

@@ -109,6 +109,9 @@ static bool carry_out(run *run, text *error) {
         return false;
     }
     setenv(RESULTS_VARIABLE, run->folder, 1);
+    if (run->is_temporary) {
+        setenv(TEMPORARY_RESULTS_VARIABLE, run->folder, 1);
+    }
     setenv(RUN_VARIABLE, run->id.text, 1);
     if (!environment_prepare(O_CLOEXEC, run->arena, error) ||
         !store_outcome(run, LEAKLOOP_ERROR, "the command never finished", error)) {

@@ -7,11 +7,11 @@
 
 #include <stdlib.h>
 
-enum { NAMED_FLAGS = 6 };
+enum { NAMED_FLAGS = 7 };
 
 /* The values of each flag, in order. */
 typedef struct settings {
-    words results, suppressions, labels, settle, numeric[NUMERIC_OPTIONS];
+    words results, suppressions, labels, vendored, settle, numeric[NUMERIC_OPTIONS];
     bool quick;
 } settings;
 
@@ -37,6 +37,13 @@ static bool set_variables(const settings *given, arena *arena, text *error) {
     set_last(RESULTS_VARIABLE, given->results);
     set_last(SUPPRESSIONS_VARIABLE, given->suppressions);
     set_last(SETTLE_VARIABLE, given->settle);
+    for (size_t i = 0; i < given->vendored.count; i++) {
+        const char *earlier = i > 0 ? variable_value(VENDORED_VARIABLE) : NULL;
+        setenv(VENDORED_VARIABLE,
+               store_format(arena, "%s%s%s", earlier ? earlier : "", earlier ? ":" : "",
+                            given->vendored.items[i]),
+               1);
+    }
     if (given->quick) {
         setenv(QUICK_VARIABLE, "1", 1);
     }
@@ -74,6 +81,8 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
         {"suppressions", "FILE", "subtract growth that matches a leak:PATTERN line",
          .values = &given.suppressions},
         {"label", "KEY=VALUE", "label every loop; may be repeated", .values = &given.labels},
+        {"vendored", "DIR", "never blame a line in this folder; may be repeated",
+         .values = &given.vendored},
         {"settle", "FUNCTION", "call this exported function before each sample",
          .values = &given.settle},
     };

@@ -7,6 +7,7 @@
 #include "meters/gauges.h"
 #include "meters/heap.h"
 #include "meters/skipped.h"
+#include "stacks/vendored.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,9 @@ bool leakloop_python_read_frames(const python_layout *layout, const char *packag
     return works;
 }
 
-bool leakloop_python_is_library(const char *path) { return python_is_library(path); }
+bool leakloop_python_is_library(const char *path) {
+    return python_is_library(path) || is_vendored(path);
+}
 
 bool leakloop_python_sees(const leakloop_run *run, const void *address) {
     const books *books = &run->measurement.outcome.books;
@@ -54,6 +57,8 @@ void leakloop_python_explain(leakloop_run *run, const char *cause) {
 }
 
 void leakloop_python_excuse(leakloop_run *run) { run->measurement.outcome.expects_leak = true; }
+
+void leakloop_python_show_failure(leakloop_run *run) { run->measurement.is_failure_shown = true; }
 
 static int chosen_status;
 static pid_t chosen_by;

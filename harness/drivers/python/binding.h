@@ -10,7 +10,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 3 };
+enum { BINDING_VERSION = 4 };
 LEAKLOOP_API int leakloop_python_version(void);
 
 /* Starts to read Python frames, if the innermost two turn out to be at these lines. */
@@ -30,6 +30,9 @@ LEAKLOOP_API void leakloop_python_explain(leakloop_run *run, const char *cause);
 
 /* Records a leak as expected, but leaves the verdict to the test runner. */
 LEAKLOOP_API void leakloop_python_excuse(leakloop_run *run);
+
+/* The package will raise the loop's failure, so the terminal gets only its first line. */
+LEAKLOOP_API void leakloop_python_show_failure(leakloop_run *run);
 
 /* The process will exit with `status`, where it would have with 0 or 1. */
 LEAKLOOP_API void leakloop_python_set_exit_status(int status);
@@ -83,12 +86,25 @@ LEAKLOOP_API bool leakloop_python_know_types(const uintptr_t *types, size_t coun
 
 /* What the site holds, or -1 past the last. */
 LEAKLOOP_API int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site);
+LEAKLOOP_API int64_t leakloop_python_site_blocks(const leakloop_run *run, size_t site);
+
+/* Whether one of the site's Python frames is in a file whose path has `part` in it. */
+LEAKLOOP_API bool leakloop_python_site_passes(const leakloop_run *run, size_t site,
+                                              const char *part);
 
 /* The iteration in which the object was made, or 0 for one from before the loop. */
 LEAKLOOP_API uint64_t leakloop_python_birth(uintptr_t address);
 
 /* The stack that made the block which holds `address`, as a number; 0 if none was taken. */
 LEAKLOOP_API uintptr_t leakloop_python_stack(uintptr_t address);
+
+/* The same for the largest block that the object's `size` bytes point to. */
+LEAKLOOP_API uintptr_t leakloop_python_storage_stack(uintptr_t address, size_t size);
+
+/* The pointers into the loop's blocks that the object leads to in so many hops, the nearest first.
+ * Returns how many. */
+LEAKLOOP_API size_t leakloop_python_behind(uintptr_t address, size_t size, int hops,
+                                           uintptr_t *found, size_t room);
 
 /* How fast the gauge of that name grows, or 0 unless it is convicted. */
 LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge);

@@ -188,7 +188,7 @@ static bool mark_all(marking *marking, const claim *claims, size_t claim_count) 
     spread_within_iteration(marking);
     spread_all_of(marking, FATE_HELD);
     for (size_t i = 0; i < roots->found.count; i++) {
-        mark(marking, roots->found.items[i].node, FATE_HELD);
+        mark(marking, roots->found.items[i].pointer.target, FATE_HELD);
     }
     /* The program may work out the address of a mapping. */
     for (node_id id = 0; id < graph->nodes.count; id++) {

@@ -28,10 +28,6 @@ typedef struct labelling {
     const node *traced_at[SITES]; /* a block on the path that has a stack */
 } labelling;
 
-static bool same_string(const char *a, const char *b) {
-    return a == b || (a && b && !strcmp(a, b));
-}
-
 static bool read_the_same(const frame *a, const frame *b) {
     return same_string(a->function, b->function) && same_string(a->file, b->file) &&
            a->line == b->line && (a->function || a->offset == b->offset);
@@ -155,6 +151,7 @@ static void cut_into_folds(const labelling *labelling, const node_id *path, cons
         size_t first = starts[result->count];
         result->folds[result->count] =
             fold_of(labelling, path + first, labels + first, starts[result->count + 1] - first);
+        result->folds[result->count].first = first;
     }
 }
 

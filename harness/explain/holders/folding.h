@@ -9,6 +9,7 @@ enum { MOST_FOLDS = 10, MAKERS_NAMED = 3 };
 
 /* One block, or a run of them in which the same sites keep coming back. */
 typedef struct fold {
+    size_t first; /* its place on the path */
     uint64_t count;
     const frame *makers[MAKERS_NAMED]; /* the most frequent first; NULL past the last known */
     bool has_more_makers;

@@ -3,6 +3,7 @@
 #include "explain/python_objects.h"
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/census.h"
+#include "hooks/heap/origins.h"
 #include "hooks/mappings.h"
 
 #include <limits.h>
@@ -184,6 +185,27 @@ bool graph_scan(graph *graph, memory *memory, span wanted, uintptr_t ahead, word
     return !graph->shortfall;
 }
 
+edge graph_edge_for(const graph *graph, const node *source, node_id target, uintptr_t pointer) {
+    enum { LARGEST_HEADER = 64, LARGEST_ALIGNMENT = 4096 };
+    const node *block = &graph->nodes.items[target];
+    uintptr_t alignment = pointer & -pointer;
+    size_t explained =
+        LARGEST_HEADER + (alignment < LARGEST_ALIGNMENT ? alignment : LARGEST_ALIGNMENT);
+    bool is_link = source && source->is_from_loop && source->site == block->site;
+    return (edge){target, pointer == block->start,
+                  block->site != NO_SITE && pointer - block->start > explained && !is_link};
+}
+
+bool graph_has_only_strays(const graph *graph, node_id from, node_id to) {
+    for (const edge *each = graph_edges_begin(graph, from), *end = graph_edges_end(graph, from);
+         each < end; each++) {
+        if (each->target == to && !graph_is_stray(graph, *each)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 typedef struct linking {
     graph *graph;
     memory *memory;
@@ -209,21 +231,24 @@ static size_t find_links(const linking *linking, uintptr_t address, const uintpt
 static void add_edges(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
     linking *linking = context;
     graph *graph = linking->graph;
-    uintptr_t self = graph->nodes.items[linking->source].start;
-    /* The head of an empty ring list points to itself twice, and that is no cycle of owners. */
-    bool is_empty_ring = address == self && count >= 2 && words[0] == self && words[1] == self;
+    const node *source = &graph->nodes.items[linking->source];
+    uintptr_t self = source->start;
     size_t links = address == self ? find_links(linking, address, words, count) : count;
-    for (size_t i = is_empty_ring ? 2 : 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         bool is_idle = words[i] == linking->latest || (i >= links && i < links + COLLECTOR_LINKS);
         node_id target = is_idle ? NO_NODE : graph_node_for(graph, words + i, count - i);
         if (target == NO_NODE || (target == linking->source && words[i] != self)) {
             continue;
         }
         linking->latest = words[i];
+        edge found = graph_edge_for(graph, source, target, words[i]);
+        if (found.is_to_start && source->site != NO_SITE && target != linking->source &&
+            graph->nodes.items[target].site != NO_SITE) {
+            graph->nodes.items[target].is_owned = true;
+        }
         if (graph->edges.count == graph->limits.edges) {
             graph->shortfall = SHORT_OF_EDGES;
-        } else if (!LIST_ADD(graph->edges,
-                             (edge){target, words[i] == graph->nodes.items[target].start})) {
+        } else if (!LIST_ADD(graph->edges, found)) {
             graph->shortfall = SHORT_OF_MEMORY;
         }
     }

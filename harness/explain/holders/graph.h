@@ -16,13 +16,15 @@ typedef struct node {
     uint32_t birth;
     stack_id stack;
     uint16_t site; /* the heap's, or NO_SITE */
-    bool is_mapping, is_from_loop, has_origin;
+    bool is_mapping : 1, is_from_loop : 1, has_origin : 1;
+    bool is_owned : 1; /* it and a block that points to its start are from the loop */
 } node;
 
 /* A pointer to a block's start is more likely to own it than one to its inside. */
 typedef struct edge {
-    uint32_t target : 31;
+    uint32_t target : 30;
     uint32_t is_to_start : 1;
+    uint32_t is_far : 1; /* further in than a header, an alignment or a list's link explains */
 } edge;
 
 typedef struct graph_limits {
@@ -88,6 +90,16 @@ static inline const edge *graph_edges_end(const graph *graph, node_id id) {
     return id + 1 < graph->nodes.count ? graph_edges_begin(graph, id + 1)
                                        : graph->edges.items + graph->edges.count;
 }
+
+/* `source` is NULL for a root. */
+edge graph_edge_for(const graph *graph, const node *source, node_id target, uintptr_t pointer);
+
+/* Such a pointer seldom owns the block. It is what a table still has of one that was dropped. */
+static inline bool graph_is_stray(const graph *graph, edge edge) {
+    return !edge.is_to_start && (edge.is_far || graph->nodes.items[edge.target].is_owned);
+}
+
+bool graph_has_only_strays(const graph *graph, node_id from, node_id to);
 
 void graph_release(graph *graph);
 

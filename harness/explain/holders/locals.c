@@ -55,9 +55,10 @@ static void add_piece(const inspection *in, root named, const Dwarf_Op *step, si
     if (is_register(step)) {
         const graph *graph = &in->snapshot->graph;
         uintptr_t value = register_value(in, step->atom - DW_OP_reg0);
-        named.node = graph_node_at(graph, value);
-        if (named.node != NO_NODE) {
-            named.is_to_start = value == graph->nodes.items[named.node].start;
+        node_id target = graph_node_at(graph, value);
+        if (target != NO_NODE) {
+            named.pointer = graph_edge_for(graph, NULL, target, value);
+            named.into = value - graph->nodes.items[target].start;
             (void)LIST_ADD(roots->found, named);
         }
         return;
@@ -65,9 +66,11 @@ static void add_piece(const inspection *in, root named, const Dwarf_Op *step, si
     uintptr_t start = address_from(in, step);
     for (size_t i = in->frame->first_root; start && i < in->frame->past_roots; i++) {
         if (span_holds((span){start, start + size}, roots->found.items[i].offset)) {
-            named.node = roots->found.items[i].node;
-            named.is_to_start = roots->found.items[i].is_to_start;
-            (void)LIST_ADD(roots->found, named);
+            root part = named;
+            part.pointer = roots->found.items[i].pointer;
+            part.into = roots->found.items[i].into;
+            part.typed.offset += roots->found.items[i].offset - start;
+            (void)LIST_ADD(roots->found, part);
         }
     }
 }
@@ -89,37 +92,22 @@ static size_t room_at(const inspection *in, uintptr_t start) {
     return end - start;
 }
 
-static size_t size_of(const inspection *in, Dwarf_Die *variable, uintptr_t start) {
-    const libdw *dw = in->dw;
-    Dwarf_Attribute attribute;
-    Dwarf_Die type;
-    Dwarf_Word size;
-    bool known =
-        dw->dwarf_formref_die(dw->dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) &&
-        dw->dwarf_aggregate_size(&type, &size) == 0;
-    return known ? size : room_at(in, start);
+static size_t size_of(const inspection *in, Dwarf_Die type, uintptr_t start) {
+    return type.addr && type_size(&type) ? type_size(&type) : room_at(in, start);
 }
 
 /* `void *` is nearly always a thread's argument, and no container. */
-static bool is_typed_pointer(const libdw *dw, Dwarf_Die type) {
-    Dwarf_Attribute attribute;
-    for (int nesting = 0; nesting < MAX_NESTING; nesting++) {
-        bool is_pointer = dw->dwarf_tag(&type) == DW_TAG_pointer_type;
-        if (!dw->dwarf_formref_die(dw->dwarf_attr_integrate(&type, DW_AT_type, &attribute),
-                                   &type)) {
-            return false;
-        }
-        if (is_pointer) {
-            return true;
-        }
-    }
-    return false;
+static bool is_typed_pointer(Dwarf_Die type) {
+    return type.addr && type_is_pointer(&type) && type_of(&type, &type);
 }
 
 /* An optimizer may split a variable into pieces. Only those in one plain place are followed. */
 static void add_variable(inspection *in, Dwarf_Die *variable, const char *function) {
     root named = {ROOT_STACK, .thread = in->frame->thread, .variable = name_of(in, variable),
                   .function = function};
+    if (!type_of(variable, &named.typed.type)) {
+        named.typed = (typed_root){0};
+    }
     Dwarf_Op *steps;
     size_t count = named.variable ? location_of(in, variable, DW_AT_location, &steps) : 0;
     uintptr_t start = count == 1 ? address_from(in, steps) : 0;
@@ -129,18 +117,19 @@ static void add_variable(inspection *in, Dwarf_Die *variable, const char *functi
     }
     if (count == 1 && is_register(steps) && !in->frame->is_guessed &&
         register_value(in, steps->atom - DW_OP_reg0) == UNREAD_REGISTER && named.thread &&
-        is_typed_pointer(in->dw, *variable)) {
+        is_typed_pointer(named.typed.type)) {
         in->has_several_unread |= in->unread.variable && (in->unread.variable != named.variable ||
                                                           in->unread.function != function);
         in->unread = named;
         in->frame->has_unread = true;
     } else if (count == 1) {
-        add_piece(in, named, steps, size_of(in, variable, start));
+        add_piece(in, named, steps, size_of(in, named.typed.type, start));
     }
-    for (size_t i = 1; i < count; i++) {
-        if (steps[i].atom == DW_OP_piece && (i == 1 || steps[i - 2].atom == DW_OP_piece)) {
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && steps[i].atom == DW_OP_piece && (i == 1 || steps[i - 2].atom == DW_OP_piece)) {
             add_piece(in, named, &steps[i - 1], steps[i].number);
         }
+        named.typed.offset += steps[i].atom == DW_OP_piece ? steps[i].number : 0;
     }
 }
 

@@ -1,5 +1,7 @@
 #include "explain/holders/names.h"
 
+#include "explain/holders/classes.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -26,25 +28,12 @@ static bool makes(const frame *frame, const char *type) {
     return type && frame->makes && !strcmp(frame->makes, type);
 }
 
-static bool lacks_source_in_users_module(const frame *frame) {
-    return frame->module && !frame->file &&
-           frame_is_users(&(struct frame){.file = "", .module = frame->module});
-}
-
-static bool is_named(const frame *frame) { return frame->function != NULL; }
-
 const frame *names_maker(const stack *stack, arena *arena) {
-    static bool (*const preferences[])(const frame *) = {
-        frame_is_users, lacks_source_in_users_module, frame_is_python, is_named};
     trace trace = symbols_of(stack, arena);
-    const frame *end = trace.frames + trace.depth, *maker = end;
-    for (size_t i = 0; maker == end && i < sizeof preferences / sizeof *preferences; i++) {
-        for (maker = trace.frames; maker < end && !preferences[i](maker); maker++) {
-        }
+    if (trace.depth == 0) {
+        return NULL;
     }
-    if (maker == end) {
-        return trace.depth ? trace.frames : NULL;
-    }
+    const frame *end = trace.frames + trace.depth, *maker = trace.frames + trace_best_place(trace);
     /* Every block comes from the same few wrappers and constructors. A wrapper returns void *, and
      * a constructor's callers hand on the type that it returns. */
     while (maker + 1 < end && frame_is_users(maker + 1) &&
@@ -52,11 +41,6 @@ const frame *names_maker(const stack *stack, arena *arena) {
         maker++;
     }
     return maker;
-}
-
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 static size_t length_without_parameters(const char *name) {
@@ -71,17 +55,26 @@ static size_t length_without_parameters(const char *name) {
     return at > name ? (size_t)(at - name) : strlen(name);
 }
 
+/* Template arguments can run to hundreds of characters. */
+static void add_without_arguments(text *out, const char *name) {
+    for (int depth = 0; *name; name++) {
+        depth += *name == '<';
+        text_add_bytes(out, name, depth == 0);
+        depth -= depth > 0 && *name == '>';
+    }
+}
+
 /* A name as the source has it, without what the compiler adds. */
 static void add_plain_name(text *out, const char *name) {
-    static const char anonymous[] = "(anonymous namespace)::";
-    text plain = {0};
-    for (const char *at = name, *end = name + length_without_parameters(name); at < end;) {
-        bool is_noise = !strncmp(at, anonymous, strlen(anonymous));
-        text_add_bytes(&plain, at, is_noise ? 0 : 1);
-        at += is_noise ? strlen(anonymous) : 1;
-    }
-    text_add_shortened(out, text_string(&plain), LONGEST_NAME);
-    text_release(&plain);
+    text bare = {0}, readable = {0};
+    text_add_bytes(&bare, name, length_without_parameters(name));
+    classes_add_readable(&readable, text_string(&bare));
+    bare.length = 0;
+    (readable.length > LONGEST_NAME ? add_without_arguments : text_add)(&bare,
+                                                                        text_string(&readable));
+    text_add_shortened(out, text_string(&bare), LONGEST_NAME);
+    text_release(&bare);
+    text_release(&readable);
 }
 
 void names_add_frame(text *out, const frame *frame, bool with_place) {
@@ -90,7 +83,7 @@ void names_add_frame(text *out, const frame *frame, bool with_place) {
         text_format(out, "%s+0x%" PRIxPTR, module, frame->offset);
         return;
     }
-    add_plain_name(out, frame->function);
+    add_plain_name(out, frame->is_lambda ? "a lambda" : frame->function);
     if (with_place && frame->file) {
         text_format(out, " (%s:%d)", base_name(frame->file), frame->line);
     } else if (with_place && frame->module) {
@@ -98,16 +91,16 @@ void names_add_frame(text *out, const frame *frame, bool with_place) {
     }
 }
 
-static const char *symbol_at(Dwfl_Module *debug_info, uintptr_t offset, bool is_thread_local) {
+static const char *symbol_at(Dwfl_Module *debug_info, uintptr_t offset, bool is_thread_local,
+                             GElf_Sym *symbol) {
     const libdw *dw = libdw_load();
     for (int i = 1, count = debug_info ? dw->dwfl_module_getsymtab(debug_info) : 0; i < count;
          i++) {
-        GElf_Sym symbol;
         GElf_Addr address;
         const char *name =
-            dw->dwfl_module_getsym_info(debug_info, i, &symbol, &address, NULL, NULL, NULL);
-        if (name && GELF_ST_TYPE(symbol.st_info) == (is_thread_local ? STT_TLS : STT_OBJECT) &&
-            offset - symbol.st_value < symbol.st_size) {
+            dw->dwfl_module_getsym_info(debug_info, i, symbol, &address, NULL, NULL, NULL);
+        if (name && GELF_ST_TYPE(symbol->st_info) == (is_thread_local ? STT_TLS : STT_OBJECT) &&
+            offset - symbol->st_value < symbol->st_size) {
             return name;
         }
     }
@@ -130,28 +123,57 @@ static const char *variable_name(const char *symbol, arena *arena) {
     return kept;
 }
 
-static void add_variable_of_file(text *out, const root *root, holder_step *step, arena *arena) {
+static const char *last_name_in(const char *variable) {
+    const char *last = variable;
+    for (const char *at = variable; *at; at++) {
+        last = *at == ':' || *at == '.' ? at + 1 : last;
+    }
+    return last;
+}
+
+variable names_variable(const root *root, arena *arena) {
+    variable found = {root->variable, root->typed};
+    if (root->file) {
+        module *module = names_locate(root->file->code).module;
+        GElf_Sym entry;
+        const char *symbol = symbol_at(names_debug_info(module), root->offset,
+                                       root->kind == ROOT_THREAD_LOCAL, &entry);
+        found.name = symbol ? variable_name(symbol, arena) : NULL;
+        if (found.name && names_is_users(module) &&
+            type_of_global(module->debug_info, last_name_in(found.name), entry.st_value,
+                           entry.st_size, &found.typed.type)) {
+            found.typed.offset = root->offset - entry.st_value;
+        } else {
+            found.typed = (typed_root){0};
+        }
+    }
+    return found;
+}
+
+static void add_variable_of_file(text *out, const root *root, const char *written) {
     bool is_thread_local = root->kind == ROOT_THREAD_LOCAL;
     module *module = names_locate(root->file->code).module;
     const char *file = module ? base_name(module->path) : "an unloaded library";
-    const char *symbol = symbol_at(names_debug_info(module), root->offset, is_thread_local);
-    step->symbol = symbol ? variable_name(symbol, arena) : NULL;
-    if (!step->symbol) {
+    if (!written) {
         text_format(out, "a %s without a symbol (%s+0x%" PRIxPTR ")",
                     is_thread_local ? "thread-local" : "global", file, root->offset);
         return;
     }
-    text_format(out, "%s`%s`", is_thread_local ? "thread-local " : "", step->symbol);
+    text_format(out, "%s%s", is_thread_local ? "thread-local " : "", written);
     if (!module || *module->loaded_as) {
         text_format(out, " in %s", file);
     }
 }
 
-static void add_stack_slot(text *out, const root *root, holder_step *step, arena *arena) {
+static void add_stack_slot(text *out, const root *root, const char *written, holder_step *step,
+                           arena *arena) {
     if (root->variable) {
-        step->symbol = root->variable;
         step->function = root->function;
-        text_format(out, "`%s` in %s", root->variable, root->function ? root->function : "?");
+        text_format(out, "%s in %s", written,
+                    !root->function ? "?"
+                    : strncmp(root->function, "operator()", strlen("operator()"))
+                        ? root->function
+                        : "a lambda or functor");
         return;
     }
     location place = names_locate(root->code + 1);
@@ -163,11 +185,12 @@ static void add_stack_slot(text *out, const root *root, holder_step *step, arena
     }
 }
 
-void names_add_root(text *out, const root *root, holder_step *step, arena *arena) {
+void names_add_root(text *out, const root *root, const char *written, holder_step *step,
+                    arena *arena) {
     if (root->file) {
-        add_variable_of_file(out, root, step, arena);
+        add_variable_of_file(out, root, written);
     } else if (root->kind == ROOT_STACK) {
-        add_stack_slot(out, root, step, arena);
+        add_stack_slot(out, root, written, step, arena);
     } else {
         static const char *const words[] = {
             [ROOT_THREAD_DATA] = "thread-specific data",

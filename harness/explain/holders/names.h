@@ -20,7 +20,15 @@ const frame *names_maker(const stack *stack, arena *arena);
 /* "sgd_create (sgd.c:18)", or without the part in brackets where the name will do. */
 void names_add_frame(text *out, const frame *frame, bool with_place);
 
-/* Adds the words for a root, and fills in the step's other fields from `arena`. */
-void names_add_root(text *out, const root *root, holder_step *step, arena *arena);
+typedef struct variable {
+    const char *name; /* NULL if the root is in none */
+    typed_root typed;
+} variable;
+
+variable names_variable(const root *root, arena *arena);
+
+/* Adds the words for a root, with `written` for its variable, and fills in the step's function. */
+void names_add_root(text *out, const root *root, const char *written, holder_step *step,
+                    arena *arena);
 
 #endif

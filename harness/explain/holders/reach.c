@@ -72,7 +72,7 @@ void reach_spread(reach *reach) {
         for (const edge *each = graph_edges_begin(reach->graph, parent),
                         *end = graph_edges_end(reach->graph, parent);
              each < end; each++) {
-            if (each->is_to_start || reach->follows_interior) {
+            if (reach_follows(reach, *each)) {
                 enter(reach, each->target, child);
             }
         }
@@ -94,9 +94,10 @@ static bool points_to(const graph *graph, node_id from, node_id to, bool to_star
     return false;
 }
 
-/* The last node of the shortest way from the head back to itself, or NO_NODE. */
+/* The last node of the shortest way from the head back to itself, or NO_NODE. A block that points
+ * to itself is no ring: an empty list or a short string does so too. */
 static node_id ring_closer(const reach *reach, size_t head_place) {
-    for (size_t i = head_place; i < reach->order.count; i++) {
+    for (size_t i = head_place + 1; i < reach->order.count; i++) {
         if (points_to(reach->graph, reach->order.items[i], reach->order.items[head_place], false)) {
             return reach->order.items[i];
         }
@@ -132,7 +133,7 @@ static void mark_owned(const reach *reach, bool *is_owned) {
         for (const edge *each = graph_edges_begin(reach->graph, node),
                         *end = graph_edges_end(reach->graph, node);
              each < end && !is_reached(reach, node); each++) {
-            is_owned[each->target] |= each->is_to_start;
+            is_owned[each->target] |= each->is_to_start && each->target != node;
         }
     }
 }

@@ -28,7 +28,14 @@ typedef struct reach {
     node_queue from_loop, older;
     uint8_t round;
     bool follows_interior;
+    bool shuns_strays; /* for the caller to set */
 } reach;
+
+/* In this round. */
+static inline bool reach_follows(const reach *reach, edge edge) {
+    return edge.is_to_start || (reach->follows_interior &&
+                                !(reach->shuns_strays && graph_is_stray(reach->graph, edge)));
+}
 
 /* Those that return a bool return false when out of memory. */
 bool reach_open(reach *reach, const graph *graph);

@@ -12,7 +12,7 @@ static bool reach_from(rivals *rivals, uint32_t root) {
     reach_clear(&rivals->alone);
     for (int follows_interior = 0; follows_interior <= 1; follows_interior++) {
         reach_begin_round(&rivals->alone, follows_interior);
-        reach_add_root(&rivals->alone, rivals->roots->found.items[root].node, root);
+        reach_add_root(&rivals->alone, rivals->roots->found.items[root].pointer.target, root);
         reach_spread(&rivals->alone);
     }
     return true;

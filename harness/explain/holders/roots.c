@@ -78,13 +78,14 @@ static void add_roots(uintptr_t address, const uintptr_t *words, size_t count, v
     graph *graph = finder->graph;
     root found = finder->pattern;
     for (size_t i = 0; i < count; i++) {
-        found.node = graph_node_for(graph, words + i, count - i);
+        node_id target = graph_node_for(graph, words + i, count - i);
         found.offset = address + i * WORD - finder->base;
-        if (found.node == NO_NODE ||
-            is_allocators_note(finder, &graph->nodes.items[found.node], words[i])) {
+        if (target == NO_NODE ||
+            is_allocators_note(finder, &graph->nodes.items[target], words[i])) {
             continue;
         }
-        found.is_to_start = words[i] == graph->nodes.items[found.node].start;
+        found.pointer = graph_edge_for(graph, NULL, target, words[i]);
+        found.into = words[i] - graph->nodes.items[target].start;
         if (finder->roots->found.count == graph->limits.roots) {
             graph->shortfall = SHORT_OF_ROOTS;
         } else if (!LIST_ADD(finder->roots->found, found)) {

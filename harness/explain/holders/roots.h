@@ -3,7 +3,7 @@
 #define LEAKLOOP_EXPLAIN_HOLDERS_ROOTS_H
 
 #include "explain/holders/frames.h"
-#include "explain/holders/graph.h"
+#include "explain/holders/members.h"
 
 typedef enum root_kind {
     ROOT_GLOBAL,
@@ -24,13 +24,14 @@ typedef struct loaded_file {
 
 typedef struct root {
     root_kind kind;
-    node_id node;
-    bool is_to_start;
+    edge pointer;
+    size_t into;                     /* how far into the block it points */
     uintptr_t offset;                /* in the file or its thread-local storage; else the address */
     const loaded_file *file;         /* for a global or thread-local */
     pid_t thread;                    /* 0 for the loop's */
     uintptr_t code;                  /* of the frame that a stack slot is in, or 0 */
     const char *variable, *function; /* a local variable that is in scope, and whose it is */
+    typed_root typed;                /* of that variable */
 } root;
 
 /* Starts as {0}. */

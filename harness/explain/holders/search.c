@@ -1,6 +1,7 @@
 #include "explain/holders/search.h"
 
-#include "explain/holders/locals.h"
+#include "explain/holders/kinship.h"
+#include "explain/holders/ranking.h"
 #include "explain/holders/rivals.h"
 #include "explain/holders/wording.h"
 #include "hooks/heap/blocks.h"
@@ -9,99 +10,25 @@
 
 #define NO_MEMORY "there was no memory left for the search"
 
-typedef enum rank { USERS_GLOBAL, NAMED_LOCAL, LIBRARY_GLOBAL, UNNAMED, MAPPED } rank;
-
-/* A block is put down to the most telling root that holds it, however long the path. Stale words
- * that point somewhere into a block are far more common than ones that hit its start. */
-static const struct round {
-    rank rank;
-    bool follows_interior;
-} ROUNDS[] = {
-    {USERS_GLOBAL, false},   {NAMED_LOCAL, false},   {USERS_GLOBAL, true}, {NAMED_LOCAL, true},
-    {LIBRARY_GLOBAL, false}, {LIBRARY_GLOBAL, true}, {UNNAMED, true},      {MAPPED, true},
-};
+/* Past so many elections, a minor site without kin gets no answer. */
+enum { MOST_ELECTIONS = 256 };
 
 typedef struct search {
     snapshot snapshot;
+    memory memory;
+    ranking ranking;
     reach reach;
+    reach firm; /* the same without stray pointers, once it has been needed */
+    bool has_firm;
     rivals rivals;
-    const question *questions;
-    size_t question_count, reached_count;
     voters voters;
+    kinship kinship;
+    struct precedent {
+        uint64_t kin;
+        const holder *holder;
+    } precedents[MOST_ELECTIONS];
+    size_t election_count;
 } search;
-
-static rank rank_of(const root *root) {
-    if (root->file) {
-        return root->file->is_system ? LIBRARY_GLOBAL : USERS_GLOBAL;
-    }
-    return root->variable ? NAMED_LOCAL : root->kind == ROOT_MAPPING ? MAPPED : UNNAMED;
-}
-
-static bool all_are_reached(search *search) {
-    voters *voters = &search->voters;
-    for (; search->reached_count < search->question_count; search->reached_count++) {
-        const question *question = &search->questions[search->reached_count];
-        voters_call(voters, question->stack, question->meter);
-        for (size_t i = 0; !question->holder && i < voters->nodes.count; i++) {
-            if (!search->reach.visits.items[voters->nodes.items[i]].depth) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
-/* Where mappings are what leaks, those from the loop are suspects and not pools. */
-static bool add_mapped_roots(search *search) {
-    bool suspects_mappings = false;
-    for (size_t i = 0; i < search->question_count; i++) {
-        suspects_mappings |= search->questions[i].meter == &mmap_meter;
-    }
-    const graph *graph = &search->snapshot.graph;
-    for (node_id id = 0; id < graph->nodes.count; id++) {
-        const node *node = &graph->nodes.items[id];
-        if (node->is_mapping && !(suspects_mappings && node->is_from_loop) &&
-            !LIST_ADD(search->snapshot.roots.found, (root){ROOT_MAPPING, .node = id})) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Returns false when out of memory, or if a glance was not enough. */
-static bool find_paths(search *search) {
-    const roots *roots = &search->snapshot.roots;
-    if (!reach_open(&search->reach, &search->snapshot.graph) ||
-        !voters_open(&search->voters, &search->snapshot.graph)) {
-        return false;
-    }
-    for (const struct round *round = ROUNDS; round < ROUNDS + sizeof ROUNDS / sizeof *ROUNDS;
-         round++) {
-        if (round->rank == NAMED_LOCAL && !round->follows_interior) {
-            locals_name(&search->snapshot);
-        } else if (round->rank == MAPPED && !add_mapped_roots(search)) {
-            return false;
-        }
-        reach_begin_round(&search->reach, round->follows_interior);
-        for (uint32_t i = 0; i < roots->found.count; i++) {
-            const root *root = &roots->found.items[i];
-            if (rank_of(root) == round->rank && (root->is_to_start || round->follows_interior)) {
-                reach_add_root(&search->reach, root->node, i);
-            }
-        }
-        reach_spread(&search->reach);
-        if (all_are_reached(search)) {
-            return true;
-        }
-        /* Any later round could be outranked by a path through the blocks that were left out. */
-        if (search->snapshot.graph.is_glance) {
-            return false;
-        }
-    }
-    /* A pointer that was missed could be the one that holds them. */
-    return search->snapshot.gap.length > 0 || search->snapshot.is_tentative ||
-           reach_class_the_rest(&search->reach);
-}
 
 /* Returns the paths that `elected` is about, or NULL when out of memory. */
 static const reach *elect(search *search, elected *elected) {
@@ -131,10 +58,9 @@ static node_id head_of(const reach *reach, node_id node) {
 }
 
 /* What is dropped stops growing, so a loss comes in many pieces, each from a short stretch of the
- * loop. A piece that grew throughout was held, by one of the few pointers that cannot be read. */
-static bool hangs_from_unread_register(const search *search, node_id elected) {
-    const reach *reach = &search->reach;
-    const voters *voters = &search->voters;
+ * loop. One of so few `pieces` that grew throughout was held, if by no pointer that counts. */
+static bool has_grown_throughout(const reach *reach, const voters *voters, node_id elected,
+                                 size_t pieces) {
     const node_id *at = reach->order.items, *end = at + reach->order.count;
     for (node_id head = head_of(reach, elected); *at != head; at++) {
     }
@@ -144,10 +70,14 @@ static bool hangs_from_unread_register(const search *search, node_id elected) {
             births_add(&piece, &reach->graph->nodes.items[*at]);
         }
     } while (++at < end && reach->visits.items[*at].parent != NO_NODE);
-    size_t threads = search->snapshot.roots.other_threads;
-    return threads > 0 && (piece.count > 1 || all.count == 1) &&
-           piece.count * (threads + 1) >= all.count &&
+    return (piece.count > 1 || all.count == 1) && piece.count * pieces >= all.count &&
            piece.last - piece.first >= (all.last - all.first) / 4 * 3;
+}
+
+static bool hangs_from_unread_register(const search *search, node_id elected) {
+    size_t threads = search->snapshot.roots.other_threads;
+    return threads > 0 &&
+           has_grown_throughout(&search->reach, &search->voters, elected, threads + 1);
 }
 
 /* Earlier calls leave copies of a register on the stack. */
@@ -172,25 +102,84 @@ static void write_off(const search *search, uint16_t site) {
     }
 }
 
-static void answer(search *search, question *question, arena *arena) {
-    voters_call(&search->voters, question->stack, question->meter);
-    elected elected;
-    const reach *paths = elect(search, &elected);
-    if (!paths) {
+/* `has_owner` tells whether some other block points to the start of what a stray leads to. */
+static bool rests_on_stray(const standpoint *held, bool *has_owner) {
+    const graph *graph = held->reach->graph;
+    bool has_stray = false;
+    for (node_id node = held->elected.node, parent; node != NO_NODE; node = parent) {
+        parent = held->reach->visits.items[node].parent;
+        if (parent == NO_NODE ? graph_is_stray(graph, held->root->pointer)
+                              : graph_has_only_strays(graph, parent, node)) {
+            has_stray = true;
+            *has_owner |= graph->nodes.items[node].is_owned;
+        }
+    }
+    return has_stray;
+}
+
+static const root *root_of(const search *search, const reach *paths, node_id node) {
+    const visit *visit = &paths->visits.items[node];
+    return visit->kind == HOLDER_HELD ? &search->snapshot.roots.found.items[visit->source] : NULL;
+}
+
+/* Weak evidence does not outrank strong, so the site is heard again without stray pointers. Returns
+ * NULL if it takes another look to tell. */
+static const holder *word_without_strays(search *search, const question *question, standpoint held,
+                                         arena *arena) {
+    bool has_owner = false, points_to_record = false;
+    const holder *first = wording_of(&held, &points_to_record, arena);
+    if (!first || !rests_on_stray(&held, &has_owner) || (points_to_record && !has_owner)) {
+        return first;
+    }
+    if (!search->firm.shuns_strays) {
+        search->firm.shuns_strays = true;
+        search->has_firm = ranking_find_paths(&search->ranking, &search->firm);
+        voters_call(&search->voters, question->stack, question->meter);
+    }
+    standpoint firm = {&search->firm, &search->memory, .elected.node = NO_NODE};
+    if (search->has_firm) {
+        election_hold(firm.reach, &search->voters, search->snapshot.roots.found.count,
+                      &firm.elected);
+    }
+    if (firm.elected.node == NO_NODE) {
+        held.is_weak = true;
+        return search->snapshot.is_tentative ? NULL : wording_of(&held, NULL, arena);
+    }
+    firm.root = root_of(search, firm.reach, firm.elected.node);
+    firm.is_weak = firm.root ? root_is_weak(firm.root) : !has_owner;
+    firm.stray_root = firm.root || has_owner ? NULL : first->steps->text;
+    bool is_no_better =
+        firm.root ? firm.is_weak
+                  : has_grown_throughout(firm.reach, &search->voters, firm.elected.node, 2);
+    /* What points to its start may be its own child. */
+    is_no_better |=
+        !firm.root &&
+        search->snapshot.graph.nodes.items[head_of(firm.reach, firm.elected.node)].is_owned;
+    return is_no_better ? first : wording_of(&firm, NULL, arena);
+}
+
+static void hold_election(search *search, question *question, arena *arena) {
+    standpoint found = {.memory = &search->memory};
+    found.reach = elect(search, &found.elected);
+    if (!found.reach) {
         question->note = NO_MEMORY;
-    } else if (elected.node != NO_NODE) {
+    } else if (found.elected.node != NO_NODE) {
         const roots *roots = &search->snapshot.roots;
-        const visit *visit = &paths->visits.items[elected.node];
-        const root *root = visit->kind == HOLDER_HELD ? &roots->found.items[visit->source] : NULL;
-        if (root ? is_copy_of_unread_register(roots, root)
-                 : hangs_from_unread_register(search, elected.node)) {
-            root = &roots->unread;
+        found.root = root_of(search, found.reach, found.elected.node);
+        if (found.root ? is_copy_of_unread_register(roots, found.root)
+                       : hangs_from_unread_register(search, found.elected.node)) {
+            found.root = &roots->unread;
             question->note = "the start of the path is inferred, since not all registers of other "
                              "threads can be read";
         }
-        question->holder = wording_of(paths, root, elected, arena);
-        write_off(search, root ? NO_SITE : paths->graph->nodes.items[elected.node].site);
-        question->note = question->holder ? question->note : NO_MEMORY;
+        found.is_weak = found.root && (found.root == &roots->unread || root_is_weak(found.root));
+        question->holder = found.root && found.root != &roots->unread
+                               ? word_without_strays(search, question, found, arena)
+                               : wording_of(&found, NULL, arena);
+        write_off(search,
+                  found.root ? NO_SITE : found.reach->graph->nodes.items[found.elected.node].site);
+        question->note =
+            question->holder || search->snapshot.is_tentative ? question->note : NO_MEMORY;
     } else if (search->voters.nodes.count == 0 && !question->note) {
         question->note = question->meter->handles
                              ? "the driver's handles are not addresses that could be followed"
@@ -198,12 +187,38 @@ static void answer(search *search, question *question, arena *arena) {
     }
 }
 
+static void answer(search *search, question *question, arena *arena) {
+    voters_call(&search->voters, question->stack, question->meter);
+    uint64_t kin = kinship_of(&search->kinship, &search->reach, &search->voters);
+    for (size_t i = 0; question->is_minor && kin && i < search->election_count; i++) {
+        if (search->precedents[i].kin == kin && search->precedents[i].holder) {
+            question->holder = search->precedents[i].holder;
+            return;
+        }
+    }
+    if (search->election_count < MOST_ELECTIONS || !question->is_minor) {
+        hold_election(search, question, arena);
+    }
+    if (search->election_count < MOST_ELECTIONS) {
+        search->precedents[search->election_count++] = (struct precedent){kin, question->holder};
+    }
+}
+
 /* Returns whether another look could answer more. */
 static bool take_look(look look, question *questions, size_t count, arena *arena) {
-    search search = {.questions = questions, .question_count = count};
+    static search search; /* The loop's thread may have little stack. */
+    memset(&search, 0, sizeof search);
+    search.ranking =
+        (ranking){&search.snapshot, &search.voters, questions, .question_count = count};
     search.rivals = (rivals){.all = &search.reach, .roots = &search.snapshot.roots};
-    bool has_snapshot = snapshot_take(&search.snapshot, look);
-    bool has_paths = has_snapshot && find_paths(&search), leaves_some = false;
+    bool has_snapshot = snapshot_take(&search.snapshot, look), leaves_some = false;
+    bool has_paths = has_snapshot && voters_open(&search.voters, &search.snapshot.graph) &&
+                     ranking_find_paths(&search.ranking, &search.reach) &&
+                     kinship_open(&search.kinship, &search.reach);
+    bool reads_memory = has_paths;
+    if (reads_memory) {
+        memory_open(&search.memory); /* Without it there are only fewer names. */
+    }
     const text *gap = &search.snapshot.gap;
     const char *note = gap->length ? arena_copy(arena, text_string(gap), gap->length) : NULL;
     if (gap->cut_short || (gap->length && !note) ||
@@ -219,6 +234,11 @@ static bool take_look(look look, question *questions, size_t count, arena *arena
         leaves_some |= !each->holder && (!has_paths || search.voters.nodes.count > 0);
     }
     bool is_tentative = search.snapshot.is_tentative;
+    if (reads_memory) {
+        memory_close(&search.memory);
+    }
+    kinship_release(&search.kinship);
+    reach_release(&search.firm);
     voters_release(&search.voters);
     rivals_release(&search.rivals);
     reach_release(&search.reach);

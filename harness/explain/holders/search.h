@@ -10,6 +10,7 @@
 typedef struct question {
     const stack *stack;
     const meter *meter;
+    bool is_minor;        /* it may share the answer of a site whose blocks hang beside its own */
     const holder *holder; /* NULL if there is no telling */
     const char *note;     /* why not, or what the search may have missed; else NULL */
 } question;

@@ -4,15 +4,29 @@
 
 bool voters_open(voters *voters, graph *graph) {
     voters->graph = graph;
-    return buffer_reserve(&voters->nodes.storage, graph->nodes.count * sizeof(node_id)) &&
-           LIST_MAKE(voters->by_node, graph->nodes.count) &&
-           LIST_MAKE(voters->by_stack, UINT16_MAX + 1UL);
+    if (!buffer_reserve(&voters->nodes.storage, graph->nodes.count * sizeof(node_id)) ||
+        !LIST_MAKE(voters->by_node, graph->nodes.count) ||
+        !LIST_MAKE(voters->by_stack, UINT16_MAX + 1UL) ||
+        !LIST_MAKE(voters->first_of_stack, UINT16_MAX + 1UL) ||
+        !LIST_MAKE(voters->next_of_node, graph->nodes.count)) {
+        return false;
+    }
+    for (node_id id = (node_id)graph->nodes.count; id > 0; id--) {
+        stack_id stack = graph->nodes.items[id - 1].stack;
+        if (stack) {
+            voters->next_of_node.items[id - 1] = voters->first_of_stack.items[stack];
+            voters->first_of_stack.items[stack] = id;
+        }
+    }
+    return true;
 }
 
 void voters_release(voters *voters) {
     LIST_RELEASE(voters->nodes);
     LIST_RELEASE(voters->by_node);
     LIST_RELEASE(voters->by_stack);
+    LIST_RELEASE(voters->first_of_stack);
+    LIST_RELEASE(voters->next_of_node);
 }
 
 static void add(voters *voters, node_id id) {
@@ -42,10 +56,9 @@ void voters_call(voters *voters, const stack *asked, const meter *meter) {
     /* A twin is asked about by itself, and its blocks belong to its plain stack too. */
     for (size_t id = 1, count = stacks_count(); id <= count; id++) {
         voters->by_stack.items[id] = stack_at(id) == asked || plain_stack((stack_id)id) == asked;
-    }
-    for (node_id id = 0; id < voters->graph->nodes.count; id++) {
-        if (voters->by_stack.items[voters->graph->nodes.items[id].stack]) {
-            add(voters, id);
+        for (node_id each = voters->by_stack.items[id] ? voters->first_of_stack.items[id] : 0; each;
+             each = voters->next_of_node.items[each - 1]) {
+            add(voters, each - 1);
         }
     }
     if (meter->handles) {

@@ -23,6 +23,7 @@ typedef struct voters {
     graph *graph;
     LIST(node_id) nodes;
     LIST(bool) by_node, by_stack;
+    LIST(node_id) first_of_stack, next_of_node; /* each a node plus one, or 0 for none */
     births births;
 } voters;
 

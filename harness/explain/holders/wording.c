@@ -1,6 +1,8 @@
 #include "explain/holders/wording.h"
 
+#include "explain/holders/classes.h"
 #include "explain/holders/folding.h"
+#include "explain/holders/hints.h"
 #include "explain/holders/names.h"
 #include "stacks/room.h"
 
@@ -15,23 +17,27 @@ enum { MOST_STEPS = 2 * MOST_FOLDS + 1 };
 
 #define ARROW " -> "
 
-#define LOST_HINT "free it, or release its reference, on every path that drops the pointer"
-#define CYCLE_HINT "make one of these references weak, or clear it before the rest is dropped"
-#define CHAIN_HINT                                                                                 \
-    "each block keeps the next alive. Unlink what is done with; if this is an autograd graph, "    \
-    "detach the value that is carried from one iteration to the next"
-#define CONTAINER_HINT "remove entries that are done with, or put a bound on the container"
+/* So many blocks of a step are asked for their class, and so many classes are named. */
+enum { BLOCKS_ASKED = 32, CLASSES_NAMED = 4, LONGEST_CLASS = 80 };
+
+typedef LIST(node_id) path;
 
 typedef struct draft {
+    const standpoint *found;
     const reach *reach;
     arena *arena;
+    holder *holder;
     uint32_t unseen_links;
     holder_step *steps;
     size_t step_count;
-    text whole;
+    text whole, key;
     uint64_t longest_chain;
-    bool lacks_memory;
+    bool points_to_record, lacks_memory;
 } draft;
+
+static const node *node_at(const draft *draft, node_id id) {
+    return &draft->reach->graph->nodes.items[id];
+}
 
 static const char *keep(draft *draft, text *words) {
     const char *kept = arena_copy(draft->arena, text_string(words), words->length);
@@ -68,8 +74,29 @@ static void add_makers(text *out, const fold *fold) {
     text_add(out, fold->has_more_makers ? " and elsewhere" : "");
 }
 
+static void add_classes(const draft *draft, text *out, const node_id *blocks, size_t count) {
+    text all = {0};
+    for (size_t i = 0, named = 0; i < count && i < BLOCKS_ASKED && named < CLASSES_NAMED; i++) {
+        text one = {0}, quoted = {0};
+        if (classes_add_of_block(&one, draft->found->memory, node_at(draft, blocks[i]))) {
+            text_limit(&one, LONGEST_CLASS);
+            text_format(&quoted, "`%s`", text_string(&one));
+        }
+        if (!strstr(text_string(&all), text_string(&quoted))) {
+            text_format(&all, "%s%s", named++ ? ", " : "", text_string(&quoted));
+        }
+        text_release(&one);
+        text_release(&quoted);
+    }
+    if (all.length > 0) {
+        text_format(out, ", of class %s", text_string(&all));
+    }
+    text_release(&all);
+}
+
 /* `peers` is how many more there are like the last block, if that is worth saying. */
-static void add_fold(draft *draft, const char *joint, const fold *fold, uint64_t peers) {
+static void add_fold(draft *draft, const char *joint, const fold *fold, const node_id *blocks,
+                     size_t block_count, uint64_t peers) {
     holder_step step = {.count = fold->count == 1 && peers > 1 ? peers : fold->count};
     text words = {0};
     if (step.count > 1) {
@@ -80,6 +107,7 @@ static void add_fold(draft *draft, const char *joint, const fold *fold, uint64_t
     text_format(&words, "%s%s from ", fold->is_all_mappings ? "mapping" : "block",
                 step.count > 1 ? "s" : "");
     add_makers(&words, fold);
+    add_classes(draft, &words, blocks, block_count);
     if (fold->count > 1 && peers > 2 * fold->count) {
         text_add(&words, ", among at least ");
         add_count(&words, peers);
@@ -104,95 +132,188 @@ static void lengthen_chain(folded *folded, uint32_t links) {
     }
 }
 
-/* Adds the last `length` blocks of the path to `end`. */
-static void add_path(draft *draft, const char *joint, node_id end, size_t length, uint64_t peers) {
-    LIST(node_id) path = {0};
-    folded folded = {0};
+/* The last `length` blocks on the way to `end`. */
+static path path_to(draft *draft, node_id end, size_t length) {
+    path path = {0};
     draft->lacks_memory |= !LIST_MAKE(path, length);
     for (size_t i = path.count; i > 0; i--, end = draft->reach->visits.items[end].parent) {
         path.items[i - 1] = end;
     }
-    draft->lacks_memory |=
-        !fold_path(draft->reach->graph, path.items, path.count, draft->arena, &folded);
+    return path;
+}
+
+static void add_path(draft *draft, const char *joint, const node_id *blocks, size_t count,
+                     uint64_t peers) {
+    folded folded = {0};
+    draft->lacks_memory |= !fold_path(draft->reach->graph, blocks, count, draft->arena, &folded);
     lengthen_chain(&folded, draft->unseen_links);
     text_add(&draft->whole, joint);
     text_add(&draft->whole, strcmp(joint, ARROW) != 0 && folded.folds[0].count == 1 ? "a " : "");
+    bool is_fixture = draft->holder->kind == HOLDER_HELD;
     for (size_t i = 0; i < folded.count; i++) {
-        add_fold(draft, i == 0 ? "" : ARROW, &folded.folds[i], i + 1 == folded.count ? peers : 0);
+        const fold *fold = &folded.folds[i];
+        bool is_last = i + 1 == folded.count;
+        add_fold(draft, i == 0 ? "" : ARROW, fold, blocks + fold->first,
+                 (is_last ? count : fold[1].first) - fold->first, is_last ? peers : 0);
+        is_fixture &= !is_last && !fold->is_any_from_loop;
+        if (is_fixture && fold->makers[0]) {
+            text_add(&draft->key, ARROW);
+            names_add_frame(&draft->key, fold->makers[0], true);
+        }
     }
+}
+
+static void add_witnesses(draft *draft, path path, size_t most) {
+    const stack **witnesses = draft->holder->witnesses;
+    for (size_t i = 0, count = 0; i < path.count && count < most; i++) {
+        stack_id id = node_at(draft, path.items[i])->stack;
+        size_t place = 0;
+        while (id && place < count && witnesses[place] != plain_stack(id)) {
+            place++;
+        }
+        if (id && place == count) {
+            witnesses[count++] = plain_stack(id);
+        }
+    }
+}
+
+/* One slot of an array is as good as another. */
+static void add_without_indexes(text *out, const char *words) {
+    for (const char *at = words; *at; at += 1 + (*at == '[' ? strspn(at + 1, "0123456789") : 0)) {
+        text_add_bytes(out, at, 1);
+    }
+}
+
+/* Returns how many of the path's blocks the variable's expression has led through. */
+static size_t add_root(draft *draft, path path) {
+    const root *root = draft->found->root;
+    variable variable = names_variable(root, draft->arena);
+    holder_step step = {.symbol = variable.name};
+    members members = {0};
+    text words = {0}, written = {0};
+    if (variable.name && path.count > 0 && root->pointer.target == *path.items) {
+        members_along(&members, variable.typed, root->into, draft->reach->graph,
+                      draft->found->memory, path.items, path.count);
+    }
+    if (variable.name) {
+        text_format(&words, "%s%s", variable.name, text_string(&members.suffix));
+        text_format(&written, "`%s`", text_string(&words));
+        draft->holder->expression = keep(draft, &words);
+    }
+    names_add_root(&words, root, variable.name ? text_string(&written) : NULL, &step, draft->arena);
+    add_without_indexes(&draft->key, text_string(&words));
+    if (members.container) {
+        written.length = 0;
+        classes_add_readable(&written, members.container);
+        text_limit(&written, LONGEST_CLASS);
+        text_format(&words, ", a `std::%s`", text_string(&written));
+    }
+    add_step(draft, draft->found->is_weak ? "perhaps held by " : "held by ", step, &words);
+    draft->holder->has_descriptors =
+        same_string(variable.name, "_IO_list_all"); /* of open streams */
+    draft->points_to_record = members.points_to_record;
+    text_release(&members.suffix);
+    text_release(&written);
+    return members.passed;
+}
+
+static growth_form word_held(draft *draft, path path) {
+    elected elected = draft->found->elected;
+    size_t passed = add_root(draft, path);
+    add_path(draft, ARROW, path.items + passed, path.count - passed, elected.peers);
+    text_add(&draft->whole, draft->found->is_weak
+                                ? "; the evidence is weak, since that pointer may be stale"
+                                : "");
+    add_witnesses(draft, path, 1);
+    const loaded_file *file = draft->found->root->file;
+    /* A long way in may also lead to a single container. */
+    bool grows_as_chain = draft->longest_chain >= LONG_CHAIN && elected.peers > 1;
+    return file && file->is_system ? IN_LIBRARY : grows_as_chain ? AS_CHAIN : AS_CONTAINER;
+}
+
+static void word_cycle(draft *draft, path whole, node_id closer) {
+    path ring = path_to(draft, closer, draft->reach->visits.items[closer].depth);
+    draft->unseen_links = 0; /* The way round a ring is whole as it is. */
+    add_path(draft, "lost in a cycle: ", ring.items, ring.count, 0);
+    add_witnesses(draft, ring, MOST_WITNESSES);
+    text words = {0};
+    text_add(&words, ring.count == 1 ? "itself" : "back to the first");
+    add_step(draft, ARROW, (holder_step){0}, &words);
+    /* Both paths start at the same head, and the block's leaves the ring where they part. */
+    size_t shared = 0;
+    while (shared < ring.count && shared < whole.count &&
+           ring.items[shared] == whole.items[shared]) {
+        shared++;
+    }
+    if (shared < whole.count) {
+        add_path(draft, "; the cycle holds ", whole.items + shared, whole.count - shared, 0);
+    }
+    LIST_RELEASE(ring);
+}
+
+static void word_loss(draft *draft, path path) {
+    const char *stray_root = draft->found->stray_root;
+    add_path(draft,
+             stray_root ? "probably lost: nothing points to the start of "
+                        : "lost: nothing points to ",
+             path.items, path.count, 0);
+    if (stray_root) {
+        text_format(&draft->whole, "; only %s points into it, which is weak evidence of a holder",
+                    stray_root);
+    }
+    add_witnesses(draft, path, 1);
+    draft->holder->dropped_size = node_at(draft, *path.items)->size;
+}
+
+/* Nobody drops a shared_ptr without its count going down, unless the object holds one itself. */
+static bool owns_itself(const draft *draft, node_id head) {
+    return !graph_has_only_strays(draft->reach->graph, head, head) &&
+           classes_is_shared(draft->found->memory, node_at(draft, head));
+}
+
+static void word(void *context) {
+    draft *draft = context;
+    holder *holder = draft->holder;
+    const visit *visit = &draft->reach->visits.items[draft->found->elected.node];
+    path path = path_to(draft, draft->found->elected.node, visit->depth);
+    if (draft->lacks_memory) {
+        return;
+    }
+    growth_form form = AS_CONTAINER;
+    holder->is_weak = draft->found->is_weak;
+    holder->kind = draft->found->root                                              ? HOLDER_HELD
+                   : visit->kind == HOLDER_LOST && owns_itself(draft, *path.items) ? HOLDER_CYCLE
+                                                                                   : visit->kind;
+    text_format(&draft->key, "%s%s", holder_kind_name(holder->kind),
+                draft->found->root ? " by " : "");
+    if (draft->found->root) {
+        form = word_held(draft, path);
+    } else if (holder->kind == HOLDER_CYCLE) {
+        word_cycle(draft, path, visit->kind == HOLDER_CYCLE ? visit->source : *path.items);
+    } else {
+        word_loss(draft, path);
+    }
+    holder->steps = draft->steps;
+    holder->step_count = draft->step_count;
+    holder->text = keep(draft, &draft->whole);
+    holder->key = keep(draft, &draft->key);
+    holder->hint = hint_for(holder, form, node_at(draft, *path.items)->is_mapping, draft->arena);
     LIST_RELEASE(path);
 }
 
-static const char *word_held(draft *draft, const root *root, elected elected) {
-    holder_step step = {0};
-    text words = {0};
-    names_add_root(&words, root, &step, draft->arena);
-    add_step(draft, "held by ", step, &words);
-    add_path(draft, ARROW, elected.node, draft->reach->visits.items[elected.node].depth,
-             elected.peers);
-    /* A long way in may also lead to a single container. */
-    bool grows_as_chain = draft->longest_chain >= LONG_CHAIN && elected.peers > 1;
-    return grows_as_chain ? CHAIN_HINT : CONTAINER_HINT;
-}
-
-static const char *word_cycle(draft *draft, node_id node) {
-    const visit *visits = draft->reach->visits.items;
-    node_id closer = visits[node].source;
-    draft->unseen_links = 0; /* The way round a ring is whole as it is. */
-    add_path(draft, "lost in a cycle: ", closer, visits[closer].depth, 0);
-    text words = {0};
-    text_add(&words, visits[closer].depth == 1 ? "itself" : "back to the first");
-    add_step(draft, ARROW, (holder_step){0}, &words);
-    /* Both paths start at the same head, and the block's leaves the ring where they part. */
-    node_id fork = node;
-    while (fork != closer) {
-        node_id *deeper = visits[fork].depth > visits[closer].depth ? &fork : &closer;
-        *deeper = visits[*deeper].parent;
-    }
-    if (fork != node) {
-        add_path(draft, "; the cycle holds ", node, visits[node].depth - visits[fork].depth, 0);
-    }
-    return CYCLE_HINT;
-}
-
-static const holder *word(const reach *reach, const root *root, elected elected, arena *arena) {
-    holder *holder = arena_take(arena, sizeof *holder);
-    draft draft = {reach, arena, elected.unseen_links,
+const holder *wording_of(const standpoint *standpoint, bool *points_to_record, arena *arena) {
+    draft draft = {standpoint,
+                   standpoint->reach,
+                   arena,
+                   arena_take(arena, sizeof(holder)),
+                   standpoint->elected.unseen_links,
                    .steps = arena_take(arena, MOST_STEPS * sizeof(holder_step))};
-    if (!holder || !draft.steps) {
+    if (!draft.holder || !draft.steps) {
         return NULL;
     }
-    const visit *visit = &reach->visits.items[elected.node];
-    holder->kind = root ? HOLDER_HELD : visit->kind;
-    if (root) {
-        holder->hint = word_held(&draft, root, elected);
-    } else if (visit->kind == HOLDER_CYCLE) {
-        holder->hint = word_cycle(&draft, elected.node);
-    } else {
-        add_path(&draft, "lost: nothing points to ", elected.node, visit->depth, 0);
-        holder->hint = LOST_HINT;
+    call_with_room(word, &draft);
+    if (points_to_record) {
+        *points_to_record = draft.points_to_record;
     }
-    holder->steps = draft.steps;
-    holder->step_count = draft.step_count;
-    holder->text = keep(&draft, &draft.whole);
-    return draft.lacks_memory ? NULL : holder;
-}
-
-typedef struct errand {
-    const reach *reach;
-    const root *root;
-    elected elected;
-    arena *arena;
-    const holder *holder;
-} errand;
-
-static void run_errand(void *context) {
-    errand *errand = context;
-    errand->holder = word(errand->reach, errand->root, errand->elected, errand->arena);
-}
-
-const holder *wording_of(const reach *reach, const root *root, elected elected, arena *arena) {
-    errand errand = {reach, root, elected, arena, NULL};
-    call_with_room(run_errand, &errand);
-    return errand.holder;
+    return draft.lacks_memory || !draft.holder->text ? NULL : draft.holder;
 }

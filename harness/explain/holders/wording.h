@@ -5,7 +5,18 @@
 #include "explain/holders/election.h"
 #include "explain/holders/roots.h"
 
-/* `root` is NULL for a lost block. The holder is taken from `arena`; NULL when out of memory. */
-const holder *wording_of(const reach *reach, const root *root, elected elected, arena *arena);
+/* What the search has found for one site. */
+typedef struct standpoint {
+    const reach *reach;
+    memory *memory;
+    elected elected;
+    const root *root;       /* NULL for a lost block */
+    const char *stray_root; /* the words for what still points into a lost block, or NULL */
+    bool is_weak;
+} standpoint;
+
+/* The holder is taken from `arena`; NULL when out of memory. `points_to_record` is as in members.h,
+ * and may be NULL. */
+const holder *wording_of(const standpoint *standpoint, bool *points_to_record, arena *arena);
 
 #endif

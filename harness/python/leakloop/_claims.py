@@ -56,7 +56,7 @@ def _lost_tensors(objects: list[object]) -> list[int]:
     return [
         id(each)
         for each, count in zip(tensors, counts, strict=True)
-        if count <= 2 and autograd.cycle_through_graph(each)
+        if count <= 2 and autograd.holds_itself(each)
     ]
 
 

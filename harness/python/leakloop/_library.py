@@ -11,7 +11,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 3
+BINDING_VERSION = 4
 
 # What a sample is good for, as schedule.h has it.
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
@@ -41,6 +41,7 @@ class Options(ctypes.Structure):
         ("agree_context", c_void_p),
         ("quick", c_bool),
         ("patience", c_uint64),
+        ("vendored", c_char_p),
     )
 
 
@@ -59,6 +60,7 @@ class Gauge(ctypes.Structure):
 
 
 HOLDER_KINDS = ("lost", "cycle", "held")
+MOST_WITNESSES = 16
 
 
 class HolderStep(ctypes.Structure):
@@ -79,6 +81,13 @@ class Holder(ctypes.Structure):
         ("step_count", c_size_t),
         ("text", c_char_p),
         ("hint", c_char_p),
+        ("key", c_char_p),
+        ("expression", c_char_p),
+        ("witnesses", c_size_t * MOST_WITNESSES),
+        ("dropped_size", c_size_t),
+        ("is_witness_the_store", c_bool),
+        ("is_weak", c_bool),
+        ("has_descriptors", c_bool),
     )
 
 
@@ -117,6 +126,11 @@ _PROTOTYPES = {
     "python_stop": (None, c_void_p, Callback),
     "python_know_types": (c_bool, c_void_p, c_size_t),
     "python_site_bytes": (ctypes.c_int64, c_void_p, c_size_t),
+    "python_site_blocks": (ctypes.c_int64, c_void_p, c_size_t),
+    "python_site_passes": (c_bool, c_void_p, c_size_t, c_char_p),
+    "python_storage_stack": (c_size_t, c_size_t, c_size_t),
+    "python_behind": (c_size_t, c_size_t, c_size_t, c_int, c_void_p, c_size_t),
+    "python_show_failure": (None, c_void_p),
     "python_weigh": (ctypes.c_int64, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
     "python_set_holder": (None, c_void_p, c_size_t, c_void_p),
     "python_note_on_holders": (None, c_void_p, c_char_p),

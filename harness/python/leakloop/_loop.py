@@ -1,12 +1,12 @@
 """The loop as an iterator."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from leakloop._error import LeakError
 from leakloop._measurement import Measurement
-from leakloop._options import Options
+from leakloop._options import Folder, Options
 from leakloop._register import register
 
 
@@ -24,6 +24,7 @@ def loop(
     settle: Callable[[], object] | None = None,
     labels: Mapping[str, object] | None = None,
     suppressions: str | os.PathLike[str] | None = None,
+    vendored: Folder | Sequence[Folder] = (),
     expect_leak: bool = False,
     gauges: Mapping[str, Callable[[], int]] | None = None,
     collect: bool = True,
@@ -46,6 +47,7 @@ def loop(
         settle: Runs before each sample, to wait for workers.
         labels: Tell apart one loop's results from different lanes or devices.
         suppressions: A file of `leak:pattern` lines.
+        vendored: Folders whose code is not yours, so that no cause is put at a line there.
         expect_leak: A leak passes, and a loop that no longer leaks is an error.
         gauges: Counters of bytes, by name, to judge beside the built-in meters.
         collect: False switches the garbage collector off, to find what only it frees.
@@ -67,6 +69,7 @@ def loop(
         settle=settle,
         labels={} if labels is None else labels,
         suppressions=suppressions,
+        vendored=[vendored] if isinstance(vendored, str | os.PathLike) else vendored,
         expect_leak=expect_leak,
         gauges={} if gauges is None else gauges,
         collect=collect,

@@ -111,6 +111,8 @@ class Measurement:
         interruption = self._interruption or (self._ballot and self._ballot.interruption)
         if interruption:
             raise interruption
+        if self._is_over:
+            self._library.leakloop_python_show_failure(self._run)
         return not self._is_over
 
     def end(self, excuse_leak: bool) -> LeakError | None:

@@ -4,11 +4,13 @@ import ctypes
 import numbers
 import operator
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from leakloop import _library
+
+Folder = str | os.PathLike[str]
 
 _WHOLE = ("iterations", "warmup", "horizon", "patience", "cap")
 _REAL = ("allowed_growth", "time_limit")
@@ -27,6 +29,7 @@ class Options:
     settle: Callable[[], object] | None
     labels: Mapping[str, object]
     suppressions: str | os.PathLike[str] | None
+    vendored: Sequence[Folder]
     expect_leak: bool
     gauges: Mapping[str, Callable[[], int]]
     collect: bool
@@ -47,6 +50,12 @@ class Options:
                 raise ValueError(
                     f"the label {key!r}: {value!r} needs a key without '=', and no comma in either"
                 )
+        if not isinstance(self.vendored, Sequence) or not all(
+            isinstance(each, str | os.PathLike) for each in self.vendored
+        ):
+            raise TypeError(
+                f"vendored is {self.vendored!r}, but must be a folder or a list of them"
+            )
         for name, read in self.gauges.items():
             if not callable(read):
                 raise TypeError(f"the gauge {name!r} is {read!r}, but must be a function")
@@ -63,6 +72,7 @@ class Options:
         laid_out.labels = _library.encode(",".join(f"{k}={v}" for k, v in labels.items()))
         if self.suppressions is not None:
             laid_out.suppressions = os.fsencode(self.suppressions)
+        laid_out.vendored = b":".join(map(os.fsencode, self.vendored))
         return laid_out
 
 

@@ -29,12 +29,27 @@ def graph_of(value: object) -> Any:
     return _field(value, "grad_fn") if issubclass(type(value), tensor_type()) else None
 
 
+def base_of(tensor: object) -> Any:
+    return _field(tensor, "_base")
+
+
 def storage_of(tensor: object) -> Any:
     """None for a tensor that has none of its own, such as a sparse one."""
     torch = sys.modules["torch"]
     with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
         return torch.Tensor.untyped_storage(tensor)
     return None
+
+
+def sizes_of(tensor: object) -> tuple[int, int]:
+    """Its own bytes, and those of its storage."""
+    storage = storage_of(tensor)
+    return (_field(tensor, "nbytes") or 0, 0 if storage is None else storage.nbytes())
+
+
+def is_in_shared_memory(value: object) -> bool:
+    storage = storage_of(value) if issubclass(type(value), tensor_type()) else None
+    return storage is not None and storage.device.type == "cpu" and bool(storage.is_shared())
 
 
 def parts_of(tensor: object) -> dict[str, object]:

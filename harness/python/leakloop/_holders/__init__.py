@@ -9,8 +9,10 @@ import ctypes
 from collections.abc import Iterable, Mapping
 
 from leakloop import _library, _tensors
-from leakloop._holders import arrays, autograd, garbage, reachable
+from leakloop._holders import arrays, compilers
 from leakloop._holders.facts import Holder, LoopFacts
+from leakloop._holders.garbage import Garbage
+from leakloop._holders.reachable import Reachable
 from leakloop._holders.tree import MAX_OBJECTS, Tree
 from leakloop._pools.pool import Pool
 
@@ -18,6 +20,8 @@ from leakloop._pools.pool import Pool
 _ENOUGH = 0.5
 # With this much of a pool's growth explained, no library is searched for the rest.
 _NEARLY_ALL = 0.8
+# A block that is replaced by a larger one may be there twice.
+_FEW_BLOCKS = 2
 
 
 def find_holders(
@@ -37,12 +41,21 @@ def find_holders(
         # The user's own variables come first, and usually spare the walk through every library.
         tree.add_users_roots(variables)
         _Search(run, tree, facts, is_whole=False).explain(wanted, growths)
+        _put_down_to_compilers(run, wanted)
         if wanted or growths:
             tree.add_other_roots()
             _Search(run, tree, facts, is_whole=True).explain(wanted, growths)
         if wanted and tree.is_cut_short:
             note = f"the search for Python holders stopped at its limit of {MAX_OBJECTS:,} objects"
             library.leakloop_python_note_on_holders(run, _library.encode(note))
+
+
+def _put_down_to_compilers(run: int, wanted: dict[int, float]) -> None:
+    for compiler in compilers.at_work(run, list(wanted)):
+        holder = _laid_out(compiler.holder)
+        for site in [each for each in wanted if compiler.has_made(run, each)]:
+            _library.library().leakloop_python_set_holder(run, site, holder)
+            del wanted[site]
 
 
 def _name(pool: Pool) -> bytes:
@@ -54,15 +67,17 @@ class _Search:
 
     def __init__(self, run: int, tree: Tree, facts: LoopFacts, is_whole: bool) -> None:
         self._run, self._tree, self._facts, self._is_whole = run, tree, facts, is_whole
-        self._graphs = autograd.growing_graphs(tree.objects[: tree.reached], facts)
-        self._known: dict[int, Holder] = {}
+        self._reachable, self._garbage = Reachable(tree, facts), Garbage(tree, facts)
 
     def explain(self, wanted: dict[int, float], growths: dict[Pool, float]) -> None:
         """Takes out of both what it has explained."""
-        first = {id(_tensors.graph_of(self._tree.objects[index])) for index in self._graphs}
+        library, graphs = _library.library(), self._reachable.graphs
+        first = {id(_tensors.graph_of(self._tree.objects[index])) for index in graphs}
         for site, shares in (_weigh(self._run, self._tree, first) if wanted else {}).items():
-            if site in wanted and (holder := self._describe(shares, wanted[site])):
-                _library.library().leakloop_python_set_holder(self._run, site, _laid_out(holder))
+            is_one_block = library.leakloop_python_site_blocks(self._run, site) <= _FEW_BLOCKS
+            holder = site in wanted and self._describe(shares, wanted[site], is_one_block)
+            if holder and (self._is_whole or not holder.is_weak):
+                library.leakloop_python_set_holder(self._run, site, _laid_out(holder))
                 del wanted[site]
         for pool, growth in list(growths.items()):
             sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))
@@ -73,7 +88,7 @@ class _Search:
                 del growths[pool]
 
     def _blame(self, pool: Pool, site: arrays.ArraySite) -> None:
-        holder = self._describe(site.shares, site.shares.total() * _ENOUGH)
+        holder = self._describe(site.shares, site.shares.total() * _ENOUGH, is_one_block=True)
         _library.library().leakloop_python_blame_gauge(
             self._run,
             _name(pool),
@@ -83,14 +98,16 @@ class _Search:
             holder and _laid_out(holder),
         )
 
-    def _describe(self, shares: Mapping[int, int], enough: float) -> Holder | None:
+    def _describe(
+        self, shares: Mapping[int, int], enough: float, is_one_block: bool
+    ) -> Holder | None:
         tree = self._tree
         held = {index: size for index, size in shares.items() if index < tree.reached}
         unreached = {index: size for index, size in shares.items() if index >= tree.reached}
         if sum(held.values()) >= enough:
-            return reachable.describe(tree, held, self._facts, self._graphs, self._known)
+            return self._reachable.describe(held, is_one_block)
         if sum(unreached.values()) >= enough:
-            return garbage.describe(tree, unreached, self._facts)
+            return self._garbage.describe(unreached)
         return None
 
 
@@ -122,5 +139,11 @@ def _laid_out(holder: Holder) -> object:
         step_count=len(steps),
         text=encode(holder.text),
         hint=encode(holder.hint) if holder.hint else None,
+        key=encode(holder.key),
+        expression=encode(holder.expression) if holder.expression else None,
+        witnesses=holder.witnesses[-_library.MOST_WITNESSES :],
+        is_witness_the_store=holder.is_witness_the_store,
+        is_weak=holder.is_weak,
+        has_descriptors=holder.has_descriptors,
     )
     return ctypes.byref(whole)

@@ -88,17 +88,9 @@ def holders_of_spent_graphs(objects: list[object], facts: LoopFacts) -> list[obj
     ]
 
 
-def cycle_through_graph(tensor: object) -> tuple[list[str], str] | None:
-    """The links and the cure of a cycle in C++, which Python's collector cannot see."""
-    if not issubclass(type(tensor), tensor_type()):
-        return None
+def holds_itself(tensor: object) -> bool:
+    """Whether its .grad leads back to it, or its own node has saved it."""
     gradient = graph_of(parts_of(tensor).get("grad"))
     if gradient and any(getattr(node, "variable", None) is tensor for node in nodes_from(gradient)):
-        links = ["a tensor", "its .grad", f"that one's graph ({type(gradient).__name__})"]
-        cure = "backward(create_graph=True) makes this cycle: use torch.autograd.grad(), or set "
-        return links, cure + ".grad to None after use"
-    node = graph_of(tensor)
-    if any(saved is tensor for saved in saved_by(node)):
-        links = ["a tensor", f"its grad_fn ({type(node).__name__})", "what a pack hook saved"]
-        return links, "have the pack hook return tensor.detach(), and not the tensor itself"
-    return None
+        return True
+    return any(saved is tensor for saved in saved_by(graph_of(tensor)))

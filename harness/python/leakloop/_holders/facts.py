@@ -19,10 +19,18 @@ class Step:
 
 @dataclass(frozen=True)
 class Holder:
+    """As holder.h has it."""
+
     kind: str
     text: str
     steps: list[Step]
+    key: str
     hint: str | None = None
+    expression: str | None = None
+    witnesses: tuple[int, ...] = ()
+    is_witness_the_store: bool = False
+    is_weak: bool = False
+    has_descriptors: bool = False
 
 
 def type_name(value: object) -> str:

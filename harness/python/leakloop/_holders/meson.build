@@ -2,10 +2,14 @@ package_files = [
   '__init__.py',
   'arrays.py',
   'autograd.py',
+  'blocks.py',
+  'compilers.py',
+  'contents.py',
   'facts.py',
   'garbage.py',
   'naming.py',
   'reachable.py',
+  'rings.py',
   'tree.py',
 ]
 foreach name : package_files

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import inspect
 import itertools
+import os
 import re
 import sys
 import types
@@ -20,6 +21,7 @@ _REFERENCES_IF_UNSHARED = 3  # the frame's, our variable's and the call's
 
 # torch.nn.Module keeps its attributes in these.
 _MODULE_ATTRIBUTE = re.compile(r"\._(?:parameters|buffers|modules)\['(\w+)'\]")
+_INDEX = re.compile(r"\[\d+\]")
 
 
 @dataclass
@@ -35,6 +37,11 @@ class Name:
         return _MODULE_ATTRIBUTE.sub(
             lambda found: f"[{found[1]}]" if found[1].isdigit() else f".{found[1]}", self.expression
         )
+
+    @property
+    def key(self) -> str:
+        """One member of a list or a table is as good as another."""
+        return f"held by `{_INDEX.sub('[]', self.written)}` in {self.place}"
 
     @property
     def steps(self) -> list[Step]:
@@ -104,11 +111,20 @@ def locals_of(frame: types.FrameType) -> dict[str, object]:
     return variables
 
 
+def function_name(function: types.FunctionType) -> str:
+    code = function.__code__
+    if code.co_name != "<lambda>":
+        return f"{function.__name__}()"
+    return f"the lambda at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+
+
 def _variables(holder: Any) -> tuple[dict[str, object], str]:
-    """The variables that a function or a paused generator keeps, and what to call their place."""
+    """The variables that a function, a method or a paused generator keeps, and what to call their place."""
     if type(holder) is types.FunctionType:
         cells = zip(holder.__code__.co_freevars, holder.__closure__ or (), strict=True)
-        return dict(cells), f"the closure of {holder.__name__}()"
+        return dict(cells), f"the closure of {function_name(holder)}"
+    if type(holder) is types.MethodType and type(holder.__func__) is types.FunctionType:
+        return {"self": holder.__self__}, f"{holder.__func__.__qualname__}()"
     for kind, attribute in ((types.GeneratorType, "gi_frame"), (types.CoroutineType, "cr_frame")):
         if type(holder) is kind:
             holder = getattr(holder, attribute)

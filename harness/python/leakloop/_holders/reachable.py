@@ -2,15 +2,13 @@
 
 import collections
 import dataclasses
-import functools
-import sys
 from typing import Any
 
 from leakloop import _tensors
-from leakloop._holders import autograd, naming
+from leakloop._holders import autograd, blocks, naming
+from leakloop._holders.contents import contents_of
 from leakloop._holders.facts import Holder, LoopFacts, Step, type_name
 from leakloop._holders.tree import ROOT, Tree
-from leakloop._library import library
 
 # The path goes on into a child that has this much of its parent's share.
 _MOST = 0.6
@@ -21,39 +19,58 @@ _LEAST = 0.05
 # What was made in the first such part of the loop is no piece of the leak.
 _EARLY = 16
 _MEMBERS_TRIED = 32
+_CLASSES_SHOWN = 3
 
-_SIZED = (list, tuple, dict, set, frozenset, collections.deque, bytearray, bytes, str)
+# These make room for more at the line that stores into them.
+_WITH_ROOM = (list, dict, set, collections.deque, bytearray)
+_SIZED = (*_WITH_ROOM, tuple, frozenset, bytes, str)
 
 
 Graphs = dict[int, autograd.GrowingGraph]
 
 
-def describe(
-    tree: Tree, shares: dict[int, int], facts: LoopFacts, graphs: Graphs, known: dict[int, Holder]
-) -> Holder | None:
-    """`shares` has the bytes that each object owns. `known` spares the work for later sites."""
-    weights, children = _sum_up(tree, shares)
-    path = _heaviest_path(tree, weights, children, facts)
-    if weights[path[0]] < _LEAST * weights[ROOT]:
-        return None
-    path, chain = _cut_at_chain(tree, _cut_at_graph(tree, path))
-    share = weights[path[-1]] / weights[ROOT]
-    if path[-1] not in known:
-        holder = _of_graph(tree, path, facts, graphs) or _of_container(tree, path, chain)
-        more = "; others like it hold the rest" if share < _MOST else ""
-        known[path[-1]] = dataclasses.replace(holder, text=holder.text + more)
-    return known[path[-1]]
+class Reachable:
+    def __init__(self, tree: Tree, facts: LoopFacts) -> None:
+        self._tree, self._facts = tree, facts
+        self.graphs = autograd.growing_graphs(tree.objects[: tree.reached], facts)
+        self._known: dict[int, Holder] = {}
+
+    def describe(self, shares: dict[int, int], is_one_block: bool) -> Holder | None:
+        """`shares` has the bytes that each object owns."""
+        tree = self._tree
+        weights, children = _sum_up(tree, shares)
+        path = _heaviest_path(tree, weights, children, self._facts)
+        if weights[path[0]] < _LEAST * weights[ROOT]:
+            return None
+        path, links = _cut_at_chain(tree, _cut_at_graph(tree, path))
+        last = path[-1]
+        if last not in self._known:
+            holder = _of_graph(tree, path, self._facts, self.graphs)
+            if not holder and not is_one_block and _is_array(tree.objects[last]):
+                return None  # It has room for no such thing, and only shares a way to it.
+            holder = holder or _of_container(tree, path, links, self._facts, is_one_block)
+            more = "; others like it hold the rest" * (weights[last] < _MOST * weights[ROOT])
+            self._known[last] = dataclasses.replace(holder, text=holder.text + more)
+        return self._known[last]
+
+
+def _is_array(value: object) -> bool:
+    return any("__dlpack__" in vars(kind) for kind in type(value).__mro__)
 
 
 def _sum_up(tree: Tree, shares: dict[int, int]) -> tuple[dict[int, int], dict[int, list[int]]]:
     """The bytes at and below each object, and its children that have any."""
     weights = collections.Counter(shares)
     children = collections.defaultdict(list)
+    involved = {ROOT}
+    for index in shares:
+        while index not in involved:
+            involved.add(index)
+            index = tree.parents[index]
     # A parent comes before its children, so one pass from the end is enough.
-    for index in range(max(shares), -1, -1):
-        if index in weights:
-            weights[tree.parents[index]] += weights[index]
-            children[tree.parents[index]].append(index)
+    for index in sorted(involved - {ROOT}, reverse=True):
+        weights[tree.parents[index]] += weights[index]
+        children[tree.parents[index]].append(index)
     return weights, children
 
 
@@ -76,7 +93,7 @@ def _heaviest_path(
 def _grow_themselves(tree: Tree, members: list[int], facts: LoopFacts) -> bool:
     """Whether a container has a fixed set of members, such as a list or an average for each key."""
     sample = [tree.objects[each] for each in members[:: max(1, len(members) // _MEMBERS_TRIED)]]
-    births = [library().leakloop_python_birth(id(each)) for each in sample]
+    births = [blocks.birth(each) for each in sample]
     are_old = 2 * sum(birth <= facts.iterations // _EARLY for birth in births) > len(births)
     are_renewed = min(births) >= facts.iterations - 1
     return are_old or (are_renewed and bool(autograd.growing_graph(sample[0], facts)))
@@ -89,23 +106,25 @@ def _cut_at_graph(tree: Tree, path: list[int]) -> list[int]:
     return path
 
 
-def _cut_at_chain(tree: Tree, path: list[int]) -> tuple[list[int], int]:
-    """Ends the path at a chain's first link, and gives the number of links that it went through."""
-    counts = collections.Counter(id(type(tree.objects[index])) for index in path)
+def _cut_at_chain(tree: Tree, path: list[int]) -> tuple[list[int], list[type]]:
+    """Ends the path at a chain's first link, and gives the classes of the links."""
+    kinds = [type(tree.objects[index]) for index in path]
+    counts = collections.Counter(map(id, kinds))
     longest = max(counts.values())
     if longest < 2 * _CHAIN:
-        return path, 0
-    for at, index in enumerate(path):
-        kind = type(tree.objects[index])
-        later = [type(tree.objects[each]) for each in path[at : at + _CHAIN]]
-        # An attribute dict that comes just before the chain is not yet a link of it.
-        if (
-            counts[id(kind)] * _CHAIN >= longest
-            and kind in later[1:]
-            and (kind is not dict or len(set(later)) == 1)
-        ):
-            return path[: at + 1], counts[id(kind)]
-    return path[:_CHAIN], 0
+        return path, []
+    links = list(
+        {id(each): each for each in kinds if counts[id(each)] * _CHAIN >= longest}.values()
+    )
+    # Tuples, lists and dicts are mostly the way from one of the program's objects to the next.
+    links = [each for each in links if each.__module__ != "builtins"] or links
+    for at, kind in enumerate(kinds):
+        is_attributes = at > 0 and naming.is_attribute_dict(
+            *map(tree.objects.__getitem__, path[at - 1 : at + 1])
+        )
+        if any(kind is each for each in links) and not is_attributes:
+            return path[: at + 1], links
+    return path[:_CHAIN], []
 
 
 def _name(tree: Tree, path: list[int]) -> naming.Name:
@@ -116,7 +135,13 @@ def _name(tree: Tree, path: list[int]) -> naming.Name:
 def _held(name: naming.Name, what: str, hint: str | None, count: int = 0, more: str = "") -> Holder:
     route = f"in {name.place}" + "".join(f", from {step.text}" for step in name.earlier[::-1])
     text = f"`{name.written}` holds {what}; it is {route}{more}"
-    return Holder("held", text, [*name.steps, Step(what, count=count)], hint)
+    steps = [*name.steps, Step(what, count=count)]
+    return Holder("held", text, steps, name.key, hint, name.written)
+
+
+def _witnessed(holder: Holder, of_store: int, of_item: int) -> Holder:
+    witnesses = tuple(filter(None, [of_store or of_item]))
+    return dataclasses.replace(holder, witnesses=witnesses, is_witness_the_store=bool(of_store))
 
 
 def _of_graph(tree: Tree, path: list[int], facts: LoopFacts, graphs: Graphs) -> Holder | None:
@@ -131,11 +156,13 @@ def _of_graph(tree: Tree, path: list[int], facts: LoopFacts, graphs: Graphs) -> 
     holders.sort(key=lambda each: each[:2])
     name, *others = [_name(tree, tree.path_to(index)) for _, index, _ in holders[:4]]
     more = ", ".join(f"`{other.written}`" for other in others)
-    graph = holders[0][2]
+    _, index, graph = holders[0]
     hint = "detach it, or update it under no_grad"
-    return _held(
+    holder = _held(
         name, str(graph), hint, len(graph.nodes), more and f"; the graph is also in {more}"
     )
+    newest = _tensors.graph_of(tree.objects[index])
+    return _witnessed(holder, blocks.stack_of(newest) or blocks.stack_of_storage(newest), 0)
 
 
 def _length(value: Any) -> int | None:
@@ -143,41 +170,27 @@ def _length(value: Any) -> int | None:
     return kind.__len__(value) if kind else None
 
 
-def _of_container(tree: Tree, path: list[int], chain: int) -> Holder:
+def _of_container(
+    tree: Tree, path: list[int], links: list[type], facts: LoopFacts, is_one_block: bool
+) -> Holder:
     objects = [tree.objects[index] for index in path]
     last, name = objects[-1], _name(tree, path)
     length = _length(last)
-    if chain:
-        what = f"a chain of {type_name(last)} objects that keeps growing"
-    elif length is None:
-        what = f"a growing {type_name(last)}"
-    else:
-        what = f"a growing {type_name(last)} of length {length:,}"
-    return _held(name, what, _hint(objects, name), length or 0)
-
-
-def _hint(objects: list[Any], name: naming.Name) -> str | None:
-    last = objects[-1]
-    metric: Any = getattr(sys.modules.get("torchmetrics"), "Metric", ())
-    items = naming.sample_of(last)
-    if any(
-        map(_tensors.graph_of, items + [part for each in items for part in naming.sample_of(each)])
-    ):
-        return "its tensors keep their autograd graphs: store .detach() or .item(), and bound it"
-    if issubclass(type(last), dict) and name.written.endswith("_hooks"):
-        return "register the hook once, or call remove() on the handle that registering returns"
-    if type(last) is list and any(issubclass(type(each), metric) for each in objects[-3:]):
-        return "this metric stores every batch: call its reset() when the value has been computed"
-    for cache in objects[-2:]:
-        if type(cache) is functools._lru_cache_wrapper and cache.cache_info().maxsize is None:
-            return "give the cache a maxsize" + _why_cache_misses(last)
-    return None
-
-
-def _why_cache_misses(cache: object) -> str:
-    newest = next(reversed(cache), ()) if type(cache) is dict else ()
-    parts = newest if type(newest) is tuple else ()
-    has_tensor = any(issubclass(type(part), _tensors.tensor_type()) for part in parts)
-    return (
-        "; its keys hold tensors, which hash by identity, so equal ones miss" if has_tensor else ""
-    )
+    if links:
+        classes = " and ".join(each.__name__ for each in links[:_CLASSES_SHOWN])
+        hint = "each keeps the one before it alive: carry on only its value, or cut the link"
+        holder = _held(name, f"a chain of {classes} objects that keeps growing", hint)
+        return _witnessed(holder, 0, blocks.stack_of(last))
+    if length is None:
+        holder = _held(name, f"a growing {type_name(last)}", None)
+        if is_one_block or blocks.birth(last) < facts.iterations - 1:
+            return holder
+        doubt = "; the evidence is weak, since it is new in each iteration and may only share that"
+        return dataclasses.replace(holder, text=f"perhaps {holder.text}{doubt}", is_weak=True)
+    contents = contents_of(objects, name.written)
+    what = f"a growing {type_name(last)} of length {length:,}{contents.words}"
+    holder = _held(name, what, contents.hint, length)
+    holder = dataclasses.replace(holder, has_descriptors=contents.has_descriptors)
+    of_room = blocks.stack_of_storage(last) if issubclass(type(last), _WITH_ROOM) else 0
+    of_items = filter(None, map(blocks.stack_of, [last, *naming.sample_of(last)]))
+    return _witnessed(holder, of_room, next(of_items, 0))

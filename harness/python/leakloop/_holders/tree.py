@@ -58,8 +58,8 @@ class Tree:
         self._namespaces = [_namespace(each) for each in list(sys.modules.values())]
         self._namespaces += [frame.f_globals for frame in self._frames]
         # A module's variables are roots, so no path needs to lead through a module.
-        self._seen = {id(each) for each in (*self._namespaces, *self._frames, sys.modules)}
-        self._seen |= {id(each) for each in list(sys.modules.values())}
+        self.seen = {id(each) for each in (*self._namespaces, *self._frames, sys.modules)}
+        self.seen |= {id(each) for each in list(sys.modules.values())}
         # Ways that a person would take only if there were no other, each with its parent.
         self._through_methods: list[tuple[object, int]] = []
         self._through_classes: list[tuple[object, int]] = []
@@ -80,7 +80,7 @@ class Tree:
         while self._through_methods or self._through_classes:
             self._walk_on(self._through_methods or self._through_classes)
         if not self.is_cut_short:
-            self.objects += [each for each in self.everything if id(each) not in self._seen]
+            self.objects += [each for each in self.everything if id(each) not in self.seen]
 
     def _add_roots(self, of_user: bool) -> None:
         for frame in self._frames:
@@ -99,9 +99,9 @@ class Tree:
                 self.variables[len(self.objects) - 1] = (str(name), place)
 
     def _add(self, value: object, parent: int) -> bool:
-        if id(value) in self._seen:
+        if id(value) in self.seen:
             return False
-        self._seen.add(id(value))
+        self.seen.add(id(value))
         self.objects.append(value)
         self.parents.append(parent)
         return True
@@ -122,7 +122,7 @@ class Tree:
             if issubclass(type(holder), tensor_type):
                 children = [*children, *_tensors.parts_of(holder).values()]
             for child in children:
-                if id(child) in self._seen:
+                if id(child) in self.seen:
                     continue
                 if child is type(holder):
                     self._through_classes.append((child, index))

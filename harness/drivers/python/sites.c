@@ -1,0 +1,92 @@
+/* Shows the package the blamed sites, and takes its holders for them. */
+#include "drivers/python/sites.h"
+
+#include "drivers/python/binding.h"
+#include "meters/gauges.h"
+
+finding *heap_finding(const leakloop_run *run) {
+    finding *each = outcome_accused(&run->measurement.outcome);
+    while (each && each->meter != &heap_meter) {
+        each = each->next;
+    }
+    return each;
+}
+
+int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site) {
+    const finding *finding = heap_finding(run);
+    if (!finding || site >= finding->site_count) {
+        return -1;
+    }
+    return tally_read(&finding->sites[site].stack->counted).size;
+}
+
+int64_t leakloop_python_site_blocks(const leakloop_run *run, size_t site) {
+    return tally_read(&heap_finding(run)->sites[site].stack->counted).count;
+}
+
+bool leakloop_python_site_passes(const leakloop_run *run, size_t site, const char *part) {
+    const stack *stack = heap_finding(run)->sites[site].stack;
+    for (size_t i = 0; i < stack->python_depth; i++) {
+        if (strstr(stack->python_frames[i]->file, part)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *keep(leakloop_run *run, const char *string) {
+    return string ? arena_copy(&run->measurement.outcome.books.arena, string, strlen(string))
+                  : NULL;
+}
+
+static const holder *keep_holder(leakloop_run *run, const holder *given) {
+    arena *arena = &run->measurement.outcome.books.arena;
+    holder *kept = given ? arena_take(arena, sizeof *kept) : NULL;
+    holder_step *steps = kept ? arena_take(arena, given->step_count * sizeof *steps) : NULL;
+    if (!steps) {
+        return NULL;
+    }
+    *kept = *given;
+    kept->steps = steps;
+    kept->step_count = 0;
+    kept->text = keep(run, given->text);
+    kept->hint = keep(run, given->hint);
+    kept->key = keep(run, given->key);
+    kept->expression = keep(run, given->expression);
+    for (const holder_step *step = given->steps; step < given->steps + given->step_count; step++) {
+        steps[kept->step_count] = (holder_step){
+            .text = keep(run, step->text), .symbol = keep(run, step->symbol), .count = step->count};
+        kept->step_count += steps[kept->step_count].text != NULL;
+    }
+    return kept->text ? kept : NULL;
+}
+
+void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *given) {
+    heap_finding(run)->sites[site].holder = keep_holder(run, given);
+}
+
+static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
+    finding *each = outcome_accused(&run->measurement.outcome);
+    while (each && each->meter != gauge_named(gauge)) {
+        each = each->next;
+    }
+    return each;
+}
+
+double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge) {
+    const finding *finding = gauge_finding(run, gauge);
+    return finding ? finding->growth[FIELD_SIZE] : 0;
+}
+
+void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
+                                 double bytes, double blocks, const holder *holder) {
+    blamed_site site = {
+        {bytes, blocks}, (const struct stack *)stack, .holder = keep_holder(run, holder)};
+    finding_add_site(gauge_finding(run, gauge), site, &run->measurement.outcome.books.arena);
+}
+
+void leakloop_python_note_on_holders(leakloop_run *run, const char *note) {
+    if (heap_finding(run)) {
+        heap_finding(run)->holder_note = keep(run, note);
+    }
+}

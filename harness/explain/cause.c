@@ -1,0 +1,265 @@
+#include "explain/cause.h"
+
+#include <string.h>
+
+/* Each costs a stack's names and a look at the source. Sites past this many of their own kind are
+ * put down to no cause. */
+enum { MOST_PLACES = 1024 };
+
+typedef struct placed {
+    struct placed *next;
+    const holder *holder;
+    cause *cause;
+} placed;
+
+typedef struct grouping {
+    finding *findings;
+    arena *arena;
+    cause *causes;
+    placed *placed; /* holders that have been given a cause */
+    size_t places_found;
+} grouping;
+
+static cause *add_cause(grouping *grouping, const holder *holder, culprit culprit) {
+    cause *added = arena_take(grouping->arena, sizeof *added), **end = &grouping->causes;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    if (added) {
+        *added = (cause){.holder = holder, .culprit = culprit};
+    }
+    return *end = added;
+}
+
+static void add_growth(grouping *grouping, cause *cause, const finding *finding,
+                       const double growth[FIELDS]) {
+    portion **place = &cause->portions;
+    while (*place && (*place)->finding != finding) {
+        place = &(*place)->next;
+    }
+    if (*place || (*place = arena_take(grouping->arena, sizeof **place))) {
+        (*place)->finding = finding;
+        (*place)->growth[FIELD_SIZE] += growth[FIELD_SIZE];
+        (*place)->growth[FIELD_COUNT] += growth[FIELD_COUNT];
+    }
+}
+
+static bool have_one_variable(const holder *a, const holder *b) {
+    size_t length = a->expression && b->expression ? strcspn(a->expression, ".-[") : 0;
+    return length > 0 && length == strcspn(b->expression, ".-[") &&
+           !strncmp(a->expression, b->expression, length);
+}
+
+/* As when a function makes two tables and frees neither. */
+static bool drop_alike(const cause *cause, const holder *holder, const culprit *culprit) {
+    const frame *callee = culprit_callee(culprit), *known = culprit_callee(&cause->culprit);
+    return callee && known && same_string(callee->function, known->function) &&
+           holder->dropped_size == cause->holder->dropped_size && culprit->at.function &&
+           same_string(culprit->at.function, cause->culprit.at.function) &&
+           same_string(culprit->at.file, cause->culprit.at.file);
+}
+
+static bool is_same_bug(const cause *cause, const holder *holder, const culprit *culprit) {
+    bool is_same_line = frames_are_one_place(&cause->culprit.at, &culprit->at);
+    if (!holder || !cause->holder || holder->is_weak) {
+        return is_same_line;
+    }
+    if (holder->kind == HOLDER_HELD || cause->holder->kind == HOLDER_HELD) {
+        return holder->kind == cause->holder->kind && is_same_line &&
+               have_one_variable(holder, cause->holder);
+    }
+    return is_same_line || (holder->kind == HOLDER_LOST && cause->holder->kind == HOLDER_LOST &&
+                            drop_alike(cause, holder, culprit));
+}
+
+/* The words for a loss do not tell one bug from another, but its witness does. */
+static bool is_same_holder(const holder *a, const holder *b) {
+    return a->kind == b->kind && same_string(a->key, b->key) &&
+           (a->kind == HOLDER_HELD ||
+            (a->witnesses[0] && !memcmp(a->witnesses, b->witnesses, sizeof a->witnesses)));
+}
+
+static cause *cause_for(grouping *grouping, const blamed_site *site) {
+    const holder *holder = site->holder;
+    for (const placed *each = grouping->placed; holder && each; each = each->next) {
+        if (is_same_holder(each->holder, holder)) {
+            return each->cause;
+        }
+    }
+    if (grouping->places_found++ >= MOST_PLACES) {
+        return NULL;
+    }
+    culprit culprit = culprit_of_holder(holder, site->stack, grouping->arena);
+    cause *found = grouping->causes;
+    while (found && !is_same_bug(found, holder, &culprit)) {
+        found = found->next;
+    }
+    found = found ? found : add_cause(grouping, holder, culprit);
+    placed *added = holder ? arena_take(grouping->arena, sizeof *added) : NULL;
+    if (added) {
+        *added = (placed){grouping->placed, holder, found};
+        grouping->placed = added;
+    }
+    return found;
+}
+
+/* Python's frames have their names already, and naming a framework's native ones is slow. */
+static frame origin_of(grouping *grouping, blamed_site *site) {
+    for (size_t i = 0; !site->origin.module && i < site->stack->python_depth; i++) {
+        if (frame_is_users(site->stack->python_frames[i])) {
+            site->origin = *site->stack->python_frames[i];
+        }
+    }
+    if (!site->origin.module && site->trace.depth > 0) {
+        site->origin = culprit_of_stack(site->stack, grouping->arena).at;
+    }
+    return site->origin;
+}
+
+static size_t shared_python_frames(const stack *a, const stack *b) {
+    size_t shared = 0;
+    while (shared < a->python_depth && shared < b->python_depth &&
+           frames_are_one_place(a->python_frames[a->python_depth - 1 - shared],
+                                b->python_frames[b->python_depth - 1 - shared])) {
+        shared++;
+    }
+    return shared;
+}
+
+/* The site with a cause that is nearest to this one, among those from the same line. */
+static const blamed_site *sibling_of(grouping *grouping, blamed_site *site) {
+    frame origin = origin_of(grouping, site);
+    const blamed_site *nearest = NULL;
+    size_t most_shared = 0;
+    for (finding *finding = grouping->findings; finding; finding = finding->next) {
+        for (blamed_site *each = finding->sites; each < finding->sites + finding->site_count;
+             each++) {
+            frame other = each->cause ? origin_of(grouping, each) : (frame){0};
+            size_t shared = frames_are_one_place(&origin, &other)
+                                ? 1 + shared_python_frames(site->stack, each->stack)
+                                : 0;
+            nearest = shared > most_shared ? each : nearest;
+            most_shared = shared > most_shared ? shared : most_shared;
+        }
+    }
+    return nearest;
+}
+
+/* Only Python knows who has the objects behind a mapping or a device's buffer. */
+static bool is_sure(const finding *finding, const blamed_site *site) {
+    bool is_behind_object =
+        site->stack->python_depth > 0 && finding->meter != &heap_meter && !finding->meter->is_pool;
+    return site->holder && !site->holder->is_weak && !is_behind_object;
+}
+
+static void place_site(grouping *grouping, const finding *finding, blamed_site *site) {
+    const blamed_site *sibling = is_sure(finding, site) ? NULL : sibling_of(grouping, site);
+    site->cause = sibling ? sibling->cause : cause_for(grouping, site);
+    if (sibling && site->holder && sibling->holder) {
+        site->holder = sibling->holder;
+    }
+    if (site->cause) {
+        site->cause->origin =
+            site->cause->site_count++ ? site->cause->origin : origin_of(grouping, site);
+        add_growth(grouping, site->cause, finding, site->growth);
+    }
+}
+
+/* Nothing says where a gauge's growth comes from, so it goes with the only cause that there is. A
+ * descriptor takes evidence, since one forgotten close() is a bug of its own. */
+static void place_finding(grouping *grouping, const finding *finding) {
+    cause *found = grouping->causes;
+    if (finding->meter == &fds_meter) {
+        while (found && !(found->holder && found->holder->has_descriptors)) {
+            found = found->next;
+        }
+    } else if (found && (found->next || found->site_count == 0)) {
+        found = NULL;
+    }
+    found = found ? found : add_cause(grouping, NULL, (culprit){0});
+    if (found) {
+        add_growth(grouping, found, finding, finding->growth);
+    }
+}
+
+static double size_in_bytes(const portion *portion) {
+    return portion->finding->meter->unit == LEAKLOOP_BYTES ? portion->growth[FIELD_SIZE] : 0;
+}
+
+double portion_share(const portion *portion) {
+    double whole = portion->finding->growth[FIELD_SIZE], part = portion->growth[FIELD_SIZE];
+    return part < whole ? part / whole : 1;
+}
+
+/* A meter's total is known better than the sum of its sites, so the causes share that out. */
+static void fit_to_total(cause *causes, const finding *finding) {
+    static const double MOST_MISSING = 0.25; /* More than this is from sites that are not known. */
+    for (field f = 0; f < FIELDS; f++) {
+        double sum = 0, whole = finding->growth[f];
+        for (int is_fitting = 0; is_fitting <= 1; is_fitting++) {
+            for (cause *each = causes; each; each = each->next) {
+                for (portion *part = each->portions; part; part = part->next) {
+                    if (part->finding == finding && !is_fitting) {
+                        sum += part->growth[f];
+                    } else if (part->finding == finding && sum > 0 && whole > 0 &&
+                               sum >= (1 - MOST_MISSING) * whole) {
+                        part->growth[f] *= whole / sum;
+                    }
+                }
+            }
+        }
+    }
+}
+
+static void lead_with_largest(cause *cause) {
+    portion **largest = &cause->portions;
+    for (portion **each = largest; *each; each = &(*each)->next) {
+        largest = size_in_bytes(*each) > size_in_bytes(*largest) ? each : largest;
+    }
+    portion *moved = *largest;
+    *largest = moved->next;
+    moved->next = cause->portions;
+    cause->portions = moved;
+}
+
+static cause *largest_first(cause *unsorted) {
+    cause *sorted = NULL;
+    for (cause *next; unsorted; unsorted = next) {
+        next = unsorted->next;
+        cause **place = &sorted;
+        if (unsorted->portions) {
+            lead_with_largest(unsorted);
+            while (*place &&
+                   size_in_bytes((*place)->portions) >= size_in_bytes(unsorted->portions)) {
+                place = &(*place)->next;
+            }
+            unsorted->next = *place;
+            *place = unsorted;
+        }
+    }
+    for (cause *each = sorted; each && each->next; each = each->next) {
+        each->next->index = each->index + 1;
+    }
+    return sorted;
+}
+
+cause *causes_find(finding *findings, arena *arena) {
+    grouping grouping = {.findings = findings, .arena = arena};
+    /* Weak evidence does not outrank strong. */
+    for (int takes_sure = 1; takes_sure >= 0; takes_sure--) {
+        for (finding *each = findings; each; each = each->next) {
+            for (blamed_site *site = each->sites; site < each->sites + each->site_count; site++) {
+                if (!site->cause && is_sure(each, site) == takes_sure) {
+                    place_site(&grouping, each, site);
+                }
+            }
+        }
+    }
+    for (const finding *each = findings; each; each = each->next) {
+        if (each->site_count == 0) {
+            place_finding(&grouping, each);
+        }
+        fit_to_total(grouping.causes, each);
+    }
+    return largest_first(grouping.causes);
+}

@@ -1,0 +1,32 @@
+/* One bug: the sites, on any meter, that the same thing keeps or the same line has dropped. */
+#ifndef LEAKLOOP_EXPLAIN_CAUSE_H
+#define LEAKLOOP_EXPLAIN_CAUSE_H
+
+#include "explain/culprit.h"
+#include "explain/finding.h"
+
+/* What a cause adds to one meter. */
+typedef struct portion {
+    struct portion *next;
+    const finding *finding;
+    double growth[FIELDS];
+} portion;
+
+typedef struct cause {
+    struct cause *next;
+    size_t index;
+    portion *portions; /* the one that matters most first */
+    size_t site_count;
+    const holder *holder; /* NULL if unknown */
+    culprit culprit;
+    frame origin; /* the user's line that allocates most of it; all zero if there is none */
+} cause;
+
+/* Returns them, the largest first, and tells each site its own. Call once the sites are named and
+ * before stacks_stop(). Out of memory, some are missing. */
+cause *causes_find(finding *findings, arena *arena);
+
+/* Of all growth on that meter. */
+double portion_share(const portion *portion);
+
+#endif

@@ -1,0 +1,46 @@
+#include "explain/holders/kinship.h"
+
+#include "base/hash.h"
+
+bool kinship_open(kinship *kinship, const reach *reach) {
+    if (!LIST_MAKE(kinship->ancestors, reach->visits.count)) {
+        return false;
+    }
+    for (size_t i = 0; i < reach->order.count; i++) {
+        node_id id = reach->order.items[i];
+        const visit *visit = &reach->visits.items[id];
+        node_id above =
+            visit->parent == NO_NODE ? NO_NODE : kinship->ancestors.items[visit->parent];
+        bool may_be_first = reach->graph->nodes.items[id].stack || visit->kind != HOLDER_HELD;
+        kinship->ancestors.items[id] = above == NO_NODE && may_be_first ? id : above;
+    }
+    return true;
+}
+
+void kinship_release(kinship *kinship) { LIST_RELEASE(kinship->ancestors); }
+
+static uint64_t place_of(const kinship *kinship, const reach *reach, node_id voter) {
+    node_id first = reach->visits.items[voter].depth ? kinship->ancestors.items[voter] : NO_NODE;
+    if (first == NO_NODE) {
+        return 0;
+    }
+    const visit *visit = &reach->visits.items[first];
+    stack_id stack = reach->graph->nodes.items[first].stack;
+    uint64_t place =
+        hash_add(hash_add(visit->kind, visit->parent), stack ? plain_stack_id(stack) : 0);
+    return hash_add(place, visit->kind == HOLDER_HELD ? visit->source : 0) | 1;
+}
+
+uint64_t kinship_of(const kinship *kinship, const reach *reach, const voters *voters) {
+    uint64_t leader = 0;
+    size_t lead = 0, votes = 0;
+    for (size_t i = 0; i < voters->nodes.count; i++) {
+        uint64_t place = place_of(kinship, reach, voters->nodes.items[i]);
+        leader = lead == 0 ? place : leader;
+        lead = place == leader ? lead + 1 : lead - 1;
+    }
+    for (size_t i = 0; i < voters->nodes.count; i++) {
+        votes += place_of(kinship, reach, voters->nodes.items[i]) == leader;
+    }
+    return 2 * votes > voters->nodes.count ? leader : 0;
+}

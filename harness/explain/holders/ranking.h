@@ -1,0 +1,26 @@
+/* Puts each block down to the most telling root that holds it. */
+#ifndef LEAKLOOP_EXPLAIN_HOLDERS_RANKING_H
+#define LEAKLOOP_EXPLAIN_HOLDERS_RANKING_H
+
+#include "explain/holders/reach.h"
+#include "explain/holders/search.h"
+#include "explain/holders/snapshot.h"
+#include "explain/holders/voters.h"
+
+/* Starts with only the first four set. */
+typedef struct ranking {
+    snapshot *snapshot;
+    voters *voters;
+    const question *questions;
+    size_t question_count;
+    bool has_named_locals, has_mapped_roots;
+} ranking;
+
+/* Opens `reach`, and stops once it has the blocks in question. Returns false when out of memory, or
+ * if a glance was not enough. */
+bool ranking_find_paths(ranking *ranking, reach *reach);
+
+/* Whether no name accounts for the root, so that it may well be stale. */
+bool root_is_weak(const root *root);
+
+#endif

@@ -1,0 +1,227 @@
+#include "explain/source.h"
+
+#include "explain/tokens.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_NAMES = 16 };
+
+/* `end` is the token that ends it. */
+typedef struct statement {
+    const token *first, *end;
+} statement;
+
+typedef struct names {
+    token all[MOST_NAMES];
+    size_t count;
+} names;
+
+/* `current` starts as {0}. */
+static bool next_statement(const passage *passage, statement *current) {
+    const token *first = current->end ? current->end + 1 : passage->tokens.items, *end = first;
+    if (first == passage->tokens.items + passage->tokens.count) {
+        return false;
+    }
+    while (!end->ends_statement) {
+        end++;
+    }
+    *current = (statement){first, end};
+    return true;
+}
+
+static void add_name(names *names, const token *name) {
+    if (names->count < MOST_NAMES) {
+        names->all[names->count++] = *name;
+    }
+}
+
+static bool is_among(const names *names, const token *token) {
+    for (size_t i = 0; i < names->count; i++) {
+        if (names->all[i].length == token->length &&
+            !strncmp(names->all[i].start, token->start, token->length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_access(const token *token) { return token_is(token, ".") || token_is(token, "->"); }
+
+static bool is_variable(statement within, const token *token) {
+    return token_is_name(token) && (token == within.first || !is_access(token - 1));
+}
+
+static const token *assignment_in(statement statement) {
+    for (const token *at = statement.first; at < statement.end; at++) {
+        bool is_compound = at->length == 2 && at->start[1] == '=' && strchr("+-*/|&@", *at->start);
+        if (at->depth == 0 && (token_is(at, "=") || is_compound)) {
+            return at;
+        }
+    }
+    return NULL;
+}
+
+/* Those that a statement assigns to, or passes the address of. */
+static void add_receivers(names *names, statement statement) {
+    for (const token *at = statement.first; at < statement.end; at++) {
+        bool is_addressed = at > statement.first && token_is(at - 1, "&") && at->depth > 0;
+        if (is_variable(statement, at) && !is_access(at + 1) &&
+            (token_is(at + 1, "=") || is_addressed)) {
+            add_name(names, at);
+        }
+    }
+}
+
+/* As a whole, and not by a field or an item. A call's later arguments are only lent to it. */
+static bool has_value(const names *names, statement statement, const token *from, bool in_calls) {
+    for (const token *at = from; at < statement.end; at++) {
+        if (!in_calls && token_is_name(at) && token_is(at + 1, "(")) {
+            return false;
+        }
+        if (is_variable(statement, at) && is_among(names, at) && !is_access(at + 1) &&
+            !token_is(at + 1, "[") && !token_is(at - 1, ",")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* What follows `return` or `*out =`, or NULL. */
+static const token *result_in(statement statement) {
+    for (const token *at = statement.first; at < statement.end; at++) {
+        if (token_is(at, "return")) {
+            return at + 1;
+        }
+    }
+    const token *equals = assignment_in(statement);
+    return equals == statement.first + 2 && token_is(statement.first, "*") ? equals + 1 : NULL;
+}
+
+static handing hands_on(const passage *passage, int line) {
+    names carriers = {0};
+    for (statement each = {0}; next_statement(passage, &each);) {
+        const token *result = result_in(each), *equals = assignment_in(each);
+        if (each.first->line <= line) {
+            add_receivers(&carriers, each);
+        } else if (equals && equals > each.first && is_variable(each, equals - 1) &&
+                   has_value(&carriers, each, equals + 1, false)) {
+            add_name(&carriers, equals - 1);
+        }
+        if (result && ((each.first->line <= line && carriers.count == 0) ||
+                       has_value(&carriers, each, result, true))) {
+            return HANDED_TO_CALLER;
+        }
+    }
+    return NOT_HANDED_ON;
+}
+
+handing source_hands_on(const frame *frame) {
+    passage passage = {0};
+    handing found =
+        passage_read(&passage, frame) ? hands_on(&passage, frame->line) : HANDING_UNKNOWN;
+    passage_release(&passage);
+    return found;
+}
+
+static bool is_storing_verb(const token *token) {
+    static const char *const verbs[] = {"add",    "append", "emplace", "enqueue",    "extend",
+                                        "insert", "push",   "put",     "setdefault", "store"};
+    for (size_t at = 0; at < token->length; at++) {
+        bool starts_word = at == 0 || token->start[at - 1] == '_' || token->start[at] < 'a';
+        for (size_t i = 0; starts_word && i < sizeof verbs / sizeof *verbs; i++) {
+            if (!strncasecmp(token->start + at, verbs[i], strlen(verbs[i]))) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static const token *past_subscripts(const token *at) {
+    while (token_is(at, "[")) {
+        int depth = at->depth;
+        while (!(++at)->ends_statement && at->depth > depth) {
+        }
+        at += !at->ends_statement;
+    }
+    return at;
+}
+
+/* `name.push(...)`, or `push(&name, ...)` where nothing takes a result. */
+static bool calls_to_store(statement statement, const token *name) {
+    const token *after = past_subscripts(name + 1), *opener = name;
+    if (is_access(after)) {
+        return !after[1].ends_statement && token_is(after + 2, "(") && is_storing_verb(after + 1);
+    }
+    while (opener > statement.first && opener->depth >= name->depth && !token_is(opener, ",")) {
+        opener--;
+    }
+    return token_is(after, ",") && opener > statement.first && token_is(opener, "(") &&
+           is_storing_verb(opener - 1) && !assignment_in(statement);
+}
+
+static store store_in(statement statement, const char *name) {
+    const token *equals = assignment_in(statement);
+    for (const token *at = statement.first; at < statement.end; at++) {
+        const token *after = token_is(at, name) ? past_subscripts(at + 1) : NULL;
+        if (after && equals && at < equals &&
+            (after == equals || token_is(after, ",") || token_is(after, ")"))) {
+            return (store){at->line, false};
+        }
+        if (after && calls_to_store(statement, at)) {
+            return (store){at->line, true};
+        }
+    }
+    return (store){0};
+}
+
+store source_store_into(const frame *frame, const char *name) {
+    passage passage = {0};
+    store found = {0};
+    bool has_source = passage_read(&passage, frame);
+    for (statement each = {0}; has_source && !found.line && next_statement(&passage, &each);) {
+        found = store_in(each, name);
+        /* A statement of several lines is the frame's own if any of them is. */
+        found.line = found.line && each.first->line <= frame->line ? frame->line : found.line;
+    }
+    passage_release(&passage);
+    return found;
+}
+
+static bool links(const names *members, statement statement) {
+    const token *owner = statement.first;
+    if (owner == statement.end || !is_among(members, owner) ||
+        !(is_access(owner + 1) || token_is(owner + 1, "["))) {
+        return false;
+    }
+    const token *value = assignment_in(statement);
+    for (const token *at = owner; !value && at < statement.end; at++) {
+        value = is_storing_verb(at) && token_is(at + 1, "(") ? at : NULL;
+    }
+    for (; value && value < statement.end; value++) {
+        if (is_variable(statement, value) && is_among(members, value) && !is_access(value + 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+int source_link_among(const frame *frames, size_t count) {
+    passage passage = {0};
+    names members = {0};
+    int found = 0;
+    bool has_source = passage_read(&passage, frames);
+    for (statement each = {0}; has_source && next_statement(&passage, &each);) {
+        for (size_t i = 0; i < count; i++) {
+            if (each.first->line <= frames[i].line && frames[i].line <= each.end->line) {
+                add_receivers(&members, each);
+                break;
+            }
+        }
+        found = each.end->line >= frames[count - 1].line && links(&members, each) ? each.first->line
+                                                                                  : found;
+    }
+    passage_release(&passage);
+    return found;
+}

@@ -1,0 +1,134 @@
+#include "explain/tokens.h"
+
+#include "base/files.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200, MOST_LINES = 80, MOST_LINES_BACK = 4 };
+
+#define BLANKS " \t\r\f"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Opening a pipe would wait for ever. */
+static bool read_source(const frame *frame, text *file) {
+    struct stat status;
+    return frame->file && frame->line > 0 && stat(frame->file, &status) == 0 &&
+           S_ISREG(status.st_mode) && file_read(frame->file, LARGEST_FILE, file);
+}
+
+static const char *start_of_line(const text *file, int line) {
+    const char *at = text_string(file);
+    at += strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
+    while (at && --line > 0) {
+        at = strchr(at, '\n');
+        at += at != NULL;
+    }
+    return at;
+}
+
+static size_t length_without_blanks(const char *line) {
+    size_t length = strcspn(line, "\n");
+    while (length > 0 && strchr(BLANKS, line[length - 1])) {
+        length--;
+    }
+    return length;
+}
+
+const char *source_line_of(const frame *frame, arena *arena) {
+    text file = {0}, line = {0};
+    const char *at = read_source(frame, &file) ? start_of_line(&file, frame->line) : NULL;
+    if (at) {
+        at += strspn(at, BLANKS);
+        text_add_bytes(&line, at, length_without_blanks(at));
+        text_limit(&line, LONGEST_LINE);
+    }
+    const char *kept = line.length > 0 ? arena_copy(arena, text_string(&line), line.length) : NULL;
+    text_release(&line);
+    text_release(&file);
+    return kept;
+}
+
+static bool is_name_character(char c) {
+    return c == '_' || c < 0 || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
+}
+
+bool token_is(const token *token, const char *spelling) {
+    return token->length == strlen(spelling) && !strncmp(token->start, spelling, token->length);
+}
+
+bool token_is_name(const token *token) { return is_name_character(*token->start); }
+
+static size_t length_of_comment(const char *at, bool is_python) {
+    if (*at == '#' || (!is_python && !strncmp(at, "//", 2))) {
+        return strcspn(at, "\n");
+    }
+    const char *end = !is_python && !strncmp(at, "/*", 2) ? strstr(at + 2, "*/") : NULL;
+    return end ? (size_t)(end + 2 - at) : 0;
+}
+
+static size_t length_of_token(const char *at) {
+    size_t length = 1;
+    if (*at == '"' || *at == '\'') {
+        while (at[length] && at[length] != *at && at[length] != '\n') {
+            length += 1 + (at[length] == '\\' && at[length + 1]);
+        }
+        return length + (at[length] == *at);
+    }
+    while (is_name_character(*at) && is_name_character(at[length])) {
+        length++;
+    }
+    bool is_pair = !strncmp(at, "->", 2) || (at[1] == '=' && strchr("=!<>+-*/|&@", *at));
+    return length + is_pair;
+}
+
+/* A function's lines are indented, and the next function's first is not indented further. */
+static bool leaves_function(const char *line) {
+    const char *word = line + strspn(line, BLANKS);
+    return (word == line && *line != '\n' && *line != '#') || !strncmp(word, "def ", 4) ||
+           !strncmp(word, "async def ", 10);
+}
+
+static bool split(passage *passage, const char *at, int line, int own_line, bool is_python) {
+    for (int depth = 0; *at && line < own_line + MOST_LINES;) {
+        size_t comment = length_of_comment(at, is_python);
+        size_t length = comment ? comment : length_of_token(at);
+        depth -= !comment && depth > 0 && strchr(")]", *at);
+        bool ends = !comment && depth == 0 && strchr(is_python ? ";\n" : ";{}", *at);
+        if ((ends || (!comment && !strchr(BLANKS "\n", *at))) &&
+            !LIST_ADD(passage->tokens, (token){at, length, line, depth, ends})) {
+            return false;
+        }
+        depth += !comment && strchr("([", *at);
+        for (const char *end = at + length; at < end; at++) {
+            line += *at == '\n';
+        }
+        if (at[-1] == '\n' && line > own_line && depth == 0 && leaves_function(at)) {
+            break;
+        }
+    }
+    return LIST_ADD(passage->tokens, (token){";", 1, line, 0, true});
+}
+
+static bool goes_on(const char *line) {
+    size_t length = length_without_blanks(line);
+    return length > 0 && strchr("(,=", line[length - 1]);
+}
+
+bool passage_read(passage *passage, const frame *frame) {
+    if (!read_source(frame, &passage->file) || !start_of_line(&passage->file, frame->line)) {
+        return false;
+    }
+    int first = frame->line;
+    while (first > 1 && first > frame->line - MOST_LINES_BACK &&
+           goes_on(start_of_line(&passage->file, first - 1))) {
+        first--;
+    }
+    return split(passage, start_of_line(&passage->file, first), first, frame->line,
+                 frame_is_python(frame));
+}
+
+void passage_release(passage *passage) {
+    text_release(&passage->file);
+    LIST_RELEASE(passage->tokens);
+}

@@ -1,0 +1,34 @@
+/* The words and signs of C, C++ or Python, from one line to about the end of its function. */
+#ifndef LEAKLOOP_EXPLAIN_TOKENS_H
+#define LEAKLOOP_EXPLAIN_TOKENS_H
+
+#include "base/text.h"
+#include "explain/holders/list.h"
+#include "stacks/symbols.h"
+
+typedef struct token {
+    const char *start;
+    size_t length;
+    int line;
+    int depth; /* of the brackets around it; a bracket is outside itself */
+    bool ends_statement;
+} token;
+
+/* Starts as {0}. */
+typedef struct passage {
+    text file;
+    LIST(token) tokens; /* the last ends a statement */
+} passage;
+
+/* Starts with the statement that the frame's line belongs to. Returns false if there is no source.
+ * Release it in either case. */
+bool passage_read(passage *passage, const frame *frame);
+void passage_release(passage *passage);
+
+/* The frame's line without its indentation, from `arena`, or NULL. */
+const char *source_line_of(const frame *frame, arena *arena);
+
+bool token_is(const token *token, const char *spelling);
+bool token_is_name(const token *token);
+
+#endif

@@ -1,0 +1,21 @@
+/* Causes in words, for people. */
+#ifndef LEAKLOOP_MEASUREMENT_CAUSE_TEXT_H
+#define LEAKLOOP_MEASUREMENT_CAUSE_TEXT_H
+
+#include "measurement/outcome.h"
+
+enum { MOST_CALLERS = 3 };
+
+/* Adds indented lines. */
+void cause_text_add(text *out, const cause *cause, const outcome *outcome);
+
+/* Such as "memory runs out in 3 hours at this pace". Adds nothing if there is no telling. */
+void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome);
+
+/* The user's frames above the line to change. Returns how many. */
+size_t cause_callers(const cause *cause, const frame *callers[MOST_CALLERS]);
+
+/* The line that most of the memory comes from, or NULL if that says nothing new. */
+const frame *cause_origin(const cause *cause);
+
+#endif

@@ -1,0 +1,123 @@
+"""Finds the rings that run through PyTorch's C++, where the collector cannot see them."""
+
+import collections
+import gc
+import types
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from leakloop import _tensors
+from leakloop._holders import blocks, naming
+from leakloop._holders.facts import type_name
+
+# Bounds the walk from one tensor.
+_MOST_OBJECTS = 20_000
+# From a node to its hooks: the node itself, its vector of them, one of those, and that one's dict.
+_HOPS_TO_HOOKS = 4
+
+_HOOK, _SAVED, _BASE = " has a hook", " has saved", " is a view of"
+
+
+@dataclass(frozen=True)
+class Ring:
+    members: list[object]
+    links: list[str]  # for each member, how it leads to the next
+    kept: dict[int, object]  # all that it leads to, by id
+
+    @property
+    def words(self) -> list[str]:
+        """Dicts, tuples and cells are only the way from one member to the next."""
+        words: list[str] = []
+        for at, (member, link) in enumerate(zip(self.members, self.links, strict=True)):
+            if type(member) is types.FunctionType:
+                words.append(self._captures(at))
+            elif naming.is_attribute_dict(self.members[at - 1], member) and words:
+                words[-1] = words[-1].removesuffix(".__dict__") + _as_attribute(link)
+            elif type(member) not in (dict, tuple, types.CellType, collections.OrderedDict):
+                words.append(type_name(member) + link)
+        return words
+
+    def _captures(self, at: int) -> str:
+        function: Any = self.members[at]
+        ahead = (self.members * 2)[at + 1 : at + 3]
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        names = [name for name, cell in cells if any(cell is each for each in ahead)]
+        return naming.function_name(function) + "".join(f", which captures `{x}`" for x in names)
+
+    @property
+    def cure(self) -> str | None:
+        if ".grad" in self.links:
+            return (
+                "backward(create_graph=True) makes this cycle: use torch.autograd.grad(), or set "
+                ".grad to None after use"
+            )
+        if _HOOK in self.links or any(link.endswith("_hooks") for link in self.links):
+            return "let the hook capture a weakref or a detached copy, or remove() it after use"
+        if _BASE in self.links and _SAVED in self.links:
+            return (
+                "clone() the view before it is used, or build a new tensor and not write in place"
+            )
+        if self.links == [".grad_fn", _SAVED]:
+            return "have the pack hook return tensor.detach(), and not the tensor itself"
+        for member, link in zip(self.members, self.links, strict=True):
+            if _is_node(member) and hasattr(type(member), "_forward_cls"):
+                if link == ".__dict__" or link.strip(".").isidentifier():
+                    return "keep it with ctx.save_for_backward(), and not as an attribute of ctx"
+                return "have forward() return a new tensor, such as .view_as() or .clone() gives"
+        return None
+
+
+def _as_attribute(subscript: str) -> str:
+    return "." + subscript[2:-2] if subscript.startswith("['") else subscript
+
+
+def _is_node(value: object) -> bool:
+    return hasattr(type(value), "next_functions")
+
+
+def _links_from(value: Any, unreached: Mapping[int, object]) -> Iterator[tuple[str | None, object]]:
+    """The link is None where Python has its own words for it."""
+    if issubclass(type(value), _tensors.tensor_type()):
+        # A view's own grad_fn would be made anew for the asking, and lead to its base's.
+        if (base := _tensors.base_of(value)) is not None:
+            yield _BASE, base
+        else:
+            yield from ((f".{name}", part) for name, part in _tensors.parts_of(value).items())
+    elif _is_node(value):
+        yield from ((_SAVED, saved) for saved in _tensors.saved_by(value))
+        yield from (("", node) for node, _ in value.next_functions)
+        yield ".variable", value.variable if type_name(value) == "AccumulateGrad" else None
+        behind = map(unreached.get, blocks.behind(value, _HOPS_TO_HOOKS))
+        yield from ((_HOOK, each) for each in behind if _is_dict_of_hooks(each))
+    yield from ((None, each) for each in gc.get_referents(value))
+
+
+def _is_dict_of_hooks(value: Any) -> bool:
+    return issubclass(type(value), dict) and any(map(callable, dict.values(value)))
+
+
+def ring_through(tensor: object, unreached: Mapping[int, object], reached: set[int]) -> Ring | None:
+    """The shortest way from the tensor back to itself that leaves Python."""
+    kept: dict[int, object] = {id(tensor): tensor}
+    came_from: dict[int, tuple[object, str | None]] = {}
+    queue = collections.deque([tensor])
+    while queue and len(kept) < _MOST_OBJECTS:
+        holder = queue.popleft()
+        for link, each in _links_from(holder, unreached):
+            # Objects that stand for something in C++ are made for the asking.
+            is_lost = id(each) in unreached or (link is not None and id(each) not in reached)
+            if each is not None and is_lost and id(each) not in came_from:
+                came_from[id(each)] = holder, link
+                if id(each) not in kept:
+                    kept[id(each)] = each
+                    queue.append(each)
+    members: list[object] = []
+    links: list[str] = []
+    following = tensor
+    while id(tensor) in came_from and not (members and following is tensor):
+        holder, link = came_from[id(following)]
+        members.insert(0, holder)
+        links.insert(0, naming.edge(holder, following) if link is None else link)
+        following = holder
+    return Ring(members, links, kept) if any(map(_is_node, members)) else None

@@ -1,0 +1,35 @@
+/* Types, as the debug information describes them. libdw must be loaded. An argument that is filled
+ * in may be the same as one that is read. */
+#ifndef LEAKLOOP_STACKS_TYPES_H
+#define LEAKLOOP_STACKS_TYPES_H
+
+#include "stacks/libdw.h"
+
+/* Of a variable, a member, an array's items or a pointer's target, past typedefs and qualifiers.
+ * Returns false for void. */
+bool type_of(Dwarf_Die *die, Dwarf_Die *type);
+
+/* A reference is one too. */
+bool type_is_pointer(Dwarf_Die *type);
+bool type_is_record(Dwarf_Die *type);
+
+/* Whether it is from the C++ library. */
+bool type_is_standard(Dwarf_Die *type);
+
+/* 0 if unknown. */
+size_t type_size(Dwarf_Die *type);
+
+/* Of any entry; "" if it has none. */
+const char *die_name(Dwarf_Die *die);
+
+/* Replaces a type that its file only declares with the definition from another, if there is one. */
+void type_complete(Dwarf_Die *type);
+
+/* The member or base class that could hold a pointer at `offset`, and where that starts. */
+bool type_member_at(Dwarf_Die *record, size_t offset, Dwarf_Die *member, size_t *start);
+
+/* Of the global, static or thread-local whose symbol has this last name, address and size. */
+bool type_of_global(Dwfl_Module *module, const char *name, uintptr_t address, size_t size,
+                    Dwarf_Die *type);
+
+#endif
