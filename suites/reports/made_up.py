@@ -34,6 +34,42 @@ def finding(*sites: Json, meter: str = "heap", unit: str = "bytes", **fields: An
     } | fields
 
 
+def line(file: str, number: int, source: str, function: str = "step") -> Json:
+    return frame(function, file, number) | {"source": source, "module": "python", "offset": "0x0"}
+
+
+def cause(rate: float = 35200.0, **fields: Any) -> Json:
+    """A running total that keeps its graph. A field that is None is left out."""
+    holder = {"text": "`total` holds an autograd graph", "hint": "add loss.item()", "path": []}
+    whole = {
+        "meter": "heap",
+        "unit": "bytes",
+        "per_iteration": rate,
+        "blocks_per_iteration": 61.0,
+        "share": 0.98,
+        "sites": 2,
+        "pace": "memory runs out in 3 hours at this pace",
+        "key": "held total",
+        "at": line("/ci/train.py", 18, "total = total + loss"),
+        "origin": line("/ci/train.py", 16, "loss = model(x).sum()"),
+        "inside": frame("at::native::addmm", "", 0, own=False),
+        "callers": [line("/ci/main.py", 7, "step()", "epoch")],
+        "holder": holder | {"kind": "held", "weak": False},
+    } | fields
+    return {key: value for key, value in whole.items() if value is not None}
+
+
+def finding_of(*causes: Json) -> Json:
+    """Two sites for each cause, which both repeat its holder."""
+    native = frame("c10::alloc_cpu", "", 0, own=False)
+    sites = []
+    for i, each in enumerate(causes):
+        for name in f"forward{i}", f"backward{i}":
+            rate = each["per_iteration"] / 2
+            sites.append(site(rate, native, name, cause=i, holder=each.get("holder")))
+    return finding(*sites)
+
+
 def meter(name: str, samples: list[list[int]], unit: str = "bytes", peak: int = 0) -> Json:
     levels = {"final": samples[-1][1], "peak": max(peak, *(value for _, value in samples))}
     identity = {"meter": name, "unit": unit, "judged": name != "rss", "cap": 1 << 30}
@@ -89,6 +125,11 @@ def leak(name: str, *findings: Json, **fields: Any) -> Json:
     verdict = {"verdict": "leak", "reason": "steady", "message": f"{name}: leak"}
     evidence = {"iterations": 1024, "findings": list(findings), "meters": list(measured.values())}
     return clean(name) | verdict | evidence | fields
+
+
+def caused(name: str, *causes: Json, **fields: Any) -> Json:
+    causes = causes or (cause(),)
+    return leak(name, finding_of(*causes), causes=list(causes)) | fields
 
 
 def inconclusive(name: str, **fields: Any) -> Json:

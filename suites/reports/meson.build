@@ -14,6 +14,7 @@ reports_env = {
 }
 
 foreach name : [
+  'causes',
   'deaths',
   'formats',
   'fuzz',

@@ -29,6 +29,7 @@ def leak_named(words):
 def without_code(markdown):
     """What CommonMark would go on to read as markup."""
     markdown = re.sub(r"(?ms)^  (`{3,})text\n.*?^  \1`*$", "", markdown)
+    markdown = re.sub(r"(?m)^  (<details><summary>[\w ]+</summary>|</details>)$", "", markdown)
     return re.sub(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", "", markdown)
 
 
@@ -56,15 +57,15 @@ class EveryFormat(ReportCase):
         for text in *self.texts(reports)[::2], reports.terminal, *reports.standings:
             self.assertIn(r"a\u202eb\u2028c\u2067", text)
 
-    def test_holders_and_own_frames_are_shown_and_the_rest_folded(self):
+    def test_a_result_without_causes_is_told_by_its_holder_and_own_frame(self):
         native = frame("PyList_Append", "listobject.c", 3, own=False)
         python = frame("Trainer.step", "train.py", 12) | {"module": "python"}
         found = finding(site(240, native, python, holder=HOLDER), holder_note="stopped at 1 GiB")
         for text in self.texts(self.report(self.folder(leak("a", found)), status=LEAK)):
             for words in HOLDER["text"], "detach it", "stopped at 1 GiB", "240 B":
                 self.assertIn(words, text)
-            self.assertIn("at Trainer.step (train.py:12)", text)
-            self.assertNotIn("PyList_Append", text)
+            self.assertIn("train.py:12  in Trainer.step", text)
+            self.assertNotIn("PyList_Append", text.partition("Sites:")[0])
 
     def test_names_come_back_as_they_were(self):
         reports = self.report(self.folder(*map(leak_named, AWKWARD)), status=LEAK)
@@ -128,7 +129,7 @@ class Markdown(ReportCase):
 
 class Annotations(ReportCase):
     def annotated_file(self, path):
-        found = finding(site(8, frame("malloc", "", 0, own=False), frame("f", path)), site(1, "g"))
+        found = finding(site(8, frame("malloc", "", 0, own=False), frame("f", path)))
         (annotation,) = self.report(self.folder(leak("a", found)), status=LEAK).annotations
         return re.match("::error file=(.*?),line=41,", annotation)[1]
 
@@ -147,7 +148,7 @@ class Annotations(ReportCase):
         self.assertEqual(
             [each.split()[0] for each in annotations], ["::error"] * 10 + ["::warning"]
         )
-        self.assertIn("leaks in 20 loops", annotations[0])
+        self.assertIn("In 20 loops", annotations[0])
         self.assertIn("3 more failures", annotations[-1])
 
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from made_up import clean, error, finding, leak, outcome, site
+from made_up import cause, caused, clean, error, finding, inconclusive, leak, outcome, site
 from report_case import CLEAN, COMMAND, ERROR, INCONCLUSIVE, LEAK, ReportCase
 
 FIXTURES = Path(os.environ["FIXTURES"])
@@ -54,11 +54,13 @@ class Fuzz(ReportCase):
         targets = [{"target": "/dev/null", "count": 3}]
         suppressed = [{"meter": "heap", "unit": "bytes", "pattern": "p", "per_iteration": 1.0}]
         found = finding(site(8.0, "f", "g", holder=holder), site(4.0, "h"), targets=targets)
+        also = [{"meter": "fds", "unit": "objects", "per_iteration": 1.0}]
+        causes = [cause(also=also), cause(8.0, key="lost", at=None, holder=holder)]
+        seeds = [leak("", found, suppressed=suppressed), clean(""), error(""), caused("", *causes)]
+        seeds += [inconclusive("", suspects=[found], causes=causes, meters=[], not_measured=[])]
         folder = self.folder()
         for i in range(count):
-            seed = self.random.choice(
-                [leak("", found, suppressed=suppressed), clean(""), error("")]
-            )
+            seed = dict(self.random.choice(seeds))
             seed |= {"name": f"loop {i}", "labels": {"rank": "0"}}
             if self.random.random() < 0.8:
                 content = self.mutate_fields(seed)

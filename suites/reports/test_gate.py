@@ -203,7 +203,7 @@ class RealRuns(ReportCase):
 
     def test_run_and_report_agree_on_an_expected_leak(self):
         for size, code, status, said in (
-            (40, 0, CLEAN, "(?i)expected:? +marked: heap grows by 40 B"),
+            (40, 0, CLEAN, r"(?is)expected:? +marked\b.*heap grows by 40 B"),
             (40, 1, ERROR, "no verdict accounts for it"),
             (0, 0, ERROR, "Remove the mark"),
         ):
@@ -214,7 +214,7 @@ class RealRuns(ReportCase):
 
     def test_the_annotation_is_on_the_line_that_allocates(self):
         (annotation,) = self.report(self.run_specimen("now", "leak"), status=LEAK).annotations
-        self.assertRegex(annotation, r"^::error file=[^,]*specimen\.c,line=\d+,.* at remember ")
+        self.assertRegex(annotation, r"^::error file=[^,]*specimen\.c,line=\d+,.*specimen\.c:\d+  ")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 import unittest
 
 from chromium import Chromium
-from made_up import clean, error, finding, frame, leak, site
+from made_up import cause, caused, clean, error, finding, frame, leak, line, site
 from report_case import CLEAN, ERROR, LEAK, ReportCase
 
 HOLDER = {"kind": "held", "text": "held by `cache`", "hint": "clear it", "path": []}
@@ -60,19 +60,55 @@ class Page(ReportCase):
         self.open_sample()
         self.assertEqual(self.texts("h1"), ["Failed 1 error, 1 leak"])
         self.assertEqual(self.texts(NAMES), ["oom", "sgd", "ops/add", "ops/mul"])
-        self.assertEqual(self.texts(".holder p"), ["Holder held by cache", "Hint clear it"])
+        self.assertEqual(self.texts(".holder p"), ["Holder held by cache", "Fix clear it"])
         self.assertEqual(self.texts(".holder code"), ["cache"])
         self.assertEqual(self.texts("figcaption b"), ["heap", "mmap", "fds", "threads", "rss"])
         self.assertEqual(self.texts(".leaking .readout"), ["+240 B/iter"])
         heights = self.each(".chart .line", "node.getBoundingClientRect().height")
         self.assertTrue(heights[0] > 100 and heights[1] < 5, heights)
+        self.assertEqual(self.texts("h3.source"), ["/ci/src/model.c:41  in sgd_step"])
+        self.assertEqual(self.texts(".function"), [])
+        self.click(".sites > .fold > summary")
         self.assertEqual(self.texts(".function"), ["sgd_step"])
         self.click(".site .fold > summary")
-        self.assertEqual(self.texts(".fold .function"), ["_int_malloc", "sgd_step"])
+        self.assertEqual(self.texts(".site .fold .function"), ["_int_malloc", "sgd_step"])
         addresses = [
             each["request"]["url"] for each in self.browser.seen("Network.requestWillBeSent")
         ]
         self.assertEqual(addresses, [(self.scratch / "out.html").as_uri()])
+
+    def open_shared_cause(self, *fragment, **settings):
+        other = cause(64, key="held log", at=line("/ci/log.py", 3, "log.append('<b>')"))
+        loops = [caused(f"loop{i}", cause(1000 - i)) for i in range(59)]
+        self.report(self.folder(*loops, caused("both", cause(100), other)), status=LEAK)
+        self.open(*fragment, **settings)
+
+    def test_a_cause_is_one_row_in_which_every_loop_has_its_charts_and_sites(self):
+        self.open_shared_cause()
+        self.assertEqual(self.texts("h1"), ["Failed 60 leaks"])
+        self.assertEqual(self.texts(".names"), ["loop0, loop1, loop2 and 57 more", "both"])
+        self.assertEqual(self.texts(".brief.source")[1], "/ci/log.py:3  log.append('<b>')")
+        self.click("section > .fold > summary")
+        self.assertEqual(len(self.texts(".member")), 60)
+        self.click(".fold > .member:last-child > summary")
+        self.assertEqual(self.texts(".member[open] .name"), ["both"])
+        self.assertEqual(self.texts(".leaking .readout"), ["+164 B/iter"])
+        self.click(".sites > .fold > summary")
+        self.assertEqual(self.texts(".function"), ["forward0", "backward0"])
+        self.assertEqual(self.texts("h3.source"), ["/ci/train.py:18  total = total + loss"])
+        self.assertEqual(len(self.texts(".holder")), 1)
+
+    def test_search_narrows_a_cause_to_its_loops_and_finds_source_text(self):
+        self.open_shared_cause("#q=loop57")
+        self.assertEqual(self.texts(NAMES), ["loop57"])
+        self.assertEqual(self.texts(".leaking .readout"), ["+943 B/iter"])
+        self.open("#q=log.append")
+        self.assertEqual(self.texts(NAMES), ["both"])
+
+    def test_a_cause_in_many_loops_fits_a_phone(self):
+        self.open_shared_cause(size=(340, 700))
+        self.click(".member:first-of-type > summary")
+        self.assertLessEqual(max(self.each("body *", "node.getBoundingClientRect().right")), 340)
 
     def test_the_keyboard_reaches_search_rows_and_charts(self):
         self.open_sample()
@@ -123,6 +159,7 @@ class Page(ReportCase):
         self.nightly(status=LEAK)
         self.open(size=(340, 700))
         self.click(".fold > summary")
+        self.assertEqual(self.texts("h3.source"), [f"{words}:41  in {words}"])
         self.assertEqual(self.texts(f"{NAMES}, .function, .steps li"), [words] * 5)
         self.assertEqual(self.each("img, script", "node.tagName"), ["SCRIPT"] * 2)
         self.assertLessEqual(max(self.each("body *", "node.getBoundingClientRect().right")), 340)

@@ -20,7 +20,7 @@ class FormatOne(ReportCase):
         reports = self.report(FIXTURES / "results-1", status=LEAK)
         expected = {LOSS: "Leak", RELOAD: "Leak", ADD: "Clean"}
         self.assertEqual(reports.standings, {f"{k} [device=cpu]": v for k, v in expected.items()})
-        self.assertRegex(reports.annotations[0], "file=/src/train.c,line=8,.*48 B.*keep_loss")
+        self.assertRegex(reports.annotations[0], "file=/src/train.c,line=8,.*keep_loss.*48 B")
         self.report(FIXTURES / "results-1", "--baseline", FIXTURES / "results-1", status=CLEAN)
 
     def test_the_history_opens_and_can_be_continued(self):

@@ -42,65 +42,39 @@ static void annotate(text *out, const char *level, const stack_frame *frame, con
     text_release(message);
 }
 
-static const stack_frame *leaking_line(const entry *entry) {
-    for (size_t i = 0; entry->loop && i < entry->loop->finding_count; i++) {
-        const leak_finding *finding = &entry->loop->findings[i];
-        const stack_frame *frame = finding->site_count ? first_own_frame(finding->sites) : NULL;
-        if (frame && *frame->file && frame->line >= 1) {
-            return frame;
-        }
+static bool is_own_line(const stack_frame *frame) {
+    return frame && frame->is_own && *frame->file && frame->line >= 1;
+}
+
+static const stack_frame *line_to_annotate(const leak_cause *cause) {
+    if (cause && is_own_line(cause->at)) {
+        return cause->at;
     }
-    return NULL;
+    return cause && is_own_line(cause->origin) ? cause->origin : NULL;
 }
 
-/* One line often leaks in many loops, on every rank and in every lane. It gets one annotation. */
-typedef struct place {
-    const entry *first;
-    const stack_frame *frame;
-    size_t count;
-} place;
-
-static bool is_at(const place *place, const stack_frame *frame) {
-    return place->frame && frame && place->frame->line == frame->line &&
-           !strcmp(place->frame->file, frame->file);
-}
-
-static void annotate_place(text *out, const place *place, arena *arena) {
+static void annotate_group(text *out, const group *group, arena *arena) {
+    const entry *leader = group_leader(group);
     text message = {0};
-    if (place->count > 1) {
-        text_format(&message, "This line leaks in %zu loops. In the first, ", place->count);
+    plain_add_whole_group(&message, group, arena);
+    if (group->count > 1) {
+        text_format(&message, "In %zu loops: %s\n", group->count,
+                    group_titles(group, TITLES_LISTED, arena));
     }
-    plain_add_entry(&message, place->first, arena);
-    annotate(
-        out, "error", place->frame,
-        store_format(arena, "%s: %s", standing_name(place->first->standing), place->first->title),
-        &message);
+    const char *title = store_format(arena, "%s: %s", standing_name(leader->standing),
+                                     group_titles(group, 1, arena));
+    annotate(out, "error", line_to_annotate(group->members->cause), title, &message);
 }
 
 static void annotate_failures(text *out, const report *report) {
-    place places[MOST_ERRORS] = {0};
-    size_t count = 0, left_out = 0;
-    for (const entry *each = report->entries; each < report->entries + report->entry_count;
-         each++) {
-        if (each->counts_as == LEAKLOOP_CLEAN) {
-            continue;
-        }
-        const stack_frame *frame = leaking_line(each);
-        size_t i = 0;
-        while (i < count && !is_at(&places[i], frame)) {
-            i++;
-        }
-        if (i < count) {
-            places[i].count++;
-        } else if (count < MOST_ERRORS) {
-            places[count++] = (place){each, frame, 1};
-        } else {
-            left_out++;
+    size_t count = 0;
+    for (size_t i = 0; i < report->group_count; i++) {
+        const group *group = &report->groups[i];
+        if (group_leader(group)->counts_as != LEAKLOOP_CLEAN && count++ < MOST_ERRORS) {
+            annotate_group(out, group, report->arena);
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        annotate_place(out, &places[i], report->arena);
-    }
+    size_t left_out = count > MOST_ERRORS ? count - MOST_ERRORS : 0;
     if (left_out > 0) {
         text message = {0};
         text_format(&message, "%zu more failure%s did not fit. In all: %s", left_out,

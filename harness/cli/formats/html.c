@@ -2,6 +2,7 @@
 #include "cli/formats/formats.h"
 #include "cli/formats/page_data.h"
 #include "cli/formats/plain.h"
+#include "cli/formats/sites.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
@@ -60,11 +61,16 @@ static const char *headline(const report *report) {
 /* Some CI servers forbid scripts in what they serve. The script removes this. */
 static void add_fallback(text *out, const report *report) {
     text plain = {0};
-    size_t count = report->entry_count - report->standings[STANDING_CLEAN];
-    for (size_t i = 0; i < count && i < LISTED_WITHOUT_SCRIPT; i++) {
-        const entry *each = &report->entries[i];
-        text_format(&plain, "%s: %s\n", standing_name(each->standing), each->title);
-        plain_add_entry(&plain, each, report->arena);
+    for (size_t i = 0; i < report->group_count && i < LISTED_WITHOUT_SCRIPT; i++) {
+        const group *each = &report->groups[i];
+        standing standing = group_leader(each)->standing;
+        if (standing == STANDING_CLEAN) {
+            break;
+        }
+        text_format(&plain, "%s: %s\n", standing_name(standing),
+                    group_titles(each, LOOPS_NAMED, report->arena));
+        plain_add_whole_group(&plain, each, report->arena);
+        sites_add_first(&plain, sites_of(*each->members, report->arena), report->arena);
         text_add(&plain, "\n");
     }
     text_format(out,

@@ -1,13 +1,14 @@
 /* Only what both GitLab and the schema of Jenkins' xUnit plugin take. */
 #include "cli/formats/formats.h"
 #include "cli/formats/plain.h"
+#include "cli/formats/sites.h"
 #include "cli/support/store.h"
 #include "model/verdict_names.h"
 
 #include <jansson.h>
 
-/* GitLab refuses a file of 30 MB. Past this, cases have their message and no body. */
-enum { ROOM_FOR_BODIES = 16 << 20 };
+/* GitLab refuses a file of 30 MB. Past these, cases lose their sites and then their body. */
+enum { ROOM_FOR_SITES = 8 << 20, ROOM_FOR_BODIES = 16 << 20 };
 enum { LONGEST_NAME = 1000, LONGEST_MESSAGE = 1000, LONGEST_BODY = 16000 };
 
 typedef enum case_kind { PASSED, FAILED, ERRED, SKIPPED, CASE_KINDS } case_kind;
@@ -44,6 +45,18 @@ static const char *unique_name(const char *title, json_t *taken, text *scratch, 
     return name;
 }
 
+static void add_sites(text *body, const entry *entry, arena *arena) {
+    const loop_result *loop = entry->loop;
+    for (size_t i = 0; loop && i < loop->cause_count && body->length < LONGEST_BODY; i++) {
+        site_list sites = sites_of((member){entry, &loop->causes[i]}, arena);
+        if (sites.count > 0) {
+            text_format(body, loop->cause_count > 1 ? "\nSites of cause %zu:\n" : "\nSites:\n",
+                        i + 1);
+            sites_add_all(body, sites, "", arena);
+        }
+    }
+}
+
 static void add_case(text *out, const entry *entry, json_t *taken, text *scratch, arena *arena) {
     static const char *const elements[CASE_KINDS] = {"system-out", "failure", "error", "skipped"};
     text_add(out, "    <testcase classname=\"leakloop\" name=\"");
@@ -68,6 +81,9 @@ static void add_case(text *out, const entry *entry, json_t *taken, text *scratch
     if (out->length < ROOM_FOR_BODIES) {
         text_format(scratch, "%s: ", standing_name(entry->standing));
         plain_add_entry(scratch, entry, arena);
+        if (out->length < ROOM_FOR_SITES) {
+            add_sites(scratch, entry, arena);
+        }
         add_limited(out, scratch, LONGEST_BODY);
     }
     text_format(out, "</%s>\n    </testcase>\n", elements[kind]);

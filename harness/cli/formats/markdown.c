@@ -2,6 +2,8 @@
  * being markup, but not from mentioning someone or linking an issue. */
 #include "cli/formats/formats.h"
 #include "cli/formats/plain.h"
+#include "cli/formats/sites.h"
+#include "cli/report/group_facts.h"
 #include "cli/report/wording.h"
 #include "cli/support/strings.h"
 #include "model/verdict_names.h"
@@ -12,7 +14,7 @@
  * entries, which leaves room for each later heading and the first entry under it. */
 enum { ROOM_FOR_STACKS = 28000, ROOM_FOR_ENTRIES = 42000, LARGEST_ENTRY = 6000 };
 enum { LONGEST_SPAN = 400, LONGEST_LAST_SPAN = 120, LONGEST_FACT = 800, LONGEST_BLOCK = 2400 };
-enum { LANES_SHOWN = 12, SITES_SHOWN = 1 };
+enum { LANES_SHOWN = 12 };
 
 /* Known leaks can be many, and must not bury the news. */
 enum { MOST_THAT_PASS = 25 };
@@ -59,73 +61,105 @@ static void add_words(text *out, const char *string, size_t longest) {
     }
 }
 
-static void add_fact(text *out, const char *label, const char *value) {
-    if (*value) {
-        text_format(out, "  - %s: ", label);
-        add_words(out, value, LONGEST_FACT);
-        text_add(out, "\n");
+/* Releases `block`. */
+static void add_block(text *out, text *block) {
+    text_limit(block, LONGEST_BLOCK);
+    const char *code = text_string(block);
+    text_add(out, "\n  ");
+    add_fence(out, code, 3);
+    text_add(out, "text\n");
+    for (const char *line = code; *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        text_format(out, "  %.*s\n", length, line);
+        line += length;
     }
+    text_add(out, "  ");
+    add_fence(out, code, 3);
+    text_add(out, "\n");
+    text_release(block);
 }
 
-static void add_evidence(text *out, const entry *entry, arena *arena) {
+static void add_evidence(text *out, const group *group, arena *arena) {
     text block = {0};
-    plain_add_evidence(&block, entry, SITES_SHOWN, arena);
-    text_limit(&block, LONGEST_BLOCK);
-    const char *code = text_string(&block);
-    if (*code) {
-        text_add(out, "\n  ");
-        add_fence(out, code, 3);
-        text_add(out, "text\n");
-        for (const char *line = code; *line; line += *line == '\n') {
-            int length = (int)strcspn(line, "\n");
-            text_format(out, "  %.*s\n", length, line);
-            line += length;
-        }
-        text_add(out, "  ");
-        add_fence(out, code, 3);
-        text_add(out, "\n");
+    site_list sites = sites_of(*group->members, arena);
+    const char *explanation = plain_explanation(group_leader(group));
+    if (sites.count > 0) {
+        text_format(out, "\n  <details><summary>%zu site%s%s</summary>\n", sites.count,
+                    plural(sites.count), group->count > 1 ? " in the first loop" : "");
+        sites_add_first(&block, sites, arena);
+        add_block(out, &block);
+        text_add(out, "\n  </details>\n\n");
+    } else if (*explanation) {
+        text_add(&block, explanation);
+        add_block(out, &block);
     }
-    text_release(&block);
 }
 
-static void add_headline(text *out, const entry *entry, size_t longest) {
-    text_add(out, "- **");
-    add_span(out, entry->title, longest);
-    text_add(out, "**: ");
-    add_words(out, entry->summary, longest);
+static void add_headline(text *out, const group *group, const char *words, bool is_last) {
+    size_t longest = is_last ? LONGEST_LAST_SPAN : LONGEST_SPAN, named = 0;
+    for (; named < group->count && named < (is_last ? 1 : LOOPS_NAMED); named++) {
+        text_add(out, named > 0 ? ", **" : "- **");
+        add_span(out, group->members[named].entry->title, longest);
+        text_add(out, "**");
+    }
+    if (named < group->count) {
+        text_format(out, " and %zu more", group->count - named);
+    }
+    text_add(out, ": ");
+    add_words(out, words, longest);
     text_add(out, "\n");
 }
 
-static void add_entry(text *out, const entry *entry, arena *arena) {
-    size_t start = out->length;
-    add_headline(out, entry, start < ROOM_FOR_ENTRIES ? LONGEST_SPAN : LONGEST_LAST_SPAN);
-    if (start >= ROOM_FOR_ENTRIES) {
-        return;
+static void add_fact(text *out, group_fact fact) {
+    text_format(out, "  - %s: ", fact.label);
+    add_words(out, fact.value, LONGEST_FACT);
+    if (*fact.loops) {
+        text_add(out, ", in ");
+        add_span(out, fact.loops, LONGEST_SPAN);
     }
-    size_t headline_end = out->length;
-    const site_holder *holder = leading_holder(entry);
-    if (holder) {
-        add_fact(out, "**Holder**", holder->text);
-        add_fact(out, "Hint", holder->hint);
+    text_add(out, "\n");
+}
+
+/* Stops once `out` is longer than `end`. */
+static void add_details(text *out, const char **lines, group_facts facts, size_t end) {
+    for (; *lines && out->length < end; lines++) {
+        text_add(out, "  - ");
+        add_words(out, *lines, LONGEST_FACT);
+        text_add(out, "\n");
     }
-    for (size_t i = 0; i < entry->fact_count && entry->standing != STANDING_KNOWN; i++) {
-        add_fact(out, entry->facts[i].label, entry->facts[i].value);
+    size_t shown = 0;
+    while (shown < facts.count && out->length < end) {
+        add_fact(out, facts.items[shown++]);
     }
-    if (entry->counts_as != LEAKLOOP_CLEAN && start < ROOM_FOR_STACKS) {
-        add_evidence(out, entry, arena);
-    }
-    if (out->length - start > LARGEST_ENTRY) { /* Only runs of backticks get this long. */
-        out->length = headline_end;
+    if (*lines || shown < facts.count) {
+        text_add(out, "  - and more, which the HTML and JUnit reports have\n");
     }
 }
 
-static void add_section(text *out, const entry *first, size_t count, arena *arena) {
-    text_format(out, "\n### %s (%zu)\n\n", standing_name(first->standing), count);
+static void add_group(text *out, const group *group, arena *arena) {
+    const entry *leader = group_leader(group);
+    const char *no_lines[] = {NULL};
+    const char **lines =
+        group->members->cause ? cause_lines(group_cause(group, arena), arena) : no_lines;
+    size_t start = out->length;
+    add_headline(out, group, group_needs_summary(group) ? leader->summary : *lines++,
+                 start >= ROOM_FOR_ENTRIES);
+    if (start < ROOM_FOR_ENTRIES) {
+        add_details(out, lines, group_facts_gather(group, arena), start + LARGEST_ENTRY);
+    }
+    if (leader->counts_as != LEAKLOOP_CLEAN && out->length < ROOM_FOR_STACKS) {
+        add_evidence(out, group, arena);
+    }
+}
+
+static void add_section(text *out, const report *report, const group *first, size_t count) {
+    standing standing = group_leader(first)->standing;
+    text_format(out, "\n### %s (%zu)\n\n", standing_name(standing), report->standings[standing]);
     size_t shown = 0;
     do {
-        add_entry(out, &first[shown++], arena);
+        add_group(out, &first[shown++], report->arena);
     } while (shown < count && out->length < ROOM_FOR_ENTRIES &&
-             (first[shown].counts_as != LEAKLOOP_CLEAN || shown < MOST_THAT_PASS));
+             (group_leader(&first[shown])->counts_as != LEAKLOOP_CLEAN || shown < MOST_THAT_PASS));
     if (shown < count) {
         text_format(out, "- and %zu more, which the HTML and JUnit reports list\n", count - shown);
     }
@@ -154,10 +188,10 @@ void format_markdown(text *out, const report *report) {
                 report->lane_count > 0 ? " nightly" : "", verdict_name(report->verdict),
                 report->loop_count, plural(report->loop_count), word_counts(report, report->arena));
     add_lanes(out, report);
-    const entry *first = report->entries;
-    for (standing each = 0; each < STANDING_CLEAN; first += report->standings[each++]) {
-        if (report->standings[each] > 0) {
-            add_section(out, first, report->standings[each], report->arena);
-        }
+    const group *first = report->groups, *end = first + report->group_count;
+    while (first < end && group_leader(first)->standing != STANDING_CLEAN) {
+        size_t count = groups_of_standing(report, first);
+        add_section(out, report, first, count);
+        first += count;
     }
 }

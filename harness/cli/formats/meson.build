@@ -1,7 +1,13 @@
 # The page's style and script go into the command as lists of bytes.
 page_parts = {
   'page_style': files('page/style.css'),
-  'page_script': files('page/elements.js', 'page/charts.js', 'page/details.js', 'page/list.js'),
+  'page_script': files(
+    'page/elements.js',
+    'page/charts.js',
+    'page/causes.js',
+    'page/details.js',
+    'page/list.js',
+  ),
 }
 foreach name, parts : page_parts
   cli_sources += custom_target(

@@ -1,5 +1,8 @@
 #include "cli/formats/page_data.h"
 
+#include "cli/formats/plain.h"
+#include "cli/formats/sites.h"
+#include "cli/report/group_facts.h"
 #include "cli/report/wording.h"
 #include "cli/support/dates.h"
 #include "cli/support/store.h"
@@ -59,36 +62,53 @@ static json_t *number(double value) {
                                                        : json_real(value);
 }
 
-static json_t *site_data(page *page, const leak_site *site, meter_id meter) {
-    json_t *stack = json_array(), *steps = json_array();
+static json_t *strings_data(const char *const *strings, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) {
+        append(list, json_string(strings[i]));
+    }
+    return list;
+}
+
+static json_t *site_data(page *page, worded_site worded) {
+    const leak_site *site = worded.site;
+    json_t *stack = json_array();
     for (const stack_frame *each = site->frames; each < site->frames + site->depth; each++) {
         append(stack,
                share(page, json_pack("{ss ss so ss ss sb}", "name", each->function, "file",
                                      each->file, "line", number(each->line), "module", each->module,
                                      "offset", each->offset, "own", each->is_own)));
     }
-    const site_holder *holder = &site->holder;
-    for (size_t i = 0; i < holder->step_count; i++) {
-        append(steps, json_string(holder->steps[i]));
-    }
-    return json_pack("{so ss so s{ss ss so}}", "rate", number(site->rate.size), "words",
-                     word_rate(site->rate, meter, page->report->arena), "stack", stack, "holder",
-                     "text", holder->text, "hint", holder->hint, "steps", steps);
+    return json_pack("{so ss so}", "rate", number(site->rate.size), "words", worded.words, "stack",
+                     stack);
 }
 
-static json_t *finding_data(page *page, const leak_finding *finding) {
-    json_t *sites = json_array(), *targets = json_array();
-    for (size_t i = 0; i < finding->site_count; i++) {
-        append(sites, site_data(page, &finding->sites[i], finding->meter));
+static json_t *cause_data(page *page, member member) {
+    arena *arena = page->report->arena;
+    const leak_cause *cause = member.cause;
+    cause_words words = word_cause(member.entry->loop, cause, arena);
+    site_list listed = sites_of(member, arena);
+    json_t *sites = json_array();
+    for (size_t i = 0; i < listed.count; i++) {
+        append(sites, site_data(page, listed.items[i]));
     }
+    return json_pack("{so sb ss ss ss ss ss ss ss so so so}", "rate", number(cause->rate.size),
+                     "bytes", cause->meter.counts_bytes, "place", words.place, "growth",
+                     words.growth, "holder", words.holder, "origin", words.origin, "inside",
+                     words.inside, "callers", words.callers, "hint", cause->holder.hint, "steps",
+                     strings_data(cause->holder.steps, cause->holder.step_count), "notes",
+                     strings_data(words.notes, words.note_count), "sites", sites);
+}
+
+static json_t *finding_data(const leak_finding *finding) {
+    json_t *targets = json_array();
     for (size_t i = 0; i < finding->target_count; i++) {
         append(targets,
                json_pack("[so]", finding->targets[i].name, number(finding->targets[i].count)));
     }
-    return json_pack("{ss sb so ss ss so so}", "meter", finding->meter.name, "bytes",
-                     finding->meter.counts_bytes, "rate", number(finding->rate.size), "words",
-                     word_finding(finding, page->report->arena), "holderNote", finding->holder_note,
-                     "sites", sites, "targets", targets);
+    return json_pack("{ss sb so so}", "meter", finding->meter.name, "bytes",
+                     finding->meter.counts_bytes, "rate", number(finding->rate.size), "targets",
+                     targets);
 }
 
 static json_t *meter_data(page *page, const meter_record *record) {
@@ -124,19 +144,21 @@ static json_t *identity_data(const loop_result *loop, const char *lane, arena *a
                                    "occurrence", (json_int_t)loop->id.occurrence));
 }
 
-static json_t *loop_data(page *page, const loop_result *loop) {
+static json_t *loop_data(page *page, const entry *entry) {
+    const loop_result *loop = entry->loop;
     json_t *findings = json_array(), *meters = json_array();
-    for (size_t i = 0; i < loop->finding_count; i++) {
-        append(findings, finding_data(page, &loop->findings[i]));
+    finding_list accused = accused_meters(loop);
+    for (size_t i = 0; i < accused.count; i++) {
+        append(findings, finding_data(&accused.items[i]));
     }
     for (size_t i = 0; i < loop->meter_count; i++) {
         append(meters, meter_data(page, &loop->meters[i]));
     }
-    bool needs_cause = loop->verdict != LEAKLOOP_CLEAN && loop->finding_count == 0;
-    return json_pack("{ss sb ss so so so so so so so}", "reason", loop->reason, "quick",
-                     loop->is_quick, "cause", needs_cause ? loop->cause : "", "iterations",
-                     number(loop->iterations), "horizon", number(loop->horizon), "seconds",
-                     number(loop->seconds), "findings", findings, "meters", meters, "suppressed",
+    return json_pack("{ss sb sb ss so so so so so so so}", "reason", loop->reason, "quick",
+                     loop->is_quick, "leaks", loop->verdict == LEAKLOOP_LEAK, "explanation",
+                     plain_explanation(entry), "iterations", number(loop->iterations), "horizon",
+                     number(loop->horizon), "seconds", number(loop->seconds), "findings", findings,
+                     "meters", meters, "suppressed",
                      remarks_data(page, loop->suppressed, loop->suppressed_count), "notMeasured",
                      remarks_data(page, loop->not_measured, loop->not_measured_count));
 }
@@ -177,6 +199,9 @@ static json_t *trend_data(page *page, const trend *trend) {
 
 static json_t *entry_data(page *page, const entry *entry) {
     json_t *facts = json_array();
+    if (entry->caveat) {
+        append(facts, json_pack("[ss]", CAVEAT_LABEL, entry->caveat));
+    }
     for (size_t i = 0; i < entry->fact_count; i++) {
         append(facts, json_pack("[ss]", entry->facts[i].label, entry->facts[i].value));
     }
@@ -185,8 +210,24 @@ static json_t *entry_data(page *page, const entry *entry) {
                      "fails", entry->counts_as != LEAKLOOP_CLEAN, "title", entry->title, "summary",
                      entry->summary, "facts", facts, "identity",
                      named ? identity_data(named, entry->lane, page->report->arena) : NULL, "loop",
-                     entry->loop ? store_require(loop_data(page, entry->loop)) : NULL, "trend",
+                     entry->loop ? store_require(loop_data(page, entry)) : NULL, "trend",
                      entry->trend ? store_require(trend_data(page, entry->trend)) : NULL);
+}
+
+static json_t *group_data(page *page, const group *group) {
+    json_t *members = json_array(), *facts = json_array();
+    for (const member *each = group->members; each < group->members + group->count; each++) {
+        append(members,
+               json_pack("{sI so?}", "entry", (json_int_t)(each->entry - page->report->entries),
+                         "cause", each->cause ? store_require(cause_data(page, *each)) : NULL));
+    }
+    group_facts shared =
+        group->count > 1 ? group_facts_gather(group, page->report->arena) : (group_facts){0};
+    for (size_t i = 0; i < shared.count; i++) {
+        group_fact fact = shared.items[i];
+        append(facts, json_pack("[sss]", fact.label, fact.value, fact.loops));
+    }
+    return json_pack("{so so}", "members", members, "facts", facts);
 }
 
 static json_t *lanes_data(const report *report) {
@@ -209,6 +250,11 @@ void page_data_add(text *out, const report *report) {
     for (size_t i = 0; i < report->entry_count; i++) {
         text_add(out, i > 0 ? ",\n" : "\n");
         add_value(out, entry_data(&page, &report->entries[i]));
+    }
+    text_add(out, "],\n\"groups\":[");
+    for (size_t i = 0; i < report->group_count; i++) {
+        text_add(out, i > 0 ? ",\n" : "\n");
+        add_value(out, group_data(&page, &report->groups[i]));
     }
     text_add(out, "],\n\"lanes\":");
     add_value(out, lanes_data(report));

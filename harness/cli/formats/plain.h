@@ -3,18 +3,18 @@
 #define LEAKLOOP_CLI_FORMATS_PLAIN_H
 
 #include "base/text.h"
-#include "cli/report/report.h"
+#include "cli/report/groups.h"
 
-/* The holder of the fastest site that has one, or NULL. */
-const site_holder *leading_holder(const entry *entry);
+/* The lines of a failure's message after its summary, or "". Causes take their place. */
+const char *plain_explanation(const entry *entry);
 
-/* The rest add whole lines. */
-void plain_add_facts(text *out, const entry *entry, const char *indent);
+/* The rest add whole lines. First the group's cause, if it has one, then its facts. */
+void plain_add_group(text *out, const group *group, const char *indent, arena *arena);
 
-/* Each finding with its fastest sites, their holders and stacks; or the cause of a failure. */
-void plain_add_evidence(text *out, const entry *entry, size_t most_sites, arena *arena);
+/* The same after the summary, where that says more, and before the explanation. */
+void plain_add_whole_group(text *out, const group *group, arena *arena);
 
-/* The summary, the holder, the facts and the evidence. */
+/* The same of one entry, with all of its causes and facts. */
 void plain_add_entry(text *out, const entry *entry, arena *arena);
 
 /* Adds `string`, safe in the content and in the quoted attributes of XML and HTML. */

@@ -29,6 +29,8 @@ void publish_flags(flag flags[PUBLISH_FLAGS], outputs *outputs, report *report) 
                             .given = &outputs->annotates};
     flags[FORMATS + 1] = (flag){"allow-inconclusive", NULL, "let inconclusive loops pass",
                                 .given = &report->allows_inconclusive};
+    flags[FORMATS + 2] = (flag){"sites", NULL, "print each cause's sites with their whole stacks",
+                                .given = &report->shows_sites};
 }
 
 static bool is_same_file(const char *a, const char *b) {

@@ -12,7 +12,7 @@ typedef struct outputs {
     bool annotates;
 } outputs;
 
-enum { PUBLISH_FLAGS = FORMATS + 2 };
+enum { PUBLISH_FLAGS = FORMATS + 3 };
 
 /* Gives the flags that set `outputs` and the report's choices. */
 void publish_flags(flag flags[PUBLISH_FLAGS], outputs *outputs, report *report);

@@ -33,6 +33,7 @@ leakloop_verdict report_command(int argc, char **argv, arena *arena, text *error
         "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
         "Examples:\n"
         "  leakloop report results --html leaks.html\n"
+        "  leakloop report results --sites\n"
         "  leakloop report shards/* --baseline main-results --junit leaks.xml --github\n",
         .flags = flags,
     };

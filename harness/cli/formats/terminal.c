@@ -1,55 +1,72 @@
 #include "cli/formats/formats.h"
 #include "cli/formats/plain.h"
+#include "cli/formats/sites.h"
 #include "cli/report/wording.h"
+#include "cli/support/ci_log.h"
+#include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/style.h"
 #include "model/verdict_names.h"
 
 enum { LISTED_OF_A_STANDING = 20, LONGEST_PHRASE = 1000 };
 
-/* GitHub's runner obeys "##[" anywhere in a line of the log. It obeys "::" only at the start, where
- * no user's text goes. */
-static void add_defused(text *out, const char *lines) {
-    for (const char *mark; (mark = strstr(lines, "##[")); lines = mark + strlen("##[")) {
-        text_add_bytes(out, lines, (size_t)(mark - lines));
-        text_add(out, "##\\x5b");
+#define INDENT "      "
+
+static void add_sites(text *out, const group *group, arena *arena) {
+    const char *above = "";
+    for (const member *each = group->members; each < group->members + group->count; each++) {
+        text listed = {0};
+        sites_add_all(&listed, sites_of(*each, arena), INDENT "  ", arena);
+        const char *sites = store_text(arena, &listed);
+        if (*sites) {
+            text_format(out, INDENT "Sites in %s:",
+                        store_shortened(arena, each->entry->title, LONGEST_PHRASE));
+            text_format(out, strcmp(sites, above) ? "\n%s" : " as above\n", sites);
+            above = sites;
+        }
     }
-    text_add(out, lines);
 }
 
-static void add_entry(text *out, const entry *entry) {
+static void add_group(text *out, const group *group, const report *report) {
+    const entry *leader = group_leader(group);
+    arena *arena = report->arena;
     text_add(out, "  ");
-    if (entry->counts_as == LEAKLOOP_CLEAN) {
-        text_add(out, standing_name(entry->standing));
+    if (leader->counts_as == LEAKLOOP_CLEAN) {
+        text_add(out, standing_name(leader->standing));
     } else {
-        style_add(out, entry->counts_as, standing_name(entry->standing));
+        style_add(out, leader->counts_as, standing_name(leader->standing));
     }
     text lines = {0};
-    text_add(&lines, ": ");
-    text_add_shortened(&lines, entry->title, LONGEST_PHRASE);
-    text_add(&lines, ": ");
-    text_add_shortened(&lines, entry->summary, LONGEST_PHRASE);
-    text_add(&lines, "\n");
-    if (entry->standing != STANDING_KNOWN) {
-        plain_add_facts(&lines, entry, "      ");
+    size_t named = leader->standing == STANDING_ERROR ? group->count : LOOPS_NAMED;
+    text_format(&lines, ": %s", group_titles(group, named, arena));
+    if (group_needs_summary(group)) {
+        text_format(&lines, ": %s", store_shortened(arena, leader->summary, LONGEST_PHRASE));
     }
-    add_defused(out, text_string(&lines));
+    text_add(&lines, "\n");
+    plain_add_group(&lines, group, INDENT, arena);
+    if (report->shows_sites) {
+        add_sites(&lines, group, arena);
+    }
+    ci_log_add(out, text_string(&lines));
     text_release(&lines);
 }
 
 void format_terminal(text *out, const report *report) {
-    const entry *first = report->entries;
-    for (standing each = 0; each < STANDING_CLEAN; first += report->standings[each++]) {
-        size_t count = report->standings[each];
+    const group *first = report->groups, *end = first + report->group_count;
+    while (first < end && group_leader(first)->standing != STANDING_CLEAN) {
+        standing standing = group_leader(first)->standing;
+        size_t count = groups_of_standing(report, first);
         /* An error is always listed: it may be the only trace of a crash or of a damaged file. */
-        size_t listed =
-            each == STANDING_ERROR || count < LISTED_OF_A_STANDING ? count : LISTED_OF_A_STANDING;
+        bool lists_all =
+            standing == STANDING_ERROR || report->shows_sites || count < LISTED_OF_A_STANDING;
+        size_t listed = lists_all ? count : LISTED_OF_A_STANDING;
         for (size_t i = 0; i < listed; i++) {
-            add_entry(out, &first[i]);
+            add_group(out, &first[i], report);
         }
         if (listed < count) {
-            text_format(out, "  %s: %zu more\n", standing_name(each), count - listed);
+            text_format(out, "  %s: %zu more\n", standing_name(standing), count - listed);
         }
+        first += count;
     }
     text_add(out, "leakloop: ");
     style_add(out, report->verdict, verdict_name(report->verdict));

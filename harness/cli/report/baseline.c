@@ -13,11 +13,10 @@ static void compare(report *report, entry *entry, const loop_result *before) {
         if (how) {
             report_add_fact(report, entry, "What changed", how);
         } else if (was_cut_short(entry->loop)) {
-            entry->summary =
-                store_format(report->arena,
-                             "%s. The loop stopped after %.0f iterations, too few to rule out "
-                             "another leak",
-                             entry->summary, entry->loop->iterations);
+            entry->caveat = store_format(
+                report->arena,
+                "the loop stopped after %.0f iterations, too few to rule out another leak",
+                entry->loop->iterations);
         }
     } else if (entry->standing == STANDING_LEAK) {
         entry->standing = STANDING_NEW;

@@ -1,5 +1,6 @@
 #include "cli/report/report.h"
 
+#include "cli/report/groups.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 #include "model/verdict_names.h"
@@ -73,6 +74,11 @@ static int by_urgency(const void *left, const void *right) {
     return order ? order : strverscmp(a->title, b->title);
 }
 
+void report_arrange(report *report) {
+    qsort(report->entries, report->entry_count, sizeof(entry), by_urgency);
+    groups_gather(report);
+}
+
 static void count(report *report, const entry *entry) {
     report->standings[entry->standing]++;
     report->loop_count += entry->loop != NULL;
@@ -89,5 +95,5 @@ void report_finish(report *report) {
         count(report, report_add_other(report, STANDING_ERROR, LEAKLOOP_ERROR, "the results",
                                        "there is no loop, so nothing was checked"));
     }
-    qsort(report->entries, report->entry_count, sizeof(entry), by_urgency);
+    report_arrange(report);
 }

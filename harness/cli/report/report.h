@@ -29,6 +29,8 @@ typedef struct fact {
     const char *label, *value;
 } fact;
 
+#define CAVEAT_LABEL "Note"
+
 typedef struct entry {
     standing standing;
     leakloop_verdict counts_as; /* clean if it does not fail the report */
@@ -37,19 +39,21 @@ typedef struct entry {
     const loop_result *loop;   /* NULL for a file, a command, or what is missing */
     const loop_result *absent; /* a loop that is missing; only its id and labels are sure */
     const trend *trend;        /* NULL without a history */
+    const char *caveat;        /* NULL, or what a known leak may hide */
     fact *facts;
     size_t fact_count;
 } entry;
 
 typedef struct report {
     arena *arena;
-    bool allows_inconclusive, has_baseline;
+    bool allows_inconclusive, has_baseline, shows_sites;
     entry *entries;
     lane_history *lanes; /* only in a nightly report */
     size_t entry_count, lane_count;
     /* Set by report_finish(). */
     leakloop_verdict verdict;
-    size_t loop_count, quick_count, failing_count, standings[STANDINGS];
+    struct group *groups;
+    size_t group_count, loop_count, quick_count, failing_count, standings[STANDINGS];
 } report;
 
 /* Each returns the new entry, which moves when the next is added. A loop stands by its verdict. */
@@ -60,7 +64,10 @@ entry *report_add_other(report *report, standing standing, leakloop_verdict coun
 
 void report_add_fact(report *report, entry *entry, const char *label, const char *value);
 
-/* Sorts the entries, worst first, and gives the verdict. */
+/* Sorts the entries, worst first, and groups them by cause. There must be some. */
+void report_arrange(report *report);
+
+/* Counts and arranges the entries, and gives the verdict. */
 void report_finish(report *report);
 
 /* Such as "Still open". */

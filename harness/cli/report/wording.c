@@ -1,5 +1,6 @@
 #include "cli/report/wording.h"
 
+#include "cli/report/cause_words.h"
 #include "cli/support/dates.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
@@ -21,12 +22,6 @@ const char *word_rate(growth_rate rate, meter_id meter, arena *arena) {
     const char *blocks = word_quantity(rate.blocks, false, arena);
     return store_format(arena, "%s in %s block%s per iteration", size, blocks,
                         strcmp(blocks, "1") ? "s" : "");
-}
-
-const char *word_finding(const leak_finding *finding, arena *arena) {
-    return store_format(arena, "%s grows by %s%s", finding->meter.name,
-                        word_rate(finding->rate, finding->meter, arena),
-                        finding_manner(finding->reason));
 }
 
 const char *word_frame(const stack_frame *frame, arena *arena) {
@@ -68,15 +63,14 @@ const char *word_title(const loop_result *loop, const char *lane, arena *arena) 
 }
 
 static const char *word_leak(const loop_result *loop, arena *arena) {
-    const leak_finding *first = loop->findings;
-    const stack_frame *frame = first->site_count > 0 ? leading_frame(first->sites) : NULL;
+    enum { CAUSES_NAMED = 3 };
     text summary = {0};
-    text_add(&summary, word_finding(first, arena));
-    if (frame) {
-        text_format(&summary, ", at %s", word_frame(frame, arena));
+    for (size_t i = 0; i < loop->cause_count && i < CAUSES_NAMED; i++) {
+        text_add(&summary, i > 0 ? "; " : "");
+        text_add(&summary, word_cause_briefly(loop, &loop->causes[i], arena));
     }
-    for (size_t i = 1; i < loop->finding_count; i++) {
-        text_format(&summary, "; %s", word_finding(&loop->findings[i], arena));
+    if (loop->cause_count > CAUSES_NAMED) {
+        text_format(&summary, "; and %zu more", loop->cause_count - CAUSES_NAMED);
     }
     return store_text(arena, &summary);
 }
@@ -89,11 +83,12 @@ const char *word_summary(const loop_result *loop, arena *arena) {
         return store_format(arena, "clean after %.0f iterations%s%s", loop->iterations, proviso,
                             loop->is_quick ? " (quick: it catches " QUICK_PROMISE ")" : "");
     }
-    if (loop->verdict == LEAKLOOP_LEAK && loop->finding_count > 0) {
+    if (loop->verdict == LEAKLOOP_LEAK && loop->cause_count > 0) {
         return word_leak(loop, arena);
     }
-    if (*loop->cause) {
-        return store_format(arena, "%.*s", (int)strcspn(loop->cause, "\n"), loop->cause);
+    if (*loop->explanation) {
+        return store_format(arena, "%.*s", (int)strcspn(loop->explanation, "\n"),
+                            loop->explanation);
     }
     return *loop->reason ? loop->reason : "the result gives no reason";
 }

@@ -11,9 +11,6 @@ const char *word_quantity(double quantity, bool counts_bytes, arena *arena);
 /* "240 B in 2 blocks per iteration" */
 const char *word_rate(growth_rate rate, meter_id meter, arena *arena);
 
-/* "heap grows by 240 B per iteration" */
-const char *word_finding(const leak_finding *finding, arena *arena);
-
 /* "sgd_step (sgd.c:41)" */
 const char *word_frame(const stack_frame *frame, arena *arena);
 

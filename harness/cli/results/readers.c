@@ -1,9 +1,11 @@
 #include "cli/results/readers.h"
 
 #include "base/files.h"
+#include "cli/results/causes.h"
 #include "cli/results/document.h"
 #include "cli/support/store.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef void element_reader(document *file, const json_t *json, void *element);
@@ -25,6 +27,7 @@ static void read_frame(document *file, const json_t *json, void *element) {
     frame->file = field_string(file, json, "file");
     frame->module = field_string(file, json, "module");
     frame->offset = field_string(file, json, "offset");
+    frame->source = field_string(file, json, "source");
     frame->line = field_number(file, json, "line");
     frame->is_own = field_flag(file, json, "own");
     if (!json_object_get(json, "own")) { /* The first results of format 1 do not say. */
@@ -42,15 +45,35 @@ static growth_rate read_rate(document *file, const json_t *json) {
                          field_number(file, json, "blocks_per_iteration")};
 }
 
+static leak_holder read_holder(document *file, const json_t *owner) {
+    const json_t *json = field_object(file, owner, "holder");
+    leak_holder holder = {.text = field_string(file, json, "text"),
+                          .hint = field_string(file, json, "hint"),
+                          .is_lost = !strcmp(field_string(file, json, "kind"), "lost")};
+    holder.steps =
+        read_list(file, json, "path", read_step, sizeof(const char *), &holder.step_count);
+    return holder;
+}
+
+static size_t read_cause_index(document *file, const json_t *site) {
+    size_t count = json_array_size(field_list(file, file->root, "causes"));
+    double index = field_number(file, site, "cause");
+    if (count == 0 || !json_is_number(json_object_get(site, "cause"))) {
+        return NO_CAUSE;
+    }
+    if (index < 0 || index >= (double)count || index != trunc(index)) {
+        document_fail(file, "its \"cause\" should be an index into \"causes\"");
+        return NO_CAUSE;
+    }
+    return (size_t)index;
+}
+
 static void read_site(document *file, const json_t *json, void *element) {
     leak_site *site = element;
     site->rate = read_rate(file, json);
     site->frames = read_list(file, json, "stack", read_frame, sizeof *site->frames, &site->depth);
-    const json_t *holder = field_object(file, json, "holder");
-    site->holder.text = field_string(file, holder, "text");
-    site->holder.hint = field_string(file, holder, "hint");
-    site->holder.steps =
-        read_list(file, holder, "path", read_step, sizeof(const char *), &site->holder.step_count);
+    site->holder = read_holder(file, json);
+    site->cause = read_cause_index(file, json);
 }
 
 static meter_id read_meter_id(document *file, const json_t *json) {
@@ -73,6 +96,39 @@ static void read_finding(document *file, const json_t *json, void *element) {
         read_list(file, json, "sites", read_site, sizeof(leak_site), &finding->site_count);
     finding->targets = read_list(file, json, "targets", read_target, sizeof(leaked_target),
                                  &finding->target_count);
+}
+
+static stack_frame *read_place(document *file, const json_t *cause, const char *key) {
+    const json_t *json = field_object(file, cause, key);
+    stack_frame *frame = json ? store_array(file->arena, 1, sizeof *frame) : NULL;
+    if (frame) {
+        read_frame(file, json, frame);
+    }
+    return frame;
+}
+
+static void read_growth(document *file, const json_t *json, void *element) {
+    *(meter_growth *)element = (meter_growth){read_meter_id(file, json), read_rate(file, json)};
+}
+
+static void read_cause(document *file, const json_t *json, void *element) {
+    leak_cause *cause = element;
+    if (!json_is_number(json_object_get(json, "per_iteration"))) {
+        document_fail(file, "its \"causes\" should be objects with a number in \"per_iteration\"");
+    }
+    cause->meter = read_meter_id(file, json);
+    cause->rate = read_rate(file, json);
+    cause->share = field_number(file, json, "share");
+    cause->pace = field_string(file, json, "pace");
+    cause->key = field_string(file, json, "key");
+    cause->at = read_place(file, json, "at");
+    cause->origin = read_place(file, json, "origin");
+    cause->inside = read_place(file, json, "inside");
+    cause->callers =
+        read_list(file, json, "callers", read_frame, sizeof(stack_frame), &cause->caller_count);
+    cause->also =
+        read_list(file, json, "also", read_growth, sizeof(meter_growth), &cause->also_count);
+    cause->holder = read_holder(file, json);
 }
 
 static void read_sample(document *file, const json_t *json, void *element) {
@@ -130,18 +186,18 @@ void read_stored_labels(loop_result *loop, arena *arena) {
 }
 
 /* A message starts with the loop's title, and the lines after that are indented. */
-static const char *read_cause(document *file) {
+static const char *read_explanation(document *file) {
     const char *message = json_string_value(json_object_get(file->root, "message"));
     const char *at = message ? strchr(message, '\n') : NULL;
-    text cause = {0};
+    text lines = {0};
     while (at && *at) {
         at += strspn(at, "\r\n ");
         size_t length = strcspn(at, "\r\n");
-        text_add(&cause, cause.length > 0 && length > 0 ? "\n" : "");
-        text_add_printable(&cause, store_require(arena_copy(file->arena, at, length)));
+        text_add(&lines, lines.length > 0 && length > 0 ? "\n" : "");
+        text_add_printable(&lines, store_require(arena_copy(file->arena, at, length)));
         at += length;
     }
-    return store_text(file->arena, &cause);
+    return store_text(file->arena, &lines);
 }
 
 const char *read_loop_result(const char *content, size_t length, arena *arena, loop_result *loop) {
@@ -155,7 +211,7 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
         .id.name = field_string(&file, json, "name"),
         .run = field_string(&file, json, "run"),
         .reason = field_string(&file, json, "reason"),
-        .cause = read_cause(&file),
+        .explanation = read_explanation(&file),
         .verdict = document_verdict(&file),
         .expects_leak = field_flag(&file, json, "expect_leak"),
         .is_quick = field_flag(&file, json, "quick"),
@@ -168,6 +224,10 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
     read_labels(&file, field_object(&file, json, "labels"), loop);
     loop->findings = read_list(&file, json, "findings", read_finding, sizeof(leak_finding),
                                &loop->finding_count);
+    loop->suspects = read_list(&file, json, "suspects", read_finding, sizeof(leak_finding),
+                               &loop->suspect_count);
+    loop->causes =
+        read_list(&file, json, "causes", read_cause, sizeof(leak_cause), &loop->cause_count);
     loop->meters =
         read_list(&file, json, "meters", read_meter, sizeof(meter_record), &loop->meter_count);
     loop->suppressed = read_list(&file, json, "suppressed", read_suppressed, sizeof(meter_remark),
@@ -176,6 +236,11 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
                                    sizeof(meter_remark), &loop->not_measured_count);
     if (loop->verdict == LEAKLOOP_CLEAN && loop->finding_count > 0) {
         document_fail(&file, "it says clean and yet has findings");
+    }
+    if (loop->verdict == LEAKLOOP_CLEAN) {
+        loop->cause_count = loop->suspect_count = 0;
+    } else if (!file.fault) {
+        causes_complete(loop, arena);
     }
     return document_close(&file);
 }

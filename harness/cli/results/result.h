@@ -11,25 +11,30 @@
 
 typedef struct stack_frame {
     const char *function, *file, *module, *offset;
+    const char *source; /* the line's text */
     double line;
     bool is_own;
 } stack_frame;
 
-typedef struct site_holder {
+typedef struct leak_holder {
     const char *text, *hint;
     const char **steps;
     size_t step_count;
-} site_holder;
+    bool is_lost;
+} leak_holder;
 
 typedef struct growth_rate {
     double size, blocks; /* per iteration */
 } growth_rate;
 
+#define NO_CAUSE SIZE_MAX
+
 typedef struct leak_site {
     growth_rate rate;
     stack_frame *frames;
     size_t depth;
-    site_holder holder;
+    leak_holder holder;
+    size_t cause; /* its index among the loop's, or NO_CAUSE */
 } leak_site;
 
 /* One meter can count both bytes and objects, so it takes both to name a series. */
@@ -50,7 +55,31 @@ typedef struct leak_finding {
     leak_site *sites;
     leaked_target *targets;
     size_t site_count, target_count;
+    size_t cause; /* of an accused meter: the index of the first cause that grows it */
 } leak_finding;
+
+typedef struct finding_list {
+    leak_finding *items;
+    size_t count;
+} finding_list;
+
+typedef struct meter_growth {
+    meter_id meter;
+    growth_rate rate;
+} meter_growth;
+
+/* One bug, across all meters. Unless its loop leaks, it is only a suspect. */
+typedef struct leak_cause {
+    meter_id meter;
+    growth_rate rate;
+    double share; /* of the meter's growth; 0 if unknown */
+    const char *pace, *key;
+    stack_frame *at, *origin, *inside; /* each may be NULL */
+    stack_frame *callers;
+    meter_growth *also;
+    size_t caller_count, also_count;
+    leak_holder holder;
+} leak_cause;
 
 typedef struct meter_sample {
     double iteration, value;
@@ -85,15 +114,17 @@ typedef struct loop_id {
 typedef struct loop_result {
     loop_id id;
     const char *run, *reason;
-    const char *cause; /* the message without its title; may have several lines */
+    const char *explanation; /* the message without its title; may have several lines */
     leakloop_verdict verdict;
     bool expects_leak, is_quick;
     double iterations, horizon, pid, started_us, seconds;
     loop_label *labels;
-    leak_finding *findings;
+    leak_finding *findings, *suspects;
+    leak_cause *causes; /* the largest first; none if it is clean */
     meter_record *meters;
     meter_remark *suppressed, *not_measured;
-    size_t label_count, finding_count, meter_count, suppressed_count, not_measured_count;
+    size_t label_count, finding_count, suspect_count, cause_count;
+    size_t meter_count, suppressed_count, not_measured_count;
     /* Set by the result_set that takes it in. */
     const char *file_name;
     const char *content; /* of the file, as it is; NULL unless the set keeps files */
@@ -110,6 +141,12 @@ typedef struct command_outcome {
 
 static inline bool is_expected_leak(const loop_result *loop) {
     return loop->expects_leak && loop->verdict == LEAKLOOP_LEAK;
+}
+
+/* What its causes describe: the findings, or the suspects of a loop without a verdict. */
+static inline finding_list accused_meters(const loop_result *loop) {
+    return loop->finding_count > 0 ? (finding_list){loop->findings, loop->finding_count}
+                                   : (finding_list){loop->suspects, loop->suspect_count};
 }
 
 /* The rate of the first finding, or 0. `loop` may be NULL. */

@@ -25,8 +25,8 @@ static const char *shorten(const char *path, const char *here) {
 }
 
 /* `cuts` remembers how much each path loses, since most stacks share their files. */
-static void shorten_site(leak_site *site, const char *here, json_t *cuts) {
-    for (stack_frame *frame = site->frames; frame < site->frames + site->depth; frame++) {
+static void shorten_frames(stack_frame *frames, size_t count, const char *here, json_t *cuts) {
+    for (stack_frame *frame = frames; frames && frame < frames + count; frame++) {
         if (!frame->is_own) {
             continue;
         }
@@ -40,6 +40,23 @@ static void shorten_site(leak_site *site, const char *here, json_t *cuts) {
     }
 }
 
+static void shorten_loop(const loop_result *loop, const char *here, json_t *cuts) {
+    finding_list accused = accused_meters(loop);
+    for (size_t i = 0; i < accused.count; i++) {
+        for (size_t j = 0; j < accused.items[i].site_count; j++) {
+            const leak_site *site = &accused.items[i].sites[j];
+            shorten_frames(site->frames, site->depth, here, cuts);
+        }
+    }
+    for (size_t i = 0; i < loop->cause_count; i++) {
+        const leak_cause *cause = &loop->causes[i];
+        shorten_frames(cause->at, 1, here, cuts);
+        shorten_frames(cause->origin, 1, here, cuts);
+        shorten_frames(cause->inside, 1, here, cuts);
+        shorten_frames(cause->callers, cause->caller_count, here, cuts);
+    }
+}
+
 void source_paths_shorten(loop_result *loops, size_t count) {
     char here[PATH_MAX];
     if (!getcwd(here, sizeof here) || !strcmp(here, "/")) {
@@ -47,12 +64,7 @@ void source_paths_shorten(loop_result *loops, size_t count) {
     }
     json_t *cuts = store_require(json_object());
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < loops[i].finding_count; j++) {
-            const leak_finding *finding = &loops[i].findings[j];
-            for (size_t k = 0; k < finding->site_count; k++) {
-                shorten_site(&finding->sites[k], here, cuts);
-            }
-        }
+        shorten_loop(&loops[i], here, cuts);
     }
     json_decref(cuts);
 }

@@ -1,8 +1,11 @@
 #include "cli/run/summary.h"
 
+#include "cli/report/groups.h"
 #include "cli/report/wording.h"
 #include "cli/results/document.h"
 #include "cli/results/readers.h"
+#include "cli/results/source_paths.h"
+#include "cli/support/ci_log.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/run_id.h"
@@ -29,52 +32,66 @@ static size_t failed_count(const summary *summary) {
     return loop_count(summary) - summary->loops[LEAKLOOP_CLEAN] - summary->expected_leaks;
 }
 
-static void list(summary *summary, leakloop_verdict verdict, const char *subject,
-                 const char *cause) {
-    text_add(&summary->failures, "  ");
-    style_add_verdict(&summary->failures, verdict);
-    text_format(&summary->failures, " %s%s%.*s\n", subject, *cause ? ": " : "",
-                (int)strcspn(cause, "\n"), cause);
+static void list_group(text *out, const group *group, arena *arena) {
+    const entry *leader = group_leader(group);
+    const leak_cause *cause = group->members->cause;
+    text_add(out, "  ");
+    if (leader->standing == STANDING_EXPECTED) {
+        text_add(out, "expected    ");
+    } else {
+        style_add_verdict(out, leader->counts_as);
+    }
+    size_t named = leader->standing == STANDING_ERROR ? group->count : LOOPS_NAMED;
+    const char *summary = group_needs_summary(group) ? leader->summary : "";
+    ci_log_add(out, store_format(arena, " %s: %s%s%s\n", group_titles(group, named, arena), summary,
+                                 *summary && cause ? "; " : "",
+                                 cause ? word_cause_briefly(leader->loop, cause, arena) : ""));
 }
 
-static void add_loop(summary *summary, const loop_result *loop, arena *arena) {
-    const char *title = word_title(loop, "", arena);
-    deaths_add_loop(&summary->deaths, loop);
-    summary->quick_loops += loop->is_quick;
-    if (is_expected_leak(loop)) {
-        summary->expected_leaks++;
-        text_format(&summary->failures, "  expected     %s: %s\n", title,
-                    word_summary(loop, arena));
+static void list_failures(summary *summary, report *failures) {
+    if (failures->entry_count == 0) {
         return;
     }
-    summary->loops[loop->verdict]++;
-    /* An error is always listed: it may be the only trace of a crash. */
-    if (loop->verdict == LEAKLOOP_ERROR ||
-        (loop->verdict != LEAKLOOP_CLEAN && failed_count(summary) <= FAILURES_LISTED)) {
-        list(summary, loop->verdict, title, loop->cause);
-    } else if (loop->verdict != LEAKLOOP_CLEAN) {
-        summary->unlisted++;
+    report_arrange(failures);
+    size_t listed = 0;
+    for (size_t i = 0; i < failures->group_count; i++) {
+        standing standing = group_leader(&failures->groups[i])->standing;
+        /* An error is always listed: it may be the only trace of a crash. */
+        if (standing == STANDING_ERROR || standing == STANDING_EXPECTED ||
+            listed++ < FAILURES_LISTED) {
+            list_group(&summary->failures, &failures->groups[i], failures->arena);
+        } else {
+            summary->unlisted++;
+        }
     }
 }
 
-static void add_result(summary *summary, const char *path) {
-    arena scratch = {0};
+static void count_loop(summary *summary, const loop_result *loop) {
+    deaths_add_loop(&summary->deaths, loop);
+    summary->quick_loops += loop->is_quick;
+    *(is_expected_leak(loop) ? &summary->expected_leaks : &summary->loops[loop->verdict]) += 1;
+}
+
+static void add_result(summary *summary, report *failures, const char *path) {
+    arena *arena = failures->arena;
     text content = {0};
-    loop_result loop;
-    const char *fault = document_load(path, &content, &scratch);
-    fault =
-        fault ? fault : read_loop_result(text_string(&content), content.length, &scratch, &loop);
+    loop_result *loop = store_array(arena, 1, sizeof *loop);
+    const char *fault = document_load(path, &content, arena);
+    fault = fault ? fault : read_loop_result(text_string(&content), content.length, arena, loop);
+    text_release(&content);
     if (fault) {
         summary->loops[LEAKLOOP_ERROR]++;
-        list(summary, LEAKLOOP_ERROR,
-             store_format(&scratch, "'%s' is not a result that can be read",
-                          store_printable(&scratch, path)),
-             fault);
-    } else {
-        add_loop(summary, &loop, &scratch);
+        /* No path, because the folder may be temporary. The last line names one that is kept. */
+        const char *name = store_printable(arena, last_component(path));
+        report_add_other(failures, STANDING_ERROR, LEAKLOOP_ERROR,
+                         store_format(arena, "'%s' is not a result that can be read", name), fault);
+        return;
     }
-    text_release(&content);
-    arena_release(&scratch);
+    count_loop(summary, loop);
+    if (loop->verdict != LEAKLOOP_CLEAN) {
+        source_paths_shorten(loop, 1);
+        report_add_loop(failures, loop, "");
+    }
 }
 
 /* Each file of a run has the run's id between its first two dots. */
@@ -88,9 +105,9 @@ static text *fail(summary *summary, leakloop_verdict verdict) {
     return &summary->command_fault;
 }
 
-static void add_file(summary *summary, const char *path) {
+static void add_file(summary *summary, report *failures, const char *path) {
     if (has_suffix(path, RESULT_SUFFIX)) {
-        add_result(summary, path);
+        add_result(summary, failures, path);
     } else if (has_suffix(path, MEMCHECK_SUFFIX)) {
         memcheck_read_log(path, &summary->checkers);
     } else if (has_suffix(path, CHECKER_SUFFIX)) {
@@ -107,13 +124,15 @@ void summary_collect(summary *summary, const char *folder, const char *run_id, a
         text_format(fail(summary, LEAKLOOP_ERROR), "the results folder cannot be read: %m");
         return;
     }
+    report failures = {.arena = arena};
     for (int i = 0; i < count; i++) {
         if (belongs_to(entries[i]->d_name, run_id)) {
-            add_file(summary, store_format(arena, "%s/%s", folder, entries[i]->d_name));
+            add_file(summary, &failures, store_format(arena, "%s/%s", folder, entries[i]->d_name));
         }
         free(entries[i]);
     }
     free(entries);
+    list_failures(summary, &failures);
 }
 
 void summary_judge_command(summary *summary, int status) {

@@ -12,7 +12,7 @@ typedef struct summary {
     checker_findings checkers;
     deaths deaths;
     bool child_crashed;
-    text failures; /* a line for each loop that is not clean */
+    text failures; /* a line for each cause, and for each other loop that is not clean */
     size_t unlisted;
     /* The command's own verdict, apart from its loops, and the reason if that is not clean. */
     leakloop_verdict command_verdict;

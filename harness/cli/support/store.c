@@ -40,6 +40,16 @@ const char *store_printable(arena *arena, const char *string) {
     return store_text(arena, &printable);
 }
 
+const char *store_shortened(arena *arena, const char *string, size_t length) {
+    if (strlen(string) <= length) {
+        return string;
+    }
+    text shortened = {0};
+    text_add(&shortened, string);
+    text_limit(&shortened, length);
+    return store_text(arena, &shortened);
+}
+
 char *store_text(arena *arena, text *text) {
     char *copy =
         store_require(text->cut_short ? NULL : arena_copy(arena, text_string(text), text->length));

@@ -19,6 +19,9 @@ __attribute__((returns_nonnull)) void *store_grow(arena *arena, void *items, siz
 /* A copy that is valid UTF-8 and has no control characters. */
 const char *store_printable(arena *arena, const char *string);
 
+/* Returns the printable `string`, or a copy of at most `length` bytes that ends in "...". */
+const char *store_shortened(arena *arena, const char *string, size_t length);
+
 /* Moves the text into the arena, and leaves it empty. */
 char *store_text(arena *arena, text *text);
 

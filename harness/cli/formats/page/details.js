@@ -1,74 +1,20 @@
-// What an entry shows when it is opened.
+// What a row shows when it is opened.
 
-const SITES_OPEN = 1;
-const OWN_FRAMES_OPEN = 6;
 const RUNS_IN_STRIP = 60;
-
-function placeOf(frame) {
-  if (frame.file) return `${frame.file}:${frame.line}`;
-  return frame.module ? `${frame.module.split("/").at(-1)}+${frame.offset}` : "";
-}
-
-function frameList(frames) {
-  return html("ol.stack", {}, frames.map((frame) =>
-    html(frame.own ? "li.own" : "li", {},
-      html("span.function", {}, frame.name || "?"), " ", html("span.place", {}, placeOf(frame)))));
-}
-
-function folded(label, build) {
-  const toggle = () => node.children.length === 1 && fill(node, {}, [build()]);
-  const node = html("details.fold", { toggle }, html("summary", {}, label));
-  return node;
-}
-
-function stackView(site) {
-  const frames = site.stack.map(shared);
-  const own = frames.filter((frame) => frame.own);
-  const shown = (own.length ? own : frames).slice(0, OWN_FRAMES_OPEN);
-  return [
-    frameList(shown),
-    shown.length < frames.length &&
-      folded(`Whole stack, ${counted(frames.length, "frame")}`, () => frameList(frames)),
-  ];
-}
-
-function holderView({ text, hint, steps }, earlier) {
-  const isNewHint = hint && !earlier.some((site) => site.holder.hint === hint);
-  const [root, ...links] = text.split(" -> ");
-  return text && html("div.holder", {},
-    html("p", {}, html("b", {}, "Holder"), " ", withCode(root),
-      links.map((link) => html("span.link", {}, withCode(link)))),
-    isNewHint && html("p.hint", {}, html("b", {}, "Hint"), " ", withCode(hint)),
-    steps.length > links.length + 1 && folded(`Path, ${counted(steps.length, "step")}`, () =>
-      html("ol.steps", {}, steps.map((step) => html("li", {}, withCode(step))))));
-}
-
-function siteView(site, finding) {
-  const total = finding.sites.reduce((sum, each) => sum + each.rate, 0);
-  const percent = total > 0 ? Math.round((100 * site.rate) / total) : 0;
-  return html("div.site", {},
-    finding.sites.length > 1 && html("p.share", {},
-      html("span.bar", {}, html("i", { style: `width:${percent}%` })), site.words),
-    holderView(site.holder, finding.sites.slice(0, finding.sites.indexOf(site))),
-    stackView(site));
-}
-
-function findingView(finding) {
-  const view = (sites) => sites.map((site) => siteView(site, finding));
-  const rest = finding.sites.slice(SITES_OPEN);
-  return html("section.finding", {},
-    html("h3", {}, finding.words),
-    view(finding.sites.slice(0, SITES_OPEN)),
-    rest.length && folded(counted(rest.length, "more site"), () => view(rest)),
-    finding.targets.length && html("ol.stack", {}, finding.targets.map(([name, count]) =>
-      html("li.own", {}, html("span.function", {}, name), " ",
-        html("span.place", {}, `${whole(count)} left behind`)))),
-    finding.holderNote && html("p.note", {}, `Holders: ${finding.holderNote}`));
-}
+const LOOPS_AT_ONCE = 50;
 
 function factsView(facts) {
-  return facts.length && html("dl.facts", {}, facts.map(([label, value]) =>
-    html("div", {}, html("dt", {}, label), html("dd", { title: value }, shortCommits(value)))));
+  return facts.length && html("dl.facts", {}, facts.map(([label, value, loops]) =>
+    html("div", {}, html("dt", {}, label),
+      html("dd", { title: value }, shortCommits(value), loops && `, in ${loops}`))));
+}
+
+function targetsView({ findings }) {
+  const targets = findings.flatMap((finding) => finding.targets);
+  return targets.length && folded("All that is left behind", () =>
+    html("ol.stack", {}, targets.map(([name, count]) =>
+      html("li.own", {}, html("span.function", {}, name), " ",
+        html("span.place", {}, `${whole(count)} left behind`)))));
 }
 
 function metersView(entry) {
@@ -110,17 +56,50 @@ function footnotes(loop) {
       reasons.map((reason) => html("p.note", {}, reason))));
 }
 
-function detailsView(entry) {
+// `lead` goes beside the charts of a loop that has a cause.
+function loopView({ entry, cause }, lead) {
   const { loop } = entry;
   const meters = loop ? metersView(entry) : {};
-  const hasFindings = loop?.findings.length > 0;
   return html("div.body", {},
-    loop?.cause.includes("\n") && html("p.cause", {}, loop.cause),
-    factsView(entry.facts),
-    hasFindings && html("div.evidence", {},
-      html("div", {}, loop.findings.map(findingView)),
+    loop?.explanation && html("p.explanation", {}, loop.explanation),
+    cause && html("div.evidence", {},
+      html("div", {}, lead, targetsView(loop)),
       html("div.meters", {}, html("div.leaking", {}, meters.leaking), meters.others)),
+    factsView(entry.facts),
     entry.trend && historyView(entry),
-    !hasFindings && meters.others && html("section", {}, html("h3", {}, "Meters"), meters.others),
+    !cause && meters.others && html("section", {}, html("h3", {}, "Meters"), meters.others),
     loop && footnotes(loop));
+}
+
+// Says of the cause only what may differ from the first loop's.
+function memberView(member, first) {
+  const { entry, cause } = member;
+  const differing = ["holder", "origin", "inside"].filter((key) => cause[key] !== first[key]);
+  const lead = () => [
+    html("p.growth", {}, cause.growth),
+    [...differing, "callers"].map((key) => cause[key] && html("p.trail", {}, cause[key])),
+    sitesView(cause),
+  ];
+  const toggle = () => row.children.length === 1 && row.append(loopView(member, lead()));
+  const row = html("details.member", { toggle },
+    html("summary", {}, html("span.what", {}, nameView(entry)), figuresView(member)));
+  return row;
+}
+
+function membersView(members, first) {
+  const rest = members.slice(LOOPS_AT_ONCE);
+  return [
+    members.slice(0, LOOPS_AT_ONCE).map((member) => memberView(member, first)),
+    rest.length && folded(counted(rest.length, "more loop"), () => membersView(rest, first)),
+  ];
+}
+
+function detailsView({ members, facts }) {
+  const [{ cause }] = members;
+  if (members.length === 1) return loopView(members[0], cause && causeView(cause, true));
+  return html("div.body", {},
+    causeView(cause, false),
+    factsView(facts),
+    html("section", {}, html("h3", {}, `In ${counted(members.length, "loop")}`),
+      membersView(members, cause)));
 }

@@ -4,6 +4,11 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const shared = (index) => report.shared[index];
 
+// A row shows a group: a cause with the loops that it is in, or one entry that has no cause.
+for (const member of report.groups.flatMap((group) => group.members)) {
+  member.entry = report.entries[member.entry];
+}
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") {
@@ -24,6 +29,12 @@ function html(selector, attributes = {}, ...children) {
   const node = document.createElement(tag);
   node.classList.add(...classes);
   return fill(node, attributes, children);
+}
+
+function folded(label, build) {
+  const toggle = () => node.children.length === 1 && fill(node, {}, [build()]);
+  const node = html("details.fold", { toggle }, html("summary", {}, label));
+  return node;
 }
 
 // A holder's text has names between backticks.

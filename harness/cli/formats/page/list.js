@@ -1,28 +1,33 @@
-// The list of entries, with its search, filters and keys.
+// The list of groups, with its search, filters and keys.
 
 // Rows are made a page at a time, so thousands of loops open as fast as a few.
 const PAGE = 100;
 const RUNS_IN_ROW = 12;
+const LOOPS_NAMED = 3;
 const FACTS_IN_ROW = ["First bad", "Worse since", "Fixed in"];
 
 const state = { words: [], standing: "", matches: [], shown: 0, opened: null };
 
-function searchText(entry) {
-  const findings = entry.loop?.findings ?? [];
-  const sites = findings.flatMap((finding) => finding.sites);
-  const frames = sites.flatMap((site) => site.stack.map(shared));
+// A leak's summary tells all of its causes, and each has a row of its own.
+const needsSummary = ({ entry, cause }) => !cause || !entry.loop.leaks;
+
+function searchText(member) {
+  const { entry, cause } = member;
   return [
-    entry.standing, entry.title, entry.summary, entry.facts.flat(),
-    sites.map((site) => site.holder.text),
-    findings.flatMap((finding) => finding.targets.map(([name]) => name)),
-    frames.map((frame) => `${frame.name} ${placeOf(frame)}`),
+    entry.standing, entry.title, needsSummary(member) ? entry.summary : "", entry.facts.flat(),
+    cause ? causeSearchText(cause) : [],
+    entry.loop?.findings.flatMap((finding) => finding.targets.map(([name]) => name)) ?? [],
   ].flat().join("\n").toLowerCase();
 }
 
-function matches(entry) {
-  if (state.standing && entry.standing !== state.standing) return false;
-  return state.words.every((word) => (entry.searchText ??= searchText(entry)).includes(word));
+function matches(member) {
+  if (state.standing && member.entry.standing !== state.standing) return false;
+  return state.words.every((word) => (member.searchText ??= searchText(member)).includes(word));
 }
+
+// The group with only those of its loops that match.
+const narrowed = ({ members, facts }) => ({ members: members.filter(matches), facts });
+const leaderOf = (group) => group.members[0].entry;
 
 function nameView({ identity, title }) {
   return html("span.name", {},
@@ -31,34 +36,51 @@ function nameView({ identity, title }) {
     identity?.labels.map((label) => [" ", html("span.label", {}, label)]));
 }
 
-function commitsView({ facts }) {
-  const shown = facts.filter(([label]) => FACTS_IN_ROW.includes(label));
-  const words = shown.map(([label, value]) => `${label} ${shortCommits(value)}`);
-  return words.length && html("span.summary.commits", {}, words.join(" · "));
+function namesView(members) {
+  const unnamed = members.length - LOOPS_NAMED;
+  return html("span.names", {},
+    members.slice(0, LOOPS_NAMED).map(({ entry }, i) => [i > 0 && ", ", nameView(entry)]),
+    unnamed > 0 && ` and ${whole(unnamed)} more`);
 }
 
-function rowView(entry, isOpen) {
+function commitsView(members) {
+  const facts = members.flatMap(({ entry }) => entry.facts);
+  const shown = facts.filter(([label]) => FACTS_IN_ROW.includes(label));
+  const words = new Set(shown.map(([label, value]) => `${label} ${shortCommits(value)}`));
+  return words.size && html("span.summary.commits", {}, [...words].join(" · "));
+}
+
+function figuresView({ entry, cause }) {
   const { loop, trend } = entry;
+  return [
+    trend && verdictStrip(trend, RUNS_IN_ROW),
+    html("span.spark", {}, entry.standing === "Footprint jumped" ? jumpSparkline(entry) :
+      loop && sparkline(loop)),
+    html("span.rate", {}, cause && rate(cause)),
+  ];
+}
+
+function rowView(group, isOpen) {
+  const [leader] = group.members;
+  const { entry, cause } = leader;
   const isPlain = entry.standing === "Clean" && !entry.summary.includes(",");
-  const holder = loop?.findings.flatMap((each) => each.sites).find((site) => site.holder.text)?.holder;
-  const build = () => row.children.length === 1 && row.append(detailsView(entry));
-  const figure = loop?.findings.length ? rate(loop.findings[0]) : "";
+  const build = () => row.children.length === 1 && row.append(detailsView(group));
   const row = html(`details.entry.${toneOf(entry)}`, { toggle: build, open: isOpen },
     html("summary", {},
       html(entry.fails ? "span.standing.fails" : "span.standing", {}, entry.standing),
-      html("span.what", {}, nameView(entry),
-        !isPlain && html("span.summary", {}, entry.summary),
-        holder && html("span.summary", {}, withCode(holder.text)),
-        commitsView(entry)),
-      trend && verdictStrip(trend, RUNS_IN_ROW),
-      html("span.spark", {}, entry.standing === "Footprint jumped" ? jumpSparkline(entry) :
-        loop && sparkline(loop)),
-      html("span.rate", {}, figure)));
+      html("span.what", {}, namesView(group.members),
+        !isPlain && needsSummary(leader) && html("span.summary", {}, entry.summary),
+        cause && html(cause.place ? "span.summary.brief.source" : "span.summary.brief", {},
+          cause.place || cause.growth),
+        cause?.holder && html("span.summary.brief", {}, withCode(cause.holder)),
+        commitsView(group.members)),
+      figuresView(leader)));
   if (isOpen) build();
   return row;
 }
 
-function groupOf(entry) {
+function headingOf(group) {
+  const entry = leaderOf(group);
   if (entry.fails) return "Needs attention";
   return entry.standing === "Clean" ? "Clean" : "Worth knowing";
 }
@@ -72,12 +94,12 @@ function showMore() {
   const end = Math.min(state.matches.length, Math.max(state.shown * 2, PAGE));
   let first = null;
   for (; state.shown < end; state.shown++) {
-    const entry = state.matches[state.shown];
+    const group = state.matches[state.shown];
     const before = state.matches[state.shown - 1];
-    if (!before || groupOf(before) !== groupOf(entry)) {
-      rows.append(html("h2", {}, groupOf(entry)), html("div.group"));
+    if (!before || headingOf(before) !== headingOf(group)) {
+      rows.append(html("h2", {}, headingOf(group)), html("div.group"));
     }
-    const row = rowView(entry, entry === state.opened);
+    const row = rowView(group, group === state.opened);
     rows.lastChild.append(row);
     first ??= row.firstChild;
   }
@@ -109,10 +131,11 @@ const filters = [
 function choose(standing) {
   state.standing = standing;
   state.words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = report.entries.filter(matches);
-  const failing = found.filter((entry) => entry.fails);
-  state.matches = [...failing, ...found.filter((entry) => !entry.fails)];
-  state.opened = found.length === 1 ? found[0] : failing.find((e) => e.loop?.findings.length);
+  const found = report.groups.map(narrowed).filter((group) => group.members.length);
+  const failing = found.filter((group) => leaderOf(group).fails);
+  state.matches = [...failing, ...found.filter((group) => !leaderOf(group).fails)];
+  state.opened = found.length === 1 ? found[0] :
+    failing.find((group) => !needsSummary(group.members[0]));
   state.shown = 0;
   for (const filter of filters) filter.setAttribute("aria-pressed", filter.value === standing);
   rows.replaceChildren();

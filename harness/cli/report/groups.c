@@ -1,0 +1,105 @@
+#include "cli/report/groups.h"
+
+#include "cli/results/causes.h"
+#include "cli/support/numbering.h"
+#include "cli/support/store.h"
+
+enum { LONGEST_TITLE = 300 };
+
+void group_add(group *group, member added, arena *arena) {
+    group->members = store_grow(arena, group->members, group->count, sizeof added);
+    group->members[group->count++] = added;
+}
+
+static group *group_at(report *report, size_t index) {
+    if (index == report->group_count) {
+        report->groups = store_grow(report->arena, report->groups, index, sizeof(group));
+        report->group_count++;
+    }
+    return &report->groups[index];
+}
+
+static const char *identity(const entry *entry, const leak_cause *cause, arena *arena) {
+    const loop_result *loop = entry->loop;
+    /* With neither a key nor a place, only a loop's own ranks and lanes are surely alike. */
+    const char *place = cause->at ? frame_identity(cause->at, arena)
+                        : *cause->key
+                            ? ""
+                            : store_format(arena, "%s\n%s", loop->id.name, cause->meter.name);
+    return store_format(arena, "%d %d\n%s\n%s\n%s", entry->standing, entry->counts_as,
+                        loop->verdict == LEAKLOOP_LEAK ? "" : entry->summary, cause->key, place);
+}
+
+static void add_causes(report *report, const entry *entry, numbering *known) {
+    arena *arena = report->arena;
+    for (size_t i = 0; i < entry->loop->cause_count; i++) {
+        const leak_cause *cause = &entry->loop->causes[i];
+        const char *name = identity(entry, cause, arena);
+        group *group = group_at(report, numbering_take(known, name, report->group_count));
+        /* What one result tells apart stays apart. */
+        if (group->count > 0 && group->members[group->count - 1].entry == entry) {
+            name = store_format(arena, "%s\n%zu", name, i);
+            group = group_at(report, numbering_take(known, name, report->group_count));
+        }
+        group_add(group, (member){entry, cause}, arena);
+    }
+}
+
+static void put_fastest_first(group *group) {
+    member *members = group->members, *fastest = members;
+    for (member *each = members + 1; each < members + group->count; each++) {
+        if (same_meter(each->cause->meter, fastest->cause->meter) &&
+            each->cause->rate.size > fastest->cause->rate.size) {
+            fastest = each;
+        }
+    }
+    member leader = *fastest;
+    memmove(members + 1, members, (size_t)(fastest - members) * sizeof leader);
+    *members = leader;
+}
+
+void groups_gather(report *report) {
+    numbering known = {0};
+    for (size_t i = 0; i < report->entry_count; i++) {
+        const entry *entry = &report->entries[i];
+        if (entry->loop && entry->loop->cause_count > 0) {
+            add_causes(report, entry, &known);
+        } else {
+            group_add(group_at(report, report->group_count), (member){entry, NULL}, report->arena);
+        }
+    }
+    numbering_release(&known);
+    for (size_t i = 0; i < report->group_count; i++) {
+        put_fastest_first(&report->groups[i]);
+    }
+}
+
+size_t groups_of_standing(const report *report, const group *first) {
+    const group *end = first;
+    while (end < report->groups + report->group_count &&
+           group_leader(end)->standing == group_leader(first)->standing) {
+        end++;
+    }
+    return (size_t)(end - first);
+}
+
+const char *group_titles(const group *group, size_t most, arena *arena) {
+    text titles = {0};
+    size_t named = 0;
+    for (; named < group->count && named < most; named++) {
+        text_add(&titles, named > 0 ? ", " : "");
+        text_add(&titles,
+                 store_shortened(arena, group->members[named].entry->title, LONGEST_TITLE));
+    }
+    if (named < group->count) {
+        text_format(&titles, " and %zu more", group->count - named);
+    }
+    return store_text(arena, &titles);
+}
+
+cause_words group_cause(const group *group, arena *arena) {
+    cause_words words = word_cause(group_leader(group)->loop, group->members->cause, arena);
+    /* Each loop gets there in its own way. */
+    words.callers = group->count > 1 ? "" : words.callers;
+    return words;
+}
