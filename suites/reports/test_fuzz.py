@@ -60,7 +60,7 @@ class Fuzz(ReportCase):
         seeds += [inconclusive("", suspects=[found], causes=causes, meters=[], not_measured=[])]
         folder = self.folder()
         for i in range(count):
-            seed = dict(self.random.choice(seeds))
+            seed = self.random.choice(seeds) | {"run": f"run {i}"}  # so that none is a copy
             seed |= {"name": f"loop {i}", "labels": {"rank": "0"}}
             if self.random.random() < 0.8:
                 content = self.mutate_fields(seed)

@@ -63,9 +63,9 @@ function loopView({ entry, cause }, lead) {
   return html("div.body", {},
     loop?.explanation && html("p.explanation", {}, loop.explanation),
     cause && html("div.evidence", {},
-      html("div", {}, lead, targetsView(loop)),
+      html("div", {}, lead, targetsView(loop), factsView(entry.facts)),
       html("div.meters", {}, html("div.leaking", {}, meters.leaking), meters.others)),
-    factsView(entry.facts),
+    !cause && factsView(entry.facts),
     entry.trend && historyView(entry),
     !cause && meters.others && html("section", {}, html("h3", {}, "Meters"), meters.others),
     loop && footnotes(loop));
