@@ -50,13 +50,31 @@ static bool have_one_variable(const holder *a, const holder *b) {
            !strncmp(a->expression, b->expression, length);
 }
 
-/* As when a function makes two tables and frees neither. */
+/* What a constructor has put into its object was dropped elsewhere. A function that is given such
+ * an object, and drops things of the same type, is the one that is known to. */
+static bool drops_parts_made_by(const culprit *dropper, const culprit *maker) {
+    const frame *dropped = culprit_callee(dropper), *made = culprit_callee(maker);
+    return dropped && made && made->makes && same_string(dropped->makes, made->makes) &&
+           maker->at.makes && same_string(maker->at.makes, dropper->at.takes) &&
+           !same_string(maker->at.makes, made->makes) &&
+           !frames_are_one_function(&dropper->at, &maker->at);
+}
+
+/* The first is a function that makes two tables and frees neither. */
 static bool drop_alike(const cause *cause, const holder *holder, const culprit *culprit) {
     const frame *callee = culprit_callee(culprit), *known = culprit_callee(&cause->culprit);
-    return callee && known && same_string(callee->function, known->function) &&
-           holder->dropped_size == cause->holder->dropped_size && culprit->at.function &&
-           same_string(culprit->at.function, cause->culprit.at.function) &&
-           same_string(culprit->at.file, cause->culprit.at.file);
+    return callee && known && holder->dropped_size == cause->holder->dropped_size &&
+           ((frames_are_one_function(callee, known) &&
+             frames_are_one_function(&culprit->at, &cause->culprit.at)) ||
+            drops_parts_made_by(culprit, &cause->culprit) ||
+            drops_parts_made_by(&cause->culprit, culprit));
+}
+
+static bool speaks_better_for(const cause *cause, const holder *holder, const culprit *culprit) {
+    return holder && holder->kind == HOLDER_LOST &&
+           (frames_are_one_function(&culprit->at, &cause->culprit.at)
+                ? culprit->at.line < cause->culprit.at.line
+                : drops_parts_made_by(culprit, &cause->culprit));
 }
 
 static bool is_same_bug(const cause *cause, const holder *holder, const culprit *culprit) {
@@ -67,6 +85,10 @@ static bool is_same_bug(const cause *cause, const holder *holder, const culprit 
     if (holder->kind == HOLDER_HELD || cause->holder->kind == HOLDER_HELD) {
         return holder->kind == cause->holder->kind && is_same_line &&
                have_one_variable(holder, cause->holder);
+    }
+    /* Without debug information there is no telling a wrapper from its callers. */
+    if (!culprit->at.file) {
+        return is_same_line && holder->witnesses[0] == cause->holder->witnesses[0];
     }
     return is_same_line || (holder->kind == HOLDER_LOST && cause->holder->kind == HOLDER_LOST &&
                             drop_alike(cause, holder, culprit));
@@ -93,6 +115,10 @@ static cause *cause_for(grouping *grouping, const blamed_site *site) {
     cause *found = grouping->causes;
     while (found && !is_same_bug(found, holder, &culprit)) {
         found = found->next;
+    }
+    if (found && speaks_better_for(found, holder, &culprit)) {
+        found->holder = holder;
+        found->culprit = culprit;
     }
     found = found ? found : add_cause(grouping, holder, culprit);
     placed *added = holder ? arena_take(grouping->arena, sizeof *added) : NULL;

@@ -15,6 +15,10 @@ bool frames_are_one_place(const frame *a, const frame *b) {
     return a->module && a->offset == b->offset && same_string(a->module, b->module);
 }
 
+bool frames_are_one_function(const frame *a, const frame *b) {
+    return a->function && same_string(a->function, b->function) && same_string(a->file, b->file);
+}
+
 static size_t next_of_users(trace trace, size_t place) {
     while (++place < trace.depth && !frame_is_users(&trace.frames[place])) {
     }
@@ -26,11 +30,15 @@ static bool makes_bytes(const frame *frame) {
 }
 
 /* Without the source it goes by types: a wrapper returns plain bytes, and a constructor the type
- * that its callee did. */
-static bool is_wrapper(const frame *frame, const struct frame *callee) {
+ * that its callee did. For what is held, a write through a parameter is the store. */
+static bool is_wrapper(const frame *frame, const struct frame *callee, bool is_held) {
+    if (frame->is_implicit) {
+        return true;
+    }
     handing handing = frame_is_python(frame) ? NOT_HANDED_ON : source_hands_on(frame);
     if (handing != HANDING_UNKNOWN) {
-        return handing == HANDED_TO_CALLER && (frame->makes || frame->takes_out_pointer);
+        return handing == HANDED_TO_CALLER &&
+               (frame->makes || (frame->takes_out_pointer && !is_held));
     }
     return frame->makes && (makes_bytes(frame) || !callee || makes_bytes(callee) ||
                             same_string(callee->makes, frame->makes));
@@ -42,16 +50,20 @@ static culprit at_place(trace trace, size_t place, int line) {
     return found;
 }
 
-culprit culprit_of_stack(const stack *stack, arena *arena) {
+static culprit outside_wrappers(const stack *stack, bool is_held, arena *arena) {
     trace trace = symbols_of(stack, arena);
     size_t place = trace_best_place(trace);
     const frame *callee = NULL;
     for (size_t caller; (caller = next_of_users(trace, place)) < trace.depth &&
-                        is_wrapper(&trace.frames[place], callee);
+                        is_wrapper(&trace.frames[place], callee, is_held);
          place = caller) {
         callee = &trace.frames[place];
     }
     return at_place(trace, place, 0);
+}
+
+culprit culprit_of_stack(const stack *stack, arena *arena) {
+    return outside_wrappers(stack, false, arena);
 }
 
 /* The last two names in "model.layers[2].cache" are "cache" and "layers". */
@@ -97,7 +109,7 @@ static void move_out_of_container(culprit *found, const char *name) {
 }
 
 static culprit of_store(const holder *holder, const stack *witness, arena *arena) {
-    culprit found = culprit_of_stack(witness, arena);
+    culprit found = outside_wrappers(witness, true, arena);
     const char *names[2] = {NULL, NULL};
     find_last_names(holder->expression ? holder->expression : "", names, arena);
     if (names[0]) {
@@ -109,16 +121,12 @@ static culprit of_store(const holder *holder, const stack *witness, arena *arena
     return found;
 }
 
-static bool in_one_function(const frame *a, const frame *b) {
-    return same_string(a->function, b->function) && same_string(a->file, b->file);
-}
-
 /* Where two stacks part, the lower line has run first. */
 static bool runs_later(const culprit *a, const culprit *b) {
     for (size_t x = a->trace.depth, y = b->trace.depth; x > 0 && y > 0;) {
         const frame *of_a = &a->trace.frames[--x], *of_b = &b->trace.frames[--y];
         if (!frames_are_one_place(of_a, of_b)) {
-            return in_one_function(of_a, of_b) && of_a->line > of_b->line;
+            return frames_are_one_function(of_a, of_b) && of_a->line > of_b->line;
         }
     }
     return false;
@@ -134,7 +142,8 @@ static culprit of_ring(const holder *holder, arena *arena) {
         last = count == 0 || runs_later(&members[count], &last) ? members[count] : last;
     }
     for (size_t i = 0; i < count; i++) {
-        if (in_one_function(&members[i].at, &last.at) && members[i].at.line <= last.at.line) {
+        if (frames_are_one_function(&members[i].at, &last.at) &&
+            members[i].at.line <= last.at.line) {
             bool is_first = beside_count == 0 || members[i].at.line < beside[0].line;
             beside[beside_count] = is_first ? beside[0] : members[i].at;
             beside[0] = is_first ? members[i].at : beside[0];

@@ -26,5 +26,6 @@ const frame *culprit_inside_library(const culprit *culprit);
 
 /* Whether both are known and the same line, or without lines the same instruction. */
 bool frames_are_one_place(const frame *a, const frame *b);
+bool frames_are_one_function(const frame *a, const frame *b);
 
 #endif

@@ -59,6 +59,12 @@ static void add_call(text *out, const frame *frame) {
     text_add(out, frame->function ? ")" : "");
 }
 
+/* Its file is easy to find from the line that it leads to. */
+static void add_caller(text *out, frame frame) {
+    frame.file = frame.file ? base_name(frame.file) : NULL;
+    add_call(out, &frame);
+}
+
 static void add_line_with_source(text *out, const frame *frame) {
     arena scratch = {0};
     const char *source = source_line_of(frame, &scratch);
@@ -92,7 +98,9 @@ static double room_on(const finding *finding) {
     }
     if (finding->meter == &fds_meter) {
         uint64_t limit = soft_limit(RLIMIT_NOFILE);
-        return limit == UINT64_MAX ? 0 : (double)limit;
+        return limit == UINT64_MAX
+                   ? 0
+                   : (double)limit - (double)finding->dossier->climbs[FIELD_SIZE].top;
     }
     return (double)finding->dossier->room;
 }
@@ -174,7 +182,7 @@ size_t cause_callers(const cause *cause, const frame *callers[MOST_CALLERS]) {
     size_t count = 0;
     trace trace = cause->culprit.trace;
     for (size_t i = cause->culprit.place + 1; i < trace.depth && count < MOST_CALLERS; i++) {
-        if (frame_is_users(&trace.frames[i])) {
+        if (frame_may_be_users(&trace.frames[i])) {
             callers[count++] = &trace.frames[i];
         }
     }
@@ -202,7 +210,7 @@ static void add_context(text *out, const cause *cause) {
     }
     for (size_t i = 0, count = cause_callers(cause, callers); i < count; i++) {
         text_add(out, i == 0 ? "; called from " : ", ");
-        add_call(out, callers[i]);
+        add_caller(out, *callers[i]);
     }
     text_add(out, "\n");
 }

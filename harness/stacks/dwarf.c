@@ -79,8 +79,8 @@ static const char *name_of(const libdw *dw, Dwarf_Die *function, const char *sym
     return name ? name : symbol;
 }
 
-static const char *type_made_by(const libdw *dw, Dwarf_Die *function) {
-    Dwarf_Die type = *function;
+static const char *type_name_of(const libdw *dw, Dwarf_Die *die) {
+    Dwarf_Die type = *die;
     bool is_pointer = false;
     for (int nesting = 0; nesting < MAX_NESTING; nesting++) {
         Dwarf_Attribute attribute;
@@ -98,25 +98,28 @@ static const char *type_made_by(const libdw *dw, Dwarf_Die *function) {
     return NULL;
 }
 
-static bool takes_out_pointer(const libdw *dw, Dwarf_Die *function) {
+static void read_parameters(const libdw *dw, Dwarf_Die *function, source_place *place) {
     Dwarf_Die child, type;
     for (int end = dw->dwarf_child(function, &child); !end;
          end = dw->dwarf_siblingof(&child, &child)) {
-        if (dw->dwarf_tag(&child) == DW_TAG_formal_parameter && type_of(&child, &type) &&
-            type_is_pointer(&type) && type_of(&type, &type) && type_is_pointer(&type)) {
-            return true;
+        if (dw->dwarf_tag(&child) == DW_TAG_formal_parameter) {
+            place->takes = place->takes ? place->takes : type_name_of(dw, &child);
+            place->takes_out_pointer |= type_of(&child, &type) && type_is_pointer(&type) &&
+                                        type_of(&type, &type) && type_is_pointer(&type);
         }
     }
-    return false;
+}
+
+static bool is_artificial(const libdw *dw, Dwarf_Die *function) {
+    Dwarf_Attribute attribute;
+    return dw->dwarf_attr_integrate(function, DW_AT_artificial, &attribute) != NULL;
 }
 
 /* gcc marks its call as artificial, and clang numbers its class. */
 static bool is_lambda(const libdw *dw, Dwarf_Die *function, const char *name) {
-    Dwarf_Attribute attribute;
     const char *bare = string_of(dw, function, DW_AT_name);
     return bare && !strncmp(bare, "operator()", strlen("operator()")) &&
-           (dw->dwarf_attr_integrate(function, DW_AT_artificial, &attribute) ||
-            strstr(name, "$_") || strstr(name, "E_cl"));
+           (is_artificial(dw, function) || strstr(name, "$_") || strstr(name, "E_cl"));
 }
 
 static source_place call_place(search *search, Dwarf_Die *inlined) {
@@ -163,9 +166,10 @@ size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[M
         Dwarf_Die *function = &search.functions[search.depth - 1 - i];
         bool is_outermost = i + 1 == search.depth;
         places[i].function = name_of(dw, function, is_outermost ? symbol : NULL);
-        places[i].makes = type_made_by(dw, function);
-        places[i].takes_out_pointer = takes_out_pointer(dw, function);
+        places[i].makes = type_name_of(dw, function);
+        read_parameters(dw, function, &places[i]);
         places[i].is_lambda = is_lambda(dw, function, places[i].function);
+        places[i].is_implicit = is_artificial(dw, function) && !places[i].is_lambda;
         if (!is_outermost) {
             places[i + 1] = call_place(&search, function);
             places[i + 1].folder = folder;

@@ -169,6 +169,10 @@ static bool is_leakloops(const char *file) {
     return is_inside(file, python.package, strlen(python.package));
 }
 
+bool python_is_interpreter(const char *module) {
+    return started && !strcmp(module, python.interpreter);
+}
+
 bool python_is_library(const char *path) {
     if (!started || !path) {
         return false;
@@ -180,7 +184,7 @@ bool python_is_library(const char *path) {
         }
         folder += length + (folder[length] != '\0');
     }
-    return !strcmp(path, python.interpreter) || strstr(path, "/site-packages/") ||
+    return python_is_interpreter(path) || strstr(path, "/site-packages/") ||
            strstr(path, "/dist-packages/") || !strncmp(path, "<frozen ", strlen("<frozen "));
 }
 

@@ -46,6 +46,8 @@ void python_forget_names(void);
 /* Native frames from this function outward say nothing that the Python frames do not. */
 extent python_evaluator(void);
 
+bool python_is_interpreter(const char *module);
+
 /* Whether a source file or module belongs to the interpreter or to an installed package. */
 bool python_is_library(const char *path);
 

@@ -105,8 +105,10 @@ static const known_address *look_up(location location) {
                                    .module = module ? module->path : NULL,
                                    .offset = call,
                                    .makes = places[i].makes,
+                                   .takes = places[i].takes,
                                    .takes_out_pointer = places[i].takes_out_pointer,
-                                   .is_lambda = places[i].is_lambda};
+                                   .is_lambda = places[i].is_lambda,
+                                   .is_implicit = places[i].is_implicit};
     }
     found->location = location;
     found->depth = depth;
@@ -195,16 +197,17 @@ bool frame_is_users(const frame *frame) {
            !is_vendored(frame->file) && !is_vendored(frame->module);
 }
 
-static bool lacks_source_in_users_module(const frame *frame) {
-    return frame->module && !frame->file &&
-           frame_is_users(&(struct frame){.file = "", .module = frame->module});
+bool frame_may_be_users(const frame *frame) {
+    return frame_is_users(frame) ||
+           (frame->module && !frame->file && !same_string(frame->function, "_start") &&
+            frame_is_users(&(struct frame){.file = "", .module = frame->module}));
 }
 
 static bool is_named(const frame *frame) { return frame->function != NULL; }
 
 size_t trace_best_place(trace trace) {
-    static bool (*const preferences[])(const frame *) = {
-        frame_is_users, lacks_source_in_users_module, frame_is_python, is_named};
+    static bool (*const preferences[])(const frame *) = {frame_is_users, frame_may_be_users,
+                                                         frame_is_python, is_named};
     for (size_t i = 0; i < sizeof preferences / sizeof *preferences; i++) {
         for (size_t place = 0; place < trace.depth; place++) {
             if (preferences[i](&trace.frames[place])) {

@@ -12,8 +12,8 @@ typedef struct frame {
     int line;
     const char *module;
     uintptr_t offset;
-    const char *makes; /* these three as in dwarf.h */
-    bool takes_out_pointer, is_lambda;
+    const char *makes, *takes; /* these five as in dwarf.h */
+    bool takes_out_pointer, is_lambda, is_implicit;
 } frame;
 
 typedef struct trace {
@@ -31,6 +31,9 @@ bool frame_is_python(const frame *frame);
 
 /* Whether the frame is the user's code, rather than that of a system library or header. */
 bool frame_is_users(const frame *frame);
+
+/* The same, but a frame of the user's program counts even if it has no source. */
+bool frame_may_be_users(const frame *frame);
 
 /* Of the user's innermost frame, or else of the one that says most. 0 for an empty trace. */
 size_t trace_best_place(trace trace);

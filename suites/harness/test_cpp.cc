@@ -58,7 +58,7 @@ START_TEST(a_leak_throws_with_demangled_names) {
             }
         },
         LEAKLOOP_LEAK);
-    assert_contains(message.c_str(), "at model::History<double>::record(double)");
+    assert_contains(message.c_str(), "in model::History<double>::record");
     json_t *site = at(take_results(), "0.findings.0.sites.0");
     assert_contains(string_at(frame_in(site, "History<double>::record"), "file"), "test_cpp.cc");
     assert_contains(string_at(site, "stack.0.file"), "/c++/");

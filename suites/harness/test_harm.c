@@ -274,7 +274,7 @@ START_TEST(a_leak_is_named_within_a_small_stack) {
     run_thread(loops, NULL, below + BELOW + PAGE);
     mprotect(below + BELOW, PAGE, PROT_READ);
     ck_assert_uint_eq(strspn(below, "x"), BELOW);
-    assert_contains(leakloop_message(), "at leaks");
+    assert_contains(leakloop_message(), "in leaks");
     assert_contains(leakloop_message(), "hoarded");
 }
 END_TEST

@@ -40,7 +40,8 @@ static void assert_only_suspect(json_t *result) {
     ck_assert_uint_eq(json_array_size(at(result, "findings")), 0);
     ck_assert_uint_eq(json_array_size(at(result, "suspects")), 1);
     assert_rate(about(result, "suspects", "heap"), SIZE);
-    assert_contains(string_at(result, "message"), "suspect: heap grows by 300 B");
+    assert_contains(string_at(result, "message"), "suspect: ");
+    assert_contains(string_at(result, "message"), "heap grows by 300 B");
 }
 
 START_TEST(a_time_limit_names_what_grew_and_what_would_settle_it) {

@@ -36,7 +36,23 @@ static inline void assert_no_holder(json_t *finding, const char *note) {
     assert_contains(string_at(finding, "holder_note"), checker_note() ? checker_note() : note);
 }
 
-/* Some site's text must match the shell pattern, and all must be of the kind. Returns that site's
+/* The steps of a held site's path, which leave out no block, or else its text. */
+static inline const char *whole_path_of(json_t *holder) {
+    static char joined[4096];
+    if (strcmp(string_at(holder, "kind"), "held") != 0) {
+        return string_at(holder, "text");
+    }
+    json_t *step;
+    size_t i;
+    int length = 0;
+    json_array_foreach(at(holder, "path"), i, step) {
+        length += snprintf(joined + length, sizeof joined - (size_t)length, "%s%s",
+                           i ? " -> " : "held by ", string_at(step, "text"));
+    }
+    return joined;
+}
+
+/* Some site's path must match the shell pattern, and all must be of the kind. Returns that site's
  * holder, or NULL under a checker. */
 static inline json_t *assert_holder_on(json_t *finding, const char *kind, const char *pattern) {
     if (checker_note()) {
@@ -48,7 +64,7 @@ static inline json_t *assert_holder_on(json_t *finding, const char *kind, const 
     json_array_foreach(at(finding, "sites"), i, site) {
         ck_assert_msg(!strcmp(string_at(site, "holder.kind"), kind), "not %s: %s", kind,
                       leakloop_message());
-        if (!matched && fnmatch(pattern, string_at(site, "holder.text"), 0) == 0) {
+        if (!matched && fnmatch(pattern, whole_path_of(at(site, "holder")), 0) == 0) {
             matched = at(site, "holder");
         }
     }

@@ -13,7 +13,7 @@ START_TEST(a_dropped_block_is_lost) {
     json_t *holder =
         assert_holder(result, "lost", "lost: nothing points to a block from drop_one *");
     assert_contains(leakloop_message(), holder ? string_at(holder, "text") : checker_note());
-    assert_contains(leakloop_message(), holder ? "hint: free it" : "holders: ");
+    assert_contains(leakloop_message(), holder ? "fix: free it" : "holders: ");
 }
 END_TEST
 
@@ -47,12 +47,18 @@ START_TEST(a_ring_and_what_hangs_off_it_are_a_cycle) {
         size_t length;
         const char *text;
     } rings[] = {
-        {1, "lost in a cycle: a block from drop_ring * -> itself; *"},
         {2, "lost in a cycle: * -> back to the first; the cycle holds a block from make_part *"},
         {20, "lost in a cycle: *a chain of * blocks from drop_ring * -> back to the first*"},
     };
     ring_length = rings[_i].length;
     assert_holder(run_loop(drop_ring, SHORT_LOOP), "cycle", rings[_i].text);
+}
+END_TEST
+
+START_TEST(a_block_that_points_to_itself_is_only_lost) {
+    ring_length = 1;
+    assert_holder(run_loop(drop_ring, SHORT_LOOP), "lost",
+                  "lost: nothing points to a block from drop_ring *");
 }
 END_TEST
 
@@ -196,7 +202,8 @@ int main(void) {
     TCase *tests = add_holder_case(suite, "kinds");
     tcase_add_test(tests, a_dropped_block_is_lost);
     tcase_add_test(tests, what_a_lost_block_owns_is_lost_with_it);
-    tcase_add_loop_test(tests, a_ring_and_what_hangs_off_it_are_a_cycle, 0, 3);
+    tcase_add_loop_test(tests, a_ring_and_what_hangs_off_it_are_a_cycle, 0, 2);
+    tcase_add_test(tests, a_block_that_points_to_itself_is_only_lost);
     tcase_add_test(tests, interior_pointers_make_a_cycle);
     tcase_add_test(tests, a_ring_inside_a_lost_block_is_not_the_cause);
     tcase_add_test(tests, an_empty_ring_list_is_no_cycle);

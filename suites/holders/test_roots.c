@@ -26,7 +26,7 @@ END_TEST
 
 static char *volatile inside[256];
 
-static NOINLINE void keep_inside(long i) { inside[i] = (char *)hide(malloc(100)) + 99; }
+static NOINLINE void keep_inside(long i) { inside[i] = (char *)hide(malloc(60)) + 59; }
 
 START_TEST(an_interior_pointer) {
     assert_holder(run_loop(keep_inside, SHORT_LOOP), "held", "held by `inside` -> at least *");

@@ -200,12 +200,9 @@ class Blame(LoopTest):
         self.assertIs(sys.gettrace(), tracer)
         self.assertIn("kept.append", self.own_line(site))
 
-    def test_the_users_frames_come_first_and_the_native_ones_last(self):
+    def test_a_stack_has_native_frames_and_then_those_of_python(self):
         kept = []
         site = self.assert_leaks(lambda i: kept.append(json.loads('"a long enough string"')))
-        leads = [line.split()[0] for line in self.message.splitlines()[2:]]
-        order = [lead for lead in leads if lead in ("at", "through", "native")]
-        self.assertEqual(order[:3], ["at", "through", "native"])
         python = [frame["function"] for frame in site["stack"] if frame["module"] == "python"]
         self.assertEqual(python[:4], ["raw_decode", "decode", "loads", "<lambda>"])
         self.assertNotEqual(site["stack"][0]["module"], "python")

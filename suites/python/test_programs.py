@@ -25,7 +25,8 @@ class Programs(LoopTest):
     def test_the_command_makes_the_package_work(self):
         script = self.script("kept = []", "for i in leakloop.loop('x'): kept.append(str(i))")
         output = self.execute(COMMAND, "run", "--", sys.executable, script, status=1)
-        self.assertIn("at <module>  script.py:3", output)
+        self.assertEqual(output.count("`kept` holds"), 1, output)
+        self.assertIn("    script.py:3  for i in", output)
 
     def test_the_example(self):
         command = [COMMAND, "run", "--", sys.executable, SOURCE / "examples/running_loss.py"]

@@ -52,7 +52,7 @@ class Wheel(LoopTest):
         self.write("test_it.py", LEAKY_TEST)
         for launcher in ([], [programs / "leakloop", "run", "--"]):
             output = self.execute(*launcher, programs / "pytest", "--leakloop", status=1)
-            self.assertIn("at test_it  test_it.py:8", output)
+            self.assertIn("test_it.py:8  kept.append(bytes(100))", output)
 
     def test_a_git_url(self):
         repository = self.repository()

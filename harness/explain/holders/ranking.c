@@ -1,6 +1,8 @@
 #include "explain/holders/ranking.h"
 
 #include "explain/holders/locals.h"
+#include "explain/holders/names.h"
+#include "stacks/python_frames.h"
 
 typedef enum rank { USERS_GLOBAL, NAMED_LOCAL, LIBRARY_GLOBAL, UNNAMED, MAPPED } rank;
 
@@ -22,6 +24,10 @@ static rank rank_of(const root *root) {
 }
 
 bool root_is_weak(const root *root) {
+    const module *module = root->file ? names_locate(root->file->code).module : NULL;
+    if (module && python_is_interpreter(module->path)) {
+        return true;
+    }
     return !root->variable && (root->kind == ROOT_STACK || root->kind == ROOT_REGISTER);
 }
 

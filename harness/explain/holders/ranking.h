@@ -20,7 +20,8 @@ typedef struct ranking {
  * if a glance was not enough. */
 bool ranking_find_paths(ranking *ranking, reach *reach);
 
-/* Whether no name accounts for the root, so that it may well be stale. */
+/* Whether no name accounts for the root, so that it may well be stale, or it is one of CPython's,
+ * which lead to everything. */
 bool root_is_weak(const root *root);
 
 #endif

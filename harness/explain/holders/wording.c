@@ -184,51 +184,71 @@ static void add_without_indexes(text *out, const char *words) {
     }
 }
 
-/* Returns how many of the path's blocks the variable's expression has led through. */
-static size_t add_root(draft *draft, path path) {
-    const root *root = draft->found->root;
-    variable variable = names_variable(root, draft->arena);
-    holder_step step = {.symbol = variable.name};
-    members members = {0};
+static void add_root(draft *draft, const char *expression, const char *container,
+                     holder_step step) {
     text words = {0}, written = {0};
-    if (variable.name && path.count > 0 && root->pointer.target == *path.items) {
-        members_along(&members, variable.typed, root->into, draft->reach->graph,
-                      draft->found->memory, path.items, path.count);
-    }
-    if (variable.name) {
-        text_format(&words, "%s%s", variable.name, text_string(&members.suffix));
-        text_format(&written, "`%s`", text_string(&words));
-        draft->holder->expression = keep(draft, &words);
-    }
-    names_add_root(&words, root, variable.name ? text_string(&written) : NULL, &step, draft->arena);
+    text_format(&written, "`%s`", expression ? expression : "");
+    names_add_root(&words, draft->found->root, expression ? text_string(&written) : NULL, &step,
+                   draft->arena);
     add_without_indexes(&draft->key, text_string(&words));
-    if (members.container) {
+    if (container) {
         written.length = 0;
-        classes_add_readable(&written, members.container);
+        classes_add_readable(&written, container);
         text_limit(&written, LONGEST_CLASS);
         text_format(&words, ", a `std::%s`", text_string(&written));
     }
     add_step(draft, draft->found->is_weak ? "perhaps held by " : "held by ", step, &words);
-    draft->holder->has_descriptors =
-        same_string(variable.name, "_IO_list_all"); /* of open streams */
-    draft->points_to_record = members.points_to_record;
-    text_release(&members.suffix);
     text_release(&written);
-    return members.passed;
+}
+
+/* The steps have every block, which the text leaves to the variable's fields where it can. */
+static void add_steps_and_text(draft *draft, path path, variable variable, const members *members) {
+    holder_step scratch[MOST_STEPS];
+    struct draft for_steps = *draft, for_text = *draft;
+    for_steps.key = (text){0};
+    add_root(&for_steps, variable.name, NULL, (holder_step){.symbol = variable.name});
+    add_path(&for_steps, ARROW, path.items, path.count, draft->found->elected.peers);
+    text_release(&for_steps.whole);
+    text_release(&for_steps.key);
+    for_text.steps = scratch;
+    add_root(&for_text, draft->holder->expression, members->container, (holder_step){0});
+    add_path(&for_text, ARROW, path.items + members->passed, path.count - members->passed,
+             draft->found->elected.peers);
+    *draft = for_text;
+    draft->steps = for_steps.steps;
+    draft->step_count = for_steps.step_count;
+    draft->lacks_memory |= for_steps.lacks_memory;
 }
 
 static growth_form word_held(draft *draft, path path) {
-    elected elected = draft->found->elected;
-    size_t passed = add_root(draft, path);
-    add_path(draft, ARROW, path.items + passed, path.count - passed, elected.peers);
+    const root *root = draft->found->root;
+    variable variable = names_variable(root, draft->arena);
+    members members = {0};
+    if (variable.name && root->pointer.target == *path.items) {
+        members_along(&members, variable.typed, root->into, draft->reach->graph,
+                      draft->found->memory, path.items, path.count);
+    }
+    if (variable.name) {
+        text expression = {0};
+        text_format(&expression, "%s%s", variable.name, text_string(&members.suffix));
+        draft->holder->expression = keep(draft, &expression);
+    }
+    text_release(&members.suffix);
+    add_steps_and_text(draft, path, variable, &members);
     text_add(&draft->whole, draft->found->is_weak
-                                ? "; the evidence is weak, since that pointer may be stale"
+                                ? "; that is weak evidence, and the real holder may be another"
                                 : "");
     add_witnesses(draft, path, 1);
-    const loaded_file *file = draft->found->root->file;
+    draft->points_to_record = members.points_to_record;
+    draft->holder->has_descriptors = same_string(variable.name, "_IO_list_all"); /* open streams */
     /* A long way in may also lead to a single container. */
-    bool grows_as_chain = draft->longest_chain >= LONG_CHAIN && elected.peers > 1;
-    return file && file->is_system ? IN_LIBRARY : grows_as_chain ? AS_CHAIN : AS_CONTAINER;
+    bool grows_as_chain =
+        draft->longest_chain >= LONG_CHAIN && draft->found->elected.peers > 1 &&
+        (!members.container ||
+         !strncmp(members.container + strcspn(members.container, "_<"), "_ptr<", 5));
+    return root->file && root->file->is_system ? IN_LIBRARY
+           : grows_as_chain                    ? AS_CHAIN
+                                               : AS_CONTAINER;
 }
 
 static void word_cycle(draft *draft, path whole, node_id closer) {

@@ -47,7 +47,7 @@ class Forked(CheckTest):
         (first, first_message), (second, second_message) = self.failures()
         self.assertEqual((first, second), ("leaks", "leaks_in_one_row"))
         self.assertIn("100% %s/plain/leaks: leak", first_message)
-        self.assertRegex(first_message, r"24 B in 1 block per iteration\s+at remember")
+        self.assertRegex(first_message, r"(?s)24 B in 1 block per iteration.*in remember")
         self.assertIn("grows by 40 B", second_message)
         self.assertIn("plain/opts_out: it calls leakloop_once()", output)
         self.assertIn("looped 5 of 6 tests", output)

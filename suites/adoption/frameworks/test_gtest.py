@@ -35,7 +35,7 @@ class GoogleTest(CommandTest):
         self.assertEqual(self.verdicts(), {"Plain.Leaks": "leak", "Plain.IsHealthy": "clean"})
         ((name, message),) = self.failures().items()
         self.assertEqual(name, "Plain.Leaks")
-        self.assertRegex(message, r"24 B in 1 block per iteration\s+at remember")
+        self.assertRegex(message, r"(?s)24 B in 1 block per iteration.*in remember")
         self.assertRegex(output, r"\[  FAILED  \] Plain.Leaks \(")
         self.assertIn("Plain.OptsOut: it calls leakloop_once()", output)
         self.assertIn("looped 2 of 3 tests", output)

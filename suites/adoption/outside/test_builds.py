@@ -48,7 +48,7 @@ class Subproject(unittest.TestCase):
         statuses = {test["name"]: test["returncode"] for test in map(json.loads, log)}
         self.assertEqual(statuses, {"plain": 0, "with results": 1})
         self.assertEqual(verdicts(project / "build/results"), {"train/running_loss": "leak"})
-        self.assertRegex(output, r"at add .*running_loss\.c:\d+")
+        self.assertRegex(output, r"running_loss\.c:\d+  total = add")
 
 
 class Tarball(unittest.TestCase):
@@ -92,7 +92,7 @@ class Tarball(unittest.TestCase):
         failed = [test for test in tests if test.find("failure") is not None]
         self.assertEqual(len(tests), 3)
         self.assertEqual([test.get("name") for test in failed], ["Trainer.KeepsEveryLoss"])
-        self.assertRegex(failed[0].findtext("system-out"), r"at .*KeepsEveryLoss.*tests\.cc:6")
+        self.assertRegex(failed[0].findtext("system-out"), r"tests\.cc:6  TEST.*KeepsEveryLoss")
 
 
 if __name__ == "__main__":

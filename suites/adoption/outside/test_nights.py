@@ -63,9 +63,13 @@ def changes_in(markdown):
         r"^### ([^\n]*?) \(\d+\)$(.*?)(?=^#|\Z)", markdown, re.M | re.S
     ):
         if heading in CHANGES:
-            entries = re.findall(r"^- \*\*`(\S+)(.*?)(?=^- |\Z)", body, re.M | re.S)
+            entries = re.findall(r"^- (.*?)(?=^- |\Z)", body, re.M | re.S)
             commits = r"(Last good|First bad|Fixed in): `?(\w+) "
-            changes[heading] = {name: dict(re.findall(commits, text)) for name, text in entries}
+            changes[heading] = {
+                name: dict(re.findall(commits, text))
+                for text in entries
+                for name in re.findall(r"\*\*`([^`\s]+)", text)
+            }
     return changes
 
 

@@ -1,12 +1,14 @@
 """What the items of a growing container keep beside themselves, and the cure for that."""
 
+import dataclasses
 import functools
 import gc
 import io
+import itertools
 import mmap
 import socket
 import sys
-from dataclasses import dataclass
+import weakref
 from typing import Any
 
 from leakloop import _tensors
@@ -18,11 +20,12 @@ _MOST_PARTS = 256
 _PINNED_RATIO = 2
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Contents:
     words: str = ""  # to follow those for the container
     hint: str | None = None
     has_descriptors: bool = False
+    is_weak: bool = False
 
 
 def _parts_of_newest(container: object) -> list[object]:
@@ -43,6 +46,12 @@ def _pinned_by(value: Any) -> tuple[int, int, str] | None:
     if type(value) is array and type(value.base) is array:
         return value.nbytes, value.base.nbytes, "copy"
     return None
+
+
+def _is_live_weak_reference(value: Any) -> bool:
+    if issubclass(type(value), weakref.ref):
+        return weakref.ref.__call__(value) is not None
+    return type(value).__name__ == "StorageWeakRef"  # PyTorch's
 
 
 def _of_items(parts: list[object]) -> Contents | None:
@@ -86,6 +95,10 @@ def _hint_by_purpose(path: list[Any], written: str) -> str | None:
 
 def contents_of(path: list[object], written: str) -> Contents:
     """`path` leads to the container, and `written` is its name."""
+    items = naming.sample_of(path[-1])
+    keys = list(itertools.islice(dict.keys(path[-1]), 1)) if type(path[-1]) is dict else []
+    if any(each and all(map(_is_live_weak_reference, each)) for each in (items, keys)):
+        words = " of weak references, which is weak evidence: something else keeps their objects"
+        return Contents(words, is_weak=True)
     found = _of_items(_parts_of_newest(path[-1])) or Contents()
-    hint = _hint_by_purpose(path, written) or found.hint
-    return Contents(found.words, hint, found.has_descriptors)
+    return dataclasses.replace(found, hint=_hint_by_purpose(path, written) or found.hint)

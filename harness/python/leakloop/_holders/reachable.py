@@ -21,9 +21,7 @@ _EARLY = 16
 _MEMBERS_TRIED = 32
 _CLASSES_SHOWN = 3
 
-# These make room for more at the line that stores into them.
-_WITH_ROOM = (list, dict, set, collections.deque, bytearray)
-_SIZED = (*_WITH_ROOM, tuple, frozenset, bytes, str)
+_SIZED = (*naming.CONTAINERS, tuple, frozenset, bytes, str)
 
 
 Graphs = dict[int, autograd.GrowingGraph]
@@ -190,7 +188,9 @@ def _of_container(
     contents = contents_of(objects, name.written)
     what = f"a growing {type_name(last)} of length {length:,}{contents.words}"
     holder = _held(name, what, contents.hint, length)
-    holder = dataclasses.replace(holder, has_descriptors=contents.has_descriptors)
-    of_room = blocks.stack_of_storage(last) if issubclass(type(last), _WITH_ROOM) else 0
+    holder = dataclasses.replace(
+        holder, has_descriptors=contents.has_descriptors, is_weak=contents.is_weak
+    )
+    of_room = blocks.stack_of_storage(last) if issubclass(type(last), naming.CONTAINERS) else 0
     of_items = filter(None, map(blocks.stack_of, [last, *naming.sample_of(last)]))
     return _witnessed(holder, of_room, next(of_items, 0))

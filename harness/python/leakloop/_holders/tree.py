@@ -140,14 +140,15 @@ class Tree:
         return path[::-1]
 
     def layout(self, first: Set[int]) -> "array.array[int]":
-        """The objects as binding.h has them. Those whose ids are in `first` go first."""
-        sizes: dict[int, int] = {}
+        """The objects as binding.h has them. Those whose ids are in `first` go first, and so do
+        containers, in whose fields no pointer is stale."""
+        known: dict[int, tuple[int, bool]] = {}
         laid_out = array.array("Q")
         for each in self.objects:
             kind = type(each)
-            size = sizes.get(id(kind))
-            if size is None:
+            if id(kind) not in known:
                 size = 0 if issubclass(kind, _SELF_CONTAINED) else kind.__basicsize__
-                sizes[id(kind)] = size
-            laid_out.extend((id(each), size, id(each) in first))
+                known[id(kind)] = size, issubclass(kind, naming.CONTAINERS)
+            size, is_container = known[id(kind)]
+            laid_out.extend((id(each), size, is_container or id(each) in first))
         return laid_out
