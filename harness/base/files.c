@@ -123,5 +123,13 @@ bool is_system_path(const char *path) {
             return true;
         }
     }
-    return path && (strstr(path, "/include/c++/") || strstr(path, "/site-packages/"));
+    /* A conda environment has a compiler's runtime of its own, with debug information. */
+    static const char *const parts[] = {"/include/c++/", "/site-packages/", "/libgcc_s.so",
+                                        "/libstdc++.so", "/libgomp.so"};
+    for (size_t i = 0; path && i < sizeof parts / sizeof *parts; i++) {
+        if (strstr(path, parts[i])) {
+            return true;
+        }
+    }
+    return false;
 }

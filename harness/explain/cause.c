@@ -77,6 +77,18 @@ static bool speaks_better_for(const cause *cause, const holder *holder, const cu
                 : drops_parts_made_by(culprit, &cause->culprit));
 }
 
+static bool rings_meet(const holder *a, const holder *b) {
+    for (size_t i = 0; a->kind == HOLDER_CYCLE && b->kind == HOLDER_CYCLE && i < MOST_WITNESSES;
+         i++) {
+        for (size_t k = 0; a->witnesses[i] && k < MOST_WITNESSES; k++) {
+            if (a->witnesses[i] == b->witnesses[k]) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool is_same_bug(const cause *cause, const holder *holder, const culprit *culprit) {
     bool is_same_line = frames_are_one_place(&cause->culprit.at, &culprit->at);
     if (!holder || !cause->holder || holder->is_weak) {
@@ -85,6 +97,9 @@ static bool is_same_bug(const cause *cause, const holder *holder, const culprit 
     if (holder->kind == HOLDER_HELD || cause->holder->kind == HOLDER_HELD) {
         return holder->kind == cause->holder->kind && is_same_line &&
                have_one_variable(holder, cause->holder);
+    }
+    if (rings_meet(holder, cause->holder)) {
+        return true;
     }
     /* Without debug information there is no telling a wrapper from its callers. */
     if (!culprit->at.file) {
@@ -152,9 +167,8 @@ static size_t shared_python_frames(const stack *a, const stack *b) {
     return shared;
 }
 
-/* The site with a cause that is nearest to this one, among those from the same line. */
-static const blamed_site *sibling_of(grouping *grouping, blamed_site *site) {
-    frame origin = origin_of(grouping, site);
+/* The site with a cause that is nearest to this one, among those from that line. */
+static const blamed_site *sibling_at(grouping *grouping, const blamed_site *site, frame origin) {
     const blamed_site *nearest = NULL;
     size_t most_shared = 0;
     for (finding *finding = grouping->findings; finding; finding = finding->next) {
@@ -169,6 +183,15 @@ static const blamed_site *sibling_of(grouping *grouping, blamed_site *site) {
         }
     }
     return nearest;
+}
+
+static const blamed_site *sibling_of(grouping *grouping, blamed_site *site) {
+    const blamed_site *found = sibling_at(grouping, site, origin_of(grouping, site));
+    if (found || !site->holder || !site->holder->witnesses[0] || site->trace.depth == 0) {
+        return found;
+    }
+    return sibling_at(grouping, site,
+                      culprit_of_holder(site->holder, site->stack, grouping->arena).at);
 }
 
 /* Only Python knows who has the objects behind a mapping or a device's buffer. */
@@ -248,12 +271,23 @@ static void lead_with_largest(cause *cause) {
     cause->portions = moved;
 }
 
+/* In a short run, many a buffer is still filling. */
+static bool is_negligible(const cause *cause) {
+    static const double LEAST_UNPROVEN_SHARE = 0.02;
+    const portion *each = cause->portions;
+    while (each && each->finding->is_unproven && portion_share(each) < LEAST_UNPROVEN_SHARE) {
+        each = each->next;
+    }
+    return !each;
+}
+
 static cause *largest_first(cause *unsorted) {
     cause *sorted = NULL;
     for (cause *next; unsorted; unsorted = next) {
         next = unsorted->next;
         cause **place = &sorted;
-        if (unsorted->portions) {
+        unsorted->is_listed = !is_negligible(unsorted);
+        if (unsorted->is_listed) {
             lead_with_largest(unsorted);
             while (*place &&
                    size_in_bytes((*place)->portions) >= size_in_bytes(unsorted->portions)) {

@@ -14,6 +14,7 @@ typedef struct portion {
 
 typedef struct cause {
     struct cause *next;
+    bool is_listed;
     size_t index;
     portion *portions; /* the one that matters most first */
     size_t site_count;

@@ -66,17 +66,20 @@ culprit culprit_of_stack(const stack *stack, arena *arena) {
     return outside_wrappers(stack, false, arena);
 }
 
-/* The last two names in "model.layers[2].cache" are "cache" and "layers". */
+/* The last two names in "model.layers[2].cache" are "cache" and "layers". A key that is a
+ * string is a name too. */
 static void find_last_names(const char *expression, const char *names[2], arena *arena) {
     int depth = 0;
     for (const char *at = expression; *at;) {
-        size_t length = strcspn(at, ".->[]: ()*");
-        if (length > 0 && depth == 0) {
+        bool is_key = *at == '\'';
+        at += is_key;
+        size_t length = strcspn(at, is_key ? "'" : ".->[]: ()*");
+        if (length > 0 && (depth == 0 || is_key)) {
             names[1] = names[0];
             names[0] = arena_copy(arena, at, length);
         }
-        depth += (*at == '[') - (*at == ']');
-        at += length ? length : 1;
+        depth += is_key ? 0 : (*at == '[') - (*at == ']');
+        at += is_key ? length + (at[length] != '\0') : length ? length : 1;
     }
 }
 

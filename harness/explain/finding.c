@@ -44,6 +44,7 @@ bool findings_add(finding **list, const meter *meter, const dossier *dossier,
     added->meter = meter;
     added->dossier = dossier;
     added->reason = conviction->reason;
+    added->is_unproven = blamed->inquest.standard == RECENT;
     memcpy(added->growth, blamed->growth, sizeof added->growth);
     for (share each = {.trail = dossier->trails}; each.trail; each.trail = each.trail->next) {
         if (attribution_blames(blamed, &each)) {

@@ -28,6 +28,7 @@ typedef struct finding {
     const meter *meter;
     const dossier *dossier;
     const char *reason;
+    bool is_unproven;      /* its sites have only grown lately */
     double growth[FIELDS]; /* per iteration */
     blamed_site *sites;    /* all of them, the fastest first */
     size_t site_count;

@@ -161,15 +161,22 @@ static bool calls_to_store(statement statement, const token *name) {
            is_storing_verb(opener - 1) && !assignment_in(statement);
 }
 
+/* The last token of `name` or of `["name"]`, if either starts here. */
+static const token *end_of_name(const token *at, const char *name) {
+    bool is_key = strchr("'\"", *at->start) && at->length == strlen(name) + 2 &&
+                  !strncmp(at->start + 1, name, strlen(name)) && token_is(at + 1, "]");
+    return is_key ? at + 1 : token_is(at, name) ? at : NULL;
+}
+
 static store store_in(statement statement, const char *name) {
     const token *equals = assignment_in(statement);
     for (const token *at = statement.first; at < statement.end; at++) {
-        const token *after = token_is(at, name) ? past_subscripts(at + 1) : NULL;
+        const token *end = end_of_name(at, name), *after = end ? past_subscripts(end + 1) : NULL;
         if (after && equals && at < equals &&
             (after == equals || token_is(after, ",") || token_is(after, ")"))) {
             return (store){at->line, false};
         }
-        if (after && calls_to_store(statement, at)) {
+        if (after && calls_to_store(statement, end)) {
             return (store){at->line, true};
         }
     }

@@ -15,7 +15,8 @@ typedef struct store {
     bool is_call; /* to `append`, `push` or the like, and not an assignment */
 } store;
 
-/* The first statement, from the frame's own on, that stores into a variable or field of that name.
+/* The first statement, from the frame's own on, that stores into a variable, field or key of that
+ * name.
  */
 store source_store_into(const frame *frame, const char *name);
 

@@ -60,7 +60,7 @@ static void add_causes(text *out, const outcome *outcome) {
     for (const cause *each = outcome->causes; each; each = each->next) {
         if (count++ < CAUSES_SHOWN) {
             cause_text_add(out, each, outcome);
-            lacks_lines |= each->site_count > 0 && !each->culprit.at.file;
+            lacks_lines |= !each->culprit.at.file && frame_may_be_users(&each->culprit.at);
         }
         sites += each->site_count;
     }

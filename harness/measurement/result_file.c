@@ -98,7 +98,7 @@ static void add_frame_fields(text *json, const frame *frame) {
 static void add_site(text *json, const blamed_site *site) {
     text_add(json, "\n   {");
     add_growth(json, site->growth);
-    if (site->cause) {
+    if (site->cause && site->cause->is_listed) {
         text_format(json, "\"cause\": %zu, ", site->cause->index);
     }
     if (site->holder) {

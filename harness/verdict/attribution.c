@@ -26,8 +26,7 @@ static bool has_grown_lately(const inquest *inquest, const trail *trail, double 
                     : needs_doom                   ? recent_slope(&trail->part->live, f)
                                                    : recent_growth(&trail->part->live, f);
     }
-    return needs_doom ? trail->is_doomed && growth[FIELD_SIZE] > 0
-                      : growth[FIELD_SIZE] > MIN_SHARE * inquest->total[FIELD_SIZE];
+    return growth[FIELD_SIZE] > 0 && (trail->is_doomed || !needs_doom);
 }
 
 static bool is_to_blame(const inquest *inquest, const trail *trail, double growth[FIELDS]) {

@@ -1,6 +1,7 @@
 holders_plugin = shared_module('holders_plugin', 'plugin.c')
 
 holder_tests = {
+  'causes': 'test_causes.c',
   'harm': 'test_harm.c',
   'kinds': 'test_kinds.c',
   'limits': 'test_limits.c',

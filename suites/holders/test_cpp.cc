@@ -1,10 +1,11 @@
 // C++ names, containers and shared pointers.
 #include <sstream> // before Check, whose macro `fail` it trips over
 
-#include "holders.h"
+#include "causes.h"
 
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace training {
@@ -48,7 +49,8 @@ NOINLINE void drop_map(long) { hide(new Sums{{1, 1.0F}, {2, 2.0F}, {3, 3.0F}}); 
 
 START_TEST(a_shared_pointer_in_an_unnamed_namespace) {
     assert_holder(run(accumulate), "held",
-                  "held by `total` -> a chain of 25? blocks from accumulate (test_cpp.cc:*)");
+                  "held by `total` -> a chain of 25? blocks from accumulate (test_cpp.cc:*), of "
+                  "class `Node`");
     total.reset();
 }
 END_TEST
@@ -87,6 +89,59 @@ START_TEST(a_local_of_a_class_from_a_library) {
 }
 END_TEST
 
+namespace training {
+struct Op {
+    virtual ~Op() = default;
+    std::shared_ptr<Op> input;
+};
+struct Add : Op {};
+
+struct Layer {
+    std::map<std::string, std::vector<int>> cache;
+};
+
+struct Engine {
+    std::shared_ptr<Op> tape;
+    std::vector<Layer> layers = std::vector<Layer>(3);
+};
+std::shared_ptr<Engine> engine;
+} // namespace training
+
+START_TEST(members_types_and_lambdas_are_in_the_programs_words) {
+    using training::engine;
+    engine = std::make_shared<training::Engine>();
+    auto step = [](long i) {
+        engine->layers[2].cache[std::to_string(i)].resize(100);
+        auto op = std::make_shared<training::Add>();
+        op->input = engine->tape;
+        engine->tape = op;
+    };
+    json_t *result = run(step);
+    assert_cause(result, 0, 2, "engine->layers?2?.cache*",
+                 "held by `training::engine->layers?2?.cache`, a "
+                 "`std::map<std::string, std::vector<int>>` -> * a lambda (test_cpp.cc:*");
+    assert_cause(result, 1, 2, "engine->tape = op;",
+                 "held by `training::engine->tape`* of class `Add`");
+    engine.reset();
+}
+END_TEST
+
+START_TEST(a_shared_pointer_to_itself_is_a_cycle) {
+    auto step = [](long) {
+        auto node = std::make_shared<Node>();
+        hidden[hidden_count++] = ~reinterpret_cast<uintptr_t>(node.get());
+        node->input = node;
+    };
+    json_t *cause =
+        assert_cause(run(step), 0, 1, "node->input = node;", "lost in a cycle: * -> itself");
+    ck_assert(!cause || strstr(string_at(cause, "holder.hint"), "weak_ptr"));
+    while (hidden_count > 0) {
+        std::shared_ptr<Node> last =
+            std::move(reinterpret_cast<Node *>(~hidden[--hidden_count])->input);
+    }
+}
+END_TEST
+
 int main() {
     Suite *suite = suite_create("holders in C++");
     TCase *tests = add_holder_case(suite, "cpp");
@@ -95,5 +150,7 @@ int main() {
     tcase_add_test(tests, shared_pointers_in_a_cycle);
     tcase_add_test(tests, a_dropped_map_is_no_cycle_though_its_nodes_point_back);
     tcase_add_test(tests, a_local_of_a_class_from_a_library);
+    tcase_add_test(tests, members_types_and_lambdas_are_in_the_programs_words);
+    tcase_add_test(tests, a_shared_pointer_to_itself_is_a_cycle);
     return suite_run(suite);
 }

@@ -4,8 +4,8 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure'],
-  'pytorch': ['jax', 'pytorch', 'ranks'],
+  'python': ['causes', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure'],
+  'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'ranks'],
   'installed': ['wheel'],
 }
 foreach suite, names : python_suites

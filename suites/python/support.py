@@ -75,6 +75,14 @@ class LoopTest(unittest.TestCase):
         self.message = result["message"]
         return result["findings"][0]["sites"][0]
 
+    def causes_of(self, step, **options):
+        self.assert_leaks(step, **options)
+        return self.results()[-1]["causes"]
+
+    def assert_cause(self, cause, line, holder):
+        self.assertEqual(cause["at"]["source"], line, self.message)
+        self.assertRegex(cause["holder"]["text"], holder)
+
     def own_line(self, site):
         frame = next(frame for frame in site["stack"] if frame["own"])
         return Path(frame["file"]).read_text().splitlines()[frame["line"] - 1].strip()

@@ -1,4 +1,4 @@
-"""The gauge of JAX's pool on the real JAX, whose CPU poses as an accelerator."""
+"""The real JAX: its compile caches, and its pool's gauge with the CPU as an accelerator."""
 
 import importlib
 import unittest
@@ -28,6 +28,21 @@ class Jax(LoopTest):
         self.assertEqual((finding["meter"], site["per_iteration"]), ("gauge:jax:0", 4000))
         self.assertEqual(self.own_line(site), "history.append(history[-1] * 0.5)")
         self.assertIn("`history` holds a growing list", site["holder"]["text"])
+
+    def test_a_step_that_recompiles_is_one_cause_and_no_array_is_blamed(self):
+        jax = importlib.import_module("jax")
+        weights, kept = jax.numpy.ones(4), []
+
+        def step(i):
+            nonlocal weights
+            weights = jax.numpy.ones(i + 1).sum() * weights
+            kept.append(bytes(5000))
+
+        caches, own = self.causes_of(step, patience=8)
+        line = "weights = jax.numpy.ones(i + 1).sum() * weights"
+        self.assert_cause(caches, line, "^the compile caches of JAX")
+        self.assertIn("recompiles", caches["holder"]["hint"])
+        self.assert_cause(own, "kept.append(bytes(5000))", "^`kept`")
 
 
 if __name__ == "__main__":

@@ -21,11 +21,11 @@ WORKLOADS = SOURCE / "fixtures/python"
 LEAKS = {
     "auroc_no_reset": ("step", "held", "`metric.target` holds a growing list", "reset()"),
     "cache_on_tensor": ("padding_mask", "held", "`padding_mask` holds", "hash by identity"),
-    "create_graph": ("input_gradient", "cycle", "its .grad", "create_graph=True"),
+    "create_graph": ("input_gradient", "cycle", "Tensor.grad -> ", "create_graph=True"),
     "hidden_state": ("advance", "held", "`hidden` holds an autograd graph", "detach it"),
     "hook_each_step": ("clamp_gradients", "held", "`model.weight._backward_hooks`", "remove()"),
     "jit_trace": ("export", None, None, None),
-    "pack_hook": ("predict", "cycle", "pack hook", "detach()"),
+    "pack_hook": ("predict", "cycle", "has saved", "pack hook"),
     "python_floats": ("record", "held", "`history` holds a growing list", ""),
     "running_loss": (
         "compute_loss",

@@ -84,13 +84,12 @@ LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, void (*find_holders)(v
 /* See python_objects.h. */
 LEAKLOOP_API bool leakloop_python_know_types(const uintptr_t *types, size_t count);
 
-/* What the site holds, or -1 past the last. */
-LEAKLOOP_API int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site);
-LEAKLOOP_API int64_t leakloop_python_site_blocks(const leakloop_run *run, size_t site);
+/* Gives the bytes and blocks that the site holds, and returns its stack as a number; 0 past the
+ * last. */
+LEAKLOOP_API uintptr_t leakloop_python_site(const leakloop_run *run, size_t site, int64_t held[2]);
 
-/* Whether one of the site's Python frames is in a file whose path has `part` in it. */
-LEAKLOOP_API bool leakloop_python_site_passes(const leakloop_run *run, size_t site,
-                                              const char *part);
+/* Whether one of the stack's frames is in a Python file or a module whose path has `part` in it. */
+LEAKLOOP_API bool leakloop_python_stack_passes(uintptr_t number, const char *part);
 
 /* The iteration in which the object was made, or 0 for one from before the loop. */
 LEAKLOOP_API uint64_t leakloop_python_birth(uintptr_t address);
@@ -117,8 +116,8 @@ LEAKLOOP_API void leakloop_python_blame_gauge(leakloop_run *run, const char *gau
 
 typedef struct python_object {
     uintptr_t address;
-    size_t size;       /* of its fields that may point to storage */
-    size_t goes_first; /* it is known to grow, so no stale pointer may take its blocks */
+    size_t size; /* of its fields that may point to storage */
+    size_t turn; /* from 0 to 2; those known to grow go first, before a stale pointer can */
 } python_object;
 
 typedef struct python_share {

@@ -10,6 +10,8 @@
 /* An older object has no known end, but the fields that lead to its storage come early. */
 enum { SCANNED_OBJECT_BYTES = 256 };
 
+enum { TURNS = 3 };
+
 typedef struct weighing {
     handles sites; /* their places, by stack */
     memory memory; /* Native threads go on running, and may unmap a block. */
@@ -116,9 +118,9 @@ int64_t leakloop_python_weigh(const leakloop_run *run, const python_object *obje
         take_over(&weighing, objects[i].address);
         hand_in(&weighing, i);
     }
-    for (int turn = 0; turn < 2; turn++) {
+    for (size_t turn = 0; turn < TURNS; turn++) {
         for (size_t i = 0; !weighing.has_failed && i < count; i++) {
-            if ((objects[i].goes_first != 0) == (turn == 0)) {
+            if (objects[i].turn == turn) {
                 take_over(&weighing, objects[i].address);
                 follow(&weighing, fields_of(&objects[i]));
                 hand_in(&weighing, i);

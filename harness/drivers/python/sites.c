@@ -12,26 +12,27 @@ finding *heap_finding(const leakloop_run *run) {
     return each;
 }
 
-int64_t leakloop_python_site_bytes(const leakloop_run *run, size_t site) {
+uintptr_t leakloop_python_site(const leakloop_run *run, size_t site, int64_t held[2]) {
     const finding *finding = heap_finding(run);
     if (!finding || site >= finding->site_count) {
-        return -1;
+        return 0;
     }
-    return tally_read(&finding->sites[site].stack->counted).size;
+    amount counted = tally_read(&finding->sites[site].stack->counted);
+    held[0] = counted.size;
+    held[1] = counted.count;
+    return (uintptr_t)finding->sites[site].stack;
 }
 
-int64_t leakloop_python_site_blocks(const leakloop_run *run, size_t site) {
-    return tally_read(&heap_finding(run)->sites[site].stack->counted).count;
-}
-
-bool leakloop_python_site_passes(const leakloop_run *run, size_t site, const char *part) {
-    const stack *stack = heap_finding(run)->sites[site].stack;
-    for (size_t i = 0; i < stack->python_depth; i++) {
-        if (strstr(stack->python_frames[i]->file, part)) {
-            return true;
-        }
+bool leakloop_python_stack_passes(uintptr_t number, const char *part) {
+    const stack *stack = (const struct stack *)number;
+    bool passes = false;
+    for (size_t i = 0; !passes && i < stack->python_depth; i++) {
+        passes = strstr(stack->python_frames[i]->file, part);
     }
-    return false;
+    for (size_t i = 0; !passes && i < stack->depth; i++) {
+        passes = stack->frames[i].module && strstr(stack->frames[i].module->path, part);
+    }
+    return passes;
 }
 
 static const char *keep(leakloop_run *run, const char *string) {

@@ -78,16 +78,25 @@ static const char *class_of(memory *memory, const node *block) {
     return readable == mangled ? NULL : readable + strlen("typeinfo name for ");
 }
 
+/* Namespaces are in lower case, and a class says enough without them. */
+static const char *past_namespaces(const char *name) {
+    for (size_t length; (length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")) > 0 &&
+                        !strncmp(name + length, "::", 2) && strncmp(name, "std::", 5) != 0;) {
+        name += length + 2;
+    }
+    return name;
+}
+
 bool classes_add_of_block(text *out, memory *memory, const node *block) {
     const char *name = class_of(memory, block);
     if (name && !strncmp(name, COUNTS_IN_PLACE, strlen(COUNTS_IN_PLACE))) {
         name += strlen(COUNTS_IN_PLACE);
-        add_readable(out, name, end_of_argument(name));
+        add_readable(out, past_namespaces(name), end_of_argument(name));
         return true;
     }
     bool tells = name && !strstr(name, "std::_");
     if (tells) {
-        classes_add_readable(out, name);
+        classes_add_readable(out, past_namespaces(name));
     }
     return tells;
 }
@@ -95,4 +104,11 @@ bool classes_add_of_block(text *out, memory *memory, const node *block) {
 bool classes_is_shared(memory *memory, const node *block) {
     const char *name = class_of(memory, block);
     return name && (strstr(name, "::_Sp_counted_") || strstr(name, "::__shared_ptr_"));
+}
+
+bool classes_is_stream(memory *memory, const node *block) {
+    enum { GLIBC_MARK = 0xfbad };
+    uint32_t flags;
+    return block->size >= sizeof(FILE) && memory_read(memory, block->start, &flags, sizeof flags) &&
+           flags >> 16 == GLIBC_MARK;
 }

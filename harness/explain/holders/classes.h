@@ -15,4 +15,7 @@ bool classes_add_of_block(text *out, memory *memory, const node *block);
 /* Whether the block has the counts of a shared_ptr. */
 bool classes_is_shared(memory *memory, const node *block);
 
+/* Whether the block is a FILE. */
+bool classes_is_stream(memory *memory, const node *block);
+
 #endif

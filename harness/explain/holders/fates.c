@@ -94,18 +94,20 @@ static void spread_all_of(marking *marking, unsigned fate) {
     spread(marking);
 }
 
-/* What a lost object was made with is lost too. This goes first, since dangling pointers may lead
- * from one such cycle to the next, and a single stale root would then hold them all. */
-static void spread_within_iteration(marking *marking) {
+/* What a lost object was made with is lost too, and all that the loop has hung on a spent graph is
+ * spent. This goes first, since a single stale root would otherwise hold them all. Dangling
+ * pointers may lead from a lost object to the next iteration's, which is not known to be lost. */
+static void spread_in_loop(marking *marking, unsigned fate) {
     const graph *graph = &marking->snapshot.graph;
-    queue_all_of(marking, FATE_LOST);
+    queue_all_of(marking, fate);
     while (marking->pending.count > 0) {
         node_id id = marking->pending.items[--marking->pending.count];
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
              each++) {
             const node *target = &graph->nodes.items[each->target];
-            if (is_programs_from_loop(target) && target->birth == graph->nodes.items[id].birth) {
-                mark(marking, each->target, FATE_LOST);
+            if (is_programs_from_loop(target) &&
+                (fate == FATE_SPENT || target->birth == graph->nodes.items[id].birth)) {
+                mark(marking, each->target, fate);
             }
         }
     }
@@ -185,7 +187,8 @@ static bool mark_all(marking *marking, const claim *claims, size_t claim_count) 
     }
     memset(marking->fates.items, UNREACHED, graph->nodes.count);
     mark_claims(marking, claims, claim_count);
-    spread_within_iteration(marking);
+    spread_in_loop(marking, FATE_LOST);
+    spread_in_loop(marking, FATE_SPENT);
     spread_all_of(marking, FATE_HELD);
     for (size_t i = 0; i < roots->found.count; i++) {
         mark(marking, roots->found.items[i].pointer.target, FATE_HELD);

@@ -37,7 +37,8 @@ const frame *names_maker(const stack *stack, arena *arena) {
     /* Every block comes from the same few wrappers and constructors. A wrapper returns void *, and
      * a constructor's callers hand on the type that it returns. */
     while (maker + 1 < end && frame_is_users(maker + 1) &&
-           (maker->is_implicit || makes(maker, "void") || makes(maker + 1, maker->makes))) {
+           (maker->is_implicit || (maker->takes_out_pointer && !maker->makes) ||
+            makes(maker, "void") || makes(maker + 1, maker->makes))) {
         maker++;
     }
     return maker;

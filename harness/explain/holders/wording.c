@@ -240,7 +240,6 @@ static growth_form word_held(draft *draft, path path) {
                                 : "");
     add_witnesses(draft, path, 1);
     draft->points_to_record = members.points_to_record;
-    draft->holder->has_descriptors = same_string(variable.name, "_IO_list_all"); /* open streams */
     /* A long way in may also lead to a single container. */
     bool grows_as_chain =
         draft->longest_chain >= LONG_CHAIN && draft->found->elected.peers > 1 &&
@@ -313,6 +312,8 @@ static void word(void *context) {
     } else {
         word_loss(draft, path);
     }
+    holder->has_descriptors =
+        classes_is_stream(draft->found->memory, node_at(draft, draft->found->elected.node));
     holder->steps = draft->steps;
     holder->step_count = draft->step_count;
     holder->text = keep(draft, &draft->whole);

@@ -6,10 +6,12 @@ It runs once, after a conviction, while the library still knows where each block
 import collections
 import contextlib
 import ctypes
+import dataclasses
 from collections.abc import Iterable, Mapping
 
 from leakloop import _library, _tensors
 from leakloop._holders import arrays, compilers
+from leakloop._holders.compilers import Compiler
 from leakloop._holders.facts import Holder, LoopFacts
 from leakloop._holders.garbage import Garbage
 from leakloop._holders.reachable import Reachable
@@ -29,9 +31,8 @@ def find_holders(
 ) -> None:
     """The collector's frozen objects must be thawed."""
     library = _library.library()
-    wanted: dict[int, float] = {}
-    while (held := library.leakloop_python_site_bytes(run, len(wanted))) >= 0:
-        wanted[len(wanted)] = max(1, held * _ENOUGH)
+    wanted = _sites_of(run)
+    at_work = compilers.at_work([site.stack for site in wanted.values()])
     growths = {pool: library.leakloop_python_gauge_growth(run, _name(pool)) for pool in pools}
     growths = {pool: growth for pool, growth in growths.items() if growth > 0}
     if not wanted and not growths:
@@ -40,22 +41,38 @@ def find_holders(
         _library.know_types_of(tree.everything)
         # The user's own variables come first, and usually spare the walk through every library.
         tree.add_users_roots(variables)
-        _Search(run, tree, facts, is_whole=False).explain(wanted, growths)
-        _put_down_to_compilers(run, wanted)
+        _Search(run, tree, facts, is_whole=False).explain(wanted, growths, at_work)
+        for compiler in at_work:
+            _put_down_to(compiler, run, wanted)
         if wanted or growths:
             tree.add_other_roots()
-            _Search(run, tree, facts, is_whole=True).explain(wanted, growths)
+            _Search(run, tree, facts, is_whole=True).explain(wanted, growths, at_work)
         if wanted and tree.is_cut_short:
             note = f"the search for Python holders stopped at its limit of {MAX_OBJECTS:,} objects"
             library.leakloop_python_note_on_holders(run, _library.encode(note))
 
 
-def _put_down_to_compilers(run: int, wanted: dict[int, float]) -> None:
-    for compiler in compilers.at_work(run, list(wanted)):
-        holder = _laid_out(compiler.holder)
-        for site in [each for each in wanted if compiler.has_made(run, each)]:
-            _library.library().leakloop_python_set_holder(run, site, holder)
-            del wanted[site]
+@dataclasses.dataclass(frozen=True)
+class _Site:
+    stack: int
+    size: int
+    blocks: int
+
+
+def _sites_of(run: int) -> dict[int, _Site]:
+    """Those of the heap, by their places."""
+    sites: dict[int, _Site] = {}
+    held = (ctypes.c_int64 * 2)()
+    while stack := _library.library().leakloop_python_site(run, len(sites), held):
+        sites[len(sites)] = _Site(stack, *held)
+    return sites
+
+
+def _put_down_to(compiler: Compiler, run: int, wanted: dict[int, _Site]) -> None:
+    holder = _laid_out(compiler.holder)
+    for place in [each for each, site in wanted.items() if compiler.has_made(site.stack)]:
+        _library.library().leakloop_python_set_holder(run, place, holder)
+        del wanted[place]
 
 
 def _name(pool: Pool) -> bytes:
@@ -69,16 +86,22 @@ class _Search:
         self._run, self._tree, self._facts, self._is_whole = run, tree, facts, is_whole
         self._reachable, self._garbage = Reachable(tree, facts), Garbage(tree, facts)
 
-    def explain(self, wanted: dict[int, float], growths: dict[Pool, float]) -> None:
-        """Takes out of both what it has explained."""
+    def explain(
+        self, wanted: dict[int, _Site], growths: dict[Pool, float], at_work: list[Compiler]
+    ) -> None:
+        """Takes out of the first two what it has explained."""
         library, graphs = _library.library(), self._reachable.graphs
         first = {id(_tensors.graph_of(self._tree.objects[index])) for index in graphs}
-        for site, shares in (_weigh(self._run, self._tree, first) if wanted else {}).items():
-            is_one_block = library.leakloop_python_site_blocks(self._run, site) <= _FEW_BLOCKS
-            holder = site in wanted and self._describe(shares, wanted[site], is_one_block)
+        for place, shares in (_weigh(self._run, self._tree, first) if wanted else {}).items():
+            site = wanted.get(place)
+            holder = self._describe(shares, site.size, site.blocks <= _FEW_BLOCKS) if site else None
+            if site and holder and site.blocks <= _FEW_BLOCKS and not holder.witnesses:
+                holder = dataclasses.replace(holder, witnesses=(site.stack,))
+            if holder:
+                holder = next((each.holder for each in at_work if each.outranks(holder)), holder)
             if holder and (self._is_whole or not holder.is_weak):
-                library.leakloop_python_set_holder(self._run, site, _laid_out(holder))
-                del wanted[site]
+                library.leakloop_python_set_holder(self._run, place, _laid_out(holder))
+                del wanted[place]
         for pool, growth in list(growths.items()):
             sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))
             explained = sum(site.bytes_per_iteration for site in sites)
@@ -88,7 +111,7 @@ class _Search:
                 del growths[pool]
 
     def _blame(self, pool: Pool, site: arrays.ArraySite) -> None:
-        holder = self._describe(site.shares, site.shares.total() * _ENOUGH, is_one_block=True)
+        holder = self._describe(site.shares, site.shares.total(), is_one_block=True)
         _library.library().leakloop_python_blame_gauge(
             self._run,
             _name(pool),
@@ -98,10 +121,8 @@ class _Search:
             holder and _laid_out(holder),
         )
 
-    def _describe(
-        self, shares: Mapping[int, int], enough: float, is_one_block: bool
-    ) -> Holder | None:
-        tree = self._tree
+    def _describe(self, shares: Mapping[int, int], whole: int, is_one_block: bool) -> Holder | None:
+        tree, enough = self._tree, max(1, whole * _ENOUGH)
         held = {index: size for index, size in shares.items() if index < tree.reached}
         unreached = {index: size for index, size in shares.items() if index >= tree.reached}
         if sum(held.values()) >= enough:

@@ -12,6 +12,11 @@ def birth(value: object) -> int:
     return int(library().leakloop_python_birth(id(value)))
 
 
+def birth_of_storage(value: object) -> int:
+    """The same for what it points to, since the object for a node is made only for the asking."""
+    return max(map(library().leakloop_python_birth, behind(value, 1)), default=0)
+
+
 def stack_of(value: object) -> int:
     """The stack that has made the object, or 0 if none was taken."""
     return int(library().leakloop_python_stack(id(value)))

@@ -23,15 +23,19 @@ class Compiler:
         text = f"{what} hold it, since the step is compiled again and again"
         return Holder("held", text, [Step(what)], f"held by {what}", self.hint)
 
-    def has_made(self, run: int, site: int) -> bool:
-        return _passes(run, site, self.folders)
+    def has_made(self, stack: int) -> bool:
+        return _passes(stack, self.folders)
+
+    def outranks(self, holder: Holder) -> bool:
+        """Only what the program itself has stored is better evidence."""
+        return all(map(self.has_made, holder.witnesses))
 
 
 _COMPILERS = (
     Compiler(
         "JAX",
         ("/jax/_src/compiler.py", "/jax/_src/interpreters/partial_eval.py"),
-        ("/jax/",),
+        ("/jax/", "/jaxlib/"),
         "the step recompiles: make each jitted function once, outside it, and keep shapes and "
         "static arguments the same. JAX_EXPLAIN_CACHE_MISSES=1 says what changes",
     ),
@@ -45,9 +49,10 @@ _COMPILERS = (
 )
 
 
-def _passes(run: int, site: int, paths: tuple[str, ...]) -> bool:
-    return any(library().leakloop_python_site_passes(run, site, encode(each)) for each in paths)
+def _passes(stack: int, paths: tuple[str, ...]) -> bool:
+    return any(library().leakloop_python_stack_passes(stack, encode(each)) for each in paths)
 
 
-def at_work(run: int, sites: list[int]) -> list[Compiler]:
-    return [each for each in _COMPILERS if any(_passes(run, site, each.files) for site in sites)]
+def at_work(stacks: list[int]) -> list[Compiler]:
+    """`stacks` are those that grow."""
+    return [each for each in _COMPILERS if any(_passes(stack, each.files) for stack in stacks)]

@@ -37,7 +37,9 @@ class Garbage:
         middle = sorted(shares)[len(shares) // 2 :][:_OWNERS_TRIED]
         owners = [self._tree.objects[index] for index in middle]
         for owner in owners:
-            for ring in self._rings_of_iteration(blocks.birth(owner)):
+            for ring in self._rings_of_iteration(
+                blocks.birth(owner) or blocks.birth_of_storage(owner)
+            ):
                 if id(owner) in ring.kept:
                     what = "a cycle through C++, which the collector cannot see"
                     return _cycle(what, ring.members, ring.words, ring.cure)

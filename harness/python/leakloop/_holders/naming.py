@@ -15,7 +15,7 @@ from leakloop import _tensors
 from leakloop._holders.facts import Step, type_name
 
 # These make room for more at the line that stores into them.
-CONTAINERS = (list, dict, set, collections.deque, bytearray)
+CONTAINERS = (list, dict, set, collections.deque)
 
 _LONGEST_KEY = 40
 _SAMPLED = 8

@@ -21,7 +21,7 @@ _EARLY = 16
 _MEMBERS_TRIED = 32
 _CLASSES_SHOWN = 3
 
-_SIZED = (*naming.CONTAINERS, tuple, frozenset, bytes, str)
+_SIZED = (*naming.CONTAINERS, tuple, frozenset, bytearray, bytes, str)
 
 
 Graphs = dict[int, autograd.GrowingGraph]
@@ -31,7 +31,7 @@ class Reachable:
     def __init__(self, tree: Tree, facts: LoopFacts) -> None:
         self._tree, self._facts = tree, facts
         self.graphs = autograd.growing_graphs(tree.objects[: tree.reached], facts)
-        self._known: dict[int, Holder] = {}
+        self._known: dict[tuple[int, bool], Holder | None] = {}
 
     def describe(self, shares: dict[int, int], is_one_block: bool) -> Holder | None:
         """`shares` has the bytes that each object owns."""
@@ -42,14 +42,17 @@ class Reachable:
             return None
         path, links = _cut_at_chain(tree, _cut_at_graph(tree, path))
         last = path[-1]
-        if last not in self._known:
+        if (last, is_one_block) not in self._known:
             holder = _of_graph(tree, path, self._facts, self.graphs)
-            if not holder and not is_one_block and _is_array(tree.objects[last]):
-                return None  # It has room for no such thing, and only shares a way to it.
-            holder = holder or _of_container(tree, path, links, self._facts, is_one_block)
-            more = "; others like it hold the rest" * (weights[last] < _MOST * weights[ROOT])
-            self._known[last] = dataclasses.replace(holder, text=holder.text + more)
-        return self._known[last]
+            # An array has no room for many blocks, and only shares a way to them.
+            if not holder and (is_one_block or not _is_array(tree.objects[last])):
+                holder = _of_container(tree, path, links, self._facts, is_one_block)
+            if holder and weights[last] < _MOST * weights[ROOT]:
+                holder = dataclasses.replace(
+                    holder, text=holder.text + "; others like it hold the rest"
+                )
+            self._known[last, is_one_block] = holder
+        return self._known[last, is_one_block]
 
 
 def _is_array(value: object) -> bool:
@@ -156,6 +159,8 @@ def _of_graph(tree: Tree, path: list[int], facts: LoopFacts, graphs: Graphs) -> 
     more = ", ".join(f"`{other.written}`" for other in others)
     _, index, graph = holders[0]
     hint = "detach it, or update it under no_grad"
+    if name.written.endswith(".grad"):
+        hint = "set .grad to None after backward(create_graph=True), or use torch.autograd.grad()"
     holder = _held(
         name, str(graph), hint, len(graph.nodes), more and f"; the graph is also in {more}"
     )

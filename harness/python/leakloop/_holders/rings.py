@@ -114,10 +114,10 @@ def ring_through(tensor: object, unreached: Mapping[int, object], reached: set[i
                     queue.append(each)
     members: list[object] = []
     links: list[str] = []
-    following = tensor
+    following, leaves_python = tensor, False
     while id(tensor) in came_from and not (members and following is tensor):
         holder, link = came_from[id(following)]
         members.insert(0, holder)
         links.insert(0, naming.edge(holder, following) if link is None else link)
-        following = holder
-    return Ring(members, links, kept) if any(map(_is_node, members)) else None
+        following, leaves_python = holder, leaves_python or link is not None
+    return Ring(members, links, kept) if leaves_python else None

@@ -140,15 +140,15 @@ class Tree:
         return path[::-1]
 
     def layout(self, first: Set[int]) -> "array.array[int]":
-        """The objects as binding.h has them. Those whose ids are in `first` go first, and so do
-        containers, in whose fields no pointer is stale."""
-        known: dict[int, tuple[int, bool]] = {}
+        """The objects as binding.h has them. Those whose ids are in `first` go first, and then
+        containers, whose fields are exact."""
+        known: dict[int, tuple[int, int]] = {}
         laid_out = array.array("Q")
         for each in self.objects:
             kind = type(each)
             if id(kind) not in known:
                 size = 0 if issubclass(kind, _SELF_CONTAINED) else kind.__basicsize__
-                known[id(kind)] = size, issubclass(kind, naming.CONTAINERS)
-            size, is_container = known[id(kind)]
-            laid_out.extend((id(each), size, is_container or id(each) in first))
+                known[id(kind)] = size, 1 if issubclass(kind, naming.CONTAINERS) else 2
+            size, turn = known[id(kind)]
+            laid_out.extend((id(each), size, 0 if id(each) in first else turn))
         return laid_out
