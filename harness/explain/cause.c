@@ -44,12 +44,6 @@ static void add_growth(grouping *grouping, cause *cause, const finding *finding,
     }
 }
 
-static bool have_one_variable(const holder *a, const holder *b) {
-    size_t length = a->expression && b->expression ? strcspn(a->expression, ".-[") : 0;
-    return length > 0 && length == strcspn(b->expression, ".-[") &&
-           !strncmp(a->expression, b->expression, length);
-}
-
 /* What a constructor has put into its object was dropped elsewhere. A function that is given such
  * an object, and drops things of the same type, is the one that is known to. */
 static bool drops_parts_made_by(const culprit *dropper, const culprit *maker) {
@@ -63,11 +57,11 @@ static bool drops_parts_made_by(const culprit *dropper, const culprit *maker) {
 /* The first is a function that makes two tables and frees neither. */
 static bool drop_alike(const cause *cause, const holder *holder, const culprit *culprit) {
     const frame *callee = culprit_callee(culprit), *known = culprit_callee(&cause->culprit);
-    return callee && known && holder->dropped_size == cause->holder->dropped_size &&
-           ((frames_are_one_function(callee, known) &&
-             frames_are_one_function(&culprit->at, &cause->culprit.at)) ||
-            drops_parts_made_by(culprit, &cause->culprit) ||
-            drops_parts_made_by(&cause->culprit, culprit));
+    return (callee && known && holder->dropped_size == cause->holder->dropped_size &&
+            frames_are_one_function(callee, known) &&
+            frames_are_one_function(&culprit->at, &cause->culprit.at)) ||
+           drops_parts_made_by(culprit, &cause->culprit) ||
+           drops_parts_made_by(&cause->culprit, culprit);
 }
 
 static bool speaks_better_for(const cause *cause, const holder *holder, const culprit *culprit) {
@@ -96,7 +90,8 @@ static bool is_same_bug(const cause *cause, const holder *holder, const culprit 
     }
     if (holder->kind == HOLDER_HELD || cause->holder->kind == HOLDER_HELD) {
         return holder->kind == cause->holder->kind && is_same_line &&
-               have_one_variable(holder, cause->holder);
+               (same_string(holder->key, cause->holder->key) ||
+                culprits_have_one_caller(culprit, &cause->culprit));
     }
     if (rings_meet(holder, cause->holder)) {
         return true;
@@ -109,11 +104,11 @@ static bool is_same_bug(const cause *cause, const holder *holder, const culprit 
                             drop_alike(cause, holder, culprit));
 }
 
-/* The words for a loss do not tell one bug from another, but its witness does. */
 static bool is_same_holder(const holder *a, const holder *b) {
-    return a->kind == b->kind && same_string(a->key, b->key) &&
-           (a->kind == HOLDER_HELD ||
-            (a->witnesses[0] && !memcmp(a->witnesses, b->witnesses, sizeof a->witnesses)));
+    return a->kind == b->kind &&
+           (a->kind == HOLDER_HELD
+                ? a->identity == b->identity
+                : a->witnesses[0] && !memcmp(a->witnesses, b->witnesses, sizeof a->witnesses));
 }
 
 static cause *cause_for(grouping *grouping, const blamed_site *site) {
@@ -194,22 +189,49 @@ static const blamed_site *sibling_of(grouping *grouping, blamed_site *site) {
                       culprit_of_holder(site->holder, site->stack, grouping->arena).at);
 }
 
-/* Only Python knows who has the objects behind a mapping or a device's buffer. */
-static bool is_sure(const finding *finding, const blamed_site *site) {
-    bool is_behind_object =
-        site->stack->python_depth > 0 && finding->meter != &heap_meter && !finding->meter->is_pool;
-    return site->holder && !site->holder->is_weak && !is_behind_object;
+static cause *cause_of_threads(const grouping *grouping) {
+    for (cause *each = grouping->causes; each; each = each->next) {
+        for (const portion *part = each->portions; part; part = part->next) {
+            if (part->finding->meter == &threads_meter) {
+                return each;
+            }
+        }
+    }
+    return NULL;
 }
 
-static void place_site(grouping *grouping, const finding *finding, blamed_site *site) {
-    const blamed_site *sibling = is_sure(finding, site) ? NULL : sibling_of(grouping, site);
-    site->cause = sibling ? sibling->cause : cause_for(grouping, site);
+/* In the order in which sites are placed, so that weak evidence does not outrank strong. */
+typedef enum certainty { SURE, UNSURE, FOREIGN, CERTAINTIES } certainty;
+
+static certainty certainty_of(const finding *finding, const blamed_site *site) {
+    bool is_users = site->trace.depth == 0;
+    for (size_t i = 0; !is_users && i < site->trace.depth; i++) {
+        is_users = frame_may_be_users(&site->trace.frames[i]);
+    }
+    /* Only Python knows who has the objects behind a mapping or a device's buffer. */
+    bool is_behind_object =
+        site->stack->python_depth > 0 && finding->meter != &heap_meter && !finding->meter->is_pool;
+    return !is_users                                                     ? FOREIGN
+           : site->holder && !site->holder->is_weak && !is_behind_object ? SURE
+                                                                         : UNSURE;
+}
+
+/* What a leaked thread allocates by itself has none of the user's frames. */
+static void place_site(grouping *grouping, const finding *finding, blamed_site *site,
+                       certainty certainty) {
+    bool is_sure =
+        certainty == SURE || (certainty == FOREIGN && site->holder && !site->holder->is_weak);
+    const blamed_site *sibling = is_sure ? NULL : sibling_of(grouping, site);
+    site->cause = certainty == FOREIGN ? cause_of_threads(grouping) : NULL;
+    site->cause = site->cause ? site->cause : sibling ? sibling->cause : cause_for(grouping, site);
     if (sibling && site->holder && sibling->holder) {
         site->holder = sibling->holder;
     }
     if (site->cause) {
         site->cause->origin =
             site->cause->site_count++ ? site->cause->origin : origin_of(grouping, site);
+        site->cause->descriptors +=
+            site->holder && site->holder->has_descriptors ? site->growth[FIELD_COUNT] : 0;
         add_growth(grouping, site->cause, finding, site->growth);
     }
 }
@@ -217,18 +239,37 @@ static void place_site(grouping *grouping, const finding *finding, blamed_site *
 /* Nothing says where a gauge's growth comes from, so it goes with the only cause that there is. A
  * descriptor takes evidence, since one forgotten close() is a bug of its own. */
 static void place_finding(grouping *grouping, const finding *finding) {
-    cause *found = grouping->causes;
-    if (finding->meter == &fds_meter) {
-        while (found && !(found->holder && found->holder->has_descriptors)) {
-            found = found->next;
+    double left[FIELDS] = {finding->growth[FIELD_SIZE], finding->growth[FIELD_COUNT]};
+    cause *only = grouping->causes;
+    only =
+        finding->meter != &fds_meter && only && !only->next && only->site_count > 0 ? only : NULL;
+    for (cause *each = grouping->causes; finding->meter == &fds_meter && each; each = each->next) {
+        if (each->descriptors * (1 + RATE_NOISE) >= left[FIELD_SIZE]) {
+            only = each;
+            break;
         }
-    } else if (found && (found->next || found->site_count == 0)) {
-        found = NULL;
+        if (each->descriptors > 0) {
+            add_growth(grouping, each, finding, (double[FIELDS]){each->descriptors});
+            left[FIELD_SIZE] -= each->descriptors;
+        }
     }
-    found = found ? found : add_cause(grouping, NULL, (culprit){0});
-    if (found) {
-        add_growth(grouping, found, finding, finding->growth);
+    only = only ? only : add_cause(grouping, NULL, (culprit){0});
+    if (only) {
+        add_growth(grouping, only, finding, left);
     }
+}
+
+static void own_up_to_missing_store(cause *cause, arena *arena) {
+    holder *amended = cause->culprit.only_allocates ? arena_take(arena, sizeof *amended) : NULL;
+    text words = {0};
+    if (amended) {
+        *amended = *cause->holder;
+        text_format(&words, "%s; this line allocates it, and none was found that stores it",
+                    amended->text);
+        amended->text = arena_copy(arena, text_string(&words), words.length);
+        cause->holder = amended->text ? amended : cause->holder;
+    }
+    text_release(&words);
 }
 
 static double size_in_bytes(const portion *portion) {
@@ -305,15 +346,17 @@ static cause *largest_first(cause *unsorted) {
 
 cause *causes_find(finding *findings, arena *arena) {
     grouping grouping = {.findings = findings, .arena = arena};
-    /* Weak evidence does not outrank strong. */
-    for (int takes_sure = 1; takes_sure >= 0; takes_sure--) {
+    for (certainty certainty = SURE; certainty < CERTAINTIES; certainty++) {
         for (finding *each = findings; each; each = each->next) {
             for (blamed_site *site = each->sites; site < each->sites + each->site_count; site++) {
-                if (!site->cause && is_sure(each, site) == takes_sure) {
-                    place_site(&grouping, each, site);
+                if (!site->cause && certainty_of(each, site) == certainty) {
+                    place_site(&grouping, each, site, certainty);
                 }
             }
         }
+    }
+    for (cause *each = grouping.causes; each; each = each->next) {
+        own_up_to_missing_store(each, arena);
     }
     for (const finding *each = findings; each; each = each->next) {
         if (each->site_count == 0) {

@@ -19,33 +19,67 @@ bool frames_are_one_function(const frame *a, const frame *b) {
     return a->function && same_string(a->function, b->function) && same_string(a->file, b->file);
 }
 
+bool culprits_have_one_caller(const culprit *a, const culprit *b) {
+    size_t above = a->trace.depth - a->place;
+    for (size_t i = 1; above == b->trace.depth - b->place && i < above; i++) {
+        if (!frames_are_one_place(&a->trace.frames[a->place + i], &b->trace.frames[b->place + i])) {
+            return false;
+        }
+    }
+    return above == b->trace.depth - b->place;
+}
+
 static size_t next_of_users(trace trace, size_t place) {
     while (++place < trace.depth && !frame_is_users(&trace.frames[place])) {
     }
     return place;
 }
 
+static bool has_any(const char *string, const char *const *parts, size_t count) {
+    for (size_t i = 0; string && i < count; i++) {
+        if (strstr(string, parts[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool makes_bytes(const frame *frame) {
-    return same_string(frame->makes, "void") || same_string(frame->makes, "char");
+    static const char *const types[] = {"void",  "char",    "unsigned char",
+                                        "uchar", "uint8_t", "byte"};
+    for (size_t i = 0; i < COUNT(types); i++) {
+        if (same_string(frame->makes, types[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* It fills in an object of its caller's. */
+static bool is_initializer(const frame *frame) {
+    const char *suffix = frame->function ? strrchr(frame->function, '_') : NULL;
+    return frame->takes && suffix && !strcmp(suffix, "_init");
 }
 
 /* Without the source it goes by types: a wrapper returns plain bytes, and a constructor the type
  * that its callee did. For what is held, a write through a parameter is the store. */
 static bool is_wrapper(const frame *frame, const struct frame *callee, bool is_held) {
-    if (frame->is_implicit) {
+    if (frame->is_implicit || is_initializer(frame)) {
         return true;
     }
-    handing handing = frame_is_python(frame) ? NOT_HANDED_ON : source_hands_on(frame);
+    if (!frame->makes && (!frame->takes_out_pointer || is_held)) {
+        return false;
+    }
+    handing handing = source_hands_on(frame, makes_bytes(frame));
     if (handing != HANDING_UNKNOWN) {
-        return handing == HANDED_TO_CALLER &&
-               (frame->makes || (frame->takes_out_pointer && !is_held));
+        return handing == HANDED_TO_CALLER;
     }
     return frame->makes && (makes_bytes(frame) || !callee || makes_bytes(callee) ||
                             same_string(callee->makes, frame->makes));
 }
 
 static culprit at_place(trace trace, size_t place, int line) {
-    culprit found = {trace, place, place < trace.depth ? trace.frames[place] : (frame){0}};
+    culprit found = {trace, place, .at = place < trace.depth ? trace.frames[place] : (frame){0}};
     found.at.line = line ? line : found.at.line;
     return found;
 }
@@ -66,61 +100,81 @@ culprit culprit_of_stack(const stack *stack, arena *arena) {
     return outside_wrappers(stack, false, arena);
 }
 
-/* The last two names in "model.layers[2].cache" are "cache" and "layers". A key that is a
- * string is a name too. */
-static void find_last_names(const char *expression, const char *names[2], arena *arena) {
+/* Of "model.layers[2].cache" they are "cache" and "layers". A key that is a string is a name too.
+ */
+typedef struct last_names {
+    const char *last, *owner;
+    size_t count;
+} last_names;
+
+static last_names last_names_in(const char *expression, arena *arena) {
+    last_names names = {0};
     int depth = 0;
-    for (const char *at = expression; *at;) {
+    for (const char *at = expression; at && *at;) {
         bool is_key = *at == '\'';
-        at += is_key;
-        size_t length = strcspn(at, is_key ? "'" : ".->[]: ()*");
+        size_t length = is_key + strcspn(at + is_key, is_key ? "'" : ".->[]: ()*");
         if (length > 0 && (depth == 0 || is_key)) {
-            names[1] = names[0];
-            names[0] = arena_copy(arena, at, length);
+            names = (last_names){arena_copy(arena, at, length), names.last, names.count + 1};
         }
-        depth += is_key ? 0 : (*at == '[') - (*at == ']');
-        at += is_key ? length + (at[length] != '\0') : length ? length : 1;
+        depth += (*at == '[') - (*at == ']');
+        at += length + (is_key ? at[length] != '\0' : length == 0);
     }
+    return names;
 }
 
-/* The innermost frame whose own line stores there, or else the innermost with a later one. */
-static void move_to_store(culprit *found, const char *name, bool may_be_later) {
+typedef enum extent_searched { OWN_LINES, LATER_LINES, WHOLE_FILES } extent_searched;
+
+/* Moves to the innermost frame, from `first` on, that has such a store. */
+static bool move_to_store(culprit *found, size_t first, const char *name, unsigned forms,
+                          extent_searched extent, arena *arena) {
     trace trace = found->trace;
-    for (size_t place = trace_best_place(trace); place < trace.depth;
-         place = next_of_users(trace, place)) {
-        int line = source_store_into(&trace.frames[place], name).line;
-        if (line && line == trace.frames[place].line) {
-            *found = at_place(trace, place, 0);
-            return;
+    for (size_t place = first; name && place < trace.depth; place = next_of_users(trace, place)) {
+        const frame *each = &trace.frames[place];
+        int line = extent == WHOLE_FILES ? source_only_store_into(each, name)
+                                         : source_store_into(each, name, forms);
+        frame *elsewhere = line && extent == WHOLE_FILES ? arena_take(arena, sizeof *each) : NULL;
+        if (elsewhere) {
+            *elsewhere = (frame){.file = each->file, .line = line, .module = each->module};
+            *found = at_place((struct trace){elsewhere, 1}, 0, 0);
+            return true;
         }
-        if (line && may_be_later) {
+        if (line && extent != WHOLE_FILES && (line == each->line || extent == LATER_LINES)) {
             *found = at_place(trace, place, line);
-            may_be_later = false;
+            return true;
         }
     }
+    return false;
 }
 
-/* A container of the user's own stores on behalf of whoever has called it. */
-static void move_out_of_container(culprit *found, const char *name) {
-    trace trace = found->trace;
-    for (size_t place = found->place; (place = next_of_users(trace, place)) < trace.depth;) {
-        store store = source_store_into(&trace.frames[place], name);
-        if (store.is_call && store.line == trace.frames[place].line) {
-            *found = at_place(trace, place, 0);
-        }
-    }
+/* From the surest evidence down. An object whose name is not its own may be a container too. */
+static bool find_store(culprit *found, const holder *holder, last_names names, arena *arena) {
+    size_t first = trace_best_place(found->trace);
+    bool is_python = frame_is_python(&found->at);
+    const char *container =
+        (is_python || names.count > 2) && !same_string(names.owner, "self") ? names.owner : NULL;
+    return move_to_store(found, first, names.last, BY_VERB | BY_ASSIGNMENT, OWN_LINES, arena) ||
+           holder->is_witness_the_store ||
+           move_to_store(found, first, names.last, BY_VERB | BY_ADDRESS, LATER_LINES, arena) ||
+           (is_python && move_to_store(found, first, names.last, BY_VERB, WHOLE_FILES, arena)) ||
+           move_to_store(found, first, names.last, BY_ASSIGNMENT, LATER_LINES, arena) ||
+           move_to_store(found, first, container, BY_VERB, LATER_LINES, arena) ||
+           (!is_python && move_to_store(found, first, names.last, BY_VERB, WHOLE_FILES, arena)) ||
+           move_to_store(found, first, container, BY_VERB, WHOLE_FILES, arena);
 }
 
 static culprit of_store(const holder *holder, const stack *witness, arena *arena) {
     culprit found = outside_wrappers(witness, true, arena);
-    const char *names[2] = {NULL, NULL};
-    find_last_names(holder->expression ? holder->expression : "", names, arena);
-    if (names[0]) {
-        move_to_store(&found, names[0], !holder->is_witness_the_store);
+    last_names names = last_names_in(holder->expression, arena);
+    bool is_found = find_store(&found, holder, names, arena);
+    /* A container of the user's own stores on behalf of whoever has called it. */
+    while (move_to_store(&found, next_of_users(found.trace, found.place), names.owner, BY_VERB,
+                         OWN_LINES, arena)) {
+        is_found = true;
     }
-    for (size_t i = 0; i < COUNT(names) && names[i]; i++) {
-        move_out_of_container(&found, names[i]);
-    }
+    const frame *callee = culprit_callee(&found);
+    is_found |= callee && !frame_is_python(&found.at) && !frame_is_users(callee);
+    found.only_allocates =
+        names.last && !is_found && found.at.file && !culprit_inside_library(&found);
     return found;
 }
 
@@ -169,15 +223,6 @@ culprit culprit_of_holder(const holder *holder, const stack *site, arena *arena)
 const frame *culprit_callee(const culprit *culprit) {
     const frame *callee = culprit->place > 0 ? &culprit->trace.frames[culprit->place - 1] : NULL;
     return callee && callee->function ? callee : NULL;
-}
-
-static bool has_any(const char *string, const char *const *parts, size_t count) {
-    for (size_t i = 0; string && i < count; i++) {
-        if (strstr(string, parts[i])) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Through these goes whatever any library above them does. */

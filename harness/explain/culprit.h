@@ -10,6 +10,7 @@ typedef struct culprit {
     trace trace;
     size_t place; /* in the trace; its depth if it is empty */
     frame at;     /* that frame, or a later line of its function; all zero if there is none */
+    bool only_allocates; /* what is held; the line that stores it was not found */
 } culprit;
 
 /* The user's first frame outside the allocating wrappers, or else the best there is. */
@@ -23,6 +24,9 @@ const frame *culprit_callee(const culprit *culprit);
 
 /* The frame below it that says most of what a library does there, or NULL. */
 const frame *culprit_inside_library(const culprit *culprit);
+
+/* Whether the same calls lead to both. */
+bool culprits_have_one_caller(const culprit *a, const culprit *b);
 
 /* Whether both are known and the same line, or without lines the same instruction. */
 bool frames_are_one_place(const frame *a, const frame *b);

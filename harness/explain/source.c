@@ -62,15 +62,26 @@ static const token *assignment_in(statement statement) {
     return NULL;
 }
 
-/* Those that a statement assigns to, or passes the address of. */
+/* Those that a statement assigns to, wholly or by a field of their own, or passes the address of.
+ */
 static void add_receivers(names *names, statement statement) {
     for (const token *at = statement.first; at < statement.end; at++) {
         bool is_addressed = at > statement.first && token_is(at - 1, "&") && at->depth > 0;
-        if (is_variable(statement, at) && !is_access(at + 1) &&
-            (token_is(at + 1, "=") || is_addressed)) {
+        bool is_filled = at + 3 < statement.end && token_is(at + 1, ".") && token_is(at + 3, "=");
+        if (is_variable(statement, at) &&
+            (is_filled || (!is_access(at + 1) && (token_is(at + 1, "=") || is_addressed)))) {
             add_name(names, at);
         }
     }
+}
+
+static bool mentions(const names *names, statement statement, const token *from) {
+    for (const token *at = from; at < statement.end; at++) {
+        if (is_variable(statement, at) && is_among(names, at)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* As a whole, and not by a field or an item. A call's later arguments are only lent to it. */
@@ -87,6 +98,28 @@ static bool has_value(const names *names, statement statement, const token *from
     return false;
 }
 
+static void remove_name(names *names, const token *name) {
+    for (size_t i = names->count; i > 0; i--) {
+        if (is_among(&(struct names){{names->all[i - 1]}, 1}, name)) {
+            names->all[i - 1] = names->all[--names->count];
+        }
+    }
+}
+
+static void follow_assignment(names *carriers, statement statement, bool plain_bytes) {
+    const token *equals = assignment_in(statement);
+    if (!equals || equals == statement.first || !is_variable(statement, equals - 1)) {
+        return;
+    }
+    if (plain_bytes ? mentions(carriers, statement, equals + 1)
+                    : has_value(carriers, statement, equals + 1, false)) {
+        add_name(carriers, equals - 1);
+    } else if (has_value(carriers, statement, equals + 1, true) &&
+               !token_is(equals + 1, "realloc")) {
+        remove_name(carriers, equals - 1); /* as in `h = relu(h)` */
+    }
+}
+
 /* What follows `return` or `*out =`, or NULL. */
 static const token *result_in(statement statement) {
     for (const token *at = statement.first; at < statement.end; at++) {
@@ -98,35 +131,38 @@ static const token *result_in(statement statement) {
     return equals == statement.first + 2 && token_is(statement.first, "*") ? equals + 1 : NULL;
 }
 
-static handing hands_on(const passage *passage, int line) {
+static handing hands_on(const passage *passage, int line, bool plain_bytes) {
     names carriers = {0};
+    bool has_receiver = false;
     for (statement each = {0}; next_statement(passage, &each);) {
-        const token *result = result_in(each), *equals = assignment_in(each);
+        const token *result = result_in(each);
         if (each.first->line <= line) {
             add_receivers(&carriers, each);
-        } else if (equals && equals > each.first && is_variable(each, equals - 1) &&
-                   has_value(&carriers, each, equals + 1, false)) {
-            add_name(&carriers, equals - 1);
+            has_receiver = carriers.count > 0;
+        } else {
+            follow_assignment(&carriers, each, plain_bytes);
         }
-        if (result && ((each.first->line <= line && carriers.count == 0) ||
-                       has_value(&carriers, each, result, true))) {
+        if (result && ((each.first->line <= line && !has_receiver) ||
+                       (plain_bytes ? mentions(&carriers, each, result)
+                                    : has_value(&carriers, each, result, true)))) {
             return HANDED_TO_CALLER;
         }
     }
     return NOT_HANDED_ON;
 }
 
-handing source_hands_on(const frame *frame) {
+handing source_hands_on(const frame *frame, bool plain_bytes) {
     passage passage = {0};
-    handing found =
-        passage_read(&passage, frame) ? hands_on(&passage, frame->line) : HANDING_UNKNOWN;
+    handing found = passage_read(&passage, frame) ? hands_on(&passage, frame->line, plain_bytes)
+                                                  : HANDING_UNKNOWN;
     passage_release(&passage);
     return found;
 }
 
 static bool is_storing_verb(const token *token) {
-    static const char *const verbs[] = {"add",    "append", "emplace", "enqueue",    "extend",
-                                        "insert", "push",   "put",     "setdefault", "store"};
+    static const char *const verbs[] = {"add",    "append", "emplace",  "enqueue",
+                                        "extend", "grow",   "heappush", "insert",
+                                        "push",   "put",    "set",      "store"};
     for (size_t at = 0; at < token->length; at++) {
         bool starts_word = at == 0 || token->start[at - 1] == '_' || token->start[at] < 'a';
         for (size_t i = 0; starts_word && i < sizeof verbs / sizeof *verbs; i++) {
@@ -149,51 +185,72 @@ static const token *past_subscripts(const token *at) {
 }
 
 /* `name.push(...)`, or `push(&name, ...)` where nothing takes a result. */
-static bool calls_to_store(statement statement, const token *name) {
+static unsigned form_of_call(statement statement, const token *name) {
     const token *after = past_subscripts(name + 1), *opener = name;
     if (is_access(after)) {
-        return !after[1].ends_statement && token_is(after + 2, "(") && is_storing_verb(after + 1);
+        return !after[1].ends_statement && token_is(after + 2, "(") && is_storing_verb(after + 1)
+                   ? BY_VERB
+                   : 0;
     }
     while (opener > statement.first && opener->depth >= name->depth && !token_is(opener, ",")) {
         opener--;
     }
-    return token_is(after, ",") && opener > statement.first && token_is(opener, "(") &&
-           is_storing_verb(opener - 1) && !assignment_in(statement);
+    if (!(token_is(after, ",") || token_is(after, ")")) || opener == statement.first ||
+        !token_is(opener, "(") || assignment_in(statement)) {
+        return 0;
+    }
+    bool is_addressed = token_is(opener + 1, "&");
+    return (is_addressed ? BY_ADDRESS : 0) |
+           (is_storing_verb(opener - 1) && (is_addressed || token_is(after, ",")) ? BY_VERB : 0);
 }
 
-/* The last token of `name` or of `["name"]`, if either starts here. */
+/* The last token of `name` or of `["name"]`, if it starts here. */
 static const token *end_of_name(const token *at, const char *name) {
-    bool is_key = strchr("'\"", *at->start) && at->length == strlen(name) + 2 &&
-                  !strncmp(at->start + 1, name, strlen(name)) && token_is(at + 1, "]");
-    return is_key ? at + 1 : token_is(at, name) ? at : NULL;
+    if (*name != '\'') {
+        return token_is(at, name) ? at : NULL;
+    }
+    bool is_key = strchr("'\"", *at->start) && at->length == strlen(name) + 1 &&
+                  !strncmp(at->start + 1, name + 1, at->length - 2) && token_is(at + 1, "]");
+    return is_key ? at + 1 : NULL;
 }
 
-static store store_in(statement statement, const char *name) {
-    const token *equals = assignment_in(statement);
+static int store_in(statement statement, const char *name, unsigned forms) {
+    const token *equals = forms & BY_ASSIGNMENT ? assignment_in(statement) : NULL;
     for (const token *at = statement.first; at < statement.end; at++) {
         const token *end = end_of_name(at, name), *after = end ? past_subscripts(end + 1) : NULL;
-        if (after && equals && at < equals &&
-            (after == equals || token_is(after, ",") || token_is(after, ")"))) {
-            return (store){at->line, false};
-        }
-        if (after && calls_to_store(statement, end)) {
-            return (store){at->line, true};
+        bool is_assigned = after && equals && at < equals &&
+                           (after == equals || token_is(after, ",") || token_is(after, ")"));
+        if (is_assigned || (after && form_of_call(statement, end) & forms)) {
+            return at->line;
         }
     }
-    return (store){0};
+    return 0;
 }
 
-store source_store_into(const frame *frame, const char *name) {
+int source_store_into(const frame *frame, const char *name, unsigned forms) {
     passage passage = {0};
-    store found = {0};
+    int found = 0;
     bool has_source = passage_read(&passage, frame);
-    for (statement each = {0}; has_source && !found.line && next_statement(&passage, &each);) {
-        found = store_in(each, name);
+    for (statement each = {0}; has_source && !found && next_statement(&passage, &each);) {
+        found = store_in(each, name, forms);
         /* A statement of several lines is the frame's own if any of them is. */
-        found.line = found.line && each.first->line <= frame->line ? frame->line : found.line;
+        found = found && each.first->line <= frame->line ? frame->line : found;
     }
     passage_release(&passage);
     return found;
+}
+
+int source_only_store_into(const frame *frame, const char *name) {
+    passage passage = {0};
+    int found = 0, count = 0;
+    bool has_source = passage_read_file(&passage, frame);
+    for (statement each = {0}; has_source && next_statement(&passage, &each);) {
+        int line = store_in(each, name, BY_VERB);
+        found = line ? line : found;
+        count += line > 0;
+    }
+    passage_release(&passage);
+    return count == 1 ? found : 0;
 }
 
 static bool links(const names *members, statement statement) {

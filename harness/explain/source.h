@@ -7,18 +7,19 @@
 
 typedef enum handing { HANDING_UNKNOWN, HANDED_TO_CALLER, NOT_HANDED_ON } handing;
 
-/* Whether the function returns what the frame's line has got, or gives it through a parameter. */
-handing source_hands_on(const frame *frame);
+/* Whether the function returns what the frame's line has got, or gives it through a parameter.
+ * Where it returns `plain_bytes`, whatever is computed from that counts too. */
+handing source_hands_on(const frame *frame, bool plain_bytes);
 
-typedef struct store {
-    int line;     /* 0 for none */
-    bool is_call; /* to `append`, `push` or the like, and not an assignment */
-} store;
+/* A call is to `append`, `push` or the like, or passes the address. */
+typedef enum store_form { BY_VERB = 1, BY_ADDRESS = 2, BY_ASSIGNMENT = 4 } store_form;
 
-/* The first statement, from the frame's own on, that stores into a variable, field or key of that
- * name.
- */
-store source_store_into(const frame *frame, const char *name);
+/* The first line, from the frame's own to the end of its function, that stores in one of those
+ * `forms` into a variable or field of that name; or 0. A key's name starts with a quote. */
+int source_store_into(const frame *frame, const char *name, unsigned forms);
+
+/* The only line in the frame's whole file that does so by a verb, or 0. */
+int source_only_store_into(const frame *frame, const char *name);
 
 /* The last line that makes one of the variables from these frames' lines refer to another, or 0.
  * The frames are of one function, and the last is the latest. */

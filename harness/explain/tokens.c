@@ -10,11 +10,18 @@ enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200, MOST_LINES = 80, MOST_LINES_
 #define BLANKS " \t\r\f"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+static bool is_edited_since_build(const frame *frame, const struct stat *source) {
+    struct stat built;
+    return !frame_is_python(frame) && frame->module && stat(frame->module, &built) == 0 &&
+           source->st_mtime > built.st_mtime;
+}
+
 /* Opening a pipe would wait for ever. */
 static bool read_source(const frame *frame, text *file) {
     struct stat status;
     return frame->file && frame->line > 0 && stat(frame->file, &status) == 0 &&
-           S_ISREG(status.st_mode) && file_read(frame->file, LARGEST_FILE, file);
+           S_ISREG(status.st_mode) && !is_edited_since_build(frame, &status) &&
+           file_read(frame->file, LARGEST_FILE, file);
 }
 
 static const char *start_of_line(const text *file, int line) {
@@ -82,15 +89,18 @@ static size_t length_of_token(const char *at) {
     return length + is_pair;
 }
 
-/* A function's lines are indented, and the next function's first is not indented further. */
+/* A function's lines are indented, but for labels, and the next function's first is not. */
 static bool leaves_function(const char *line) {
-    const char *word = line + strspn(line, BLANKS);
-    return (word == line && *line != '\n' && *line != '#') || !strncmp(word, "def ", 4) ||
-           !strncmp(word, "async def ", 10);
+    const char *word = line + strspn(line, BLANKS),
+               *after = word + (*word ? length_of_token(word) : 0);
+    bool is_label = is_name_character(*word) && after[0] == ':' && after[1] != ':';
+    return (word == line && *line != '\n' && *line != '#' && !is_label) ||
+           !strncmp(word, "def ", 4) || !strncmp(word, "async def ", 10);
 }
 
+/* With 0 for `own_line` it goes to the end of the file. */
 static bool split(passage *passage, const char *at, int line, int own_line, bool is_python) {
-    for (int depth = 0; *at && line < own_line + MOST_LINES;) {
+    for (int depth = 0; *at && (!own_line || line < own_line + MOST_LINES);) {
         size_t comment = length_of_comment(at, is_python);
         size_t length = comment ? comment : length_of_token(at);
         depth -= !comment && depth > 0 && strchr(")]", *at);
@@ -103,7 +113,7 @@ static bool split(passage *passage, const char *at, int line, int own_line, bool
         for (const char *end = at + length; at < end; at++) {
             line += *at == '\n';
         }
-        if (at[-1] == '\n' && line > own_line && depth == 0 && leaves_function(at)) {
+        if (own_line && at[-1] == '\n' && line > own_line && depth == 0 && leaves_function(at)) {
             break;
         }
     }
@@ -126,6 +136,11 @@ bool passage_read(passage *passage, const frame *frame) {
     }
     return split(passage, start_of_line(&passage->file, first), first, frame->line,
                  frame_is_python(frame));
+}
+
+bool passage_read_file(passage *passage, const frame *frame) {
+    return read_source(frame, &passage->file) &&
+           split(passage, start_of_line(&passage->file, 1), 1, 0, frame_is_python(frame));
 }
 
 void passage_release(passage *passage) {

@@ -20,9 +20,10 @@ typedef struct passage {
     LIST(token) tokens; /* the last ends a statement */
 } passage;
 
-/* Starts with the statement that the frame's line belongs to. Returns false if there is no source.
- * Release it in either case. */
+/* Starts with the statement that the frame's line belongs to. Returns false if there is no source,
+ * or it is newer than the program. Release it in either case. */
 bool passage_read(passage *passage, const frame *frame);
+bool passage_read_file(passage *passage, const frame *frame);
 void passage_release(passage *passage);
 
 /* The frame's line without its indentation, from `arena`, or NULL. */

@@ -192,6 +192,10 @@ size_t cause_callers(const cause *cause, const frame *callers[MOST_CALLERS]) {
 const frame *cause_origin(const cause *cause) {
     bool is_news =
         cause->origin.module && !frames_are_one_place(&cause->origin, &cause->culprit.at);
+    /* gcc puts the copying of what a lambda has captured at the end of the function. */
+    arena scratch = {0};
+    is_news = is_news && !same_string(source_line_of(&cause->origin, &scratch), "}");
+    arena_release(&scratch);
     return is_news ? &cause->origin : NULL;
 }
 
@@ -201,6 +205,9 @@ static void add_context(text *out, const cause *cause) {
         text_add(out, INDENT "the memory comes from ");
         add_line_with_source(out, cause_origin(cause));
         text_add(out, "\n");
+    }
+    if (!cause->culprit.at.function) {
+        return;
     }
     text_add(out, INDENT "in ");
     add_function(out, &cause->culprit.at);

@@ -82,6 +82,7 @@ static const char *name_of(const libdw *dw, Dwarf_Die *function, const char *sym
 static const char *type_name_of(const libdw *dw, Dwarf_Die *die) {
     Dwarf_Die type = *die;
     bool is_pointer = false;
+    const char *name = NULL; /* A struct without one goes by its typedef's. */
     for (int nesting = 0; nesting < MAX_NESTING; nesting++) {
         Dwarf_Attribute attribute;
         if (!dw->dwarf_formref_die(dw->dwarf_attr_integrate(&type, DW_AT_type, &attribute),
@@ -89,7 +90,8 @@ static const char *type_name_of(const libdw *dw, Dwarf_Die *die) {
             return is_pointer ? "void" : NULL;
         }
         int tag = dw->dwarf_tag(&type);
-        const char *name = string_of(dw, &type, DW_AT_name);
+        const char *own = string_of(dw, &type, DW_AT_name);
+        name = own || tag == DW_TAG_pointer_type ? own : name;
         if (name && (is_pointer || tag == DW_TAG_structure_type || tag == DW_TAG_class_type)) {
             return name;
         }

@@ -71,10 +71,75 @@ START_TEST(a_function_that_returns_something_else_is_no_wrapper) {
 }
 END_TEST
 
+static NOINLINE tensor *copy_of(const tensor *input) {
+    tensor *copy = tensor_new(input->length);
+    keep(copy);
+    return copy;
+}
+
+static NOINLINE tensor *copy_twice(const tensor *input) {
+    tensor *result = copy_of(input);
+    result = copy_of(result);
+    keep(result);
+    return result;
+}
+
+static void overwrite_a_result(long i) {
+    (void)i;
+    tensor *result = copy_twice(&(tensor){NULL, 4});
+    /* These two were hidden last. */
+    hidden_count -= 2;
+    free(result->data);
+    free(result);
+}
+
+START_TEST(a_result_that_is_overwritten_is_not_handed_on) {
+    assert_cause(run_loop(overwrite_a_result, SHORT_LOOP), 0, 1, "tensor *result = copy_of(input);",
+                 "lost: *");
+}
+END_TEST
+
+static NOINLINE char *behind_header(size_t size) {
+    struct {
+        size_t size;
+        char bytes[];
+    } *header = hide(malloc(sizeof *header + size));
+    if (!header) {
+        goto fail;
+    }
+    header->size = size;
+fail:
+    return header ? header->bytes : NULL;
+}
+
+typedef struct {
+    float *data;
+    size_t rows;
+} matrix;
+
+static NOINLINE matrix matrix_of(size_t rows) {
+    matrix made;
+    made.data = hide(calloc(rows, sizeof(float)));
+    made.rows = rows;
+    return made;
+}
+
+static NOINLINE void drop_through_other_wrappers(long i) {
+    keep(behind_header(500));
+    keep(matrix_of(10 + (size_t)i / 1000).data);
+}
+
+START_TEST(headers_labels_and_values_do_not_hide_a_wrapper) {
+    json_t *result = run_loop(drop_through_other_wrappers, SHORT_LOOP);
+    assert_cause(result, 0, 2, "keep(behind_header(500));", "lost: *");
+    assert_cause(result, 1, 2, "keep(matrix_of(*", "lost: *");
+}
+END_TEST
+
 static NOINLINE void drop_two_tables(long i) {
     (void)i;
     keep(tensor_new(8));
-    keep(tensor_new(9));
+    keep(tensor_new(0x8));
 }
 
 START_TEST(a_function_that_drops_two_of_a_kind_is_one_cause) {
@@ -124,6 +189,27 @@ START_TEST(two_fields_are_two_causes_each_at_its_store) {
                  "held by `trainer->results` -> a chain *");
     free_items(trainer->results);
     free((void *)trainer->layers[2].outputs.items);
+}
+END_TEST
+
+static struct { item *timers, *errors; } queues;
+
+static NOINLINE void prepend(item **head) { *head = new_item(*head); }
+
+static NOINLINE void keep_through_one_helper(long i) {
+    prepend(&queues.timers);
+    if (i % 2) {
+        prepend(&queues.errors);
+    }
+    keep(&queues);
+}
+
+START_TEST(two_lists_behind_one_helper_are_two_causes) {
+    json_t *result = run_loop(keep_through_one_helper, SHORT_LOOP);
+    assert_cause(result, 0, 2, "prepend(&queues.timers);", "held by `queues.timers` *");
+    assert_cause(result, 1, 2, "prepend(&queues.errors);", "held by `queues.errors` *");
+    free_items(queues.timers);
+    free_items(queues.errors);
 }
 END_TEST
 
@@ -268,6 +354,9 @@ int main(void) {
     tcase_add_test(tests, two_callers_of_one_constructor_are_two_causes);
     tcase_add_test(tests, a_function_that_returns_something_else_is_no_wrapper);
     tcase_add_test(tests, a_function_that_drops_two_of_a_kind_is_one_cause);
+    tcase_add_test(tests, a_result_that_is_overwritten_is_not_handed_on);
+    tcase_add_test(tests, headers_labels_and_values_do_not_hide_a_wrapper);
+    tcase_add_test(tests, two_lists_behind_one_helper_are_two_causes);
     tcase_add_test(tests, two_fields_are_two_causes_each_at_its_store);
     tcase_add_test(tests, sites_are_grouped_before_they_are_cut);
     tcase_add_test(tests, a_cycle_is_at_the_line_that_closes_it);

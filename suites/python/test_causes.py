@@ -1,8 +1,10 @@
 """One cause for each bug, at the line to change, without any framework."""
 
+import collections
 import importlib.util
 import os
 import sys
+import threading
 import unittest
 import weakref
 
@@ -51,6 +53,35 @@ class Causes(LoopTest):
         (cause,) = self.causes_of(step)
         self.assert_cause(cause, "into.append(value)", "`kept`")
         self.assertEqual(cause["callers"][0]["source"], "remember(kept, value)")
+
+    def test_a_store_that_has_allocated_nothing_is_found_in_the_source(self):
+        window = collections.deque()
+
+        def make():
+            return bytes(2000)
+
+        def remember(value):
+            window.append(value)
+
+        (cause,) = self.causes_of(lambda i: remember(make()), patience=8)
+        self.assert_cause(cause, "window.append(value)", "`window`")
+
+    def test_a_default_argument_is_named(self):
+        def collect(value, into=[]):  # noqa: B006
+            into.append(value)
+
+        (cause,) = self.causes_of(lambda i: collect(bytes(100)))
+        self.assert_cause(cause, "into.append(value)", "^`into` .* default arguments of collect")
+
+    def test_threads_and_all_that_they_keep_are_one_cause(self):
+        done = threading.Event()
+        self.addCleanup(done.set)
+
+        def step(i):
+            threading.Thread(target=done.wait, daemon=True).start()
+
+        (cause,) = self.causes_of(step, patience=8)
+        self.assertIn("threading.Thread(", cause["at"]["source"])
 
     def test_a_chain_is_named_by_its_classes_and_its_closure_variable(self):
         def make_step():

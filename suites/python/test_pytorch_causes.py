@@ -25,6 +25,16 @@ class Graphs(LoopTest):
         self.assertGreater(cause["sites"], 32)
         self.assertIn("loss = model(", cause["origin"]["source"])
 
+    def test_the_state_that_is_carried_is_named_and_not_the_output(self):
+        model, output, state = torch.nn.LSTM(4, 4), None, None
+
+        def step(i):
+            nonlocal output, state
+            output, state = model(torch.ones(2, 1, 4), state)
+
+        (cause,) = self.causes_of(step, patience=8)
+        self.assertRegex(cause["holder"]["text"], r"^`state\[")
+
     def test_a_graph_in_a_gradient_is_inside_the_node_that_adds_to_it(self):
         weight = torch.ones(4, requires_grad=True)
 

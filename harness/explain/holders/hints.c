@@ -20,7 +20,12 @@ static bool is_of_autograd(trace trace) {
 
 static const char *for_loss(const culprit *culprit, bool is_mapping, arena *arena) {
     const frame *callee = culprit_callee(culprit);
-    if (!callee || (callee->file && strstr(callee->file, "/include/c++/"))) {
+    bool is_standard = callee && callee->file && strstr(callee->file, "/include/c++/");
+    if (is_standard && !strstr(callee->function, "make_")) {
+        return "the container's destructor never runs: see that its owner is destroyed, with a "
+               "virtual destructor if that is through a base class";
+    }
+    if (!callee || is_standard) {
         return is_mapping ? "unmap it on every path that drops the pointer"
                : is_cpp(&culprit->at)
                    ? "give it an owner such as std::unique_ptr, or free it on every path"

@@ -1,5 +1,6 @@
 #include "explain/holders/wording.h"
 
+#include "base/hash.h"
 #include "explain/holders/classes.h"
 #include "explain/holders/folding.h"
 #include "explain/holders/hints.h"
@@ -220,6 +221,25 @@ static void add_steps_and_text(draft *draft, path path, variable variable, const
     draft->lacks_memory |= for_steps.lacks_memory;
 }
 
+/* Where fields do not lead all the way, the first of the loop's blocks has to tell containers
+ * apart. */
+static uint64_t identity_of(const draft *draft, path path, variable variable, size_t passed) {
+    const root *root = draft->found->root;
+    size_t first = passed;
+    while (first + 1 < path.count && !node_at(draft, path.items[first])->is_from_loop) {
+        first++;
+    }
+    if (!variable.typed.type.addr || !draft->holder->expression || first > passed) {
+        return node_at(draft, path.items[first])->start;
+    }
+    uint64_t identity = root->file ? root->file->base + root->offset - variable.typed.offset
+                                   : (uintptr_t)root->variable;
+    for (const char *at = draft->holder->expression; *at; at++) {
+        identity = hash_add(identity, (unsigned char)*at);
+    }
+    return identity;
+}
+
 static growth_form word_held(draft *draft, path path) {
     const root *root = draft->found->root;
     variable variable = names_variable(root, draft->arena);
@@ -239,6 +259,7 @@ static growth_form word_held(draft *draft, path path) {
                                 ? "; that is weak evidence, and the real holder may be another"
                                 : "");
     add_witnesses(draft, path, 1);
+    draft->holder->identity = identity_of(draft, path, variable, members.passed);
     draft->points_to_record = members.points_to_record;
     /* A long way in may also lead to a single container. */
     bool grows_as_chain =
@@ -281,7 +302,13 @@ static void word_loss(draft *draft, path path) {
                     stray_root);
     }
     add_witnesses(draft, path, 1);
-    draft->holder->dropped_size = node_at(draft, *path.items)->size;
+    const node_id *at = draft->reach->order.items, *end = at + draft->reach->order.count;
+    while (*at != *path.items) {
+        at++;
+    }
+    do {
+        draft->holder->dropped_size += node_at(draft, *at)->size;
+    } while (++at < end && draft->reach->visits.items[*at].parent != NO_NODE);
 }
 
 /* Nobody drops a shared_ptr without its count going down, unless the object holds one itself. */

@@ -29,6 +29,10 @@ def graph_of(value: object) -> Any:
     return _field(value, "grad_fn") if issubclass(type(value), tensor_type()) else None
 
 
+def output_number_of(tensor: object) -> Any:
+    return _field(tensor, "output_nr")
+
+
 def base_of(tensor: object) -> Any:
     return _field(tensor, "_base")
 

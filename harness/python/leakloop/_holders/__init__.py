@@ -163,6 +163,7 @@ def _laid_out(holder: Holder) -> object:
         key=encode(holder.key),
         expression=encode(holder.expression) if holder.expression else None,
         witnesses=holder.witnesses[-_library.MOST_WITNESSES :],
+        identity=holder.identity,
         is_witness_the_store=holder.is_witness_the_store,
         is_weak=holder.is_weak,
         has_descriptors=holder.has_descriptors,

@@ -7,11 +7,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from leakloop._holders import blocks
 from leakloop._holders.facts import LoopFacts
-from leakloop._tensors import graph_of, is_spent, nodes_from, parts_of, saved_by, tensor_type
+from leakloop._tensors import (
+    graph_of,
+    is_spent,
+    nodes_from,
+    output_number_of,
+    parts_of,
+    saved_by,
+    tensor_type,
+)
 
 MAX_NODES = 500_000
 _NODES_IN_ALL = 300_000
+_NODES_OF_A_STEP = 20_000
 _KINDS_SHOWN = 3
 _PARTS_OF_LOOP = 4
 # What AccumulateGrad has in place of a number.
@@ -74,6 +84,17 @@ def growing_graphs(objects: Iterable[object], facts: LoopFacts) -> dict[int, Gro
             if budget <= 0:
                 break
     return found
+
+
+def is_carried(tensor: Any) -> bool:
+    """Whether its predecessor, the same output of the same call, has gone into its graph."""
+    root = graph_of(tensor)
+    own = blocks.stack_of_storage(root), output_number_of(tensor)
+    return bool(own[0]) and any(
+        type(earlier) is type(root) and (blocks.stack_of_storage(earlier), number) == own
+        for node in itertools.islice(nodes_from(root), _NODES_OF_A_STEP)
+        for earlier, number in node.next_functions
+    )
 
 
 def holders_of_spent_graphs(objects: list[object], facts: LoopFacts) -> list[object]:

@@ -21,7 +21,7 @@ class Compiler:
     def holder(self) -> Holder:
         what = f"the compile caches of {self.name}"
         text = f"{what} hold it, since the step is compiled again and again"
-        return Holder("held", text, [Step(what)], f"held by {what}", self.hint)
+        return Holder("held", text, [Step(what)], f"held by {what}", self.hint, identity=id(self))
 
     def has_made(self, stack: int) -> bool:
         return _passes(stack, self.folders)

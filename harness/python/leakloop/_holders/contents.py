@@ -98,7 +98,7 @@ def contents_of(path: list[object], written: str) -> Contents:
     items = naming.sample_of(path[-1])
     keys = list(itertools.islice(dict.keys(path[-1]), 1)) if type(path[-1]) is dict else []
     if any(each and all(map(_is_live_weak_reference, each)) for each in (items, keys)):
-        words = " of weak references, which is weak evidence: something else keeps their objects"
+        words = " of weak references, which is weak evidence: their objects may be kept elsewhere"
         return Contents(words, is_weak=True)
     found = _of_items(_parts_of_newest(path[-1])) or Contents()
     return dataclasses.replace(found, hint=_hint_by_purpose(path, written) or found.hint)

@@ -27,6 +27,7 @@ class Holder:
     key: str
     hint: str | None = None
     expression: str | None = None
+    identity: int = 0
     witnesses: tuple[int, ...] = ()
     is_witness_the_store: bool = False
     is_weak: bool = False

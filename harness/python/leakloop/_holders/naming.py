@@ -71,10 +71,13 @@ def _attributes(holder: object) -> dict[Any, object]:
 
 
 def _own_dict(holder: object) -> Any:
-    try:
-        return object.__getattribute__(holder, "__dict__")
-    except Exception:
-        return None
+    """Past any property of that name."""
+    for kind in type(holder).__mro__:
+        member = vars(kind).get("__dict__")
+        if isinstance(member, types.GetSetDescriptorType | types.MemberDescriptorType):
+            with contextlib.suppress(Exception):
+                return member.__get__(holder)
+    return None
 
 
 def _key_of(items: Any, value: object) -> Any:
@@ -121,13 +124,18 @@ def function_name(function: types.FunctionType) -> str:
     return f"the lambda at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
 
 
-def _variables(holder: Any) -> tuple[dict[str, object], str]:
+def _variables(holder: Any, following: object) -> tuple[dict[str, object], str]:
     """The variables that a function, a method or a paused generator keeps, and what to call their place."""
     if type(holder) is types.FunctionType:
         cells = zip(holder.__code__.co_freevars, holder.__closure__ or (), strict=True)
+        parameters = reversed(holder.__code__.co_varnames[: holder.__code__.co_argcount])
+        defaults = dict(zip(parameters, reversed(holder.__defaults__ or ()), strict=False))
+        defaults |= holder.__kwdefaults__ or {}
+        if following is holder.__defaults__ or following is holder.__kwdefaults__:
+            return defaults, f"the default arguments of {function_name(holder)}"
         return dict(cells), f"the closure of {function_name(holder)}"
     if type(holder) is types.MethodType and type(holder.__func__) is types.FunctionType:
-        return {"self": holder.__self__}, f"{holder.__func__.__qualname__}()"
+        return {"self": holder.__self__}, holder.__func__.__qualname__.rpartition(">.")[2] + "()"
     for kind, attribute in ((types.GeneratorType, "gi_frame"), (types.CoroutineType, "cr_frame")):
         if type(holder) is kind:
             holder = getattr(holder, attribute)
@@ -147,7 +155,7 @@ def name_of(variable: str, place: str, path: list[object]) -> Name:
     name, at = Name(variable, place), 0
     while at + 1 < len(path):
         holder, ahead = path[at], path[at + 1 : at + 4]
-        variables, inner_place = _variables(holder)
+        variables, inner_place = _variables(holder, ahead[0])
         # A closure's variable lies behind a tuple and a cell.
         leap = next((k for k, each in enumerate(ahead) if _holds(variables, each)), None)
         if leap is not None:

@@ -20,6 +20,7 @@ _LEAST = 0.05
 _EARLY = 16
 _MEMBERS_TRIED = 32
 _CLASSES_SHOWN = 3
+_CANDIDATES = 8
 
 _SIZED = (*naming.CONTAINERS, tuple, frozenset, bytearray, bytes, str)
 
@@ -47,6 +48,7 @@ class Reachable:
             # An array has no room for many blocks, and only shares a way to them.
             if not holder and (is_one_block or not _is_array(tree.objects[last])):
                 holder = _of_container(tree, path, links, self._facts, is_one_block)
+                holder = dataclasses.replace(holder, identity=id(tree.objects[last]))
             if holder and weights[last] < _MOST * weights[ROOT]:
                 holder = dataclasses.replace(
                     holder, text=holder.text + "; others like it hold the rest"
@@ -155,6 +157,9 @@ def _of_graph(tree: Tree, path: list[int], facts: LoopFacts, graphs: Graphs) -> 
         if index != path[-1] and 2 * len(other.nodes & graph.nodes) > len(graph.nodes):
             holders.append((len(other.nodes), index, other))
     holders.sort(key=lambda each: each[:2])
+    holders[:_CANDIDATES] = sorted(
+        holders[:_CANDIDATES], key=lambda each: not autograd.is_carried(tree.objects[each[1]])
+    )
     name, *others = [_name(tree, tree.path_to(index)) for _, index, _ in holders[:4]]
     more = ", ".join(f"`{other.written}`" for other in others)
     _, index, graph = holders[0]
@@ -164,6 +169,7 @@ def _of_graph(tree: Tree, path: list[int], facts: LoopFacts, graphs: Graphs) -> 
     holder = _held(
         name, str(graph), hint, len(graph.nodes), more and f"; the graph is also in {more}"
     )
+    holder = dataclasses.replace(holder, identity=id(tree.objects[index]))
     newest = _tensors.graph_of(tree.objects[index])
     return _witnessed(holder, blocks.stack_of(newest) or blocks.stack_of_storage(newest), 0)
 
