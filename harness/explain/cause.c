@@ -1,5 +1,7 @@
 #include "explain/cause.h"
 
+#include "explain/source.h"
+
 #include <string.h>
 
 /* Each costs a stack's names and a look at the source. Sites past this many of their own kind are
@@ -55,11 +57,11 @@ static bool drops_parts_made_by(const culprit *dropper, const culprit *maker) {
 }
 
 /* The first is a function that makes two tables and frees neither. */
-static bool drop_alike(const cause *cause, const holder *holder, const culprit *culprit) {
+static bool drop_alike(const cause *cause, const culprit *culprit) {
     const frame *callee = culprit_callee(culprit), *known = culprit_callee(&cause->culprit);
-    return (callee && known && holder->dropped_size == cause->holder->dropped_size &&
-            frames_are_one_function(callee, known) &&
-            frames_are_one_function(&culprit->at, &cause->culprit.at)) ||
+    return (callee && known && frames_are_one_function(callee, known) &&
+            frames_are_one_function(&culprit->at, &cause->culprit.at) &&
+            source_calls_alike(&culprit->at, &cause->culprit.at)) ||
            drops_parts_made_by(culprit, &cause->culprit) ||
            drops_parts_made_by(&cause->culprit, culprit);
 }
@@ -101,7 +103,7 @@ static bool is_same_bug(const cause *cause, const holder *holder, const culprit 
         return is_same_line && holder->witnesses[0] == cause->holder->witnesses[0];
     }
     return is_same_line || (holder->kind == HOLDER_LOST && cause->holder->kind == HOLDER_LOST &&
-                            drop_alike(cause, holder, culprit));
+                            drop_alike(cause, culprit));
 }
 
 static bool is_same_holder(const holder *a, const holder *b) {

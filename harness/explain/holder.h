@@ -35,7 +35,6 @@ typedef struct holder {
      * was dropped or for what was stored. NULL past the last that is known. */
     const stack *witnesses[MOST_WITNESSES];
     uint64_t identity;         /* of the very container or variable that holds it */
-    size_t dropped_size;       /* of that root, with all that hangs from it */
     bool is_witness_the_store; /* it made the container's own room, or extended the graph */
     bool is_weak;              /* its text says so too */
     bool has_descriptors;      /* what it keeps is known to have some open */

@@ -289,3 +289,26 @@ int source_link_among(const frame *frames, size_t count) {
     passage_release(&passage);
     return found;
 }
+
+static statement value_of_first(const passage *passage) {
+    statement first = {0};
+    const token *equals = next_statement(passage, &first) ? assignment_in(first) : NULL;
+    return (statement){equals ? equals + 1 : first.first, first.end};
+}
+
+static bool are_spelled_alike(statement a, statement b) {
+    while (a.first < a.end && b.first < b.end && is_among(&(names){{*a.first}, 1}, b.first)) {
+        a.first++;
+        b.first++;
+    }
+    return a.first == a.end && b.first == b.end;
+}
+
+bool source_calls_alike(const frame *a, const frame *b) {
+    passage of_a = {0}, of_b = {0};
+    bool are_alike = passage_read(&of_a, a) && passage_read(&of_b, b) &&
+                     are_spelled_alike(value_of_first(&of_a), value_of_first(&of_b));
+    passage_release(&of_a);
+    passage_release(&of_b);
+    return are_alike;
+}

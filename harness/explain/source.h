@@ -25,4 +25,7 @@ int source_only_store_into(const frame *frame, const char *name);
  * The frames are of one function, and the last is the latest. */
 int source_link_among(const frame *frames, size_t count);
 
+/* Whether both frames' statements are the same, but for where they put the result. */
+bool source_calls_alike(const frame *a, const frame *b);
+
 #endif

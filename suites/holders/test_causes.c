@@ -138,12 +138,27 @@ END_TEST
 
 static NOINLINE void drop_two_tables(long i) {
     (void)i;
-    keep(tensor_new(8));
-    keep(tensor_new(0x8));
+    tensor *counts = tensor_new(8);
+    tensor *sums = tensor_new(8);
+    keep(counts);
+    keep(sums);
+}
+
+static NOINLINE void drop_two_unlike_tensors(long i) {
+    (void)i;
+    keep(tensor_new(80));
+    keep(tensor_new(9));
 }
 
 START_TEST(a_function_that_drops_two_of_a_kind_is_one_cause) {
-    assert_cause(run_loop(drop_two_tables, SHORT_LOOP), 0, 1, "keep(tensor_new(8));", "lost: *");
+    assert_cause(run_loop(drop_two_tables, SHORT_LOOP), 0, 1, "tensor *counts = *", "lost: *");
+}
+END_TEST
+
+START_TEST(other_arguments_make_another_cause) {
+    json_t *result = run_loop(drop_two_unlike_tensors, SHORT_LOOP);
+    assert_cause(result, 0, 2, "keep(tensor_new(80));", "lost: *");
+    assert_cause(result, 1, 2, "keep(tensor_new(9));", "lost: *");
 }
 END_TEST
 
@@ -354,6 +369,7 @@ int main(void) {
     tcase_add_test(tests, two_callers_of_one_constructor_are_two_causes);
     tcase_add_test(tests, a_function_that_returns_something_else_is_no_wrapper);
     tcase_add_test(tests, a_function_that_drops_two_of_a_kind_is_one_cause);
+    tcase_add_test(tests, other_arguments_make_another_cause);
     tcase_add_test(tests, a_result_that_is_overwritten_is_not_handed_on);
     tcase_add_test(tests, headers_labels_and_values_do_not_hide_a_wrapper);
     tcase_add_test(tests, two_lists_behind_one_helper_are_two_causes);

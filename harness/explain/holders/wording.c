@@ -302,13 +302,6 @@ static void word_loss(draft *draft, path path) {
                     stray_root);
     }
     add_witnesses(draft, path, 1);
-    const node_id *at = draft->reach->order.items, *end = at + draft->reach->order.count;
-    while (*at != *path.items) {
-        at++;
-    }
-    do {
-        draft->holder->dropped_size += node_at(draft, *at)->size;
-    } while (++at < end && draft->reach->visits.items[*at].parent != NO_NODE);
 }
 
 /* Nobody drops a shared_ptr without its count going down, unless the object holds one itself. */

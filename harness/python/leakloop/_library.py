@@ -85,7 +85,6 @@ class Holder(ctypes.Structure):
         ("expression", c_char_p),
         ("witnesses", c_size_t * MOST_WITNESSES),
         ("identity", c_uint64),
-        ("dropped_size", c_size_t),
         ("is_witness_the_store", c_bool),
         ("is_weak", c_bool),
         ("has_descriptors", c_bool),
