@@ -309,9 +309,11 @@ static void lead_with_largest(cause *cause) {
         largest = size_in_bytes(*each) > size_in_bytes(*largest) ? each : largest;
     }
     portion *moved = *largest;
-    *largest = moved->next;
-    moved->next = cause->portions;
-    cause->portions = moved;
+    if (moved) {
+        *largest = moved->next;
+        moved->next = cause->portions;
+        cause->portions = moved;
+    }
 }
 
 /* In a short run, many a buffer is still filling. */

@@ -38,8 +38,7 @@ static void add_name(names *names, const token *name) {
 
 static bool is_among(const names *names, const token *token) {
     for (size_t i = 0; i < names->count; i++) {
-        if (names->all[i].length == token->length &&
-            !strncmp(names->all[i].start, token->start, token->length)) {
+        if (tokens_are_alike(&names->all[i], token)) {
             return true;
         }
     }
@@ -100,7 +99,7 @@ static bool has_value(const names *names, statement statement, const token *from
 
 static void remove_name(names *names, const token *name) {
     for (size_t i = names->count; i > 0; i--) {
-        if (is_among(&(struct names){{names->all[i - 1]}, 1}, name)) {
+        if (tokens_are_alike(&names->all[i - 1], name)) {
             names->all[i - 1] = names->all[--names->count];
         }
     }
@@ -217,10 +216,14 @@ static const token *end_of_name(const token *at, const char *name) {
 static int store_in(statement statement, const char *name, unsigned forms) {
     const token *equals = forms & BY_ASSIGNMENT ? assignment_in(statement) : NULL;
     for (const token *at = statement.first; at < statement.end; at++) {
-        const token *end = end_of_name(at, name), *after = end ? past_subscripts(end + 1) : NULL;
-        bool is_assigned = after && equals && at < equals &&
+        const token *end = end_of_name(at, name);
+        if (!end) {
+            continue;
+        }
+        const token *after = past_subscripts(end + 1);
+        bool is_assigned = equals && at < equals &&
                            (after == equals || token_is(after, ",") || token_is(after, ")"));
-        if (is_assigned || (after && form_of_call(statement, end) & forms)) {
+        if (is_assigned || form_of_call(statement, end) & forms) {
             return at->line;
         }
     }
@@ -297,7 +300,7 @@ static statement value_of_first(const passage *passage) {
 }
 
 static bool are_spelled_alike(statement a, statement b) {
-    while (a.first < a.end && b.first < b.end && is_among(&(names){{*a.first}, 1}, b.first)) {
+    while (a.first < a.end && b.first < b.end && tokens_are_alike(a.first, b.first)) {
         a.first++;
         b.first++;
     }

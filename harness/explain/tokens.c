@@ -64,6 +64,10 @@ bool token_is(const token *token, const char *spelling) {
     return token->length == strlen(spelling) && !strncmp(token->start, spelling, token->length);
 }
 
+bool tokens_are_alike(const token *a, const token *b) {
+    return a->length == b->length && !strncmp(a->start, b->start, a->length);
+}
+
 bool token_is_name(const token *token) { return is_name_character(*token->start); }
 
 static size_t length_of_comment(const char *at, bool is_python) {

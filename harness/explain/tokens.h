@@ -30,6 +30,7 @@ void passage_release(passage *passage);
 const char *source_line_of(const frame *frame, arena *arena);
 
 bool token_is(const token *token, const char *spelling);
+bool tokens_are_alike(const token *a, const token *b);
 bool token_is_name(const token *token);
 
 #endif

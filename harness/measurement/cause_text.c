@@ -125,7 +125,7 @@ void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome) 
                                             : "the device is full in ");
         add_duration(out, fewest * each_takes);
         text_add(out, " at this pace");
-    } else if (each_takes > 0 && leading->growth[FIELD_SIZE] > 0) {
+    } else if (leading && each_takes > 0 && leading->growth[FIELD_SIZE] > 0) {
         text_add_quantity(out, leading->growth[FIELD_SIZE] * HOUR / each_takes,
                           leading->finding->meter->unit == LEAKLOOP_BYTES);
         text_add(out, " an hour at this pace");

@@ -111,18 +111,18 @@ int python_call_line(python_call call) {
 /* The last bytes of a file's name. Those of a name that is not ASCII are other bytes of the same
  * object, which tell less. */
 static uint64_t hash_of_file(const char *file) {
-    enum { TELLING_WORDS = 4, WORD = sizeof(uint64_t), LENGTH_OFFSET = TYPE_OFFSET + WORD };
+    enum { WORD = sizeof(uint64_t), TELLING_BYTES = 4 * WORD, LENGTH_OFFSET = TYPE_OFFSET + WORD };
     const char *characters = file + python.layout.characters;
     if (pointer_at(file, TYPE_OFFSET) != python.string_type || *characters == '<') {
         return 0;
     }
     ssize_t length = *(const ssize_t *)(file + LENGTH_OFFSET);
     uint64_t hash = (uint64_t)length, word = 0;
-    for (ssize_t end = length; end >= WORD && end > length - TELLING_WORDS * WORD; end -= WORD) {
+    for (ssize_t end = length; end >= WORD && end > length - TELLING_BYTES; end -= WORD) {
         memcpy(&word, characters + end - WORD, WORD);
         hash = 31 * hash + word;
     }
-    for (ssize_t i = 0; length < TELLING_WORDS * WORD && i < length % WORD; i++) {
+    for (ssize_t i = 0; length < TELLING_BYTES && i < length % WORD; i++) {
         hash = 31 * hash + (unsigned char)characters[i];
     }
     return hash;

@@ -9,11 +9,11 @@
 typedef struct frame {
     const char *function;
     const char *file;
-    int line;
     const char *module;
     uintptr_t offset;
     const char *makes, *takes; /* these five as in dwarf.h */
     bool takes_out_pointer, is_lambda, is_implicit;
+    int line;
 } frame;
 
 typedef struct trace {

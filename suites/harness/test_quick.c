@@ -25,7 +25,7 @@ static void renew(void **slot, size_t size) {
     keep(*slot);
 }
 
-static void is_flat(long i) { renew(&batch, i >= 0 ? SIZE : 0); }
+static void is_flat(long i) { renew(&batch, i >= 0 ? SIZE : 1); }
 
 static void starts_up_for_four(long i) { renew(&ring[i < 4 ? i : 0], SIZE); }
 
@@ -88,7 +88,7 @@ START_TEST(the_variable_overrules_the_code_both_ways) {
 END_TEST
 
 static NOINLINE void leaks(long i) {
-    hoard(malloc(i >= 0 ? SIZE : 0));
+    hoard(malloc(i >= 0 ? SIZE : 1));
     keep(NULL);
 }
 
