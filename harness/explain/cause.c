@@ -316,11 +316,21 @@ static void lead_with_largest(cause *cause) {
     }
 }
 
-/* In a short run, many a buffer is still filling. */
+/* In a short run, many a buffer is still filling. And a free list hands a few of a leak's blocks to
+ * lines and holders that have no part in it. */
+static bool is_slight(const portion *portion, const holder *holder) {
+    static const double LEAST_UNPROVEN_SHARE = 0.02, LEAST_SHARE = 0.1;
+    const finding *finding = portion->finding;
+    bool is_trickle = (!holder || holder->kind == HOLDER_HELD) &&
+                      portion->growth[FIELD_SIZE] < finding->dossier->trickle;
+    return portion_share(portion) < (is_trickle             ? LEAST_SHARE
+                                     : finding->is_unproven ? LEAST_UNPROVEN_SHARE
+                                                            : 0);
+}
+
 static bool is_negligible(const cause *cause) {
-    static const double LEAST_UNPROVEN_SHARE = 0.02;
     const portion *each = cause->portions;
-    while (each && each->finding->is_unproven && portion_share(each) < LEAST_UNPROVEN_SHARE) {
+    while (each && is_slight(each, cause->holder)) {
         each = each->next;
     }
     return !each;

@@ -7,6 +7,7 @@ void dossier_open(dossier *dossier, const plan *plan) {
     series_init(&dossier->evidence.released, plan_bucket_width(plan));
     series_init(&dossier->evidence.old, plan_bucket_width(plan));
     dossier->evidence.old.first = OLD_AGE * plan->stretch;
+    dossier->trickle = dossier->counts_bytes ? 1 : 0;
 }
 
 /* Returns whether the cap is near. */

@@ -147,7 +147,7 @@ class Terminal(RunTest):
         self.assertTrue(output.isascii() and "\x1b" not in output and "running" not in output)
         self.assertRegex(output, r"clean +128 iterations +0 B/iter  _{16}  slow\n")
         self.assertRegex(output, r"LEAK +1024 iterations +\+40 B/iter  _.{14}#  leak\n")
-        self.assertRegex(output, r"specimen\.c:\d+  held = node;\n")
+        self.assertRegex(output, r"specimen\.c:\d+  .*node.*;\n")
 
     def test_a_terminal_gets_colour_a_sparkline_and_progress(self):
         output = self.on_terminal("slow", "leak")
