@@ -36,6 +36,7 @@ harness_core = static_library(
   'verdict/cap.c',
   'verdict/decision.c',
   'verdict/dossier.c',
+  'verdict/drift.c',
   'verdict/floors.c',
   'verdict/ranks.c',
   'verdict/rate.c',
@@ -46,6 +47,7 @@ harness_core = static_library(
   'verdict/series.c',
   'verdict/shape.c',
   'verdict/structure.c',
+  'verdict/vigil.c',
   include_directories: harness_include,
   gnu_symbol_visibility: 'hidden',
 )
@@ -95,6 +97,14 @@ else
   device_sources += files('meters/opencl/left_out.c')
 endif
 
+# Only the headers again. Debian has no pkg-config file for it.
+have_detours = host_machine.cpu_family() == 'x86_64' and cc.has_header_symbol(
+  'Zydis/Zydis.h', 'ZydisDecoderDecodeInstruction')
+detour_sources = files('drivers/watch/no_detour.c')
+if have_detours
+  detour_sources = files('drivers/watch/detour.c', 'drivers/watch/instructions.c')
+endif
+
 subdir('python')
 
 leakloop_lib = shared_library(
@@ -114,10 +124,15 @@ leakloop_lib = shared_library(
   'drivers/python/owners.c',
   'drivers/python/sites.c',
   'drivers/python/stepping.c',
+  'drivers/python/watching.c',
   'drivers/suites/check.c',
   'drivers/suites/check_layout.c',
   'drivers/suites/deadline.c',
   'drivers/suites/suite.c',
+  'drivers/watch/entries.c',
+  'drivers/watch/native.c',
+  'drivers/watch/symbol_names.c',
+  'drivers/watch/watch.c',
   'explain/cause.c',
   'explain/culprit.c',
   'explain/finding.c',
@@ -169,9 +184,12 @@ leakloop_lib = shared_library(
   'measurement/metering.c',
   'measurement/outcome.c',
   'measurement/process.c',
+  'measurement/remarks.c',
   'measurement/result_file.c',
   'measurement/terminal.c',
+  'measurement/timeline.c',
   'measurement/unfinished.c',
+  'measurement/watching.c',
   'meters/descriptors.c',
   'meters/faults.c',
   'meters/footprint.c',
@@ -194,6 +212,7 @@ leakloop_lib = shared_library(
   'stacks/types.c',
   'stacks/vendored.c',
   'stacks/walk.c',
+  detour_sources,
   device_sources,
   c_args: [library_file_arg, library_args],
   link_whole: interposers,

@@ -9,19 +9,21 @@
 static const char overview[] =
     "Usage: leakloop COMMAND [ARGUMENT]...\n\n"
     "Finds memory that grows when an operation is repeated.\n\n"
+    "  watch      judge a training program that knows nothing of leakloop\n"
     "  run        run a program with the meters in place, and sum up its loops\n"
     "  report     merge result folders into reports, and judge the whole\n"
     "  history    record nightly runs, and report what changed\n"
     "  --version  show the version\n\n"
     "Each command has its own --help. Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
     "Examples:\n"
+    "  leakloop watch -- python train.py\n"
     "  leakloop run --results results -- ./test_optimizers\n"
     "  leakloop report results --baseline main-results --html leaks.html\n"
     "  leakloop history record leaks.db results --commit \"$(git rev-parse HEAD)\"\n"
     "  leakloop history report leaks.db --html nightly.html\n";
 
 static leakloop_verdict dispatch(int argc, char **argv, arena *arena, text *error) {
-    if (strcmp(argv[0], "run") == 0) {
+    if (strcmp(argv[0], "run") == 0 || strcmp(argv[0], "watch") == 0) {
         return run_command(argc, argv, arena, error);
     }
     if (strcmp(argv[0], "exec") == 0) {
@@ -46,7 +48,7 @@ static leakloop_verdict dispatch(int argc, char **argv, arena *arena, text *erro
         return LEAKLOOP_CLEAN;
     }
     text_add_quoted(error, argv[0]);
-    text_add(error, " is not a command. The commands are run, report and history");
+    text_add(error, " is not a command. The commands are watch, run, report and history");
     return LEAKLOOP_ERROR;
 }
 

@@ -141,15 +141,9 @@ static cause *cause_for(grouping *grouping, const blamed_site *site) {
     return found;
 }
 
-/* Python's frames have their names already, and naming a framework's native ones is slow. */
 static frame origin_of(grouping *grouping, blamed_site *site) {
-    for (size_t i = 0; !site->origin.module && i < site->stack->python_depth; i++) {
-        if (frame_is_users(site->stack->python_frames[i])) {
-            site->origin = *site->stack->python_frames[i];
-        }
-    }
-    if (!site->origin.module && site->trace.depth > 0) {
-        site->origin = culprit_of_stack(site->stack, grouping->arena).at;
+    if (!site->origin.module) {
+        site->origin = origin_of_stack(site->stack, site->trace.depth > 0, grouping->arena);
     }
     return site->origin;
 }
@@ -169,8 +163,8 @@ static const blamed_site *sibling_at(grouping *grouping, const blamed_site *site
     const blamed_site *nearest = NULL;
     size_t most_shared = 0;
     for (finding *finding = grouping->findings; finding; finding = finding->next) {
-        for (blamed_site *each = finding->sites; each < finding->sites + finding->site_count;
-             each++) {
+        for (size_t i = 0; i < finding->site_count; i++) {
+            blamed_site *each = &finding->sites[i];
             frame other = each->cause ? origin_of(grouping, each) : (frame){0};
             size_t shared = frames_are_one_place(&origin, &other)
                                 ? 1 + shared_python_frames(site->stack, each->stack)
@@ -362,7 +356,8 @@ cause *causes_find(finding *findings, arena *arena) {
     grouping grouping = {.findings = findings, .arena = arena};
     for (certainty certainty = SURE; certainty < CERTAINTIES; certainty++) {
         for (finding *each = findings; each; each = each->next) {
-            for (blamed_site *site = each->sites; site < each->sites + each->site_count; site++) {
+            for (size_t i = 0; i < each->site_count; i++) {
+                blamed_site *site = &each->sites[i];
                 if (!site->cause && certainty_of(each, site) == certainty) {
                     place_site(&grouping, each, site, certainty);
                 }

@@ -100,6 +100,20 @@ culprit culprit_of_stack(const stack *stack, arena *arena) {
     return outside_wrappers(stack, false, arena);
 }
 
+static const frame *users_python_frame(const stack *stack) {
+    for (size_t i = 0; i < stack->python_depth; i++) {
+        if (frame_is_users(stack->python_frames[i])) {
+            return stack->python_frames[i];
+        }
+    }
+    return NULL;
+}
+
+frame origin_of_stack(const stack *stack, bool may_name, arena *arena) {
+    const frame *found = users_python_frame(stack);
+    return found ? *found : may_name ? culprit_of_stack(stack, arena).at : (frame){0};
+}
+
 /* Of "model.layers[2].cache" they are "cache" and "layers". A key that is a string is a name too.
  */
 typedef struct last_names {

@@ -16,6 +16,10 @@ typedef struct culprit {
 /* The user's first frame outside the allocating wrappers, or else the best there is. */
 culprit culprit_of_stack(const stack *stack, arena *arena);
 
+/* The same line. Python's frames have their names already, and naming a framework's native ones is
+ * slow, so that is done only if they have none of the user's, and it `may_name`. */
+frame origin_of_stack(const stack *stack, bool may_name, arena *arena);
+
 /* `site` stands in where the holder has no witness. `holder` may be NULL. */
 culprit culprit_of_holder(const holder *holder, const stack *site, arena *arena);
 

@@ -14,7 +14,7 @@ static const char *why_unsearchable(const finding *finding) {
     return NULL;
 }
 
-void holders_find(finding *findings, arena *arena) {
+void holders_find(finding *findings, bool is_last, arena *arena) {
     LIST(question) questions = {0};
     for (finding *each = findings; each; each = each->next) {
         for (size_t i = 0; i < each->site_count; i++) {
@@ -27,7 +27,7 @@ void holders_find(finding *findings, arena *arena) {
         }
     }
     if (questions.count > 0) {
-        holders_search(questions.items, questions.count, arena);
+        holders_search(questions.items, questions.count, is_last, arena);
     }
     size_t next = 0;
     for (finding *each = findings; each; each = each->next) {

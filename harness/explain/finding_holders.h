@@ -4,7 +4,8 @@
 #include "explain/finding.h"
 
 /* Gives a holder to each site that has none, or its finding a note on why not. Call it while
- * the meters still run. It searches only if some site needs it. */
-void holders_find(finding *findings, arena *arena);
+ * the meters still run. It searches only if some site needs it. `is_last` says that the
+ * meters stop next. */
+void holders_find(finding *findings, bool is_last, arena *arena);
 
 #endif

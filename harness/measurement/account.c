@@ -40,8 +40,7 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
     dossier_open(dossier, &books->plan);
 }
 
-/* libdw keeps descriptors open. */
-static void overlook_everywhere(const books *books, bool beginning) {
+void overlook_everywhere(const books *books, bool beginning) {
     for (size_t i = 0; i < books->account_count; i++) {
         const account *each = &books->accounts[i];
         if (each->started && each->meter->overlook) {
@@ -86,6 +85,13 @@ void account_suspect(account *account, books *books, suspicion suspicion) {
             each->traces_all_sites = true;
             trace_sites(each, suspicion);
         }
+    }
+}
+
+void account_trace_everything(account *account) {
+    if (account->started && account->meter->trace && stacks_start()) {
+        account->meter->trace(account->meter, EVERY_SITE);
+        account->dossier.suspicion = SUSPICION_GROWTH;
     }
 }
 
@@ -182,6 +188,7 @@ static void begin_holding(followed_stack *followed, const books *books) {
         followed->suppressed_by = find_suppression(stack, books->suppressions);
         overlook_everywhere(books, false);
         stack->is_suppressed |= followed->suppressed_by != NULL;
+        followed->trail.is_left_out |= followed->suppressed_by != NULL;
     }
 }
 
@@ -211,7 +218,8 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
 
 static const char *record(account *account, books *books, const reading *reading) {
     amount suppressed = {0, 0};
-    if ((account->meter->trace && !sample_sites(account, books, reading->held)) ||
+    bool needs_sites = account->meter->trace && !books->plan.is_watch;
+    if ((needs_sites && !sample_sites(account, books, reading->held)) ||
         !sample_stacks(account, books, &suppressed)) {
         return NO_MEMORY_FOR_RECORDS;
     }

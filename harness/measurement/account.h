@@ -67,6 +67,12 @@ void account_hear(account *account, const books *books);
 /* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
 void account_suspect(account *account, books *books, suspicion suspicion);
 
+/* The same for all that the meter counts, whether it rises or not. */
+void account_trace_everything(account *account);
+
+/* Brackets the naming of frames, since libdw keeps descriptors open. */
+void overlook_everywhere(const books *books, bool beginning);
+
 /* Stops the meter, which may change `state`; what was recorded stays readable until
  * account_release(). */
 void account_stop(account *account, books *books);

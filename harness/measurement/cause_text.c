@@ -65,7 +65,7 @@ static void add_caller(text *out, frame frame) {
     add_call(out, &frame);
 }
 
-static void add_line_with_source(text *out, const frame *frame) {
+void cause_text_add_line(text *out, const frame *frame) {
     arena scratch = {0};
     const char *source = source_line_of(frame, &scratch);
     if (source) {
@@ -203,7 +203,7 @@ static void add_context(text *out, const cause *cause) {
     const frame *callers[MOST_CALLERS], *inside = culprit_inside_library(&cause->culprit);
     if (cause_origin(cause)) {
         text_add(out, INDENT "the memory comes from ");
-        add_line_with_source(out, cause_origin(cause));
+        cause_text_add_line(out, cause_origin(cause));
         text_add(out, "\n");
     }
     if (!cause->culprit.at.function) {
@@ -235,7 +235,7 @@ void cause_text_add(text *out, const cause *cause, const outcome *outcome) {
     bool has_line = cause->culprit.place < cause->culprit.trace.depth;
     if (has_line) {
         text_add(out, lead);
-        add_line_with_source(out, &cause->culprit.at);
+        cause_text_add_line(out, &cause->culprit.at);
         text_add(out, "\n");
     }
     add_growth(out, cause, outcome, has_line ? INDENT : lead);

@@ -9,6 +9,9 @@ enum { MOST_CALLERS = 3 };
 /* Adds indented lines. */
 void cause_text_add(text *out, const cause *cause, const outcome *outcome);
 
+/* Its place and its source, or else its function. */
+void cause_text_add_line(text *out, const frame *frame);
+
 /* Such as "memory runs out in 3 hours at this pace". Adds nothing if there is no telling. */
 void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome);
 

@@ -59,7 +59,7 @@ void configure(outcome *outcome, const char *name, const leakloop_options *given
     } else if (usable && !has_run_id && variable_value(RUN_VARIABLE)) {
         text_add(error, RUN_VARIABLE " must be 1 to 64 letters, digits, dashes or underscores");
     } else if (usable) {
-        books->plan = plan_for(options);
+        books->plan = outcome->timeline ? plan_for_watch(options) : plan_for(options);
         outcome->expects_leak = options->expect_leak;
         return;
     }

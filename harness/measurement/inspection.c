@@ -20,7 +20,7 @@ static void count_block(const node *block, fate fate, void *context) {
         site->has_suppressed_stack = true;
         return;
     }
-    uint64_t birth = block->birth * tallies->plan->stretch;
+    uint64_t birth = plan_iteration_at(tallies->plan, block->birth);
     if (block->stack) {
         stack_fates *stack = &tallies->by_stack[plain_stack_id(block->stack)];
         stack->blocks[fate]++;
@@ -59,6 +59,8 @@ static void enter_stacks(dossier *dossier, const tallies *tallies, const books *
         stack *stack = stack_at(followed->id);
         bool bounded = !followed->has_spilled && !each->is_doomed &&
                        (stack->is_bounded || is_bounded(fates, any_spills));
+        each->is_left_out = bounded || followed->suppressed_by;
+        each->inspected_blocks = each->held.count;
         if (!each->twin_of && bounded != stack->is_bounded) {
             /* Its later blocks are left out of the counts, as those of a suppression are. */
             stack->is_suppressed = stack->is_bounded = bounded;

@@ -43,18 +43,30 @@ static void fail_to_store(outcome *outcome, const char *path) {
     text_format(error, ": %m");
 }
 
-static bool store_unfinished(measurement *measurement) {
+bool measurement_store(measurement *measurement) {
     measurement->stored_at = measurement->outcome.seconds;
-    return unfinished_store(&measurement->outcome, text_string(&measurement->result_path));
+    return measurement->result_path.length == 0 ||
+           unfinished_store(&measurement->outcome, text_string(&measurement->result_path));
+}
+
+void measurement_keep_current(measurement *measurement) {
+    /* A failure is left for the last write to report. */
+    if (unfinished_is_due(&measurement->outcome, measurement->stored_at)) {
+        measurement_store(measurement);
+    }
 }
 
 /* Written first, so that a loop which is killed is never absent. */
 static void store_first(measurement *measurement) {
     const char *folder = variable_value(RESULTS_VARIABLE);
     if (folder && !(result_file_place(folder, &measurement->outcome, &measurement->result_path) &&
-                    store_unfinished(measurement))) {
+                    measurement_store(measurement))) {
         fail_to_store(&measurement->outcome, folder);
         text_release(&measurement->result_path);
+    }
+    if (measurement->result_path.length > 0 &&
+        !same_string(variable_value(TEMPORARY_RESULTS_VARIABLE), folder)) {
+        measurement->outcome.kept_in = text_string(&measurement->result_path);
     }
 }
 
@@ -79,10 +91,14 @@ bool measurement_is_forked_copy(const measurement *measurement) {
     return measurement->generation != fork_generation();
 }
 
+double measurement_seconds(const measurement *measurement) {
+    return seconds_on(CLOCK_MONOTONIC) - measurement->began_at;
+}
+
 void measurement_sample(measurement *measurement) {
     if (!measurement_is_decided(measurement)) {
         measurement->outcome.books.iterations = measurement->samples_taken++;
-        measurement->outcome.seconds = seconds_on(CLOCK_MONOTONIC) - measurement->began_at;
+        measurement->outcome.seconds = measurement_seconds(measurement);
         metering_sample(&measurement->outcome, &measurement->other_threads);
     }
 }
@@ -136,10 +152,7 @@ bool measurement_judge(measurement *measurement) {
         measurement->next_look <= plan_blaming_look(plan)) {
         outcome_trace_suspects(outcome);
     }
-    /* A failure is left for the last write to report. */
-    if (measurement->result_path.length > 0 && unfinished_is_due(outcome, measurement->stored_at)) {
-        store_unfinished(measurement);
-    }
+    measurement_keep_current(measurement);
     terminal_progress(&measurement->progress, outcome);
     return looks;
 }
@@ -147,7 +160,7 @@ bool measurement_judge(measurement *measurement) {
 void measurement_accept(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     if (outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE) {
-        outcome_list_suspects(outcome, true, &outcome->books.arena);
+        outcome_list_suspects(outcome, true, &outcome->arena);
     }
 }
 
@@ -161,6 +174,7 @@ static void disown(measurement *measurement) {
              "this is a forked child, and the loop belongs to its parent. "
              "Leave the child with _exit() or exec");
     measurement->outcome.suspects = NULL;
+    measurement->outcome.kept_in = NULL;
     for (size_t i = 0; i < books->account_count; i++) {
         books->accounts[i].dossier.trails = NULL;
     }
@@ -169,7 +183,7 @@ static void disown(measurement *measurement) {
 static void conclude(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     if (!measurement_is_decided(measurement)) {
-        outcome_list_suspects(outcome, true, &outcome->books.arena);
+        outcome_list_suspects(outcome, true, &outcome->arena);
         text_add(outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "left_early"}),
                  "the loop was left before it had a verdict, by a break, a return, a failed "
                  "assertion or an exception");
@@ -178,15 +192,10 @@ static void conclude(measurement *measurement) {
                  "the loop is marked as an expected leak, but it is clean. Remove the mark");
     }
     measurement_stop(measurement);
-    for (finding *each = outcome_accused(outcome); each; each = each->next) {
-        finding_name_sites(each, &outcome->books.arena);
+    if (!outcome->causes) {
+        outcome_find_causes(outcome);
     }
-    outcome->causes = causes_find(outcome_accused(outcome), &outcome->books.arena);
-    if (measurement->result_path.length > 0 &&
-        !same_string(variable_value(TEMPORARY_RESULTS_VARIABLE),
-                     variable_value(RESULTS_VARIABLE))) {
-        outcome->kept_in = text_string(&measurement->result_path);
-    }
+    remarks_collect(outcome);
 }
 
 static void publish(measurement *measurement) {
@@ -202,6 +211,9 @@ static void publish(measurement *measurement) {
     }
     process_note_end(text_string(&message));
     text_release(&message);
+    if (outcome->timeline && *path && !same_string(outcome->decision.reason, "unwritable")) {
+        return; /* The command reports it, once it has the workers' results too. */
+    }
     bool is_failure = outcome->decision.verdict != LEAKLOOP_CLEAN && !outcome->expects_leak;
     terminal_report(&measurement->progress, outcome,
                     !(is_failure && measurement->is_failure_shown));
@@ -219,6 +231,8 @@ leakloop_verdict measurement_close(measurement *measurement) {
         account_release(&outcome->books.accounts[i]);
     }
     arena_release(&outcome->books.arena);
+    arena_release(&outcome->arena);
+    remarks_release(&outcome->remarks);
     text_release(&outcome->explanation);
     text_release(&measurement->result_path);
     bool is_excused =

@@ -40,11 +40,19 @@ static inline bool measurement_is_decided(const measurement *measurement) {
 /* Such a one belongs to the parent, and may only be closed. */
 bool measurement_is_forked_copy(const measurement *measurement);
 
+/* Since it was opened. */
+double measurement_seconds(const measurement *measurement);
+
 /* Reads the meters: once before the first step, and then once after each. */
 void measurement_sample(measurement *measurement);
 
 /* Decides the outcome if the samples so far allow it. Returns whether a look had the last word. */
 bool measurement_judge(measurement *measurement);
+
+/* Writes the result as it stands, for the case that the process dies: now, or if that is due. The
+ * first returns false with the cause in errno. */
+bool measurement_store(measurement *measurement);
+void measurement_keep_current(measurement *measurement);
 
 /* For when the decision is final. If it is no verdict, this lists the suspects. */
 void measurement_accept(measurement *measurement);

@@ -91,12 +91,11 @@ static void add_suppressed(text *out, const account *account, const books *books
     }
 }
 
-static void add_bounded(text *out, const account *account, const books *books) {
-    double growth = bounded_growth(account, books);
-    if (growth > 0) {
-        text_add(out, "    left out: ");
-        add_quantity(out, growth, account->meter->unit);
-        text_add(out, " per iteration, in containers that are filling towards a declared bound\n");
+static void add_remarks(text *out, const remarks *remarks) {
+    for (const text *each = remarks->of; each < remarks->of + REMARK_KINDS; each++) {
+        if (each->length > 0) {
+            text_format(out, "    remark: %s\n", text_string(each));
+        }
     }
 }
 
@@ -108,10 +107,10 @@ void message_add_details(text *out, const outcome *outcome) {
         text_format(out, "    %s\n", text_string(&outcome->explanation));
     }
     add_causes(out, outcome);
+    add_remarks(out, &outcome->remarks);
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         const account *account = &outcome->books.accounts[i];
         add_suppressed(out, account, &outcome->books);
-        add_bounded(out, account, &outcome->books);
         if (account->state == METER_DISPLACED) {
             text_format(out, "    %s is not measured: %s\n", account->meter->name,
                         account->explanation);

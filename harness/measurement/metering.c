@@ -29,7 +29,7 @@ void metering_start(outcome *outcome, uint64_t cap) {
         text_add(outcome_fail(outcome, "blind"), NO_MEMORY_FOR_RECORDS);
         return;
     }
-    meter_setup setup = {.stretch = books->plan.stretch, .cap_is_default = !cap};
+    meter_setup setup = {.plan = &books->plan, .cap_is_default = !cap};
     setup.byte_cap = cap ? (int64_t)cap : default_byte_cap();
     while (books->account_count < meter_count() && !outcome->decision.reason) {
         account *account = &books->accounts[books->account_count];
@@ -42,20 +42,29 @@ void metering_start(outcome *outcome, uint64_t cap) {
         text_add(outcome_fail(outcome, "blind"),
                  "every meter of the host is left out, so nothing might be checked");
     }
-    /* Growth must be matched before it is judged, so with suppressions any rise is suspect. */
-    for (size_t i = 0; books->suppressions && !outcome->decision.reason && i < books->account_count;
-         i++) {
-        account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
+    for (size_t i = 0; !outcome->decision.reason && i < books->account_count; i++) {
+        if (books->plan.is_watch) {
+            account_trace_everything(&books->accounts[i]); /* An epoch ends only a few times. */
+        } else if (books->suppressions) {
+            /* Growth must be matched before it is judged, so any rise is suspect. */
+            account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
+        }
+    }
+}
+
+static void let_work_finish(const books *books, other_threads *threads, moment moment) {
+    if (moment.starts_window) {
+        other_threads_let_finish(threads);
+    }
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].started && books->accounts[i].meter->settle) {
+            books->accounts[i].meter->settle();
+        }
     }
 }
 
 static void sample(outcome *outcome, moment moment, bool is_last) {
     books *books = &outcome->books;
-    for (size_t i = 0; !is_last && i < books->account_count; i++) {
-        if (books->accounts[i].started && books->accounts[i].meter->settle) {
-            books->accounts[i].meter->settle();
-        }
-    }
     for (size_t i = 0; i < books->account_count; i++) {
         const char *fault = account_sample(&books->accounts[i], books, moment, is_last);
         if (fault && !outcome->decision.reason) {
@@ -67,8 +76,9 @@ static void sample(outcome *outcome, moment moment, bool is_last) {
 void metering_sample(outcome *outcome, other_threads *threads) {
     moment moment = {outcome->books.iterations,
                      plan_starts_window(&outcome->books.plan, outcome->books.iterations)};
-    if (moment.starts_window) {
-        other_threads_let_finish(threads);
+    /* A watched program is never made to wait. */
+    if (!outcome->books.plan.is_watch) {
+        let_work_finish(&outcome->books, threads, moment);
     }
     sample(outcome, moment, false);
 }
@@ -80,12 +90,13 @@ void metering_stop(outcome *outcome) {
     }
     books->has_stopped = true;
     sample(outcome, (moment){books->iterations, true}, true);
-    for (finding *each = outcome_accused(outcome); each; each = each->next) {
-        finding_list_targets(each, &books->arena);
+    if (!outcome->causes) {
+        outcome_list_targets(outcome);
     }
-    /* A loop that was left early may be half way through unwinding, and its variables gone. */
-    if (outcome->decision.verdict != LEAKLOOP_ERROR) {
-        holders_find(outcome_accused(outcome), &books->arena);
+    /* A loop that was left early may be half way through unwinding, and its variables gone. So are
+     * those of a watched program that ends. */
+    if (outcome->decision.verdict != LEAKLOOP_ERROR && !books->plan.is_watch) {
+        holders_find(outcome_accused(outcome), true, &outcome->arena);
     }
     for (size_t i = 0; i < books->account_count; i++) {
         account *account = &books->accounts[i];

@@ -1,5 +1,7 @@
 #include "measurement/outcome.h"
 
+#include "verdict/vigil.h"
+
 #include <inttypes.h>
 
 text *outcome_decide(outcome *outcome, decision decision) {
@@ -29,19 +31,9 @@ suppressed_growth suppressed_by(const suppression *pattern, const account *accou
     return growth;
 }
 
-double bounded_growth(const account *account, const books *books) {
-    double growth = 0;
-    for (const trail *each = account->dossier.trails; each; each = each->next) {
-        if (((const stack *)each->stack)->is_bounded) {
-            growth += (double)each->held.size / (double)(books->iterations - each->held_since + 1);
-        }
-    }
-    return growth;
-}
-
 static void add_finding(outcome *outcome, const account *account) {
     if (!findings_add(&outcome->findings, account->meter, &account->dossier, &account->hearing,
-                      &outcome->books.arena)) {
+                      &outcome->arena)) {
         text_add(&outcome->explanation, "the finding is missing: " NO_MEMORY_FOR_RECORDS);
     }
 }
@@ -58,11 +50,19 @@ static void heed(outcome *outcome, account *account) {
     }
 }
 
+/* A watched program may grow a little, once it is known that none of that is lost. */
+static bool is_under_suspicion(const account *account, const books *books) {
+    bool is_young = !books->plan.is_watch || judged_iterations(books) < FIRST_INSPECTION;
+    return account_is_judged(account) &&
+           ((books->plan.is_watch && account->hearing.standing >= UNDECIDED) ||
+            (is_young && is_suspect(&account->dossier)));
+}
+
 /* The first after `previous`, which is NULL to begin with. */
 static account *next_suspect(const books *books, const account *previous) {
     for (size_t i = previous ? (size_t)(previous - books->accounts) + 1 : 0;
          i < books->account_count; i++) {
-        if (account_is_judged(&books->accounts[i]) && is_suspect(&books->accounts[i].dossier)) {
+        if (is_under_suspicion(&books->accounts[i], books)) {
             return &books->accounts[i];
         }
     }
@@ -75,8 +75,51 @@ void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena) {
     outcome->suspects = NULL;
     for (const account *each = NULL; (each = next_suspect(&outcome->books, each));) {
         hearing hearing;
-        hear_suspect(&hearing, &each->dossier, with_sites);
+        if (outcome->books.plan.is_watch && with_sites && each->hearing.standing >= UNDECIDED) {
+            hear_watched(&hearing, &each->dossier, &outcome->books.plan, false);
+            hearing.reason = "growing";
+        } else {
+            hear_suspect(&hearing, &each->dossier, with_sites);
+        }
         findings_add(&outcome->suspects, each->meter, &each->dossier, &hearing, arena);
+    }
+}
+
+void outcome_list_targets(outcome *outcome) {
+    for (finding *each = outcome_accused(outcome); each; each = each->next) {
+        finding_list_targets(each, &outcome->arena);
+    }
+}
+
+void outcome_find_causes(outcome *outcome) {
+    for (finding *each = outcome_accused(outcome); each; each = each->next) {
+        finding_name_sites(each, &outcome->arena);
+    }
+    outcome->causes = causes_find(outcome_accused(outcome), &outcome->arena);
+}
+
+void outcome_decide_so_far(outcome *outcome) {
+    const books *books = &outcome->books;
+    if (outcome->findings) {
+        outcome_decide(outcome, (decision){LEAKLOOP_LEAK, outcome->findings->reason});
+        return;
+    }
+    uint64_t samples = judged_iterations(books);
+    bool has_news = false;
+    for (size_t i = 0; samples < FIRST_INSPECTION && i < books->account_count; i++) {
+        has_news |= vigil_has_news(&books->accounts[i].dossier);
+    }
+    const account *worst = worst_account_of(books);
+    decision decision = decide_on_watch(worst->hearing.standing, has_news, samples);
+    text *words = outcome_decide(outcome, decision);
+    outcome->growing = worst->hearing.standing >= ALLOWED ? worst : NULL;
+    if (worst->hearing.standing >= UNDECIDED) {
+        text_add_printable(words, worst->meter->name);
+        text_add(words, " is growing, but has not done so for long enough, or steadily enough, to "
+                        "call it a leak. Run more steps or epochs");
+    } else if (decision.verdict == LEAKLOOP_INCONCLUSIVE) {
+        text_format(words, "the run is too short to tell. Run at least %d steps",
+                    2 * FIRST_INSPECTION);
     }
 }
 
@@ -95,7 +138,7 @@ void outcome_check_caps(outcome *outcome) {
     }
 }
 
-static account *worst_account_of(const books *books) {
+account *worst_account_of(const books *books) {
     account *worst = NULL;
     for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
         if (account_is_judged(each) &&

@@ -4,6 +4,8 @@
 
 #include "explain/cause.h"
 #include "measurement/inspection.h"
+#include "measurement/remarks.h"
+#include "measurement/timeline.h"
 #include "model/options.h"
 
 typedef struct outcome {
@@ -15,10 +17,13 @@ typedef struct outcome {
     text explanation; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
     finding *findings;
-    finding *suspects;      /* what was growing, in a loop that has no verdict */
-    cause *causes;          /* of whichever of those there are, once it is over */
-    const char *kept_in;    /* the result file, unless it goes when the command ends */
-    const account *growing; /* a meter whose growth is allowed or unsettled, or NULL */
+    finding *suspects; /* what was growing, in a loop that has no verdict */
+    cause *causes;     /* of whichever of those there are, once it is over */
+    arena arena;       /* of those three */
+    remarks remarks;
+    const timeline *timeline; /* NULL unless it is a watch */
+    const char *kept_in;      /* the result file, unless it goes when the command ends */
+    const account *growing;   /* a meter whose growth is allowed or unsettled, or NULL */
     books books;
 } outcome;
 
@@ -40,14 +45,16 @@ typedef struct suppressed_growth {
 suppressed_growth suppressed_by(const suppression *pattern, const account *account,
                                 const books *books);
 
-/* The bytes per iteration that were left out as bounded. */
-double bounded_growth(const account *account, const books *books);
+/* Of those that are judged, by its latest hearing. */
+account *worst_account_of(const books *books);
 
 /* What a driver may know beyond the meters. Starts as {0}. */
 typedef struct driver_knowledge {
     /* The length of the longest container that is filling room which it had already, or 0. */
     int64_t (*filling_container)(const books *books);
     claim_lister *list_claims;
+    /* For a watch, which cannot hand control back to its driver for these. */
+    void (*clear_garbage)(void), (*find_holders)(void);
 } driver_knowledge;
 
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */
@@ -57,6 +64,13 @@ bool outcome_has_suspects(const outcome *outcome);
 
 /* Lists, from `arena`, the meters that are growing. */
 void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena);
+
+/* For the accused meters: the first while they still run, the second once holders are known. */
+void outcome_list_targets(outcome *outcome);
+void outcome_find_causes(outcome *outcome);
+
+/* Decides a watch as it stands. */
+void outcome_decide_so_far(outcome *outcome);
 
 /* From now on, takes stacks for those meters. */
 void outcome_trace_suspects(outcome *outcome);

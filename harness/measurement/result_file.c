@@ -243,6 +243,19 @@ static void add_meters(text *json, const books *books) {
     close_with(json, "]");
 }
 
+static void add_remarks(text *json, const remarks *remarks) {
+    text_add(json, "\n \"remarks\": [");
+    for (remark_kind kind = 0; kind < REMARK_KINDS; kind++) {
+        if (remarks->of[kind].length > 0) {
+            text_add(json, "\n  {");
+            add_string(json, "kind", remark_name(kind));
+            add_string(json, "text", text_string(&remarks->of[kind]));
+            close_with(json, "}");
+        }
+    }
+    close_with(json, "]");
+}
+
 static void add_outcome(text *json, const outcome *outcome, const char *message) {
     const books *books = &outcome->books;
     text_format(json, "{\"format\": %d, ", RESULT_FORMAT);
@@ -282,6 +295,12 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
         add_finding(json, each);
     }
     close_with(json, "]");
+    add_remarks(json, &outcome->remarks);
+    if (outcome->timeline) {
+        text_add(json, "\n \"watch\": ");
+        timeline_add_json(json, outcome->timeline);
+        text_add(json, ", ");
+    }
     add_meters(json, books);
     json->length -= json->cut_short ? 0 : 2;
     text_add(json, "}\n");

@@ -116,19 +116,46 @@ static void add_growth(text *out, const outcome *outcome, const dossier *dossier
     text_release(&growth);
 }
 
-void terminal_report(progress *progress, const outcome *outcome, bool with_details) {
+static void add_report(text *out, const outcome *outcome, bool with_details) {
     const dossier *dossier = headline(outcome);
+    style_add_verdict(out, outcome->decision.verdict);
+    text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->books));
+    add_growth(out, outcome, dossier);
+    add_sparkline(out, dossier ? &dossier->evidence.net : NULL);
+    text_add(out, "  ");
+    message_add_title(out, outcome);
+    text_add(out, outcome->books.plan.is_quick ? "  (quick)\n" : "\n");
+    if (with_details) {
+        message_add_details(out, outcome);
+    }
+}
+
+void terminal_report(progress *progress, const outcome *outcome, bool with_details) {
     text out = {0};
     erase_progress(&out, progress);
-    style_add_verdict(&out, outcome->decision.verdict);
-    text_format(&out, " %4" PRIu64 " iterations", judged_iterations(&outcome->books));
-    add_growth(&out, outcome, dossier);
-    add_sparkline(&out, dossier ? &dossier->evidence.net : NULL);
-    text_add(&out, "  ");
+    add_report(&out, outcome, with_details);
+    show(&out);
+}
+
+/* Both start on a new line, since the program may be drawing a progress bar. */
+
+void terminal_report_conviction(const outcome *outcome) {
+    struct outcome convicted = *outcome;
+    convicted.decision = (decision){LEAKLOOP_LEAK, outcome->findings->reason};
+    text out = {0};
+    text_add(&out, "\n");
+    add_report(&out, &convicted, true);
+    text_add(&out,
+             outcome->timeline->worker_of
+                 ? "    leakloop takes this back if the growth stops or the worker is restarted.\n"
+                 : "    leakloop takes this back if the growth stops or is let go.\n");
+    show(&out);
+}
+
+void terminal_report_acquittal(const outcome *outcome, const char *why) {
+    text out = {0};
+    text_add(&out, "\nleakloop takes back its verdict on ");
     message_add_title(&out, outcome);
-    text_add(&out, outcome->books.plan.is_quick ? "  (quick)\n" : "\n");
-    if (with_details) {
-        message_add_details(&out, outcome);
-    }
+    text_format(&out, ": %s\n", why);
     show(&out);
 }

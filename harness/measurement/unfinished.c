@@ -8,15 +8,23 @@
 bool unfinished_store(const outcome *outcome, const char *path) {
     struct outcome unfinished = *outcome;
     arena scratch = {0};
-    unfinished.decision = (decision){LEAKLOOP_ERROR, "unfinished"};
     unfinished.explanation = (text){0};
-    text_add(&unfinished.explanation,
-             "the loop never ended: the program crashed, was killed, or left "
-             "without calling leakloop_end()");
-    /* Naming lines loads debug information, which a loop that may yet be clean should not pay for.
-     */
-    outcome_list_suspects(&unfinished, false, &scratch);
-    unfinished.causes = causes_find(unfinished.suspects, &scratch);
+    /* A worker is often stopped by a signal, and its parent says whether that was a failure. */
+    bool is_worker = outcome->timeline && outcome->timeline->worker_of;
+    if (outcome->findings || (is_worker && outcome->books.iterations > 0)) {
+        outcome_decide_so_far(&unfinished);
+    } else {
+        text_add(outcome_decide(&unfinished, (decision){LEAKLOOP_ERROR, "unfinished"}),
+                 outcome->timeline ? "the program crashed, was killed, or left by _exit() or exec"
+                                   : "the loop never ended: the program crashed, was killed, or "
+                                     "left without calling leakloop_end()");
+    }
+    if (!outcome->findings && unfinished.decision.verdict != LEAKLOOP_CLEAN) {
+        /* Naming lines loads debug information, which a loop that may yet be clean should not pay
+         * for. */
+        outcome_list_suspects(&unfinished, false, &scratch);
+        unfinished.causes = causes_find(unfinished.suspects, &scratch);
+    }
     text message = {0};
     message_add_whole(&message, &unfinished);
     bool stored = result_file_write(path, &unfinished, text_string(&message));
@@ -31,5 +39,6 @@ bool unfinished_store(const outcome *outcome, const char *path) {
 bool unfinished_is_due(const outcome *outcome, double stored_at) {
     uint64_t iterations = outcome->books.iterations;
     bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
-    return outcome->seconds >= stored_at + 1 || (has_doubled && outcome_has_suspects(outcome));
+    return outcome->seconds >= stored_at + 1 ||
+           (has_doubled && (outcome->timeline || outcome_has_suspects(outcome)));
 }

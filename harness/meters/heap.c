@@ -16,7 +16,8 @@ enum { SMALLEST_FOOTPRINT = 40 };
 static const double PAGE_ROUNDING = 1.0 / 32, SIZE_CLASS_ROUNDING = 1.0 / 4;
 
 static struct {
-    uint64_t stretch, clock;
+    const plan *plan;
+    uint64_t clock;
     int64_t last_level;
     uint16_t site_order[SITES];
     amount by_site[SITES]; /* in that order */
@@ -94,7 +95,7 @@ static meter_state heap_start(const meter *meter, meter_setup *setup) {
         return METER_BLIND;
     }
     memset(&heap, 0, sizeof heap);
-    heap.stretch = setup->stretch;
+    heap.plan = setup->plan;
     setup->rounding = blocks.fine_below && blocks.interposing ? SIZE_CLASS_ROUNDING : PAGE_ROUNDING;
     /* Tiny blocks take up far more than was asked for. */
     uint64_t block_cap =
@@ -149,7 +150,7 @@ static reading heap_read(const meter *meter, moment moment) {
     uint64_t iteration = moment.iteration;
     reading reading = {.peak = heap.last_level + blocks_peak_rise(),
                        .refused = blocks_take_refused()};
-    uint64_t clock = iteration / heap.stretch;
+    uint64_t clock = plan_clock(heap.plan, iteration);
     /* Watching is slow, so only iterations 1, 3, 7, 15... are watched. */
     blocks_set_clock(clock, is_power_of_two(iteration + 2));
     if (clock != heap.clock && clock >= OLD_AGE) {
@@ -179,7 +180,11 @@ static size_t heap_sites(const amount **held) {
 
 static void heap_trace(const meter *meter, size_t site) {
     (void)meter;
-    STORE(heap_blocks.site_states[blocks_site_at(site)], SITE_TRACED);
+    if (site == EVERY_SITE) {
+        blocks_trace_every_site();
+    } else {
+        STORE(heap_blocks.site_states[blocks_site_at(site)], SITE_TRACED);
+    }
 }
 
 static bool heap_is_busy(size_t site) { return blocks_site_is_busy(blocks_site_at(site)); }
@@ -190,7 +195,7 @@ bool heap_find_block(const void *start, loop_block *found) {
         return false;
     }
     *found = (loop_block){.size = record.size,
-                          .birth = record.birth * heap.stretch,
+                          .birth = plan_iteration_at(heap.plan, record.birth),
                           .stack = record.stack ? plain_stack(record.stack) : NULL};
     return true;
 }

@@ -6,8 +6,8 @@
 
 typedef struct loop_block {
     size_t size; /* as requested */
-    /* The iterations that had run, warm-up included. A wider horizon rounds it down to a multiple
-     * of the plan's stretch, and realloc keeps it. */
+    /* The iterations that had run, warm-up included. It is only as exact as the plan's clock,
+     * and realloc keeps it. */
     uint64_t birth;
     /* NULL if none was taken. Never a twin, so compare it with a site's `twin_of` where that is
      * set. */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "model/reading.h"
+#include "verdict/schedule.h"
 
 #include <leakloop.h>
 
@@ -21,13 +22,15 @@ typedef struct moment {
 } moment;
 
 typedef struct meter_setup {
-    uint64_t stretch; /* iterations in one unit of age */
+    const plan *plan; /* valid until the meter stops */
     int64_t byte_cap; /* the growth cap in force */
     bool cap_is_default;
     amount cap;        /* set by the meter; 0 is no cap */
     double rounding;   /* set by the meter: the share of a released size that may be padding */
     text *explanation; /* set by the meter unless it is measuring */
 } meter_setup;
+
+#define EVERY_SITE SIZE_MAX /* those still to come too */
 
 typedef struct meter meter;
 struct meter {
@@ -51,7 +54,7 @@ struct meter {
     void (*settle)(void);
     /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */
     size_t (*sites)(const amount **held);
-    /* For one that knows age: how many live blocks there are of each, in units of the stretch. */
+    /* For one that knows age: how many live blocks there are of each, by the plan's clock. */
     void (*count_survivors)(int64_t *by_age, size_t ages);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
     void (*trace)(const meter *meter, size_t site);

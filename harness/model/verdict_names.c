@@ -11,7 +11,9 @@ const char *finding_manner(const char *reason) {
     static const char *const manners[][2] = {
         {"cap", ", and reached the growth cap"},
         {"stair", " on average, in ever larger steps"},
+        {"recurring", " on average, in leaps such as once an epoch"},
         {"lost", " that the program can no longer reach"},
+        {"graph", ", in an autograd graph that keeps growing"},
         {"spent_graph", ", in an autograd graph that backward is done with"},
     };
     for (size_t i = 0; i < sizeof manners / sizeof *manners; i++) {

@@ -40,7 +40,7 @@ static int find_debug_file(Dwfl_Module *module, void **user, const char *name, D
     return open(beside, O_RDONLY | O_CLOEXEC);
 }
 
-Dwfl_Module *libdw_open(const char *path) {
+Dwfl_Module *libdw_open(const char *path, Dwfl **ending) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     const libdw *dw = libdw_load();
     int fd = dw ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -55,5 +55,8 @@ Dwfl_Module *libdw_open(const char *path) {
         return NULL;
     }
     dw->dwfl_report_end(session, NULL, NULL);
+    if (ending) {
+        *ending = session;
+    }
     return module;
 }

@@ -15,7 +15,8 @@
                             each(dwarf_filesrc) each(dwarf_formref_die)                            \
                                 each(dwarf_getlocation_addr) each(dwarf_aggregate_size)            \
                                     each(dwfl_module_getsymtab) each(dwfl_module_getsym_info)      \
-                                        each(dwarf_decl_file) each(dwarf_cu_getdwarf)
+                                        each(dwarf_decl_file) each(dwarf_cu_getdwarf)              \
+                                            each(dwarf_entrypc) each(dwarf_ranges)
 
 #define LIBDW_POINTER(function) __typeof__(&(function)) function; /* NOLINT: declares a field */
 
@@ -26,7 +27,8 @@ typedef struct libdw {
 /* Returns NULL if libdw is not installed. */
 const libdw *libdw_load(void);
 
-/* Opens a file's symbols and debug information for good, addressed by offset. NULL on failure. */
-Dwfl_Module *libdw_open(const char *path);
+/* Opens a file's symbols and debug information, addressed by offset. NULL on failure. They stay
+ * open until the session is ended, and `ending` may be NULL if that is never. */
+Dwfl_Module *libdw_open(const char *path, Dwfl **ending);
 
 #endif

@@ -87,7 +87,7 @@ static const known_address *look_up(location location) {
     }
     module *module = location.module;
     if (module && !module->debug_info) {
-        module->debug_info = libdw_open(module->path);
+        module->debug_info = libdw_open(module->path, NULL);
     }
     /* A return address may already belong to the next line; one byte back is inside the call. */
     uintptr_t call = location.offset - 1;

@@ -29,8 +29,34 @@ static bool has_grown_lately(const inquest *inquest, const trail *trail, double 
     return growth[FIELD_SIZE] > 0 && (trail->is_doomed || !needs_doom);
 }
 
+static bool drifts(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
+    drift drift = trail_drift(trail);
+    memcpy(growth, drift.growth, sizeof drift.growth);
+    return drift.kind && !trail->is_left_out &&
+           (trail->is_doomed || (inquest->standard == DRIFTING && drift.kind > DRIFT_FITFUL));
+}
+
+static void growth_in_later_half(const series *series, amount now, double growth[FIELDS]) {
+    const int64_t levels[FIELDS] = {now.size, now.count};
+    for (field f = 0; f < FIELDS; f++) {
+        double before = series->length ? level_from(whole_slice(series, f), WINDOWS / 2) : 0;
+        growth[f] = ((double)levels[f] - before) / ((double)series->samples / 2 + 1);
+    }
+}
+
+static bool surges(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
+    if (!trail->part || trail->twin_of) {
+        return false;
+    }
+    growth_in_later_half(&trail->part->live, trail->held, growth);
+    return growth[FIELD_SIZE] > 0 && growth[FIELD_SIZE] >= MIN_SHARE * inquest->total[FIELD_SIZE];
+}
+
 static bool is_to_blame(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
     standard standard = inquest->standard;
+    if (standard >= DRIFTING) {
+        return (standard == SURGING ? surges : drifts)(inquest, trail, growth);
+    }
     if (standard >= RECENT) {
         return has_grown_lately(inquest, trail, growth);
     }
@@ -187,5 +213,24 @@ void attribute_suspicion(attribution *blamed, const dossier *dossier, bool with_
         inquest.total[f] = recent_slope(&dossier->evidence.net, f);
     }
     *blamed = with_stacks ? blame(&inquest, RECENT) : (attribution){0};
+    memcpy(blamed->growth, inquest.total, sizeof inquest.total);
+}
+
+void attribute_drift(attribution *blamed, const dossier *dossier, bool needs_doom,
+                     const double total[FIELDS]) {
+    inquest inquest = {.dossier = dossier};
+    *blamed = blame(&inquest, needs_doom ? DRIFTING_DOOMED : DRIFTING);
+    /* Many stacks may each gain a block too seldom to drift. */
+    if (!needs_doom && 2 * blamed->growth[FIELD_SIZE] < total[FIELD_SIZE]) {
+        *blamed = blame(&inquest, RECENT);
+        memcpy(blamed->growth, total, sizeof blamed->growth);
+    }
+}
+
+void attribute_surge(attribution *blamed, const dossier *dossier) {
+    inquest inquest = {.dossier = dossier};
+    amount top = {dossier->climbs[FIELD_SIZE].top, dossier->climbs[FIELD_COUNT].top};
+    growth_in_later_half(&dossier->evidence.net, top, inquest.total);
+    *blamed = blame(&inquest, SURGING);
     memcpy(blamed->growth, inquest.total, sizeof inquest.total);
 }

@@ -14,7 +14,17 @@ typedef struct share {
 } share;
 
 /* Tests of a stack. The first three are tried in turn, from the strictest to the most lenient. */
-typedef enum standard { PROVEN, RISING, HOLDING, PROVEN_OR_STEADY, RECENT, DOOMED } standard;
+typedef enum standard {
+    PROVEN,
+    RISING,
+    HOLDING,
+    PROVEN_OR_STEADY,
+    RECENT,
+    DOOMED,
+    DRIFTING,
+    DRIFTING_DOOMED,
+    SURGING
+} standard;
 
 typedef struct inquest {
     const dossier *dossier;
@@ -43,5 +53,13 @@ void attribute_doom(attribution *attribution, const dossier *dossier);
 
 /* The same for a meter that has no verdict, by its recent growth alone. */
 void attribute_suspicion(attribution *attribution, const dossier *dossier, bool with_stacks);
+
+/* For a watched program: by the stacks that drift, or with `needs_doom` only the doomed among them.
+ * `total` is the drift of the whole meter. */
+void attribute_drift(attribution *attribution, const dossier *dossier, bool needs_doom,
+                     const double total[FIELDS]);
+
+/* The same at the cap, which growth can reach before it shows in a long run's buckets. */
+void attribute_surge(attribution *attribution, const dossier *dossier);
 
 #endif

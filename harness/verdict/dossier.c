@@ -2,12 +2,15 @@
 
 enum { STEPS_TO_CAP = 8 };
 
+/* More than a list of losses or a log takes. */
+enum { WATCHED_TRICKLE = 256 };
+
 void dossier_open(dossier *dossier, const plan *plan) {
     series_init(&dossier->evidence.net, plan_bucket_width(plan));
     series_init(&dossier->evidence.released, plan_bucket_width(plan));
     series_init(&dossier->evidence.old, plan_bucket_width(plan));
     dossier->evidence.old.first = OLD_AGE * plan->stretch;
-    dossier->trickle = dossier->counts_bytes ? 1 : 0;
+    dossier->trickle = !dossier->counts_bytes ? 0 : plan->is_watch ? WATCHED_TRICKLE : 1;
 }
 
 /* Returns whether the cap is near. */

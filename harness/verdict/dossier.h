@@ -4,6 +4,7 @@
 
 #include "model/reading.h"
 #include "verdict/cap.h"
+#include "verdict/drift.h"
 #include "verdict/rule.h"
 #include "verdict/structure.h"
 
@@ -11,12 +12,23 @@
 typedef struct trail {
     struct trail *next;
     const void *stack;
-    const void *twin_of; /* the stack whose regrown blocks this one counts again, or NULL */
-    part *part;          /* NULL until the stack holds something at a sample */
-    uint64_t held_since; /* the first iteration after which it did; 0 until then */
-    amount held;         /* at the last sample, whether suppressed or not */
-    bool is_doomed;      /* the last inspection found blocks of it that will never be freed */
+    const void *twin_of;      /* the stack whose regrown blocks this one counts again, or NULL */
+    part *part;               /* NULL until the stack holds something at a sample */
+    uint64_t held_since;      /* the first iteration after which it did; 0 until then */
+    amount held;              /* at the last sample, whether suppressed or not */
+    bool is_doomed;           /* the last inspection found blocks of it that will never be freed */
+    bool is_left_out;         /* as suppressed or bounded */
+    int64_t inspected_blocks; /* that it held at the last inspection */
 } trail;
+
+static inline drifter trail_drifter(const trail *trail) {
+    return trail->part && trail->part->has_regrown ? REGROWING_SOURCE : ONE_SOURCE;
+}
+
+static inline drift trail_drift(const trail *trail) {
+    return trail->part && !trail->twin_of ? drift_of(&trail->part->live, trail_drifter(trail))
+                                          : (drift){0};
+}
 
 typedef struct dossier {
     evidence evidence;
@@ -31,6 +43,7 @@ typedef struct dossier {
     int64_t room;        /* that is left on a device, or 0 if unknown */
     climb climbs[FIELDS];
     bool capped;
+    uint64_t capped_at; /* for vigil.c */
 } dossier;
 
 /* `dossier` starts zeroed, but for what it says of the meter. */

@@ -26,6 +26,36 @@ plan plan_for(const leakloop_options *options) {
     return plan;
 }
 
+plan plan_for_watch(const leakloop_options *options) {
+    /* Short, since growth that stops is acquitted again. */
+    enum { WATCHED_PATIENCE = 32 };
+    return (plan){.stretch = 1,
+                  .warmup = options->warmup,
+                  .allowed_growth = options->allowed_growth,
+                  .patience = options->patience ? options->patience : WATCHED_PATIENCE,
+                  .is_watch = true,
+                  .last_step = options->iterations ? options->warmup + options->iterations : 0};
+}
+
+/* A watch's clock ticks this often while the run doubles, so 15 bits last for any run. */
+enum { TICKS_PER_DOUBLING = 512 };
+
+uint64_t plan_clock(const plan *plan, uint64_t iterations) {
+    uint64_t halvings = 0;
+    while (plan->is_watch && iterations >> halvings >= 2UL * TICKS_PER_DOUBLING) {
+        halvings++;
+    }
+    return halvings * TICKS_PER_DOUBLING + (iterations >> halvings) / plan->stretch;
+}
+
+uint64_t plan_iteration_at(const plan *plan, uint64_t time) {
+    if (!plan->is_watch || time < 2UL * TICKS_PER_DOUBLING) {
+        return time * plan->stretch;
+    }
+    uint64_t halvings = time / TICKS_PER_DOUBLING - 1;
+    return ((time - halvings * TICKS_PER_DOUBLING + 1) << halvings) - 1;
+}
+
 static uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static uint64_t greater(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
@@ -81,6 +111,9 @@ static uint64_t default_convicting_look(void) {
 uint64_t plan_horizon(const plan *plan, uint64_t samples) {
     if (plan->is_quick) {
         return 1;
+    }
+    if (plan->is_watch) {
+        return samples / 4; /* It takes three leaps. */
     }
     if (!plan->fixed_length && samples >= FIRST_LOOK * plan->stretch) {
         return plan_full_horizon(plan);

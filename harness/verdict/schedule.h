@@ -28,9 +28,18 @@ typedef struct plan {
     double allowed_growth, time_limit;
     uint64_t patience; /* 0 for that of the horizon */
     bool is_quick;
+    bool is_watch;      /* the program decides how long it runs, and vigil.h when to look */
+    uint64_t last_step; /* of a watch, or 0 */
 } plan;
 
 plan plan_for(const leakloop_options *options);
+plan plan_for_watch(const leakloop_options *options);
+
+/* Blocks have room for only so many different births, so their clock ticks more rarely in a long
+ * loop. The second gives the iteration at which it shows `time`: the first, or in a watch the last.
+ */
+uint64_t plan_clock(const plan *plan, uint64_t iterations);
+uint64_t plan_iteration_at(const plan *plan, uint64_t time);
 
 uint64_t plan_length(const plan *plan);
 

@@ -25,9 +25,10 @@ void structure_add_losses(structure *structure, const cohorts *losses, const pla
     /* Losses that have stopped are one-off growth, and only recent ones may be a ring whose
      * pointers are in disguise. */
     uint64_t middle = middle_of(plan->warmup, iterations);
-    structure->keeps_losing |= losses->has_third && losses->first < middle &&
-                               losses->last >= middle &&
-                               (plan->is_quick || is_past_patience(plan, iterations));
+    bool has_lasted =
+        losses->first < middle && (plan->is_quick || is_past_patience(plan, iterations));
+    structure->keeps_losing |=
+        losses->has_third && losses->last >= middle && (has_lasted || plan->is_watch);
 }
 
 bool spills(const stack_fates *stack, uint64_t held_since, uint64_t iterations) {

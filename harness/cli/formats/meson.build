@@ -5,6 +5,7 @@ page_parts = {
     'page/elements.js',
     'page/charts.js',
     'page/causes.js',
+    'page/timeline.js',
     'page/details.js',
     'page/list.js',
   ),

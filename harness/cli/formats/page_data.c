@@ -111,12 +111,30 @@ static json_t *finding_data(const leak_finding *finding) {
                      targets);
 }
 
-static json_t *meter_data(page *page, const meter_record *record) {
-    json_t *samples = json_array();
-    for (size_t i = 0; i < record->sample_count; i++) {
-        append(samples, number(record->samples[i].iteration));
-        append(samples, number(record->samples[i].value));
+static json_t *samples_data(const meter_sample *samples, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) {
+        append(list, number(samples[i].iteration));
+        append(list, number(samples[i].value));
     }
+    return list;
+}
+
+static json_t *watch_data(const watch_record *watch) {
+    json_t *workers = json_array();
+    for (const worker_record *each = watch->workers; each < watch->workers + watch->worker_count;
+         each++) {
+        append(workers, json_pack("{ss so sb so}", "worker", each->number, "processes",
+                                  number(each->processes), "grows", each->grows, "samples",
+                                  samples_data(each->samples, each->sample_count)));
+    }
+    return json_pack("{ss so so so so}", "step", watch->step, "convictedAt",
+                     number(watch->convicted_at), "epochCount", number(watch->epoch_count),
+                     "epochs", samples_data(watch->epochs, watch->mark_count), "workers", workers);
+}
+
+static json_t *meter_data(page *page, const meter_record *record) {
+    json_t *samples = samples_data(record->samples, record->sample_count);
     return share(page, json_pack("{ss sb sb so so}", "meter", record->meter.name, "bytes",
                                  record->meter.counts_bytes, "judged", record->is_judged, "peak",
                                  number(record->peak), "samples", samples));
@@ -154,11 +172,12 @@ static json_t *loop_data(page *page, const entry *entry) {
     for (size_t i = 0; i < loop->meter_count; i++) {
         append(meters, meter_data(page, &loop->meters[i]));
     }
-    return json_pack("{ss sb sb ss so so so so so so so}", "reason", loop->reason, "quick",
-                     loop->is_quick, "leaks", loop->verdict == LEAKLOOP_LEAK, "explanation",
-                     plain_explanation(entry), "iterations", number(loop->iterations), "horizon",
-                     number(loop->horizon), "seconds", number(loop->seconds), "findings", findings,
-                     "meters", meters, "suppressed",
+    return json_pack("{so* ss sb sb ss so so so so so so so}", "watch",
+                     loop->watch ? store_require(watch_data(loop->watch)) : NULL, "reason",
+                     loop->reason, "quick", loop->is_quick, "leaks", loop->verdict == LEAKLOOP_LEAK,
+                     "explanation", plain_explanation(entry), "iterations",
+                     number(loop->iterations), "horizon", number(loop->horizon), "seconds",
+                     number(loop->seconds), "findings", findings, "meters", meters, "suppressed",
                      remarks_data(page, loop->suppressed, loop->suppressed_count), "notMeasured",
                      remarks_data(page, loop->not_measured, loop->not_measured_count));
 }

@@ -94,6 +94,9 @@ cause_words word_cause(const loop_result *loop, const leak_cause *cause, arena *
         .callers = word_callers(cause, arena),
         .fix = *cause->holder.hint ? store_format(arena, "fix: %s", cause->holder.hint) : "",
     };
+    if (*cause->process) {
+        add_note(&words, store_format(arena, "in %s", cause->process), arena);
+    }
     finding_list accused = accused_meters(loop);
     for (size_t i = 0; i < accused.count; i++) {
         if (speaks_for(loop, cause, &accused.items[i])) {

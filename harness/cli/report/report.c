@@ -49,6 +49,9 @@ entry *report_add_loop(report *report, const loop_result *loop, const char *lane
         word_summary(loop, report->arena));
     added->loop = loop;
     added->lane = lane_is_a_label(loop, lane) ? "" : lane;
+    for (size_t i = 0; i < loop->remark_count; i++) {
+        report_add_fact(report, added, "Remark", loop->remarks[i]);
+    }
     return added;
 }
 

@@ -51,8 +51,8 @@ static const char *without_digits(const char *words, arena *arena) {
 }
 
 static leak_cause cause_of_site(const leak_site *site, meter_id meter, arena *arena) {
-    leak_cause cause = {meter, .pace = "", .key = without_digits(site->holder.text, arena),
-                        .holder = site->holder};
+    leak_cause cause = {meter, .pace = "", .process = "",
+                        .key = without_digits(site->holder.text, arena), .holder = site->holder};
     const stack_frame *at = leading_frame(site);
     if (!at) {
         return cause;
@@ -73,8 +73,8 @@ static leak_cause cause_without_sites(const leak_finding *finding, arena *arena)
     const char *key = finding->target_count > 0 ? store_format(arena, "%s %s", finding->meter.name,
                                                                finding->targets->name)
                                                 : "";
-    return (leak_cause){finding->meter, finding->rate, .pace = "", .key = key,
-                        .holder = {.text = "", .hint = ""}};
+    return (leak_cause){finding->meter, finding->rate, .pace = "",
+                        .process = "",  .key = key,    .holder = {.text = "", .hint = ""}};
 }
 
 static void add_growth(leak_cause *cause, meter_id meter, growth_rate rate, arena *arena) {

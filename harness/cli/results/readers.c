@@ -36,7 +36,7 @@ static void read_frame(document *file, const json_t *json, void *element) {
     }
 }
 
-static void read_step(document *file, const json_t *json, void *element) {
+static void read_text(document *file, const json_t *json, void *element) {
     *(const char **)element = field_string(file, json, "text");
 }
 
@@ -51,7 +51,7 @@ static leak_holder read_holder(document *file, const json_t *owner) {
                           .hint = field_string(file, json, "hint"),
                           .is_lost = !strcmp(field_string(file, json, "kind"), "lost")};
     holder.steps =
-        read_list(file, json, "path", read_step, sizeof(const char *), &holder.step_count);
+        read_list(file, json, "path", read_text, sizeof(const char *), &holder.step_count);
     return holder;
 }
 
@@ -120,6 +120,7 @@ static void read_cause(document *file, const json_t *json, void *element) {
     cause->rate = read_rate(file, json);
     cause->share = field_number(file, json, "share");
     cause->pace = field_string(file, json, "pace");
+    cause->process = field_string(file, json, "process");
     cause->key = field_string(file, json, "key");
     cause->at = read_place(file, json, "at");
     cause->origin = read_place(file, json, "origin");
@@ -145,6 +146,30 @@ static void read_meter(document *file, const json_t *json, void *element) {
     record->peak = field_number(file, json, "peak");
     record->samples =
         read_list(file, json, "samples", read_sample, sizeof(meter_sample), &record->sample_count);
+}
+
+static void read_worker(document *file, const json_t *json, void *element) {
+    worker_record *worker = element;
+    worker->number = field_string(file, json, "worker");
+    worker->processes = field_number(file, json, "processes");
+    worker->grows = field_flag(file, json, "grows");
+    worker->samples =
+        read_list(file, json, "samples", read_sample, sizeof(meter_sample), &worker->sample_count);
+}
+
+static watch_record *read_watch(document *file) {
+    const json_t *json = field_object(file, file->root, "watch");
+    watch_record *watch = json ? store_array(file->arena, 1, sizeof *watch) : NULL;
+    if (watch) {
+        watch->step = field_string(file, json, "step");
+        watch->convicted_at = field_number(file, json, "convicted_at");
+        watch->epoch_count = field_number(file, json, "epoch_count");
+        watch->epochs =
+            read_list(file, json, "epochs", read_sample, sizeof(meter_sample), &watch->mark_count);
+        watch->workers = read_list(file, json, "workers", read_worker, sizeof(worker_record),
+                                   &watch->worker_count);
+    }
+    return watch;
 }
 
 static void read_suppressed(document *file, const json_t *json, void *element) {
@@ -234,6 +259,9 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
                                  &loop->suppressed_count);
     loop->not_measured = read_list(&file, json, "not_measured", read_not_measured,
                                    sizeof(meter_remark), &loop->not_measured_count);
+    loop->remarks =
+        read_list(&file, json, "remarks", read_text, sizeof(const char *), &loop->remark_count);
+    loop->watch = read_watch(&file);
     if (loop->verdict == LEAKLOOP_CLEAN && loop->finding_count > 0) {
         document_fail(&file, "it says clean and yet has findings");
     }

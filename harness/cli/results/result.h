@@ -74,6 +74,7 @@ typedef struct leak_cause {
     growth_rate rate;
     double share; /* of the meter's growth; 0 if unknown */
     const char *pace, *key;
+    const char *process;               /* unless it is the one that the result is of */
     stack_frame *at, *origin, *inside; /* each may be NULL */
     stack_frame *callers;
     meter_growth *also;
@@ -100,6 +101,23 @@ typedef struct meter_remark {
     double per_iteration;
 } meter_remark;
 
+/* A DataLoader's worker, and those that took its place. Its samples go by the parent's steps. */
+typedef struct worker_record {
+    const char *number;
+    double processes;
+    bool grows;
+    meter_sample *samples;
+    size_t sample_count;
+} worker_record;
+
+typedef struct watch_record {
+    const char *step;
+    double convicted_at, epoch_count;
+    meter_sample *epochs; /* the numbers of some, each with its first step as the value */
+    worker_record *workers;
+    size_t mark_count, worker_count;
+} watch_record;
+
 typedef struct loop_label {
     const char *key, *value;
 } loop_label;
@@ -123,7 +141,9 @@ typedef struct loop_result {
     leak_cause *causes; /* the largest first; none if it is clean */
     meter_record *meters;
     meter_remark *suppressed, *not_measured;
-    size_t label_count, finding_count, suspect_count, cause_count;
+    const char **remarks;
+    watch_record *watch; /* NULL for a loop */
+    size_t remark_count, label_count, finding_count, suspect_count, cause_count;
     size_t meter_count, suppressed_count, not_measured_count;
     /* Set by the result_set that takes it in. */
     const char *file_name;

@@ -113,7 +113,7 @@ static bool carry_out(run *run, text *error) {
         setenv(TEMPORARY_RESULTS_VARIABLE, run->folder, 1);
     }
     setenv(RUN_VARIABLE, run->id.text, 1);
-    if (!environment_prepare(O_CLOEXEC, run->arena, error) ||
+    if (!environment_prepare(O_CLOEXEC, run->request.is_watch, run->arena, error) ||
         !store_outcome(run, LEAKLOOP_ERROR, "the command never finished", error)) {
         return false;
     }
@@ -139,6 +139,7 @@ leakloop_verdict run_command(int argc, char **argv, arena *arena, text *error) {
     if (!run_request_parse(argc, argv, arena, &run.request, error)) {
         return flags_verdict(error);
     }
+    run.summary.is_watch = run.request.is_watch;
     bool succeeded = carry_out(&run, error);
     if (run.is_temporary) {
         nftw(run.folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
@@ -154,7 +155,7 @@ leakloop_verdict run_command(int argc, char **argv, arena *arena, text *error) {
 leakloop_verdict exec_command(int argc, char **argv, arena *arena, text *error) {
     if (argc < 2) {
         text_add(error, "there is no command to run");
-    } else if (environment_prepare(0, arena, error)) {
+    } else if (environment_prepare(0, false, arena, error)) {
         execvp(argv[1], argv + 1);
         launch_explain(argv[1], errno, error);
     }

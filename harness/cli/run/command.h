@@ -3,7 +3,7 @@
 
 #include "cli/support/flags.h"
 
-/* `leakloop run` */
+/* `leakloop run` and `leakloop watch`, by argv[0] */
 subcommand run_command;
 
 /* `leakloop exec COMMAND...` becomes COMMAND, in the environment that `run` gives it. It serves

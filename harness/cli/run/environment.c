@@ -41,13 +41,18 @@ static const char *without(const char *separators, const char *path, int open_fl
                : path;
 }
 
-static void prepare_python(const char *library, int open_flags, arena *arena) {
+static void prepare_python(const char *library, int open_flags, bool is_watch, arena *arena) {
     static const char *const installed_or_built[] = {"leakloop-python", "python"};
     int length = (int)(strrchr(library, '/') - library);
     for (size_t i = 0; i < sizeof installed_or_built / sizeof *installed_or_built; i++) {
         const char *folder = store_format(arena, "%.*s/%s", length, library, installed_or_built[i]);
         if (access(folder, F_OK) == 0) {
-            prepend("PYTHONPATH", without(":", folder, open_flags, arena), arena);
+            folder = without(":", folder, open_flags, arena);
+            prepend("PYTHONPATH", folder, arena);
+            if (is_watch) {
+                prepend("PYTHONPATH", store_format(arena, "%s/leakloop/_watch/boot", folder),
+                        arena);
+            }
             break;
         }
     }
@@ -69,7 +74,7 @@ static void make_absolute(const char *variable, arena *arena) {
     }
 }
 
-bool environment_prepare(int open_flags, arena *arena, text *error) {
+bool environment_prepare(int open_flags, bool is_watch, arena *arena, text *error) {
     char library[PATH_MAX];
     if (!find_library(library, arena, error)) {
         return false;
@@ -79,7 +84,10 @@ bool environment_prepare(int open_flags, arena *arena, text *error) {
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0", arena);
     /* UBSan otherwise reports an access out of bounds and lets the command succeed. */
     prepend("UBSAN_OPTIONS", "halt_on_error=1", arena);
-    prepare_python(library, open_flags, arena);
+    prepare_python(library, open_flags, is_watch, arena);
+    if (is_watch) {
+        setenv(WATCH_VARIABLE, "1", 1);
+    }
     make_absolute(RESULTS_VARIABLE, arena);
     make_absolute(SUPPRESSIONS_VARIABLE, arena);
     if (!variable_value(RUN_VARIABLE)) {

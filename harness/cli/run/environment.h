@@ -7,6 +7,6 @@
 /* Sets it in this process, with the library and the Python package that were built or installed
  * with this command. A path that a variable cannot hold is named by a descriptor of this process,
  * opened with `open_flags`: O_CLOEXEC, unless the program is to replace the process. */
-bool environment_prepare(int open_flags, arena *arena, text *error);
+bool environment_prepare(int open_flags, bool is_watch, arena *arena, text *error);
 
 #endif

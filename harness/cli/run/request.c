@@ -7,11 +7,11 @@
 
 #include <stdlib.h>
 
-enum { NAMED_FLAGS = 7 };
+enum { MOST_FLAGS = 8 + NUMERIC_OPTIONS };
 
 /* The values of each flag, in order. */
 typedef struct settings {
-    words results, suppressions, labels, vendored, settle, numeric[NUMERIC_OPTIONS];
+    words results, suppressions, labels, vendored, settle, step, numeric[NUMERIC_OPTIONS];
     bool quick;
 } settings;
 
@@ -36,6 +36,7 @@ static bool add_labels(words pairs, arena *arena, text *error) {
 static bool set_variables(const settings *given, arena *arena, text *error) {
     set_last(RESULTS_VARIABLE, given->results);
     set_last(SUPPRESSIONS_VARIABLE, given->suppressions);
+    set_last(STEP_VARIABLE, given->step);
     set_last(SETTLE_VARIABLE, given->settle);
     for (size_t i = 0; i < given->vendored.count; i++) {
         const char *earlier = i > 0 ? variable_value(VENDORED_VARIABLE) : NULL;
@@ -70,45 +71,96 @@ static bool check_variables(arena *arena, text *error) {
             suppressions_read(options.suppressions, arena, &patterns, error));
 }
 
-bool run_request_parse(int argc, char **argv, arena *arena, run_request *request, text *error) {
-    settings given = {0};
-    flag flags[NAMED_FLAGS + NUMERIC_OPTIONS + 1] = {
-        {"results", "DIR", "keep a result file for each loop in DIR", .values = &given.results},
-        {"quick", NULL, "catch only growth in every iteration, in a handful of them",
-         .given = &given.quick},
-        {"valgrind", NULL, "run under Memcheck; its errors and lost blocks fail the run",
-         .given = &request->valgrind},
-        {"suppressions", "FILE", "subtract growth that matches a leak:PATTERN line",
-         .values = &given.suppressions},
-        {"label", "KEY=VALUE", "label every loop; may be repeated", .values = &given.labels},
-        {"vendored", "DIR", "never blame a line in this folder; may be repeated",
-         .values = &given.vendored},
-        {"settle", "FUNCTION", "call this exported function before each sample",
-         .values = &given.settle},
+static const usage run_usage = {
+    "run",
+    "[OPTION]... -- COMMAND [ARGUMENT]...",
+    "Runs COMMAND with the meters in front of its allocator, then sums up its loops.",
+    "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
+    "Examples:\n"
+    "  leakloop run -- ./test_optimizers\n"
+    "  leakloop run --results results --horizon 1000 -- meson test -C build\n",
+    .ends_in_command = true,
+};
+
+static const usage watch_usage = {
+    "watch",
+    "[OPTION]... -- COMMAND [ARGUMENT]...",
+    "Judges a training program that knows nothing of leakloop, step by step, while it runs.",
+    "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
+    "Examples:\n"
+    "  leakloop watch -- python train.py\n"
+    "  leakloop watch --iterations 200 --results results -- torchrun --nproc-per-node 2 train.py\n"
+    "  leakloop watch --step train_batch -- ./trainer\n",
+    .ends_in_command = true,
+};
+
+/* Returns NULL for an option that a watch has no use for. */
+static const char *help_for_watch(const numeric_option *option) {
+    static const char *const helps[][2] = {
+        {"iterations", "end the program after N steps (default: let it finish)"},
+        {"warmup", "leave the first N steps unjudged"},
+        {"patience", "let memory grow for N steps before that is a leak (default: 32)"},
+        {"allowed-growth", "pass any growth of up to BYTES a step"},
+        {"cap", "convict at once after this much growth (default: 1/4 of memory)"},
     };
+    for (size_t i = 0; i < sizeof helps / sizeof *helps; i++) {
+        if (!strcmp(helps[i][0], option->flag)) {
+            return helps[i][1];
+        }
+    }
+    return NULL;
+}
+
+static void list_flags(flag *flags, settings *given, run_request *request) {
+    bool is_watch = request->is_watch;
+    *flags++ = (flag){"results", "DIR",
+                      is_watch ? "keep a result file for each training process in DIR"
+                               : "keep a result file for each loop in DIR",
+                      .values = &given->results};
+    if (is_watch) {
+        *flags++ = (flag){"step", "FUNCTION",
+                          "each call of it is a step (default: that of PyTorch's optimizers)",
+                          .values = &given->step};
+    } else {
+        *flags++ =
+            (flag){"quick", NULL, "catch only growth in every iteration, in a handful of them",
+                   .given = &given->quick};
+        *flags++ =
+            (flag){"valgrind", NULL, "run under Memcheck; its errors and lost blocks fail the run",
+                   .given = &request->valgrind};
+        *flags++ = (flag){"settle", "FUNCTION", "call this exported function before each sample",
+                          .values = &given->settle};
+    }
+    *flags++ = (flag){"suppressions", "FILE", "subtract growth that matches a leak:PATTERN line",
+                      .values = &given->suppressions};
+    *flags++ = (flag){"label", "KEY=VALUE", "label every result; may be repeated",
+                      .values = &given->labels};
+    *flags++ = (flag){"vendored", "DIR", "never blame a line in this folder; may be repeated",
+                      .values = &given->vendored};
     for (size_t i = 0; i < NUMERIC_OPTIONS; i++) {
         const numeric_option *each = &numeric_options[i];
-        flags[NAMED_FLAGS + i] =
-            (flag){each->flag, each->placeholder, each->help, .values = &given.numeric[i]};
+        const char *help = is_watch ? help_for_watch(each) : each->help;
+        if (help) {
+            *flags++ = (flag){each->flag, each->placeholder, help, .values = &given->numeric[i]};
+        }
     }
-    const usage usage = {
-        "run",
-        "[OPTION]... -- COMMAND [ARGUMENT]...",
-        "Runs COMMAND with the meters in front of its allocator, then sums up its loops.",
-        "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
-        "Examples:\n"
-        "  leakloop run -- ./test_optimizers\n"
-        "  leakloop run --results results --horizon 1000 -- meson test -C build\n",
-        flags,
-        .ends_in_command = true,
-    };
+}
+
+bool run_request_parse(int argc, char **argv, arena *arena, run_request *request, text *error) {
+    settings given = {0};
+    flag flags[MOST_FLAGS + 1] = {0};
+    request->is_watch = !strcmp(argv[0], watch_usage.command);
+    list_flags(flags, &given, request);
+    usage usage = request->is_watch ? watch_usage : run_usage;
+    usage.flags = flags;
     words command = {0};
     if (!flags_parse(&usage, argc, argv, arena, &command, error) ||
         !set_variables(&given, arena, error)) {
         return false;
     }
     if (command.count == 0) {
-        text_add(error, "there is no command to run. Try `leakloop run -- ./your_tests`");
+        text_format(error, "there is no command to run. Try `leakloop %s -- %s`", usage.command,
+                    request->is_watch ? "python train.py" : "./your_tests");
         return false;
     }
     request->command = argv + argc - command.count;

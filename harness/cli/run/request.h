@@ -1,4 +1,4 @@
-/* The arguments of `leakloop run`. */
+/* The arguments of `leakloop run` and `leakloop watch`. */
 #ifndef LEAKLOOP_CLI_RUN_REQUEST_H
 #define LEAKLOOP_CLI_RUN_REQUEST_H
 
@@ -6,7 +6,7 @@
 
 typedef struct run_request {
     char **command;
-    bool valgrind;
+    bool valgrind, is_watch;
 } run_request;
 
 /* Sets each flag's variable for the command to inherit. Returns false as flags_parse() does. */

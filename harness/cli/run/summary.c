@@ -5,13 +5,14 @@
 #include "cli/results/document.h"
 #include "cli/results/readers.h"
 #include "cli/results/source_paths.h"
+#include "cli/run/run_files.h"
+#include "cli/run/watched.h"
 #include "cli/support/ci_log.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/run_id.h"
 #include "model/style.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,16 +89,10 @@ static void add_result(summary *summary, report *failures, const char *path) {
         return;
     }
     count_loop(summary, loop);
-    if (loop->verdict != LEAKLOOP_CLEAN) {
+    if (loop->verdict != LEAKLOOP_CLEAN && !summary->is_watch) {
         source_paths_shorten(loop, 1);
         report_add_loop(failures, loop, "");
     }
-}
-
-/* Each file of a run has the run's id between its first two dots. */
-static bool belongs_to(const char *name, const char *run_id) {
-    const char *dot = strchr(name, '.');
-    return dot && !strncmp(dot + 1, run_id, strlen(run_id)) && dot[1 + strlen(run_id)] == '.';
 }
 
 static text *fail(summary *summary, leakloop_verdict verdict) {
@@ -118,20 +113,18 @@ static void add_file(summary *summary, report *failures, const char *path) {
 }
 
 void summary_collect(summary *summary, const char *folder, const char *run_id, arena *arena) {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0) {
+    if (summary->is_watch && !watched_complete(folder, run_id, &summary->failures, arena)) {
+        text_format(fail(summary, LEAKLOOP_ERROR), "a result cannot be written: %m");
+    }
+    words paths = {0};
+    if (!run_files_list(folder, run_id, &paths, arena)) {
         text_format(fail(summary, LEAKLOOP_ERROR), "the results folder cannot be read: %m");
         return;
     }
     report failures = {.arena = arena};
-    for (int i = 0; i < count; i++) {
-        if (belongs_to(entries[i]->d_name, run_id)) {
-            add_file(summary, &failures, store_format(arena, "%s/%s", folder, entries[i]->d_name));
-        }
-        free(entries[i]);
+    for (size_t i = 0; i < paths.count; i++) {
+        add_file(summary, &failures, paths.items[i]);
     }
-    free(entries);
     list_failures(summary, &failures);
 }
 
@@ -140,7 +133,8 @@ void summary_judge_command(summary *summary, int status) {
     enum { SHELL_SIGNAL_BASE = 128 };
     size_t loops = loop_count(summary);
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    bool accounted_for = failed_count(summary) > 0 &&
+    /* A watched program knows of no verdict. */
+    bool accounted_for = !summary->is_watch && failed_count(summary) > 0 &&
                          (code <= SHELL_SIGNAL_BASE || code >= SHELL_SIGNAL_BASE + SIGRTMIN);
     death_toll toll = deaths_judge(&summary->deaths);
     summary->child_crashed = toll.may_be_a_test;
@@ -153,12 +147,14 @@ void summary_judge_command(summary *summary, int status) {
     } else if (summary->checkers.errors > 0) {
         text_add(fail(summary, LEAKLOOP_ERROR), "a memory checker reported an invalid access");
     } else if (code != 0 && !accounted_for) {
-        text_format(fail(summary, LEAKLOOP_ERROR),
-                    "the command failed with status %d, and no verdict accounts for it", code);
+        text_format(fail(summary, LEAKLOOP_ERROR), "the command failed with status %d%s", code,
+                    summary->is_watch ? "" : ", and no verdict accounts for it");
     } else if (toll.fatal_signal) {
         text_format(fail(summary, LEAKLOOP_ERROR),
                     "a process that ran loops was killed by signal %d (%s)", toll.fatal_signal,
                     strsignal(toll.fatal_signal));
+    } else if (loops == 0 && summary->is_watch) {
+        watched_explain_no_step(fail(summary, LEAKLOOP_ERROR));
     } else if (loops == 0) {
         text_add(fail(summary, LEAKLOOP_ERROR), "the command ran no loop, so nothing was checked");
     } else if (summary->checkers.losses > 0) {
@@ -189,7 +185,9 @@ void summary_print(const summary *summary, const char *folder) {
     }
     text_add(&out, "leakloop: ");
     style_add(&out, verdict, verdict_name(verdict));
-    text_format(&out, " (%zu loop%s", loops, plural(loops));
+    text_format(&out, " (%zu %s", loops,
+                summary->is_watch ? (loops == 1 ? "process" : "processes")
+                                  : (loops == 1 ? "loop" : "loops"));
     const char *separator = ": ";
     for (int each = 0; each < VERDICTS; each++) {
         if (summary->loops[each] > 0) {

@@ -7,12 +7,14 @@
 #include "model/verdict_names.h"
 
 typedef struct summary {
+    bool is_watch;
     size_t loops[VERDICTS], expected_leaks; /* each loop is in one count */
     size_t quick_loops;
     checker_findings checkers;
     deaths deaths;
     bool child_crashed;
-    text failures; /* a line for each cause, and for each other loop that is not clean */
+    text failures; /* a line for each cause, and for each other loop that is not clean; or each
+                    * watched process's message */
     size_t unlisted;
     /* The command's own verdict, apart from its loops, and the reason if that is not clean. */
     leakloop_verdict command_verdict;

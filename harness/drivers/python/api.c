@@ -9,12 +9,19 @@ const python_functions *python_api(void) {
         api = (python_functions){.call = program_definition("PyObject_CallNoArgs"),
                                  .release = program_definition("Py_DecRef"),
                                  .length_of = program_definition("PyObject_Size"),
+                                 .item_of_list = program_definition("PyList_GetItem"),
+                                 .item_of_tuple = program_definition("PyTuple_GetItem"),
+                                 .set_item = program_definition("PyList_SetItem"),
+                                 .retain = program_definition("Py_IncRef"),
+                                 .tuple_type = program_definition("PyTuple_Type"),
+                                 .none = program_definition("_Py_NoneStruct"),
                                  .take_gil = program_definition("PyGILState_Ensure"),
                                  .give_gil = program_definition("PyGILState_Release"),
                                  .add_audit_hook = program_definition("PySys_AddAuditHook")};
     }
-    bool is_whole = api.call && api.release && api.length_of && api.take_gil && api.give_gil &&
-                    api.add_audit_hook;
+    bool is_whole = api.call && api.release && api.length_of && api.item_of_list &&
+                    api.item_of_tuple && api.set_item && api.retain && api.tuple_type && api.none &&
+                    api.take_gil && api.give_gil && api.add_audit_hook;
     return is_whole ? &api : NULL;
 }
 

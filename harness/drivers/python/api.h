@@ -9,6 +9,11 @@ typedef struct python_functions {
     void *(*call)(void *callable);
     void (*release)(void *object);
     ssize_t (*length_of)(const void *object);
+    void *(*item_of_list)(void *list, ssize_t index);
+    void *(*item_of_tuple)(void *tuple, ssize_t index);
+    int (*set_item)(void *list, ssize_t index, void *stolen);
+    void (*retain)(void *object);
+    void *tuple_type, *none;
     int (*take_gil)(void);
     void (*give_gil)(int state);
     int (*add_audit_hook)(int (*hook)(const char *event, void *arguments, void *context),

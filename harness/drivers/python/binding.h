@@ -3,6 +3,7 @@
 #ifndef LEAKLOOP_DRIVERS_PYTHON_BINDING_H
 #define LEAKLOOP_DRIVERS_PYTHON_BINDING_H
 
+#include "drivers/watch/watch.h"
 #include "explain/holder.h"
 #include "explain/holders/fates.h"
 #include "stacks/python_frames.h"
@@ -10,7 +11,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 4 };
+enum { BINDING_VERSION = 5 };
 LEAKLOOP_API int leakloop_python_version(void);
 
 /* Starts to read Python frames, if the innermost two turn out to be at these lines. */
@@ -61,6 +62,16 @@ LEAKLOOP_API unsigned leakloop_python_occasion(const leakloop_run *run);
 /* As leakloop_next(), but it leaves the meters running at the end. */
 LEAKLOOP_API bool leakloop_python_next(leakloop_run *run);
 
+/* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
+ * called as the program's work, and `find_holders` as by leakloop_python_stop(). */
+LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
+                                                 void (*clear_garbage)(void),
+                                                 void (*find_holders)(void));
+LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
+LEAKLOOP_API void leakloop_python_watch_end(void);
+
+LEAKLOOP_API uint64_t leakloop_python_iterations(const leakloop_run *run);
+
 /* Notes the lengths of the containers, of these exact types, that are frozen together with the
  * object `frozen`. That must live until they are forgotten. See containers.c. */
 LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const char *frozen,
@@ -71,6 +82,9 @@ LEAKLOOP_API void leakloop_python_as_own_work(void (*work)(void));
 
 /* With the GIL. `callable` is borrowed, and NULL ends it. */
 LEAKLOOP_API void leakloop_python_call_before_listings(void *callable);
+
+/* With the GIL. Returns what gc.get_objects(), which is passed, does; see listings.c. */
+LEAKLOOP_API void *leakloop_python_list_safely(void *get_objects);
 
 /* Before an inspection, `hand_in` is called as own work with the inspection_need. The heap is
  * searched only if it calls the next function, which copies the claims. */

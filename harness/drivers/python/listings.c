@@ -1,13 +1,14 @@
-/* Frozen objects are missing from the collector's listings, so they are thawed when the program
- * asks for one. An audit hook can never be removed, and one in Python would slow every id() down.
- */
+/* Keeps the collector's listings of all objects from harming the program. */
 #include "drivers/python/api.h"
 #include "drivers/python/binding.h"
 
+#include <stdint.h>
 #include <string.h>
 
 static void *before_listing;
 
+/* Frozen objects are missing from them, so they are thawed when the program asks for one. An audit
+ * hook can never be removed, and one in Python would slow every id() down. */
 static int on_audit(const char *event, void *arguments, void *context) {
     (void)arguments;
     (void)context;
@@ -23,4 +24,29 @@ void leakloop_python_call_before_listings(void *callable) {
         python_api()->add_audit_hook(on_audit, NULL);
     }
     before_listing = callable;
+}
+
+/* tuple() of an iterator resizes its result, and fails if anything else refers to that by then. It
+ * starts with room for ten items, and may be full. */
+static bool may_be_half_built(const python_functions *api, void *object) {
+    enum { FIRST_ROOM = 10 };
+    const struct {
+        int32_t references, more;
+        const void *type;
+    } *head = object;
+    ssize_t length = head->type == api->tuple_type ? api->length_of(object) : 0;
+    return length > 0 && (!api->item_of_tuple(object, length - 1) ||
+                          (length >= FIRST_ROOM && head->references == 2));
+}
+
+void *leakloop_python_list_safely(void *get_objects) {
+    const python_functions *api = python_api();
+    void *list = api ? api->call(get_objects) : NULL;
+    for (ssize_t i = list ? api->length_of(list) : 0; i-- > 0;) {
+        if (may_be_half_built(api, api->item_of_list(list, i))) {
+            api->retain(api->none);
+            api->set_item(list, i, api->none);
+        }
+    }
+    return list;
 }

@@ -36,12 +36,11 @@ bool leakloop_python_stack_passes(uintptr_t number, const char *part) {
 }
 
 static const char *keep(leakloop_run *run, const char *string) {
-    return string ? arena_copy(&run->measurement.outcome.books.arena, string, strlen(string))
-                  : NULL;
+    return string ? arena_copy(&run->measurement.outcome.arena, string, strlen(string)) : NULL;
 }
 
 static const holder *keep_holder(leakloop_run *run, const holder *given) {
-    arena *arena = &run->measurement.outcome.books.arena;
+    arena *arena = &run->measurement.outcome.arena;
     holder *kept = given ? arena_take(arena, sizeof *kept) : NULL;
     holder_step *steps = kept ? arena_take(arena, given->step_count * sizeof *steps) : NULL;
     if (!steps) {
@@ -83,7 +82,7 @@ void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t
                                  double bytes, double blocks, const holder *holder) {
     blamed_site site = {
         {bytes, blocks}, (const struct stack *)stack, .holder = keep_holder(run, holder)};
-    finding_add_site(gauge_finding(run, gauge), site, &run->measurement.outcome.books.arena);
+    finding_add_site(gauge_finding(run, gauge), site, &run->measurement.outcome.arena);
 }
 
 void leakloop_python_note_on_holders(leakloop_run *run, const char *note) {

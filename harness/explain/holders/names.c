@@ -19,7 +19,7 @@ bool names_is_users(const module *module) {
 
 Dwfl_Module *names_debug_info(module *module) {
     if (module && !module->debug_info) {
-        module->debug_info = libdw_open(module->path);
+        module->debug_info = libdw_open(module->path, NULL);
     }
     return module ? module->debug_info : NULL;
 }

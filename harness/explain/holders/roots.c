@@ -199,6 +199,14 @@ static thread_view this_thread_in_program(finder finder, call_frame frame) {
     return self;
 }
 
+static THREAD_LOCAL const uintptr_t *lent_registers;
+static THREAD_LOCAL size_t lent_count;
+
+void roots_lend_registers(const uintptr_t *registers, size_t count) {
+    lent_registers = registers;
+    lent_count = count;
+}
+
 void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
                 const others *others) {
     finder finder = {.roots = roots, .graph = graph, .memory = memory};
@@ -211,6 +219,8 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
         scan(finder, (root){.kind = ROOT_UNJOINED},
              (span){descriptor, descriptor + roots->descriptor_size}, 0);
     }
+    finder.pattern = (root){.kind = ROOT_REGISTER};
+    add_roots(0, lent_registers, lent_count, &finder);
     /* The environment may point to blocks, and lies above the main thread's frames. */
     uintptr_t above_frames = (uintptr_t)__libc_stack_end;
     scan(finder, (root){.kind = ROOT_STACK},

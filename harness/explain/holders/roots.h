@@ -55,4 +55,8 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
 
 void roots_release(roots *roots);
 
+/* For a step that was entered by no call, which leaves pointers in registers that a call may
+ * change. They count on this thread until the next call of this. */
+void roots_lend_registers(const uintptr_t *registers, size_t count);
+
 #endif

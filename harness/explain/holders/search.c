@@ -19,7 +19,7 @@ typedef struct search {
     ranking ranking;
     reach reach;
     reach firm; /* the same without stray pointers, once it has been needed */
-    bool has_firm;
+    bool has_firm, is_last;
     rivals rivals;
     voters voters;
     kinship kinship;
@@ -176,8 +176,9 @@ static void hold_election(search *search, question *question, arena *arena) {
         question->holder = found.root && found.root != &roots->unread
                                ? word_without_strays(search, question, found, arena)
                                : wording_of(&found, NULL, arena);
-        write_off(search,
-                  found.root ? NO_SITE : found.reach->graph->nodes.items[found.elected.node].site);
+        if (search->is_last && !found.root) {
+            write_off(search, found.reach->graph->nodes.items[found.elected.node].site);
+        }
         question->note =
             question->holder || search->snapshot.is_tentative ? question->note : NO_MEMORY;
     } else if (search->voters.nodes.count == 0 && !question->note) {
@@ -205,9 +206,10 @@ static void answer(search *search, question *question, arena *arena) {
 }
 
 /* Returns whether another look could answer more. */
-static bool take_look(look look, question *questions, size_t count, arena *arena) {
+static bool take_look(look look, question *questions, size_t count, bool is_last, arena *arena) {
     static search search; /* The loop's thread may have little stack. */
     memset(&search, 0, sizeof search);
+    search.is_last = is_last;
     search.ranking =
         (ranking){&search.snapshot, &search.voters, questions, .question_count = count};
     search.rivals = (rivals){.all = &search.reach, .roots = &search.snapshot.roots};
@@ -246,11 +248,11 @@ static bool take_look(look look, question *questions, size_t count, arena *arena
     return leaves_some && is_tentative;
 }
 
-void holders_search(question *questions, size_t count, arena *arena) {
+void holders_search(question *questions, size_t count, bool is_last, arena *arena) {
     /* A glance spares later searches what the earlier loops have left held. */
     static look first_look = LOOK_FIRST;
-    for (look look = first_look; look <= LOOK_LAST && take_look(look, questions, count, arena);
-         look++) {
+    for (look look = first_look;
+         look <= LOOK_LAST && take_look(look, questions, count, is_last, arena); look++) {
     }
-    first_look = LOOK_GLANCE;
+    first_look = is_last ? LOOK_GLANCE : first_look;
 }

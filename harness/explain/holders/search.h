@@ -15,7 +15,8 @@ typedef struct question {
     const char *note;     /* why not, or what the search may have missed; else NULL */
 } question;
 
-/* For the loop's thread, as own work, while the meters run. Answers are taken from `arena`. */
-void holders_search(question *questions, size_t count, arena *arena);
+/* For the loop's thread, as own work, while the meters run. Answers are taken from `arena`. If it
+ * `is_last` before they stop, lost blocks are struck from the record. */
+void holders_search(question *questions, size_t count, bool is_last, arena *arena);
 
 #endif

@@ -19,6 +19,7 @@ static size_t (*_Atomic size_of_unknown)(void *block);
 static _Atomic bool recording, lost_count, watching, handing_over;
 static _Atomic uint64_t clock_now;
 static _Atomic int64_t smallest_refused;
+static _Atomic unsigned char first_state; /* of a site, once it is seen */
 static _Atomic unsigned char calls_while_watched[SITES];
 
 /* Each holds its site plus one, so that a place that is claimed but not yet filled reads as 0. */
@@ -160,8 +161,9 @@ static unsigned visit_site(size_t site) {
     }
     unsigned char state = LOAD(heap_blocks.site_states[site]);
     if (state == SITE_UNSEEN &&
-        atomic_compare_exchange_strong(&heap_blocks.site_states[site], &state, SITE_SEEN)) {
+        atomic_compare_exchange_strong(&heap_blocks.site_states[site], &state, LOAD(first_state))) {
         STORE(sites_in_order[sites_seen++ % SITES], (uint16_t)(site + 1));
+        return LOAD(first_state);
     }
     return state;
 }
@@ -308,6 +310,7 @@ bool blocks_start(const blocks_setup *setup) {
     origins_renew();
     callers_forget();
     sites_seen = 0;
+    first_state = SITE_SEEN;
     lost_count = false;
     size_of_unknown = setup->size_of_unknown;
     heap_blocks.fine_below = setup->fine_below;
@@ -433,6 +436,13 @@ int64_t blocks_peak_rise(void) {
         sum += LOAD(each->peak_rise);
     }
     return sum;
+}
+
+void blocks_trace_every_site(void) {
+    first_state = SITE_TRACED;
+    for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
+        STORE(heap_blocks.site_states[site], SITE_TRACED);
+    }
 }
 
 bool blocks_site_is_busy(size_t site) { return LOAD(calls_while_watched[site]) >= BUSY_CALLS; }

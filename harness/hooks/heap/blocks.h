@@ -154,6 +154,8 @@ void blocks_set_clock(uint64_t now, bool watch);
 /* The sum of each thread's highest rise in bytes, if the clock was last set with `watch`. */
 int64_t blocks_peak_rise(void);
 
+void blocks_trace_every_site(void);
+
 /* Whether the site allocated often in the last iteration that was watched. */
 bool blocks_site_is_busy(size_t site);
 

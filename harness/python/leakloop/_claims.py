@@ -1,35 +1,47 @@
 """Tells the library's inspection of the heap what only Python knows; see fates.h."""
 
 import array
-import gc
+import contextlib
 from collections.abc import Iterable
+from typing import Protocol
 
 from leakloop import _library
 from leakloop._bounds import Bounds
+from leakloop._collector import all_objects
 from leakloop._holders import autograd
 from leakloop._holders.facts import LoopFacts
-from leakloop._noise import Noise
 from leakloop._ownership import references, split_by_owner
 from leakloop._tensors import tensor_type
 
 _HELD, _CONTAINER, _ITEM, _SPENT, _LOST = range(5)
 
 
+class _Collector(Protocol):
+    def unfrozen_objects(self) -> list[object]: ...
+    def thawed(self) -> contextlib.AbstractContextManager[None]: ...
+    def collect_thawed(self) -> None: ...
+
+
 class Claims:
-    def __init__(self, noise: Noise) -> None:
-        self._noise = noise
+    def __init__(self, collector: _Collector, needs_spent_graphs: bool = True) -> None:
+        """A watch can take its verdict back, so there any graph that grows will do."""
+        self._collector, self._needs_spent_graphs = collector, needs_spent_graphs
         self._bounds = Bounds()
+
+    def note_bounds(self) -> None:
+        """So that the first inspection can tell which containers are filling."""
+        self._bounds.filling(all_objects())
 
     def hand_in(self, need: int, facts: LoopFacts) -> None:
         """As own work."""
         is_optional = need < _library.INSPECTION_NEEDED
-        if is_optional and not self._bounds.may_be_filling(self._noise.unfrozen_objects()):
+        if is_optional and not self._bounds.may_be_filling(self._collector.unfrozen_objects()):
             return
-        with self._noise.thawed():
-            filling = self._bounds.filling(gc.get_objects())
+        with self._collector.thawed():
+            filling = self._bounds.filling(all_objects())
             if is_optional and not filling:
                 return
-            self._noise.collect_thawed()
+            self._collector.collect_thawed()
             storage = [each for bounded in filling for each in bounded.storage]
             owned, shared = split_by_owner(storage)
             claims = array.array("Q")
@@ -37,11 +49,12 @@ class Claims:
             _add(claims, owned, _ITEM)
             _add(claims, [id(each) for bounded in filling for each in bounded.beside], _HELD)
             _add(claims, shared, _HELD)
-            objects = gc.get_objects()
+            objects = all_objects()
             if need >= _library.INSPECTION_NEEDED:
                 _add(claims, _lost_tensors(objects), _LOST)
             if need >= _library.INSPECTION_OF_GRAPHS:
-                _add(claims, map(id, autograd.holders_of_spent_graphs(objects, facts)), _SPENT)
+                holders = autograd.holders_of_graphs(objects, facts, self._needs_spent_graphs)
+                _add(claims, map(id, holders), _SPENT)
             _library.know_types_of(objects)
         address, length = claims.buffer_info()
         if not _library.library().leakloop_python_claim(address, length // 2):

@@ -26,10 +26,16 @@ class _Process:
     frozen_by_nobody = 0
 
 
+def all_objects() -> list[object]:
+    """gc.get_objects(), less the tuples that other threads are building, which would then fail."""
+    found: list[object] = library_with_gil().leakloop_python_list_safely(gc.get_objects)
+    return found
+
+
 def _program_has_frozen() -> bool:
     count = gc.get_freeze_count()
     # Python 3.12 counts its immortal objects as frozen, so the count alone does not tell.
-    if count > _Process.frozen_by_nobody and any(each is sys.modules for each in gc.get_objects()):
+    if count > _Process.frozen_by_nobody and any(each is sys.modules for each in all_objects()):
         _Process.frozen_by_nobody = count
     return count > _Process.frozen_by_nobody
 
@@ -41,7 +47,7 @@ def sweep_if_due() -> list[object]:
     began = time.monotonic()
     gc.collect()
     _Process.next_sweep_at = began + (time.monotonic() - began) / _SHARE_OF_TIME
-    return gc.get_objects()
+    return all_objects()
 
 
 class Collector:
@@ -101,7 +107,7 @@ class Collector:
 
     def unfrozen_objects(self) -> list[object]:
         was_watching = self._watch(False)
-        objects = gc.get_objects()
+        objects = all_objects()
         self._watch(was_watching)
         return objects
 

@@ -11,7 +11,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 4
+BINDING_VERSION = 5
 
 # What a sample is good for, as schedule.h has it.
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
@@ -56,6 +56,16 @@ class Gauge(ctypes.Structure):
         ("why_not", c_char_p),
         ("read_capacity", c_void_p),
         ("reserved_from", c_char_p),
+    )
+
+
+class WatchSubject(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("labels", c_char_p),
+        ("step", c_char_p),
+        ("worker_of", c_int),
+        ("is_restart", c_bool),
     )
 
 
@@ -107,10 +117,15 @@ _PROTOTYPES = {
     "python_excuse": (None, c_void_p),
     "python_set_exit_status": (None, c_int),
     "python_occasion": (c_int, c_void_p),
+    "python_watch": (c_void_p, c_void_p, Callback, Callback),
+    "python_watch_step": (c_bool, c_bool),
+    "python_watch_end": (None,),
+    "python_iterations": (c_uint64, c_void_p),
     "python_clear_at_lines": (None, c_void_p),
     "python_line_callback": (c_void_p,),
     "python_as_own_work": (None, Callback),
     "python_call_before_listings": (None, c_void_p),
+    "python_list_safely": (ctypes.py_object, ctypes.py_object),
     "python_list_claims_with": (None, c_void_p, ClaimLister),
     "python_claim": (c_bool, c_void_p, c_size_t),
     "python_watch_containers": (None, c_void_p, c_void_p, c_void_p, c_size_t),

@@ -10,7 +10,7 @@ import gc
 import sys
 from collections.abc import Iterator
 
-from leakloop._collector import Collector, sweep_if_due
+from leakloop._collector import Collector, all_objects, sweep_if_due
 from leakloop._error import LeakError
 from leakloop._library import GROWING, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
 from leakloop._line_hook import LineHook
@@ -94,7 +94,7 @@ class Noise:
 
     def _begin_blame(self) -> None:
         with self._collector.thawed():
-            objects = gc.get_objects()
+            objects = all_objects()
             self._text_files.find_among(objects)
             self._line_hook = LineHook(self._clear_free_lists, objects)
             del objects

@@ -14,12 +14,14 @@ package_files = [
   '_loop.py',
   '_measurement.py',
   '_noise.py',
+  '_optimizer_hooks.py',
   '_options.py',
   '_ownership.py',
   '_randomness.py',
   '_ranks.py',
   '_register.py',
   '_repeat.py',
+  '_searches.py',
   '_tensors.py',
   '_text_files.py',
   'py.typed',
@@ -34,3 +36,4 @@ python_folders = {'leakloop': files(package_files)}
 
 subdir('_holders')
 subdir('_pools')
+subdir('_watch')

@@ -43,8 +43,9 @@ function valueAt(points, x) {
   return (points.findLast((point) => point[0] <= x) ?? points[0])[1];
 }
 
-// `stops` are the places on the x axis that the pointer and the arrow keys can read out.
-function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, isStepped }) {
+// `stops` are the places on the x axis that the pointer and the arrow keys can read out. `marks`
+// are labelled places on it.
+function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, isStepped, marks = [] }) {
   const scale = scales(lines, lastX);
   const readout = html("span.readout", { "aria-live": "polite" }, note);
   const cursor = html("i.cursor", { hidden: true });
@@ -80,6 +81,8 @@ function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, 
     }
   }
 
+  const markView = ({ x, label, kind }) =>
+    html(`span.mark.${kind}`, { style: `left:${(100 * scale.x(x)) / PLOT}%` }, label);
   const isEmpty = scale.top === scale.bottom;
   const behaviour = { pointermove, pointerdown: pointermove, pointerleave: rest, blur: rest, keydown };
   return html(`figure.chart.${tone}`, {},
@@ -88,7 +91,7 @@ function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, 
       html("span", {}, !isEmpty && quantity(scale.top, isBytes)),
       html("span", {}, quantity(scale.bottom, isBytes))),
     html("div.plot", { tabindex: 0, role: "img", "aria-label": `${title}: ${note}`, ...behaviour },
-      plot(lines, scale, isStepped), cursor),
+      plot(lines, scale, isStepped), marks.map(markView), cursor),
     html("div.x-axis", {}, ends.map((end) => html("span", {}, end))));
 }
 

@@ -19,7 +19,8 @@ function targetsView({ findings }) {
 
 function metersView(entry) {
   const { loop } = entry;
-  const meters = loop.meters.map(shared).filter((meter) => meter.samples.length);
+  const isInTimeline = (meter) => loop.watch && meter.meter === "heap";
+  const meters = loop.meters.map(shared).filter((meter) => meter.samples.length && !isInTimeline(meter));
   const leaking = meters.filter((meter) => findingOn(loop, meter));
   const view = (list) => list.map((meter) => meterChart(loop, meter, toneOf(entry)));
   const others = meters.filter((meter) => !leaking.includes(meter));
@@ -66,6 +67,7 @@ function loopView({ entry, cause }, lead) {
       html("div", {}, lead, targetsView(loop), factsView(entry.facts)),
       html("div.meters", {}, html("div.leaking", {}, meters.leaking), meters.others)),
     !cause && factsView(entry.facts),
+    loop?.watch && timelineView(entry),
     entry.trend && historyView(entry),
     !cause && meters.others && html("section", {}, html("h3", {}, "Meters"), meters.others),
     loop && footnotes(loop));

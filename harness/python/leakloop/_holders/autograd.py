@@ -97,15 +97,16 @@ def is_carried(tensor: Any) -> bool:
     )
 
 
-def holders_of_spent_graphs(objects: list[object], facts: LoopFacts) -> list[object]:
-    """The tensors whose graphs have spent nodes from every part of the loop. No backward can go
-    through those again, so they are kept for nothing."""
+def holders_of_graphs(objects: list[object], facts: LoopFacts, only_spent: bool) -> list[object]:
+    """The tensors whose graphs have nodes from every part of the loop. No backward can go through
+    spent ones again, so they are kept for nothing."""
     tensor = tensor_type()
     tensors = [each for each in objects if issubclass(type(each), tensor)]
     return [
         tensors[index]
         for index, graph in growing_graphs(tensors, facts).items()
-        if (spent := [node for node in graph.nodes if is_spent(node)]) and _judge(spent, facts)
+        if not only_spent
+        or ((spent := [node for node in graph.nodes if is_spent(node)]) and _judge(spent, facts))
     ]
 
 

@@ -11,6 +11,7 @@ import types
 from collections.abc import Iterable, Iterator, Mapping, Set
 
 from leakloop import _frames, _tensors
+from leakloop._collector import all_objects
 from leakloop._holders import naming
 
 MAX_OBJECTS = 3_000_000
@@ -48,7 +49,7 @@ class Tree:
     """The first `reached` objects have a path. The rest are those that the collector knows of."""
 
     def __init__(self) -> None:
-        self.everything = gc.get_objects()  # before the search has made any of its own
+        self.everything = all_objects()  # before the search has made any of its own
         self.objects: list[object] = []
         self.parents = array.array("q")
         self.variables: dict[int, tuple[str, str]] = {}  # a root's name, and where it is

@@ -1,0 +1,18 @@
+/* Finds where the calls of a function begin in a file, inlined ones too. */
+#ifndef LEAKLOOP_DRIVERS_WATCH_ENTRIES_H
+#define LEAKLOOP_DRIVERS_WATCH_ENTRIES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `start` and `end` are those of the machine code that `entry` lies in. */
+typedef struct function_entry {
+    uintptr_t start, entry, end;
+} function_entry;
+
+/* Gives offsets in the file, perhaps one several times. Inlined calls are known only from debug
+ * information, all of which has to be read for them. */
+void entries_find(const char *path, const char *wanted, bool with_inlined,
+                  void (*visit)(function_entry entry, void *context), void *context);
+
+#endif

@@ -1,0 +1,29 @@
+/* Which x86-64 instructions can make way for a jump, and how they read at another address. */
+#ifndef LEAKLOOP_DRIVERS_WATCH_INSTRUCTIONS_H
+#define LEAKLOOP_DRIVERS_WATCH_INSTRUCTIONS_H
+
+#include "drivers/watch/entries.h"
+
+#include <stddef.h>
+
+enum { JUMP_SIZE = 5, LONGEST_MOVED = 96 };
+
+typedef struct window {
+    uintptr_t start, end;
+} window;
+
+/* Returns false if Zydis is not installed. */
+bool instructions_prepare(void);
+
+/* Whole instructions that run exactly when the entry does, and that nothing jumps into. Empty if
+ * there are none with room for a jump. */
+window window_at(function_entry place);
+
+/* Writes code at `to` that does what the window does and goes on behind it. Returns false if some
+ * address is out of reach from there. */
+bool window_move(window window, uint8_t to[LONGEST_MOVED]);
+
+/* Returns its end, or NULL if `target` is out of reach. */
+uint8_t *write_jump(uint8_t *at, uintptr_t target);
+
+#endif

@@ -1,0 +1,11 @@
+#include "drivers/watch/detour.h"
+
+#define LEFT_OUT "this leakloop was built without Zydis (Debian: libzydis-dev), or not for x86-64"
+
+const char *detours_prepare(void) { return LEFT_OUT; }
+
+const char *detour_add(function_entry place, detour_callback *callback) {
+    (void)place;
+    (void)callback;
+    return LEFT_OUT;
+}

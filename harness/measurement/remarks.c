@@ -1,0 +1,121 @@
+#include "measurement/remarks.h"
+
+#include "measurement/cause_text.h"
+
+#include <inttypes.h>
+
+const char *remark_name(remark_kind kind) {
+    static const char *const names[REMARK_KINDS] = {"slow_growth", "released_growth",
+                                                    "bounded_growth"};
+    return names[kind];
+}
+
+static text *begin_remark(outcome *outcome, remark_kind kind, const meter *meter, const char *verb,
+                          double growth) {
+    text *remark = &outcome->remarks.of[kind];
+    text_release(remark);
+    text_add_printable(remark, meter->name);
+    text_format(remark, " %s by ", verb);
+    text_add_quantity(remark, growth, meter->unit == LEAKLOOP_BYTES);
+    text_add(remark, " per iteration");
+    return remark;
+}
+
+static void add_place(text *remark, const frame *at) {
+    if (at->module) {
+        text_add(remark, " (");
+        cause_text_add_line(remark, at);
+        text_add(remark, ")");
+    }
+}
+
+static frame line_of(const trail *trail) {
+    arena scratch = {0};
+    frame found = origin_of_stack(trail->stack, true, &scratch);
+    arena_release(&scratch);
+    return found;
+}
+
+/* A free list may hand a kept item to any line, but a container grows where it is filled. */
+static const trail *most_telling(const attribution *blamed) {
+    for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
+        if (trail_drifter(each->trail) == REGROWING_SOURCE) {
+            return each->trail;
+        }
+    }
+    return blamed->shares->trail;
+}
+
+static void remark_on_slow_growth(outcome *outcome, const account *account) {
+    /* Less is what an interpreter's caches and free lists take for a long time. */
+    enum { FEWEST_BYTES = 8 };
+    const attribution *blamed = &account->hearing.attribution;
+    if (account->hearing.standing != ALLOWED || blamed->count == 0 ||
+        blamed->growth[FIELD_SIZE] < FEWEST_BYTES) {
+        return;
+    }
+    text *remark = begin_remark(outcome, REMARK_SLOW_GROWTH, account->meter, "grows",
+                                blamed->growth[FIELD_SIZE]);
+    frame at = line_of(most_telling(blamed));
+    add_place(remark, &at);
+    text_add(remark, ", which comes to ");
+    text_add_quantity(remark, blamed->growth[FIELD_SIZE] * 1e6, true);
+    text_add(remark, " in a million. If that matters, keep only the latest");
+}
+
+static void remark_on_bounds(outcome *outcome, const account *account) {
+    const trail *largest = NULL;
+    double growth = 0;
+    for (const trail *each = account->dossier.trails; each; each = each->next) {
+        if (((const stack *)each->stack)->is_bounded) {
+            growth += (double)each->held.size /
+                      (double)(outcome->books.iterations - each->held_since + 1);
+            largest = largest && largest->held.size >= each->held.size ? largest : each;
+        }
+    }
+    if (largest && growth > 0) {
+        text *remark =
+            begin_remark(outcome, REMARK_BOUNDED_GROWTH, account->meter, "grows", growth);
+        frame at = line_of(largest);
+        add_place(remark, &at);
+        text_add(remark, " in containers that are filling towards a declared bound. Make sure "
+                         "that they fit when full");
+    }
+}
+
+void remarks_collect(outcome *outcome) {
+    const books *books = &outcome->books;
+    for (size_t i = 0; i < books->account_count; i++) {
+        const account *each = &books->accounts[i];
+        if (each->meter == &heap_meter && account_is_judged(each)) {
+            remark_on_bounds(outcome, each);
+            if (books->plan.is_watch) {
+                remark_on_slow_growth(outcome, each);
+            }
+        }
+    }
+}
+
+const char *remarks_note_acquittal(outcome *outcome, bool is_released) {
+    const cause *cause = outcome->causes;
+    const finding *finding = cause ? cause->portions->finding : outcome->findings;
+    text *remark = begin_remark(
+        outcome, is_released ? REMARK_RELEASED_GROWTH : REMARK_BOUNDED_GROWTH, finding->meter,
+        "grew", (cause ? cause->portions->growth : finding->growth)[FIELD_SIZE]);
+    if (cause) {
+        add_place(remark, &cause->culprit.at);
+    }
+    text_format(remark,
+                is_released ? ", and that was let go by step %" PRIu64
+                              ". Keep less of it to lower the peak"
+                            : ", and had stopped or slowed by step %" PRIu64
+                              ". Set patience to how long it takes to fill",
+                outcome->books.iterations);
+    return text_string(remark);
+}
+
+void remarks_release(remarks *remarks) {
+    for (remark_kind kind = 0; kind < REMARK_KINDS; kind++) {
+        text_release(&remarks->of[kind]);
+    }
+}

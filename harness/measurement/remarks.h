@@ -1,0 +1,31 @@
+/* What a result says of growth that is no leak. A remark never changes a verdict. */
+#ifndef LEAKLOOP_MEASUREMENT_REMARKS_H
+#define LEAKLOOP_MEASUREMENT_REMARKS_H
+
+#include "base/text.h"
+
+typedef enum remark_kind {
+    REMARK_SLOW_GROWTH,
+    REMARK_RELEASED_GROWTH,
+    REMARK_BOUNDED_GROWTH,
+    REMARK_KINDS
+} remark_kind;
+
+/* An empty text for each kind that there is none of. Starts as {0}. */
+typedef struct remarks {
+    text of[REMARK_KINDS];
+} remarks;
+
+const char *remark_name(remark_kind kind);
+
+struct outcome;
+
+/* Call once it is decided, and before stacks_stop(). */
+void remarks_collect(struct outcome *outcome);
+
+/* For a watch whose first cause has ceased to grow. Returns the remark. */
+const char *remarks_note_acquittal(struct outcome *outcome, bool is_released);
+
+void remarks_release(remarks *remarks);
+
+#endif

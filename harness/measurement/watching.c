@@ -1,0 +1,244 @@
+#include "measurement/watching.h"
+
+#include "base/own_work.h"
+#include "explain/finding_holders.h"
+#include "verdict/vigil.h"
+
+#include <inttypes.h>
+
+void watching_open(watching *watching, measurement *measurement, const char *name,
+                   const leakloop_options *options) {
+    series_init(&watching->timeline.microseconds, 1);
+    measurement->outcome.timeline = &watching->timeline;
+    measurement_open(measurement, name, options);
+    measurement->next_look = vigil_next_look(0);
+    measurement_sample(measurement);
+}
+
+static account *accounts_end(const books *books) { return books->accounts + books->account_count; }
+
+static account *heap_of(const books *books) {
+    account *each = books->accounts;
+    while (each < accounts_end(books) && !(each->meter == &heap_meter && account_is_judged(each))) {
+        each++;
+    }
+    return each < accounts_end(books) ? each : NULL;
+}
+
+static standing worst_standing(const outcome *outcome) {
+    return worst_account_of(&outcome->books)->hearing.standing;
+}
+
+static void hear_all(outcome *outcome) {
+    books *books = &outcome->books;
+    for (account *each = books->accounts; each < accounts_end(books); each++) {
+        if (account_is_judged(each)) {
+            hear_watched(&each->hearing, &each->dossier, &books->plan, outcome->findings);
+        }
+    }
+}
+
+/* A collection takes long and is the program's own affair, so there is one only before the standing
+ * gets worse, and then whenever the run has doubled. */
+static void clear_garbage_if_due(watching *watching, measurement *measurement, uint64_t samples) {
+    outcome *outcome = &measurement->outcome;
+    if (!measurement->driver.clear_garbage) {
+        return;
+    }
+    standing before = worst_standing(outcome);
+    hear_all(outcome);
+    standing now = worst_standing(outcome);
+    if (now >= UNDECIDED && (now > before || samples >= 2 * watching->collected_at)) {
+        watching->collected_at = samples;
+        unsigned depth = own_work_suspend(); /* What it frees is the program's. */
+        measurement->driver.clear_garbage();
+        own_work_resume(depth);
+    }
+}
+
+static void inspect_if_due(watching *watching, measurement *measurement, uint64_t samples) {
+    outcome *outcome = &measurement->outcome;
+    account *heap = heap_of(&outcome->books);
+    if (!heap || heap->dossier.capped) {
+        return;
+    }
+    bool may_search = samples >= FIRST_INSPECTION && samples >= 2 * watching->inspected_at;
+    inspection_need need = may_search && vigil_has_news(&heap->dossier) ? INSPECTION_OF_GRAPHS
+                           : heap->hearing.standing == CONVICTED && !outcome->findings
+                               ? INSPECTION_FOR_CLAIMS
+                               : INSPECTION_NOT_DUE;
+    watching->inspected_at = need == INSPECTION_OF_GRAPHS ? samples : watching->inspected_at;
+    if (need != INSPECTION_NOT_DUE &&
+        inspect(heap, &outcome->books, measurement->driver.list_claims, need)) {
+        hear_all(outcome);
+    }
+}
+
+static void forget_findings(outcome *outcome) {
+    outcome->findings = NULL;
+    outcome->causes = NULL;
+    arena_release(&outcome->arena);
+}
+
+static int64_t leading_size(const outcome *outcome) {
+    const finding *first = outcome->findings;
+    return first->site_count
+               ? tally_read(&first->sites->stack->counted).size
+               : first->dossier->climbs[FIELD_SIZE].top - first->dossier->climbs[FIELD_SIZE].base;
+}
+
+static bool has_finding(const outcome *outcome, const account *account) {
+    const finding *each = outcome->findings;
+    while (each && each->meter != account->meter) {
+        each = each->next;
+    }
+    return each;
+}
+
+/* The search is slow, so it is made again only as the run grows, or for another meter. */
+static bool is_explanation_due(const watching *watching, const outcome *outcome, uint64_t samples) {
+    enum { STALE_AFTER = 4 };
+    static const double FASTER = 1.5;
+    const books *books = &outcome->books;
+    bool is_due = samples >= STALE_AFTER * watching->explained_at;
+    for (const account *each = books->accounts; each < accounts_end(books); each++) {
+        is_due |= account_is_judged(each) && each->hearing.standing == CONVICTED &&
+                  (!has_finding(outcome, each) ||
+                   (each->meter == outcome->findings->meter &&
+                    *each->hearing.attribution.growth > FASTER * watching->explained_growth));
+    }
+    return is_due;
+}
+
+/* Now, since the program's variables may be gone when it ends. */
+static void explain(measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    const books *books = &outcome->books;
+    forget_findings(outcome);
+    for (const account *each = books->accounts; each < accounts_end(books); each++) {
+        if (account_is_judged(each) && each->hearing.standing == CONVICTED) {
+            findings_add(&outcome->findings, each->meter, &each->dossier, &each->hearing,
+                         &outcome->arena);
+        }
+    }
+    overlook_everywhere(books, true);
+    if (measurement->driver.find_holders) {
+        measurement->driver.find_holders();
+    }
+    outcome_list_targets(outcome);
+    holders_find(outcome->findings, false, &outcome->arena);
+    outcome_find_causes(outcome);
+    overlook_everywhere(books, false);
+}
+
+static size_t cause_count(const outcome *outcome) {
+    size_t count = 0;
+    for (const cause *each = outcome->causes; each; each = each->next) {
+        count++;
+    }
+    return count;
+}
+
+static void convict(watching *watching, measurement *measurement, uint64_t samples) {
+    outcome *outcome = &measurement->outcome;
+    if (is_explanation_due(watching, outcome, samples)) {
+        size_t causes_before = cause_count(outcome);
+        explain(measurement);
+        if (!outcome->findings) {
+            return; /* Out of memory; the next look tries again. */
+        }
+        watching->explained_at = samples;
+        watching->explained_growth = outcome->findings->growth[FIELD_SIZE];
+        if (!watching->timeline.convicted_at) {
+            watching->timeline.convicted_at = outcome->books.iterations;
+        }
+        measurement_store(measurement);
+        if (cause_count(outcome) > causes_before) {
+            terminal_report_conviction(outcome);
+        }
+    }
+    watching->leading_size = leading_size(outcome);
+}
+
+static void acquit(watching *watching, measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    bool is_released = 2 * leading_size(outcome) < watching->leading_size;
+    terminal_report_acquittal(outcome, remarks_note_acquittal(outcome, is_released));
+    forget_findings(outcome);
+    watching->timeline.convicted_at = watching->explained_at = 0;
+    measurement_store(measurement);
+}
+
+static void look(watching *watching, measurement *measurement, uint64_t samples) {
+    outcome *outcome = &measurement->outcome;
+    hear_all(outcome);
+    inspect_if_due(watching, measurement, samples);
+    bool is_leak = worst_standing(outcome) == CONVICTED;
+    if (is_leak) {
+        convict(watching, measurement, samples);
+    } else if (outcome->findings && watching->may_acquit) {
+        acquit(watching, measurement);
+    }
+    watching->may_acquit = !is_leak;
+}
+
+/* Returns whether a meter has reached one just now. */
+static bool reconsider_caps(books *books) {
+    bool is_reached = false;
+    for (account *each = books->accounts; each < accounts_end(books); each++) {
+        is_reached |= each->dossier.capped && !each->dossier.capped_at;
+        vigil_reconsider_cap(&each->dossier);
+    }
+    return is_reached;
+}
+
+void watching_step(watching *watching, measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    books *books = &outcome->books;
+    if (measurement_is_decided(measurement)) {
+        return;
+    }
+    uint64_t step = books->iterations + 1, samples = plan_samples(&books->plan, step);
+    /* Whatever a worker keeps goes with it, if it has once. */
+    bool may_look = !watching->timeline.is_restart;
+    bool looks = may_look && (samples >= measurement->next_look || step == books->plan.last_step);
+    if (looks) {
+        clear_garbage_if_due(watching, measurement, samples);
+    }
+    measurement_sample(measurement);
+    if (measurement_is_decided(measurement)) {
+        return;
+    }
+    series_add(&watching->timeline.microseconds, (amount){(int64_t)(outcome->seconds * 1e6), 0});
+    if (may_look && (reconsider_caps(books) || looks)) {
+        look(watching, measurement, samples);
+        measurement->next_look = vigil_next_look(samples);
+    }
+    measurement_keep_current(measurement);
+}
+
+void watching_end(watching *watching, measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    books *books = &outcome->books;
+    if (measurement_is_decided(measurement)) {
+        return;
+    }
+    watching->timeline.ended_after = measurement_seconds(measurement);
+    /* Growth since the last look may be garbage, so those steps can only speak for the program. */
+    for (account *each = books->accounts; each < accounts_end(books); each++) {
+        standing before = each->hearing.standing;
+        if (account_is_judged(each)) {
+            hear_watched(&each->hearing, &each->dossier, &books->plan, outcome->findings);
+            each->hearing.standing =
+                each->hearing.standing > before ? before : each->hearing.standing;
+        }
+    }
+    if (outcome->findings && worst_standing(outcome) < CONVICTED) {
+        acquit(watching, measurement);
+    }
+    outcome_decide_so_far(outcome);
+    measurement_accept(measurement);
+    if (outcome->suspects && measurement->driver.find_holders && !watching->timeline.worker_of) {
+        measurement->driver.find_holders();
+    }
+}

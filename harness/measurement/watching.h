@@ -1,0 +1,28 @@
+/* Takes the place of sampling, judging and accepting for a program that stays in charge. The
+ * measurement is decided only by a fault, or when the program ends. Until then it stands convicted
+ * for as long as it has findings. */
+#ifndef LEAKLOOP_MEASUREMENT_WATCHING_H
+#define LEAKLOOP_MEASUREMENT_WATCHING_H
+
+#include "measurement/measurement.h"
+
+/* Starts as {0}, and must not move. Each count is of samples. */
+typedef struct watching {
+    timeline timeline;
+    uint64_t collected_at, inspected_at, explained_at;
+    double explained_growth;
+    int64_t leading_size; /* what the first site held at the last look that convicted */
+    bool may_acquit;      /* the last look found no leak any more */
+} watching;
+
+/* For the end of the first step, once the timeline says what a step is. */
+void watching_open(watching *watching, measurement *measurement, const char *name,
+                   const leakloop_options *options);
+
+/* For each step, the first too. */
+void watching_step(watching *watching, measurement *measurement);
+
+/* Gives the verdict for the length that has run. Close the measurement next. */
+void watching_end(watching *watching, measurement *measurement);
+
+#endif

@@ -1,0 +1,156 @@
+"""Makes a step of each call of the function that --step names, wherever it is defined."""
+
+import functools
+import os
+import sys
+import threading
+import types
+from collections.abc import Callable
+from typing import Any
+
+from leakloop._watch.imports import after_import
+from leakloop._watch.steps import steps
+
+# The ids that sys.monitoring has not set aside for a kind of tool.
+_SPARE_TOOLS = (3, 4)
+
+
+class _Name:
+    """Such as `step`, `Trainer.step`, `package.module.step` or `train.py:step`."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written.removesuffix("()")
+        dotted = self.written.replace(".py:", ":").replace("/", ".").replace(":", ".")
+        *self._owners, self.last = [each for each in dotted.split(".") if each != "<locals>"]
+        self._owners = [each for each in self._owners if each]
+
+    def is_of(self, qualified: str, module: str, file: str) -> bool:
+        *classes, last = [each for each in qualified.split(".") if each != "<locals>"]
+        homes = (module.split("."), os.path.splitext(os.path.abspath(file))[0].split(os.sep))
+        count = len(self._owners)
+        return last == self.last and (
+            not count or any([*home, *classes][-count:] == self._owners for home in homes)
+        )
+
+    def is_running_in(self, frame: types.FrameType) -> bool:
+        code = frame.f_code
+        if code.co_name != self.last:
+            return False
+        names = [getattr(code, "co_qualname", code.co_name)]
+        if self._owners and code.co_argcount:  # A method may be inherited.
+            kinds = type(frame.f_locals.get(code.co_varnames[0])).__mro__
+            names += [f"{kind.__qualname__}.{self.last}" for kind in kinds]
+        module = str(frame.f_globals.get("__name__"))
+        return any(self.is_of(each, module, code.co_filename) for each in names)
+
+
+class _Calls:
+    """Only the outermost counts."""
+
+    def __init__(self, name: _Name) -> None:
+        self._name = name
+        self._in_compiled = threading.local()
+
+    def _begin_unless_within(self, outer: types.FrameType | None) -> None:
+        while outer and not self._name.is_running_in(outer):
+            outer = outer.f_back
+        if not (outer or steps.worker or getattr(self._in_compiled, "depth", 0)):
+            steps.exit_if_complete()
+            steps.take(f"a call of {self._name.written}")
+
+    def note(self, frame: types.FrameType) -> None:
+        if self._name.is_running_in(frame):
+            self._begin_unless_within(frame.f_back)
+
+    def run_compiled(self, compiled: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+        self._begin_unless_within(sys._getframe())
+        depth = getattr(self._in_compiled, "depth", 0)
+        self._in_compiled.depth = depth + 1
+        try:
+            return compiled(*arguments, **keywords)
+        finally:
+            self._in_compiled.depth = depth
+
+
+class _Compiled:
+    """JAX runs the function's own code only to trace it, so this counts in its place."""
+
+    def __init__(self, compiled: Any, calls: _Calls) -> None:
+        functools.update_wrapper(self, compiled, updated=())
+        self._compiled, self._calls = compiled, calls
+
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
+        return self._calls.run_compiled(self._compiled, arguments, keywords)
+
+    def __get__(self, owner: object, kind: object = None) -> Any:
+        return self if owner is None else types.MethodType(self, owner)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_compiled"), name)
+
+    def __reduce__(self) -> Any:
+        return self._compiled.__reduce__()
+
+
+def _follow_jax(name: _Name, calls: _Calls, jax: Any) -> None:
+    def is_named(function: Any) -> bool:
+        while isinstance(function, functools.partial):
+            function = function.func
+        file = getattr(getattr(function, "__code__", None), "co_filename", "")
+        qualified = getattr(function, "__qualname__", "")
+        return name.is_of(qualified, str(getattr(function, "__module__", "")), file)
+
+    def counting(compile_it: Any) -> Any:
+        @functools.wraps(compile_it)
+        def compile_and_count(*arguments: Any, **keywords: Any) -> Any:
+            made = compile_it(*arguments, **keywords)
+            if not arguments and "fun" not in keywords:
+                return counting(made)  # It is a decorator.
+            function = arguments[0] if arguments else keywords["fun"]
+            return _Compiled(made, calls) if is_named(function) else made
+
+        return compile_and_count
+
+    for compiler in ("jit", "pmap"):
+        if hasattr(jax, compiler):
+            setattr(jax, compiler, counting(getattr(jax, compiler)))
+
+
+def _monitor(monitoring: Any, tool: int, name: _Name, calls: _Calls) -> None:
+    """Any other function is asked about once, and costs nothing from then on."""
+
+    def on_start(code: types.CodeType, _: int) -> object:
+        if code.co_name != name.last:
+            return monitoring.DISABLE
+        calls.note(sys._getframe(1))
+        return None
+
+    monitoring.use_tool_id(tool, "leakloop")
+    monitoring.register_callback(tool, monitoring.events.PY_START, on_start)
+    monitoring.set_events(tool, monitoring.events.PY_START)
+
+
+def _trace(name: _Name, calls: _Calls) -> None:
+    last = name.last
+    starts: dict[types.CodeType, int] = {}
+
+    def on_call(frame: types.FrameType, _event: str, _argument: object) -> None:
+        code = frame.f_code
+        # A generator or a coroutine is called again wherever it resumes.
+        if code.co_name == last and starts.setdefault(code, frame.f_lasti) == frame.f_lasti:
+            calls.note(frame)
+
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+
+
+def follow(written: str) -> None:
+    name = _Name(written)
+    calls = _Calls(name)
+    after_import("jax", functools.partial(_follow_jax, name, calls))
+    monitoring: Any = getattr(sys, "monitoring", None)
+    tools = [each for each in _SPARE_TOOLS if monitoring and not monitoring.get_tool(each)]
+    if tools:
+        _monitor(monitoring, tools[0], name, calls)
+    else:
+        _trace(name, calls)

@@ -1,0 +1,133 @@
+"""The library's watch of this process, and what only Python can do for it."""
+
+import contextlib
+import ctypes
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leakloop import _frames, _library
+from leakloop._claims import Claims
+from leakloop._collector import all_objects
+from leakloop._error import LeakError
+from leakloop._gauges import Gauges
+from leakloop._holders import autograd
+from leakloop._holders.facts import LoopFacts
+from leakloop._pools.pytorch import giving_way_to_profiler
+from leakloop._ranks import rank_labels
+from leakloop._searches import Searches
+
+
+@dataclass(frozen=True)
+class Worker:
+    parent: int
+    number: int
+    is_restart: bool
+
+
+class _ProgramsCollector:
+    """Freezes nothing, and never collects for a program that has switched that off."""
+
+    def __init__(self) -> None:
+        self._is_paused = False
+
+    def is_on(self) -> bool:
+        return self._is_paused or gc.isenabled()
+
+    def unfrozen_objects(self) -> list[object]:
+        return all_objects()
+
+    def collect_thawed(self) -> None:
+        if self.is_on():
+            gc.collect()
+
+    @contextlib.contextmanager
+    def thawed(self) -> Iterator[None]:
+        self._is_paused = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if self._is_paused:
+                gc.enable()
+            self._is_paused = False
+
+    at_rest = thawed
+
+
+def _program_name() -> str:
+    folder, file = os.path.split(sys.argv[0] if getattr(sys, "argv", None) else "")
+    name = os.path.basename(folder) if file == "__main__.py" else file
+    return "python" if name in ("", "-", "-c") else name
+
+
+class Session:
+    """Nothing that goes wrong in here reaches the program. It makes the result an error."""
+
+    def __init__(self, step: str, worker: Worker | None) -> None:
+        self._library = library = _library.library()
+        self._collector = _ProgramsCollector()
+        self._surroundings = contextlib.ExitStack()
+        self._gauges: Gauges | None = None
+        _frames.start_reading()
+        self._first_node_number = autograd.next_node_number()
+        claims = Claims(self._collector, needs_spent_graphs=False)
+        if not (worker and worker.is_restart):
+            claims.note_bounds()
+        fault = None if worker else self._add_gauges()
+        self._searches = Searches(claims, self._collector, self._facts, self._gauges)
+        self._on_garbage = _library.Callback(self._searches.guarded(self._collector.collect_thawed))
+
+        labels = {**rank_labels(), **({"worker": worker.number} if worker else {})}
+        subject = _library.WatchSubject(
+            name=_library.encode(_program_name()),
+            labels=_library.encode(",".join(f"{key}={value}" for key, value in labels.items())),
+            step=_library.encode(step),
+            worker_of=worker.parent if worker else 0,
+            is_restart=bool(worker and worker.is_restart),
+        )
+        self._run = library.leakloop_python_watch(
+            ctypes.byref(subject), self._on_garbage, self._searches.on_conviction
+        )
+        if self._run:
+            self._searches.begin(self._run)
+        if self._run and fault:
+            self._fail(fault)
+
+    def _add_gauges(self) -> LeakError | None:
+        try:
+            self._gauges = Gauges({})
+        except LeakError as fault:
+            return fault
+        self._surroundings.callback(self._gauges.close)
+        self._surroundings.enter_context(giving_way_to_profiler())
+        return None
+
+    def _fail(self, fault: Exception) -> None:
+        self._gauges = None
+        self._library.leakloop_python_fail(self._run, b"blind", _library.encode(str(fault)))
+
+    def _facts(self) -> LoopFacts:
+        iterations = max(1, self._library.leakloop_python_iterations(self._run))
+        return LoopFacts(iterations, self._collector.is_on(), self._first_node_number)
+
+    def step(self, begins_epoch: bool) -> bool:
+        """Returns whether the program has run for as long as was asked."""
+        try:
+            if self._gauges and self._run:
+                self._gauges.read()
+        except (LeakError, RuntimeError) as fault:
+            self._fail(fault)
+        is_complete: bool = self._library.leakloop_python_watch_step(begins_epoch)
+        self._searches.pass_on_interruption()
+        return is_complete
+
+    def end(self) -> None:
+        self._library.leakloop_python_watch_end()
+        self.release()
+
+    def release(self) -> None:
+        self._run = None
+        self._surroundings.close()

@@ -1,0 +1,77 @@
+"""Where the steps of this process arrive, however they were found."""
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+from typing import NoReturn
+
+from leakloop._watch.session import Session, Worker
+
+
+class Steps:
+    def __init__(self) -> None:
+        self.worker: Worker | None = None
+        self.source: object = None  # stands for the pass over the data that the last batch is from
+        self.count = 0
+        self._stepped_on: object = None
+        self._session: Session | None = None
+        self._parents_session: Session | None = None
+        self._is_complete = self._was_told_to_exit = self._sees_exits = False
+        self._beginning = threading.Lock()
+
+    def start_afresh(self) -> None:
+        """For a forked child."""
+        self._parents_session = self._session or self._parents_session
+        self.worker = self._session = self._stepped_on = None
+        self._is_complete = self._was_told_to_exit = False
+        self._beginning = threading.Lock()
+
+    def take(self, words: str) -> None:
+        """`words` say what a step is."""
+        if not self._session and self._beginning.acquire(blocking=False):
+            if self._parents_session:
+                self._parents_session.release()
+            self._see_exits()
+            self._session = Session(words, self.worker)
+        begins_epoch, self._stepped_on = self.source is not self._stepped_on, self.source
+        self.count += 1
+        if self._session:
+            self._is_complete = self._session.step(begins_epoch)
+
+    def exit_if_complete(self) -> None:
+        """As sys.exit() would, or abruptly where that does not end the program."""
+        if not self._is_complete:
+            return
+        self.end()
+        if threading.current_thread() is threading.main_thread() and not self._was_told_to_exit:
+            self._was_told_to_exit = True
+            raise SystemExit(0)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+        os._exit(0)
+
+    def end(self) -> None:
+        if self._session:
+            self._session.end()
+
+    def _see_exits(self) -> None:
+        if self._sees_exits:
+            return
+        self._sees_exits = True
+        atexit.register(self.end)
+        leave = os._exit
+
+        # The forked children of multiprocessing leave this way.
+        def _exit(status: int) -> NoReturn:
+            try:
+                self.end()
+            finally:
+                leave(status)
+
+        os._exit = _exit
+
+
+steps = Steps()

@@ -1,0 +1,236 @@
+#include "verdict/drift.h"
+
+/* A span is cut into this many parts, and the floor must rise in each. */
+enum { PARTS = 4 };
+
+/* The last tooth has had no chance to fall, so one in so many of a span's buckets only serves as a
+ * floor. */
+enum { OPEN_END = 12 };
+
+/* Growth over fewer samples says nothing, unless the run has no more. */
+enum { SHORTEST_SPAN = 16 };
+
+/* How far the parts of even growth differ, and leaps that are alike, and the waits for them. */
+static const double UNEVEN = 3, UNLIKE = 2, IRREGULAR = 1.5;
+
+/* Of the pace in the first half of a span, what is left in the second if it slows. */
+static const double SLOWED = 0.6;
+
+/* A container takes a step whenever the run has grown by this factor. */
+static const double CONTAINER_WAIT = 2.5;
+
+typedef struct levels {
+    slice all;
+    double lasting[FIELDS][SERIES_BUCKETS]; /* never undercut from that bucket on */
+} levels;
+
+static void find_levels(levels *levels, const series *series) {
+    levels->all = whole_slice(series, FIELD_SIZE);
+    for (field f = 0; f < FIELDS; f++) {
+        int64_t lowest = INT64_MAX;
+        for (size_t i = series->length; i-- > 0;) {
+            lowest = series->buckets[i][f] < lowest ? series->buckets[i][f] : lowest;
+            levels->lasting[f][i] = (double)lowest;
+        }
+    }
+}
+
+static double gain(const levels *levels, field field, size_t from, size_t to) {
+    return levels->lasting[field][to] - levels->lasting[field][from];
+}
+
+static double top_of(slice s) {
+    double top = bucket(s, s.from);
+    for (size_t i = s.from + 1; i < s.to; i++) {
+        top = bucket(s, i) > top ? bucket(s, i) : top;
+    }
+    return top;
+}
+
+static drift drift_between(const levels *levels, drift_kind kind, size_t from, size_t to) {
+    const series *series = levels->all.series;
+    double samples = (double)((to - from) * series->width);
+    return (drift){kind,
+                   {gain(levels, FIELD_SIZE, from, to) / samples,
+                    gain(levels, FIELD_COUNT, from, to) / samples},
+                   .wait = series->gains ? (double)series->samples / (double)series->gains : 1,
+                   .span = series->samples - from * series->width};
+}
+
+/* It has waited for its next rise much longer than it ever did since `from`. */
+static bool has_stopped(const levels *levels, size_t from) {
+    size_t last_rise = from, longest_wait = 0, end = levels->all.to - 1;
+    for (size_t i = from + 1; i <= end; i++) {
+        if (gain(levels, FIELD_SIZE, i - 1, i) > 0) {
+            longest_wait = i - last_rise > longest_wait ? i - last_rise : longest_wait;
+            last_rise = i;
+        }
+    }
+    return end - last_rise > 2 * longest_wait;
+}
+
+/* `parts` is in order of time. One-off growth may lie in half of them. */
+static drift pace_of_parts(drift whole, drift parts[PARTS]) {
+    size_t lowest = 0, highest = 0, second = 0;
+    bool slows = true;
+    for (size_t i = 1; i < PARTS; i++) {
+        lowest = *parts[i].growth < *parts[lowest].growth ? i : lowest;
+        highest = *parts[i].growth > *parts[highest].growth ? i : highest;
+        slows &= *parts[i].growth < *parts[i - 1].growth;
+    }
+    second = highest;
+    for (size_t i = 0; i < PARTS; i++) {
+        second = i != lowest && *parts[i].growth < *parts[second].growth ? i : second;
+    }
+    slows &= *parts[2].growth + *parts[3].growth < SLOWED * (*parts[0].growth + *parts[1].growth);
+    bool is_even = *parts[highest].growth <= UNEVEN * *parts[lowest].growth;
+    drift found = slows ? parts[PARTS - 1] : is_even ? whole : parts[second];
+    found.kind = slows ? DRIFT_SLOWING : DRIFT_STEADY;
+    found.span = whole.span;
+    return found;
+}
+
+static drift steady_since(const levels *levels, size_t from) {
+    size_t end = levels->all.to, to = end - 1 - (end - from) / OPEN_END;
+    if (to < from + PARTS || has_stopped(levels, from) ||
+        is_within_noise(gain(levels, FIELD_SIZE, from, to),
+                        largest_dip(slice_between(levels->all, from, end)))) {
+        return (drift){0};
+    }
+    drift parts[PARTS];
+    for (size_t i = 0; i < PARTS; i++) {
+        parts[i] = drift_between(levels, DRIFT_STEADY, from + i * (to - from) / PARTS,
+                                 from + (i + 1) * (to - from) / PARTS);
+        if (*parts[i].growth <= 0) {
+            return (drift){0};
+        }
+    }
+    return pace_of_parts(drift_between(levels, DRIFT_STEADY, from, to), parts);
+}
+
+/* What climbs through each epoch and is then let go looks steady for as long as one of them. */
+static bool leaves_old_heights(const levels *levels, size_t from) {
+    size_t last = levels->all.to - 1;
+    double above = bucket(levels->all, last) - top_of(slice_between(levels->all, 0, from));
+    return 2 * above >= gain(levels, FIELD_SIZE, from, last);
+}
+
+/* Over the last three quarters, or for growth that began later, the last half, quarter... */
+static drift steady_drift(const levels *levels) {
+    size_t length = levels->all.to;
+    drift found = steady_since(levels, length / 4);
+    for (size_t span = length / 2;
+         !found.kind && span > PARTS && span * levels->all.series->width >= SHORTEST_SPAN;
+         span /= 2) {
+        found =
+            leaves_old_heights(levels, length - span) ? steady_since(levels, length - span) : found;
+    }
+    return found;
+}
+
+static drift doubling_drift(const levels *levels) {
+    const series *series = levels->all.series;
+    const double *level = levels->lasting[FIELD_SIZE];
+    size_t last = series->length - 1, before = (size_t)((double)last / CONTAINER_WAIT);
+    size_t earlier = (size_t)((double)before / CONTAINER_WAIT);
+    bool doubles = level[earlier] > 0 &&
+                   could_be_container_step(level[before] - level[earlier], level[earlier]) &&
+                   could_be_container_step(level[last] - level[before], level[before]);
+    return (drift){doubles ? DRIFT_DOUBLING : DRIFT_NONE,
+                   {doubles ? level[last] / (double)series->samples : 0},
+                   .wait = 1,
+                   .span = series->samples - earlier * series->width};
+}
+
+/* Buckets in a row that each raise the lasting level. */
+typedef struct leap {
+    size_t from, to; /* the last bucket before it, and its own last; 0 for none */
+    double size;
+} leap;
+
+static leap leap_before(const levels *levels, size_t end) {
+    leap found = {.to = end};
+    while (found.to > 0 && gain(levels, FIELD_SIZE, found.to - 1, found.to) == 0) {
+        found.to--;
+    }
+    for (found.from = found.to;
+         found.from > 0 && gain(levels, FIELD_SIZE, found.from - 1, found.from) > 0;) {
+        found.from--;
+    }
+    found.size = gain(levels, FIELD_SIZE, found.from, found.to);
+    return found;
+}
+
+static bool are_within(double factor, double a, double b) {
+    return a <= factor * b && b <= factor * a;
+}
+
+/* Noise has a rising floor too, but it leaves its top where it was. */
+static bool raises_the_top(const levels *levels, leap leap) {
+    return top_of(slice_between(levels->all, leap.to, levels->all.to)) >=
+           top_of(slice_between(levels->all, 0, leap.from + 1)) + leap.size / 2;
+}
+
+static drift recurring_drift(const levels *levels) {
+    size_t end = levels->all.to - 1, count = 2;
+    leap last = leap_before(levels, end);
+    last = last.to == end ? leap_before(levels, last.from) : last; /* It may yet fall back. */
+    leap previous = leap_before(levels, last.from), first = previous;
+    double wait = (double)(last.to - previous.to);
+    bool gains_blocks =
+        levels->all.series->most_blocks == 0 || gain(levels, FIELD_COUNT, previous.to, last.to) > 0;
+    if (!previous.to || !gains_blocks || (double)(end - last.to) > BLUR * wait + 1 ||
+        !raises_the_top(levels, previous)) {
+        return (drift){0};
+    }
+    for (leap each; (each = leap_before(levels, first.from)).to &&
+                    are_within(IRREGULAR, (double)(first.to - each.to) + 1, wait + 1);
+         count++) {
+        first = each;
+    }
+    /* Most blocks of a first leap have no stack, so its size is not known. */
+    bool are_alike = count == 2 || are_within(UNLIKE, last.size, previous.size);
+    if (!are_alike || end - first.to < end / 4) {
+        return (drift){0};
+    }
+    drift found =
+        drift_between(levels, count > 2 ? DRIFT_RECURRING : DRIFT_TWICE, previous.to, last.to);
+    found.wait = wait * (double)levels->all.series->width;
+    found.span = levels->all.series->samples - first.from * levels->all.series->width;
+    return found;
+}
+
+static drift fitful_drift(const levels *levels) {
+    enum { FEWEST_GAINS = 3 };
+    size_t end = levels->all.to - 1, gains = 0;
+    for (size_t i = 1; i <= end; i++) {
+        gains += gain(levels, FIELD_COUNT, i - 1, i) > 0;
+    }
+    slice later = slice_between(whole_slice(levels->all.series, FIELD_COUNT), end / 4, end + 1);
+    bool is_fitful = gains >= FEWEST_GAINS && gain(levels, FIELD_COUNT, end / 2, end) > 0 &&
+                     largest_dip(later) == 0;
+    return is_fitful ? drift_between(levels, DRIFT_FITFUL, end / 4, end) : (drift){0};
+}
+
+drift drift_of(const series *series, drifter drifter) {
+    levels levels;
+    find_levels(&levels, series);
+    if (series->length <= PARTS ||
+        gain(&levels, FIELD_SIZE, series->length / 4, series->length - 1) == 0) {
+        return (drift){0};
+    }
+    drift found = steady_drift(&levels);
+    found = !found.kind && drifter == REGROWING_SOURCE ? doubling_drift(&levels) : found;
+    if (!found.kind && drifter != SUM_OF_STACKS) {
+        found = recurring_drift(&levels);
+        found = found.kind ? found : fitful_drift(&levels);
+    }
+    return found;
+}
+
+double range_over(const series *series, uint64_t samples) {
+    size_t buckets = (size_t)((samples + series->width - 1) / series->width);
+    slice latest = whole_slice(series, FIELD_SIZE);
+    latest = last_buckets(latest, buckets < series->length ? buckets : series->length);
+    return top_of(latest) - floor_of(latest);
+}

@@ -1,0 +1,27 @@
+/* The ruling on one meter of a watched program, after however many steps. Unlike a loop's it may
+ * change again, either way. See docs/watch.md. */
+#ifndef LEAKLOOP_VERDICT_VIGIL_H
+#define LEAKLOOP_VERDICT_VIGIL_H
+
+#include "verdict/decision.h"
+
+/* In samples. Before the second nothing is clean, and before the third no growth is. */
+enum { FIRST_VIGIL = 8, SHORTEST_CLEAN_WATCH = 16, FIRST_INSPECTION = 32 };
+
+/* The next number of steps at which to look. */
+uint64_t vigil_next_look(uint64_t samples);
+
+/* The standing is ALLOWED for growth that is too slow to be a leak. `is_convicted` keeps a pace
+ * that wavers about the limit from changing the verdict at every look. */
+void hear_watched(hearing *hearing, const dossier *dossier, const plan *plan, bool is_convicted);
+
+/* Whether a stack gains blocks that no inspection has seen the like of. */
+bool vigil_has_news(const dossier *dossier);
+
+/* For a run that is not convicted, by the worst of its meters. */
+decision decide_on_watch(standing worst, bool has_news, uint64_t samples);
+
+/* A cap convicts at once. Once the counts have had time to speak for themselves, this lifts it. */
+void vigil_reconsider_cap(dossier *dossier);
+
+#endif
