@@ -150,6 +150,7 @@ leakloop_lib = shared_library(
   'explain/holders/memory.c',
   'explain/holders/names.c',
   'explain/holders/others.c',
+  'explain/holders/pieces.c',
   'explain/holders/ranking.c',
   'explain/holders/reach.c',
   'explain/holders/replica.c',

@@ -1,6 +1,8 @@
 #include "measurement/inspection.h"
 
+#include "explain/holders/pieces.h"
 #include "hooks/heap/ledger.h"
+#include "verdict/vigil.h"
 
 typedef struct site_losses {
     cohorts losses;
@@ -11,6 +13,7 @@ typedef struct tallies {
     const plan *plan;
     site_losses by_site[SITES];
     stack_fates by_stack[UINT16_MAX + 1];
+    bool is_gaining[UINT16_MAX + 1];
 } tallies;
 
 static void count_block(const node *block, fate fate, void *context) {
@@ -69,6 +72,13 @@ static void enter_stacks(dossier *dossier, const tallies *tallies, const books *
     }
 }
 
+static bool may_lose_blocks(const dossier *dossier, tallies *tallies) {
+    for (const trail *each = dossier->trails; each; each = each->next) {
+        tallies->is_gaining[((const followed_stack *)each)->id] |= trail_gains_blocks(each);
+    }
+    return may_keep_losing(tallies->is_gaining);
+}
+
 bool inspect(account *heap, books *books, claim_lister *list_claims, inspection_need need) {
     claims claims = list_claims ? list_claims(need) : (struct claims){0};
     bool searches = !claims.is_unready && (need >= INSPECTION_NEEDED || claims.count > 0);
@@ -77,7 +87,10 @@ bool inspect(account *heap, books *books, claim_lister *list_claims, inspection_
         return false;
     }
     tallies->plan = &books->plan;
-    fates_find(claims.items, claims.count, count_block, tallies);
+    /* A whole search takes seconds beside a framework, and most watched runs grow a little. */
+    if (!books->plan.is_watch || claims.count > 0 || may_lose_blocks(&heap->dossier, tallies)) {
+        fates_find(claims.items, claims.count, count_block, tallies);
+    }
     structure *structure = &heap->dossier.structure;
     enter_losses(structure, tallies, books);
     enter_stacks(&heap->dossier, tallies, books);

@@ -54,7 +54,7 @@ typedef struct driver_knowledge {
     int64_t (*filling_container)(const books *books);
     claim_lister *list_claims;
     /* For a watch, which cannot hand control back to its driver for these. */
-    void (*clear_garbage)(void), (*find_holders)(void);
+    void (*clear_garbage)(bool at_any_cost), (*find_holders)(void);
 } driver_knowledge;
 
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */

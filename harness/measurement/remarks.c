@@ -37,29 +37,38 @@ static frame line_of(const trail *trail) {
 }
 
 /* A free list may hand a kept item to any line, but a container grows where it is filled. */
-static const trail *most_telling(const attribution *blamed) {
-    for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
-        if (trail_drifter(each->trail) == REGROWING_SOURCE) {
-            return each->trail;
-        }
+static const trail *most_telling(const account *account) {
+    const trail *found = account->hearing.attribution.shares->trail;
+    double fastest = 0;
+    for (const trail *each = account->dossier.trails; each; each = each->next) {
+        double growth = trail_drifter(each) == REGROWING_SOURCE ? *trail_drift(each).growth : 0;
+        found = growth > fastest ? each : found;
+        fastest = growth > fastest ? growth : fastest;
     }
-    return blamed->shares->trail;
+    return found;
+}
+
+/* Growth since the last collection may be garbage, or a free list. */
+static double growth_of_data(const attribution *blamed, bool has_collected) {
+    double sum = 0;
+    for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
+        bool is_in_doubt = has_collected && each->trail->surest_growth < *each->growth / 2;
+        sum += is_in_doubt ? 0 : *each->growth;
+    }
+    return sum;
 }
 
 static void remark_on_slow_growth(outcome *outcome, const account *account) {
-    /* Less is what an interpreter's caches and free lists take for a long time. */
     enum { FEWEST_BYTES = 8 };
-    const attribution *blamed = &account->hearing.attribution;
-    if (account->hearing.standing != ALLOWED || blamed->count == 0 ||
-        blamed->growth[FIELD_SIZE] < FEWEST_BYTES) {
+    double growth = growth_of_data(&account->hearing.attribution, outcome->timeline->collected_at);
+    if (account->hearing.standing != ALLOWED || growth < FEWEST_BYTES) {
         return;
     }
-    text *remark = begin_remark(outcome, REMARK_SLOW_GROWTH, account->meter, "grows",
-                                blamed->growth[FIELD_SIZE]);
-    frame at = line_of(most_telling(blamed));
+    text *remark = begin_remark(outcome, REMARK_SLOW_GROWTH, account->meter, "grows", growth);
+    frame at = line_of(most_telling(account));
     add_place(remark, &at);
     text_add(remark, ", which comes to ");
-    text_add_quantity(remark, blamed->growth[FIELD_SIZE] * 1e6, true);
+    text_add_quantity(remark, growth * 1e6, true);
     text_add(remark, " in a million. If that matters, keep only the latest");
 }
 

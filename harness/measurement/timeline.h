@@ -12,7 +12,8 @@ typedef struct timeline {
     int worker_of;    /* the training process that this one loads data for, or 0 */
     bool is_restart;  /* such a worker, and one that takes the place of an earlier */
     uint64_t convicted_at;
-    double ended_after; /* seconds; 0 while it runs */
+    uint64_t collected_at; /* the last sample that had no garbage in it, where there is any */
+    double ended_after;    /* seconds; 0 while it runs */
     series microseconds;
     uint64_t epochs;
     unsigned halvings; /* of the marks: only every second, fourth... epoch has one */

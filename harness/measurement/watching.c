@@ -38,36 +38,45 @@ static void hear_all(outcome *outcome) {
     }
 }
 
-/* A collection takes long and is the program's own affair, so there is one only before the standing
- * gets worse, and then whenever the run has doubled. */
-static void clear_garbage_if_due(watching *watching, measurement *measurement, uint64_t samples) {
-    outcome *outcome = &measurement->outcome;
-    if (!measurement->driver.clear_garbage) {
-        return;
-    }
-    standing before = worst_standing(outcome);
-    hear_all(outcome);
-    standing now = worst_standing(outcome);
-    if (now >= UNDECIDED && (now > before || samples >= 2 * watching->collected_at)) {
-        watching->collected_at = samples;
-        unsigned depth = own_work_suspend(); /* What it frees is the program's. */
-        measurement->driver.clear_garbage();
-        own_work_resume(depth);
-    }
+static bool is_search_due(const watching *watching, const measurement *measurement,
+                          uint64_t samples) {
+    const account *heap = heap_of(&measurement->outcome.books);
+    uint64_t spacing = measurement->driver.clear_garbage ? 4 : 2; /* Each takes a collection. */
+    return heap && !heap->dossier.capped && samples >= FIRST_INSPECTION &&
+           samples >= spacing * watching->searched_at && vigil_has_news(&heap->dossier);
 }
 
-static void inspect_if_due(watching *watching, measurement *measurement, uint64_t samples) {
+/* A collection takes long and is the program's own affair, so there is one only before a search,
+ * before the standing gets worse, and while it is bad whenever the run has doubled. Returns whether
+ * a search may follow. */
+static bool clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
+    outcome *outcome = &measurement->outcome;
+    bool may_search = is_search_due(watching, measurement, samples);
+    watching->searched_at = may_search ? samples : watching->searched_at;
+    if (measurement->driver.clear_garbage) {
+        hear_all(outcome);
+        standing now = worst_standing(outcome);
+        bool collects = may_search || watching->owes_collection ||
+                        (now >= UNDECIDED && (now > watching->standing ||
+                                              samples >= 2 * watching->timeline.collected_at));
+        watching->timeline.collected_at = collects ? samples : watching->timeline.collected_at;
+        unsigned depth = own_work_suspend(); /* What it frees is the program's. */
+        measurement->driver.clear_garbage(collects);
+        own_work_resume(depth);
+    }
+    return may_search;
+}
+
+static void inspect_if_due(const watching *watching, measurement *measurement, bool may_search) {
     outcome *outcome = &measurement->outcome;
     account *heap = heap_of(&outcome->books);
     if (!heap || heap->dossier.capped) {
         return;
     }
-    bool may_search = samples >= FIRST_INSPECTION && samples >= 2 * watching->inspected_at;
-    inspection_need need = may_search && vigil_has_news(&heap->dossier) ? INSPECTION_OF_GRAPHS
-                           : heap->hearing.standing == CONVICTED && !outcome->findings
-                               ? INSPECTION_FOR_CLAIMS
-                               : INSPECTION_NOT_DUE;
-    watching->inspected_at = need == INSPECTION_OF_GRAPHS ? samples : watching->inspected_at;
+    standing now = heap->hearing.standing;
+    inspection_need need = may_search && vigil_has_news(&heap->dossier)   ? INSPECTION_OF_GRAPHS
+                           : now >= UNDECIDED && now > watching->standing ? INSPECTION_FOR_CLAIMS
+                                                                          : INSPECTION_NOT_DUE;
     if (need != INSPECTION_NOT_DUE &&
         inspect(heap, &outcome->books, measurement->driver.list_claims, need)) {
         hear_all(outcome);
@@ -169,17 +178,46 @@ static void acquit(watching *watching, measurement *measurement) {
     measurement_store(measurement);
 }
 
-static void look(watching *watching, measurement *measurement, uint64_t samples) {
+static void note_what_survived(const books *books, uint64_t samples) {
+    const account *heap = heap_of(books);
+    for (trail *each = heap ? heap->dossier.trails : NULL; each; each = each->next) {
+        each->surest_growth = (double)each->held.size / (double)samples;
+    }
+}
+
+/* The last sample may have made things worse unforeseen. That has to wait for a collection. */
+static bool must_put_off(watching *watching, measurement *measurement, uint64_t samples) {
+    books *books = &measurement->outcome.books;
+    bool is_sure = !measurement->driver.clear_garbage || watching->timeline.collected_at == samples;
+    standing now = worst_standing(&measurement->outcome);
+    watching->owes_collection = !is_sure && now >= UNDECIDED && now > watching->standing;
+    for (account *each = books->accounts; watching->owes_collection && each < accounts_end(books);
+         each++) {
+        each->hearing.standing = each->hearing.standing > watching->standing
+                                     ? watching->standing
+                                     : each->hearing.standing;
+    }
+    return watching->owes_collection;
+}
+
+static void look(watching *watching, measurement *measurement, uint64_t samples, bool may_search) {
     outcome *outcome = &measurement->outcome;
     hear_all(outcome);
-    inspect_if_due(watching, measurement, samples);
-    bool is_leak = worst_standing(outcome) == CONVICTED;
-    if (is_leak) {
+    if (must_put_off(watching, measurement, samples)) {
+        return;
+    }
+    if (watching->timeline.collected_at == samples) {
+        note_what_survived(&outcome->books, samples);
+    }
+    inspect_if_due(watching, measurement, may_search);
+    /* Growth that wavers would otherwise have itself explained again and again. */
+    bool may_acquit = watching->standing < CONVICTED;
+    watching->standing = worst_standing(outcome);
+    if (watching->standing == CONVICTED) {
         convict(watching, measurement, samples);
-    } else if (outcome->findings && watching->may_acquit) {
+    } else if (outcome->findings && may_acquit) {
         acquit(watching, measurement);
     }
-    watching->may_acquit = !is_leak;
 }
 
 /* Returns whether a meter has reached one just now. */
@@ -202,17 +240,15 @@ void watching_step(watching *watching, measurement *measurement) {
     /* Whatever a worker keeps goes with it, if it has once. */
     bool may_look = !watching->timeline.is_restart;
     bool looks = may_look && (samples >= measurement->next_look || step == books->plan.last_step);
-    if (looks) {
-        clear_garbage_if_due(watching, measurement, samples);
-    }
+    bool may_search = looks && clear_garbage(watching, measurement, samples);
     measurement_sample(measurement);
     if (measurement_is_decided(measurement)) {
         return;
     }
     series_add(&watching->timeline.microseconds, (amount){(int64_t)(outcome->seconds * 1e6), 0});
     if (may_look && (reconsider_caps(books) || looks)) {
-        look(watching, measurement, samples);
-        measurement->next_look = vigil_next_look(samples);
+        look(watching, measurement, samples, may_search);
+        measurement->next_look = watching->owes_collection ? 0 : vigil_next_look(samples);
     }
     measurement_keep_current(measurement);
 }

@@ -9,10 +9,11 @@
 /* Starts as {0}, and must not move. Each count is of samples. */
 typedef struct watching {
     timeline timeline;
-    uint64_t collected_at, inspected_at, explained_at;
+    uint64_t searched_at, explained_at;
     double explained_growth;
     int64_t leading_size; /* what the first site held at the last look that convicted */
-    bool may_acquit;      /* the last look found no leak any more */
+    bool owes_collection;
+    standing standing; /* at the last look */
 } watching;
 
 /* For the end of the first step, once the timeline says what a step is. */

@@ -30,10 +30,14 @@ static bool has_grown_lately(const inquest *inquest, const trail *trail, double 
 }
 
 static bool drifts(const inquest *inquest, const trail *trail, double growth[FIELDS]) {
+    /* Less than half a pointer a step, which is not worth the search for its holder. */
+    enum { FEWEST_BYTES = 4 };
     drift drift = trail_drift(trail);
     memcpy(growth, drift.growth, sizeof drift.growth);
+    bool matters = drift.kind > DRIFT_FITFUL &&
+                   (*drift.growth >= FEWEST_BYTES || !inquest->dossier->counts_bytes);
     return drift.kind && !trail->is_left_out &&
-           (trail->is_doomed || (inquest->standard == DRIFTING && drift.kind > DRIFT_FITFUL));
+           (trail->is_doomed || (inquest->standard == DRIFTING && matters));
 }
 
 static void growth_in_later_half(const series *series, amount now, double growth[FIELDS]) {

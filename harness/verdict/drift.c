@@ -50,10 +50,12 @@ static double top_of(slice s) {
 static drift drift_between(const levels *levels, drift_kind kind, size_t from, size_t to) {
     const series *series = levels->all.series;
     double samples = (double)((to - from) * series->width);
+    /* A gain is a new high, so after a fall there are too few. */
+    bool knows_gains = series->gains && largest_dip(whole_slice(series, FIELD_COUNT)) == 0;
     return (drift){kind,
                    {gain(levels, FIELD_SIZE, from, to) / samples,
                     gain(levels, FIELD_COUNT, from, to) / samples},
-                   .wait = series->gains ? (double)series->samples / (double)series->gains : 1,
+                   .wait = knows_gains ? (double)series->samples / (double)series->gains : 1,
                    .span = series->samples - from * series->width};
 }
 
@@ -188,9 +190,7 @@ static drift recurring_drift(const levels *levels) {
          count++) {
         first = each;
     }
-    /* Most blocks of a first leap have no stack, so its size is not known. */
-    bool are_alike = count == 2 || are_within(UNLIKE, last.size, previous.size);
-    if (!are_alike || end - first.to < end / 4) {
+    if (!are_within(UNLIKE, last.size, previous.size) || end - first.to < end / 4) {
         return (drift){0};
     }
     drift found =

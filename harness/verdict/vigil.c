@@ -125,10 +125,9 @@ bool vigil_has_news(const dossier *dossier) {
     enum { BOUNDED_FACTOR = 2, HELD_FACTOR = 16 };
     for (const trail *each = dossier->trails; each; each = each->next) {
         bool was_bounded = each->is_left_out && each->inspected_blocks > 0;
-        if (was_bounded
-                ? each->held.count >= BOUNDED_FACTOR * each->inspected_blocks
-                : !each->is_left_out && each->held.count > HELD_FACTOR * each->inspected_blocks &&
-                      trail_drift(each).growth[FIELD_COUNT] > 0) {
+        if (was_bounded ? each->held.count >= BOUNDED_FACTOR * each->inspected_blocks
+                        : each->held.count > HELD_FACTOR * each->inspected_blocks &&
+                              trail_gains_blocks(each)) {
             return true;
         }
     }

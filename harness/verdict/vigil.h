@@ -15,6 +15,10 @@ uint64_t vigil_next_look(uint64_t samples);
  * that wavers about the limit from changing the verdict at every look. */
 void hear_watched(hearing *hearing, const dossier *dossier, const plan *plan, bool is_convicted);
 
+static inline bool trail_gains_blocks(const trail *trail) {
+    return !trail->is_left_out && trail_drift(trail).growth[FIELD_COUNT] > 0;
+}
+
 /* Whether a stack gains blocks that no inspection has seen the like of. */
 bool vigil_has_news(const dossier *dossier);
 

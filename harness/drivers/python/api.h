@@ -12,6 +12,9 @@ typedef struct python_functions {
     void *(*item_of_list)(void *list, ssize_t index);
     void *(*item_of_tuple)(void *tuple, ssize_t index);
     int (*set_item)(void *list, ssize_t index, void *stolen);
+    void *(*new_list)(ssize_t length);
+    int (*append)(void *list, void *item);
+    int (*is_subtype)(const void *type, const void *base);
     void (*retain)(void *object);
     void *tuple_type, *none;
     int (*take_gil)(void);

@@ -65,7 +65,7 @@ LEAKLOOP_API bool leakloop_python_next(leakloop_run *run);
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
  * called as the program's work, and `find_holders` as by leakloop_python_stop(). */
 LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
-                                                 void (*clear_garbage)(void),
+                                                 void (*clear_garbage)(bool at_any_cost),
                                                  void (*find_holders)(void));
 LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
 LEAKLOOP_API void leakloop_python_watch_end(void);
@@ -85,6 +85,10 @@ LEAKLOOP_API void leakloop_python_call_before_listings(void *callable);
 
 /* With the GIL. Returns what gc.get_objects(), which is passed, does; see listings.c. */
 LEAKLOOP_API void *leakloop_python_list_safely(void *get_objects);
+
+/* With the GIL. Returns a new list of those objects that are of one of the `classes`, a list too.
+ * Unlike isinstance(), it runs none of their code. */
+LEAKLOOP_API void *leakloop_python_select(void *objects, void *classes);
 
 /* Before an inspection, `hand_in` is called as own work with the inspection_need. The heap is
  * searched only if it calls the next function, which copies the claims. */

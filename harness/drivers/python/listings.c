@@ -1,9 +1,14 @@
-/* Keeps the collector's listings of all objects from harming the program. */
+/* The collector's listings of all objects, made harmless and quick to go through. */
 #include "drivers/python/api.h"
 #include "drivers/python/binding.h"
 
 #include <stdint.h>
 #include <string.h>
+
+typedef struct object_head {
+    int32_t references, more;
+    const void *type;
+} object_head;
 
 static void *before_listing;
 
@@ -30,10 +35,7 @@ void leakloop_python_call_before_listings(void *callable) {
  * starts with room for ten items, and may be full. */
 static bool may_be_half_built(const python_functions *api, void *object) {
     enum { FIRST_ROOM = 10 };
-    const struct {
-        int32_t references, more;
-        const void *type;
-    } *head = object;
+    const object_head *head = object;
     ssize_t length = head->type == api->tuple_type ? api->length_of(object) : 0;
     return length > 0 && (!api->item_of_tuple(object, length - 1) ||
                           (length >= FIRST_ROOM && head->references == 2));
@@ -49,4 +51,23 @@ void *leakloop_python_list_safely(void *get_objects) {
         }
     }
     return list;
+}
+
+void *leakloop_python_select(void *objects, void *classes) {
+    const python_functions *api = python_api();
+    void *found = api ? api->new_list(0) : NULL;
+    ssize_t count = found ? api->length_of(objects) : 0,
+            kinds = found ? api->length_of(classes) : 0;
+    for (ssize_t i = 0; i < count; i++) {
+        object_head *each = api->item_of_list(objects, i);
+        bool is_wanted = false;
+        for (ssize_t k = 0; !is_wanted && k < kinds; k++) {
+            is_wanted = api->is_subtype(each->type, api->item_of_list(classes, k));
+        }
+        if (is_wanted && api->append(found, each) != 0) {
+            api->release(found);
+            return NULL;
+        }
+    }
+    return found;
 }

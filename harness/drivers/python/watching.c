@@ -2,7 +2,8 @@
 #include "drivers/python/binding.h"
 #include "drivers/watch/watch.h"
 
-leakloop_run *leakloop_python_watch(const watch_subject *subject, void (*clear_garbage)(void),
+leakloop_run *leakloop_python_watch(const watch_subject *subject,
+                                    void (*clear_garbage)(bool at_any_cost),
                                     void (*find_holders)(void)) {
     leakloop_run *run = watch_begin(subject);
     if (run) {

@@ -439,6 +439,7 @@ int64_t blocks_peak_rise(void) {
 }
 
 void blocks_trace_every_site(void) {
+    callers_lend_samples();
     first_state = SITE_TRACED;
     for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
         STORE(heap_blocks.site_states[site], SITE_TRACED);

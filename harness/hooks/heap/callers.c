@@ -14,11 +14,11 @@ typedef struct caller {
     _Atomic uint16_t tag;     /* 0 for a free place */
     _Atomic uint16_t seen_at; /* the iteration of its last call, plus 2 so that 0 is long ago */
     _Atomic stack_id sample;
-    _Atomic bool keeps_blocks;
+    _Atomic bool keeps_blocks, was_absent;
 } caller;
 
 static caller callers[CALLERS];
-static _Atomic bool is_used;
+static _Atomic bool is_used, lends_samples;
 
 static caller_id id_of(const void *return_address, const void *frame) {
     python_call call = {0};
@@ -53,6 +53,7 @@ provenance caller_trace(const void *owner, const void *return_address, const voi
     bool is_due_a_sample = absence > 1;
     if (absence > 0) {
         STORE(caller->seen_at, (uint16_t)(now + 2));
+        STORE(caller->was_absent, is_due_a_sample);
         if (has_kept_blocks(caller)) {
             STORE(caller->keeps_blocks, true);
         }
@@ -60,7 +61,9 @@ provenance caller_trace(const void *owner, const void *return_address, const voi
     /* Samples must leave room for the stacks that count. */
     is_due_a_sample &= stacks_count() < UINT16_MAX / 4;
     if (id != NO_CALLER && !is_due_a_sample && !LOAD(caller->keeps_blocks)) {
-        return (provenance){.spared = id};
+        stack_id lent =
+            LOAD(lends_samples) && LOAD(caller->was_absent) ? LOAD(caller->sample) : NO_STACK;
+        return lent ? (provenance){.stack = lent} : (provenance){.spared = id};
     }
     stack_id stack = stack_take(owner);
     if (is_due_a_sample) {
@@ -76,7 +79,10 @@ void caller_count(caller_id id, int sign, bool has_lasted) {
     atomic_fetch_add_explicit(&callers[id].live, sign, memory_order_relaxed);
 }
 
+void callers_lend_samples(void) { STORE(lends_samples, true); }
+
 void callers_forget(void) {
+    STORE(lends_samples, false);
     for (caller *each = callers; LOAD(is_used) && each < callers + CALLERS; each++) {
         /* The pages of those that were never used stay untouched. */
         if (LOAD(each->tag)) {

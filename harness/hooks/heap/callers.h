@@ -23,7 +23,12 @@ provenance caller_trace(const void *owner, const void *return_address, const voi
  * that it was born in an earlier iteration. */
 void caller_count(caller_id id, int sign, bool has_lasted);
 
-/* For the loop's thread. */
+/* The rest is for the loop's thread. */
+
+/* From now on, all blocks of a caller that comes only now and then count for its sample. That may
+ * be the wrong stack, but what an epoch's end keeps is seen whole from the first time on. */
+void callers_lend_samples(void);
+
 void callers_forget(void);
 
 #endif

@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from leakloop._library import instances_among
+
 _LRU_CACHE: Any = functools._lru_cache_wrapper
 
 # Module, class, and the attributes for the bound and the items. Any other attribute that has the
@@ -70,8 +72,7 @@ def _bounded_among(objects: list[object]) -> Iterator[tuple[object, Bounded]]:
     for module, name, *attributes in _OWNERS:
         if isinstance(kind := getattr(sys.modules.get(module), name, None), type):
             owners[kind] = attributes
-    kinds = (_LRU_CACHE, collections.deque, *owners)
-    for each in [each for each in objects if issubclass(type(each), kinds)]:
+    for each in instances_among(objects, _LRU_CACHE, collections.deque, *owners):
         if found := _describe(each, owners):
             yield each, found
 
@@ -89,12 +90,17 @@ class Bounds:
         found = _bounded_among([*(each() for each in self._known), *young])
         return any(bounded.length > self._lengths.get(id(each), 0) for each, bounded in found)
 
-    def filling(self, objects: list[object]) -> list[Bounded]:
+    def filling(self, objects: list[object], least_cached: int = 1) -> list[Bounded]:
         """Those that have gained items between two calls. In any other, what grows is a single
-        item, which no bound limits."""
+        item, which no bound limits. A function's cache must have gained `least_cached`."""
         owned = list(_bounded_among(objects))
         self._known = [weakref.ref(each) for each, _ in owned]
         found = {id(each): bounded for each, bounded in owned}
         before, self._lengths = self._lengths, {key: each.length for key, each in found.items()}
-        self._have_filled |= {key for key in found if found[key].length > before.get(key, math.inf)}
+        self._have_filled |= {
+            id(each)
+            for each, bounded in owned
+            if bounded.length - before.get(id(each), math.inf)
+            >= (least_cached if type(each) is _LRU_CACHE else 1)
+        }
         return [each for key, each in found.items() if key in self._have_filled]

@@ -15,6 +15,9 @@ from leakloop._tensors import tensor_type
 
 _HELD, _CONTAINER, _ITEM, _SPENT, _LOST = range(5)
 
+# Some cache of a framework gains an entry now and then, which is not worth a search of a whole run.
+_RARELY = 8
+
 
 class _Collector(Protocol):
     def unfrozen_objects(self) -> list[object]: ...
@@ -23,9 +26,8 @@ class _Collector(Protocol):
 
 
 class Claims:
-    def __init__(self, collector: _Collector, needs_spent_graphs: bool = True) -> None:
-        """A watch can take its verdict back, so there any graph that grows will do."""
-        self._collector, self._needs_spent_graphs = collector, needs_spent_graphs
+    def __init__(self, collector: _Collector, is_watch: bool = False) -> None:
+        self._collector, self._is_watch = collector, is_watch
         self._bounds = Bounds()
 
     def note_bounds(self) -> None:
@@ -38,7 +40,9 @@ class Claims:
         if is_optional and not self._bounds.may_be_filling(self._collector.unfrozen_objects()):
             return
         with self._collector.thawed():
-            filling = self._bounds.filling(all_objects())
+            filling = self._bounds.filling(
+                all_objects(), 1 + self._is_watch * facts.iterations // _RARELY
+            )
             if is_optional and not filling:
                 return
             self._collector.collect_thawed()
@@ -53,7 +57,8 @@ class Claims:
             if need >= _library.INSPECTION_NEEDED:
                 _add(claims, _lost_tensors(objects), _LOST)
             if need >= _library.INSPECTION_OF_GRAPHS:
-                holders = autograd.holders_of_graphs(objects, facts, self._needs_spent_graphs)
+                # A watch can take its verdict back, so there any graph that grows will do.
+                holders = autograd.holders_of_graphs(objects, facts, only_spent=not self._is_watch)
                 _add(claims, map(id, holders), _SPENT)
             _library.know_types_of(objects)
         address, length = claims.buffer_info()
@@ -62,8 +67,8 @@ class Claims:
 
 
 def _lost_tensors(objects: list[object]) -> list[int]:
-    tensor, birth = tensor_type(), _library.library().leakloop_python_birth
-    tensors = [each for each in objects if issubclass(type(each), tensor) and birth(id(each))]
+    birth = _library.library().leakloop_python_birth
+    tensors = [each for each in _library.instances_among(objects, tensor_type()) if birth(id(each))]
     # One reference is that of `objects`, and one that of the tensor in C++.
     counts = references(tensors)
     return [

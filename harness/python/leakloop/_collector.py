@@ -18,6 +18,8 @@ _OLDEST_GENERATION = 2
 # time.
 _SHARE_OF_TIME = 0.05
 
+clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
+
 
 class _Process:
     """What one loop leaves for the next."""

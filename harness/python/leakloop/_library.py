@@ -8,6 +8,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable
 from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
+from typing import Any
 
 from leakloop._error import LeakError
 
@@ -20,6 +21,7 @@ INSPECTION_NEEDED, INSPECTION_OF_GRAPHS = 2, 3
 
 Agree = ctypes.CFUNCTYPE(c_int, c_void_p, c_int)
 Callback = ctypes.CFUNCTYPE(None)
+GarbageClearer = ctypes.CFUNCTYPE(None, c_bool)
 ClaimLister = ctypes.CFUNCTYPE(None, c_int)
 
 
@@ -117,7 +119,7 @@ _PROTOTYPES = {
     "python_excuse": (None, c_void_p),
     "python_set_exit_status": (None, c_int),
     "python_occasion": (c_int, c_void_p),
-    "python_watch": (c_void_p, c_void_p, Callback, Callback),
+    "python_watch": (c_void_p, c_void_p, GarbageClearer, Callback),
     "python_watch_step": (c_bool, c_bool),
     "python_watch_end": (None,),
     "python_iterations": (c_uint64, c_void_p),
@@ -126,6 +128,7 @@ _PROTOTYPES = {
     "python_as_own_work": (None, Callback),
     "python_call_before_listings": (None, c_void_p),
     "python_list_safely": (ctypes.py_object, ctypes.py_object),
+    "python_select": (ctypes.py_object, ctypes.py_object, ctypes.py_object),
     "python_list_claims_with": (None, c_void_p, ClaimLister),
     "python_claim": (c_bool, c_void_p, c_size_t),
     "python_watch_containers": (None, c_void_p, c_void_p, c_void_p, c_size_t),
@@ -210,6 +213,11 @@ def know_types_of(objects: Iterable[object]) -> None:
     types = array.array("Q", set(map(id, map(type, objects))))
     if not library().leakloop_python_know_types(*types.buffer_info()):
         raise MemoryError
+
+
+def instances_among(objects: list[Any], *classes: type) -> list[Any]:
+    found: list[Any] = library_with_gil().leakloop_python_select(objects, list(classes))
+    return found
 
 
 def address_of(function: object) -> int | None:

@@ -7,10 +7,9 @@ a conviction.
 import contextlib
 import ctypes
 import gc
-import sys
 from collections.abc import Iterator
 
-from leakloop._collector import Collector, all_objects, sweep_if_due
+from leakloop._collector import Collector, all_objects, clear_type_cache, sweep_if_due
 from leakloop._error import LeakError
 from leakloop._library import GROWING, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
 from leakloop._line_hook import LineHook
@@ -23,8 +22,6 @@ _CROWD_GROWTH = 3
 
 # Once frozen objects have died, so many windows in a row must show that no more do.
 _THAWS_AFTER_A_FIND = 3
-
-_clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
 class _Crowd:
@@ -76,7 +73,7 @@ class Noise:
 
     def clear(self, occasion: int) -> None:
         self._iterations.value += 1
-        _clear_type_cache()
+        clear_type_cache()
         self._clear_garbage()
         if occasion & GROWING and not self._line_hook:
             as_own_work(self._begin_blame)

@@ -9,6 +9,7 @@ from typing import Any
 
 from leakloop._holders import blocks
 from leakloop._holders.facts import LoopFacts
+from leakloop._library import instances_among
 from leakloop._tensors import (
     graph_of,
     is_spent,
@@ -100,8 +101,7 @@ def is_carried(tensor: Any) -> bool:
 def holders_of_graphs(objects: list[object], facts: LoopFacts, only_spent: bool) -> list[object]:
     """The tensors whose graphs have nodes from every part of the loop. No backward can go through
     spent ones again, so they are kept for nothing."""
-    tensor = tensor_type()
-    tensors = [each for each in objects if issubclass(type(each), tensor)]
+    tensors = instances_among(objects, tensor_type())
     return [
         tensors[index]
         for index, graph in growing_graphs(tensors, facts).items()

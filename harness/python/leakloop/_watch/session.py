@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from leakloop import _frames, _library
 from leakloop._claims import Claims
-from leakloop._collector import all_objects
+from leakloop._collector import all_objects, clear_type_cache
 from leakloop._error import LeakError
 from leakloop._gauges import Gauges
 from leakloop._holders import autograd
@@ -27,6 +27,16 @@ class Worker:
     is_restart: bool
 
 
+def _forget_freed_shared_tensors() -> None:
+    """PyTorch does so only once it has heard of 128, and each takes half a kibibyte till then."""
+    cache = getattr(sys.modules.get("torch.multiprocessing.reductions"), "shared_cache", None)
+    if cache and cache.lock.acquire(blocking=False):
+        try:
+            cache.free_dead_references()
+        finally:
+            cache.lock.release()
+
+
 class _ProgramsCollector:
     """Freezes nothing, and never collects for a program that has switched that off."""
 
@@ -39,9 +49,14 @@ class _ProgramsCollector:
     def unfrozen_objects(self) -> list[object]:
         return all_objects()
 
-    def collect_thawed(self) -> None:
-        if self.is_on():
+    def clear(self, at_any_cost: bool) -> None:
+        if at_any_cost and self.is_on():
             gc.collect()
+        clear_type_cache()
+        _forget_freed_shared_tensors()
+
+    def collect_thawed(self) -> None:
+        """The library has just asked for that."""
 
     @contextlib.contextmanager
     def thawed(self) -> Iterator[None]:
@@ -73,12 +88,12 @@ class Session:
         self._gauges: Gauges | None = None
         _frames.start_reading()
         self._first_node_number = autograd.next_node_number()
-        claims = Claims(self._collector, needs_spent_graphs=False)
+        claims = Claims(self._collector, is_watch=True)
         if not (worker and worker.is_restart):
             claims.note_bounds()
         fault = None if worker else self._add_gauges()
         self._searches = Searches(claims, self._collector, self._facts, self._gauges)
-        self._on_garbage = _library.Callback(self._searches.guarded(self._collector.collect_thawed))
+        self._on_garbage = _library.GarbageClearer(self._searches.guarded(self._collector.clear))
 
         labels = {**rank_labels(), **({"worker": worker.number} if worker else {})}
         subject = _library.WatchSubject(
