@@ -1,6 +1,6 @@
 """Print what leakloop, psleak and pytest-memray cost and catch on the same PyTorch workloads.
 
-Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | suites | score]...
+Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | suites | watch | score]...
 
 REAL_SUITE names the unpacked sources of pytorch_optimizer 4.1.0.
 """
@@ -118,6 +118,28 @@ def compare_suites(launcher: list[object]) -> None:
         print(f"  {name:<28}{ratio:.2f}x   at most {target}x", flush=True)
 
 
+def compare_watch(launcher: list[object]) -> None:
+    program, watch = (
+        [sys.executable, DRIVER.with_name("watched_program.py")],
+        [launcher[0], "watch"],
+    )
+    print("1,000 steps under leakloop watch: CPU time against native")
+    for model in ("mlp", "transformer"):
+        rounds = [(times([*program, model]), times([*watch, *program, model])) for _ in range(3)]
+        step, whole = (
+            statistics.median(watched[part] / native[part] for native, watched in rounds)
+            for part in ("step", "whole")
+        )
+        words = f"{model}, {rounds[0][0]['step'] * 1e3:.0f} ms a step"
+        print(
+            f"  {words:<28}{step:.2f}x   at most 1.1x; the whole program {whole:.2f}x", flush=True
+        )
+    long = times([*watch, "--step", "tiny_step", *program, "endless"])
+    print(f"The last 100,000 of a million steps against the first ({long['first'] * 1e6:.0f} us)")
+    print(f"  {'time':<28}{long['last'] / long['first']:.2f}x   flat")
+    print(f"  {'peak memory':<28}{long['last_peak'] / long['first_peak']:.2f}x   flat", flush=True)
+
+
 def compare_scores(launcher: list[object]) -> None:
     tools = {
         "leakloop": ([*launcher, *pytest("test_leakloop")], {}),
@@ -151,6 +173,7 @@ def main() -> None:
         "cost": compare_cost,
         "blame": compare_blame,
         "suites": compare_suites,
+        "watch": compare_watch,
         "score": compare_scores,
     }
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):

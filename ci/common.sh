@@ -11,6 +11,7 @@ has_library() { has_program pkg-config && pkg-config --exists "$1"; }
 links_with() {
     has_program "$1" && echo 'int main(void) { return 0; }' | "$@" -x c - -o /dev/null 2>/dev/null
 }
+has_header() { has_program gcc && echo "#include <$1>" | gcc -E -x c - >/dev/null 2>&1; }
 has_meson() { has_program meson && [[ $(meson --version) != 0.* ]]; }
 
 # Whether the thing that a Debian package provides is there, however it was installed.
@@ -23,6 +24,7 @@ is_present() {
     check) has_library check ;;
     libdw-dev) has_library libdw ;;
     libjansson-dev) has_library jansson ;;
+    libzydis-dev) has_header Zydis/Zydis.h ;;
     libjemalloc-dev) has_library jemalloc ;;
     libsqlite3-dev) has_library sqlite3 ;;
     libgtest-dev) has_library gtest ;;
@@ -56,6 +58,8 @@ install_packages() {
     as_root apt-get update -qq
     # Ubuntu 22.04 has no such package; there the runtime comes with clang.
     apt-cache show libclang-rt-dev >/dev/null 2>&1 || missing=("${missing[@]/libclang-rt-dev/clang}")
+    # Nor has it Zydis 4, which only `watch --step` on a native program needs.
+    apt-cache show libzydis4.0 >/dev/null 2>&1 || missing=("${missing[@]/libzydis-dev/gcc}")
     # gcc only recommends the C library's headers.
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq -y --no-install-recommends libc6-dev "${missing[@]}" >/dev/null
@@ -97,7 +101,7 @@ install_pytorch() {
 }
 
 BUILD_PACKAGES=(gcc g++ pkg-config ninja-build python3 patch check libdw-dev libjansson-dev
-    libsqlite3-dev libopenblas-dev ocl-icd-opencl-dev pocl-opencl-icd)
+    libsqlite3-dev libzydis-dev libopenblas-dev ocl-icd-opencl-dev pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind git cmake libgtest-dev libxml2-utils
     libgmock-dev man-db chromium)
 

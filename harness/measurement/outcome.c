@@ -98,19 +98,34 @@ void outcome_find_causes(outcome *outcome) {
     outcome->causes = causes_find(outcome_accused(outcome), &outcome->arena);
 }
 
+void outcome_convict_of_graph(outcome *outcome, const char *words) {
+    const books *books = &outcome->books;
+    account *heap = heap_account_of(books);
+    double growth = 0;
+    if (heap) {
+        hear_suspect(&heap->hearing, &heap->dossier, true);
+        heap->hearing.reason = "graph";
+        growth = heap->hearing.attribution.growth[FIELD_SIZE];
+    }
+    bool is_suppressed = books->suppressions && heap && heap->hearing.attribution.count == 0;
+    if (is_suppressed || (books->plan.allowed_growth > 0 && growth <= books->plan.allowed_growth)) {
+        outcome_decide(outcome, (decision){LEAKLOOP_CLEAN, "allowed"});
+        return;
+    }
+    text_add_printable(outcome_decide(outcome, (decision){LEAKLOOP_LEAK, "graph"}), words);
+    if (heap) {
+        add_finding(outcome, heap);
+    }
+}
+
 void outcome_decide_so_far(outcome *outcome) {
     const books *books = &outcome->books;
     if (outcome->findings) {
         outcome_decide(outcome, (decision){LEAKLOOP_LEAK, outcome->findings->reason});
         return;
     }
-    uint64_t samples = judged_iterations(books);
-    bool has_news = false;
-    for (size_t i = 0; samples < FIRST_INSPECTION && i < books->account_count; i++) {
-        has_news |= vigil_has_news(&books->accounts[i].dossier);
-    }
     const account *worst = worst_account_of(books);
-    decision decision = decide_on_watch(worst->hearing.standing, has_news, samples);
+    decision decision = decide_on_watch(worst->hearing.standing, judged_iterations(books));
     text *words = outcome_decide(outcome, decision);
     outcome->growing = worst->hearing.standing >= ALLOWED ? worst : NULL;
     if (worst->hearing.standing >= UNDECIDED) {
@@ -119,7 +134,7 @@ void outcome_decide_so_far(outcome *outcome) {
                         "call it a leak. Run more steps or epochs");
     } else if (decision.verdict == LEAKLOOP_INCONCLUSIVE) {
         text_format(words, "the run is too short to tell. Run at least %d steps",
-                    2 * FIRST_INSPECTION);
+                    4 * FIRST_INSPECTION);
     }
 }
 
@@ -136,6 +151,15 @@ void outcome_check_caps(outcome *outcome) {
             heed(outcome, &outcome->books.accounts[i]);
         }
     }
+}
+
+account *heap_account_of(const books *books) {
+    for (size_t i = 0; i < books->account_count; i++) {
+        if (books->accounts[i].meter == &heap_meter && account_is_judged(&books->accounts[i])) {
+            return &books->accounts[i];
+        }
+    }
+    return NULL;
 }
 
 account *worst_account_of(const books *books) {
@@ -191,11 +215,10 @@ static void note_unproven_growth(outcome *outcome, const account *heap) {
 
 void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     books *books = &outcome->books;
-    account *heap = NULL, *end = books->accounts + books->account_count;
+    account *heap = heap_account_of(books), *end = books->accounts + books->account_count;
     for (account *each = books->accounts; each < end; each++) {
         if (account_is_judged(each)) {
             account_hear(each, books);
-            heap = each->meter == &heap_meter ? each : heap;
         }
     }
     if (heap) {

@@ -45,6 +45,9 @@ typedef struct suppressed_growth {
 suppressed_growth suppressed_by(const suppression *pattern, const account *account,
                                 const books *books);
 
+/* NULL if the heap is not judged. */
+account *heap_account_of(const books *books);
+
 /* Of those that are judged, by its latest hearing. */
 account *worst_account_of(const books *books);
 
@@ -68,6 +71,10 @@ void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena);
 /* For the accused meters: the first while they still run, the second once holders are known. */
 void outcome_list_targets(outcome *outcome);
 void outcome_find_causes(outcome *outcome);
+
+/* For a graph that a driver has seen grow, which `words` tell of. The meters say only by how much.
+ * It is clean if that is allowed or suppressed. */
+void outcome_convict_of_graph(outcome *outcome, const char *words);
 
 /* Decides a watch as it stands. */
 void outcome_decide_so_far(outcome *outcome);

@@ -93,15 +93,12 @@ static void remark_on_bounds(outcome *outcome, const account *account) {
 }
 
 void remarks_collect(outcome *outcome) {
-    const books *books = &outcome->books;
-    for (size_t i = 0; i < books->account_count; i++) {
-        const account *each = &books->accounts[i];
-        if (each->meter == &heap_meter && account_is_judged(each)) {
-            remark_on_bounds(outcome, each);
-            if (books->plan.is_watch) {
-                remark_on_slow_growth(outcome, each);
-            }
-        }
+    const account *heap = heap_account_of(&outcome->books);
+    if (heap) {
+        remark_on_bounds(outcome, heap);
+    }
+    if (heap && outcome->timeline) {
+        remark_on_slow_growth(outcome, heap);
     }
 }
 

@@ -17,14 +17,6 @@ void watching_open(watching *watching, measurement *measurement, const char *nam
 
 static account *accounts_end(const books *books) { return books->accounts + books->account_count; }
 
-static account *heap_of(const books *books) {
-    account *each = books->accounts;
-    while (each < accounts_end(books) && !(each->meter == &heap_meter && account_is_judged(each))) {
-        each++;
-    }
-    return each < accounts_end(books) ? each : NULL;
-}
-
 static standing worst_standing(const outcome *outcome) {
     return worst_account_of(&outcome->books)->hearing.standing;
 }
@@ -40,7 +32,7 @@ static void hear_all(outcome *outcome) {
 
 static bool is_search_due(const watching *watching, const measurement *measurement,
                           uint64_t samples) {
-    const account *heap = heap_of(&measurement->outcome.books);
+    const account *heap = heap_account_of(&measurement->outcome.books);
     uint64_t spacing = measurement->driver.clear_garbage ? 4 : 2; /* Each takes a collection. */
     return heap && !heap->dossier.capped && samples >= FIRST_INSPECTION &&
            samples >= spacing * watching->searched_at && vigil_has_news(&heap->dossier);
@@ -51,12 +43,13 @@ static bool is_search_due(const watching *watching, const measurement *measureme
  * a search may follow. */
 static bool clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
     outcome *outcome = &measurement->outcome;
+    bool is_last = outcome->books.iterations + 1 == outcome->books.plan.last_step;
     bool may_search = is_search_due(watching, measurement, samples);
     watching->searched_at = may_search ? samples : watching->searched_at;
     if (measurement->driver.clear_garbage) {
         hear_all(outcome);
         standing now = worst_standing(outcome);
-        bool collects = may_search || watching->owes_collection ||
+        bool collects = may_search || watching->owes_collection || is_last ||
                         (now >= UNDECIDED && (now > watching->standing ||
                                               samples >= 2 * watching->timeline.collected_at));
         watching->timeline.collected_at = collects ? samples : watching->timeline.collected_at;
@@ -69,7 +62,7 @@ static bool clear_garbage(watching *watching, measurement *measurement, uint64_t
 
 static void inspect_if_due(const watching *watching, measurement *measurement, bool may_search) {
     outcome *outcome = &measurement->outcome;
-    account *heap = heap_of(&outcome->books);
+    account *heap = heap_account_of(&outcome->books);
     if (!heap || heap->dossier.capped) {
         return;
     }
@@ -179,7 +172,7 @@ static void acquit(watching *watching, measurement *measurement) {
 }
 
 static void note_what_survived(const books *books, uint64_t samples) {
-    const account *heap = heap_of(books);
+    const account *heap = heap_account_of(books);
     for (trail *each = heap ? heap->dossier.trails : NULL; each; each = each->next) {
         each->surest_growth = (double)each->held.size / (double)samples;
     }

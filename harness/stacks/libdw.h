@@ -16,7 +16,10 @@
                                 each(dwarf_getlocation_addr) each(dwarf_aggregate_size)            \
                                     each(dwfl_module_getsymtab) each(dwfl_module_getsym_info)      \
                                         each(dwarf_decl_file) each(dwarf_cu_getdwarf)              \
-                                            each(dwarf_entrypc) each(dwarf_ranges)
+                                            each(dwarf_entrypc) each(dwarf_getsrclines)            \
+                                                each(dwarf_onesrcline) each(dwarf_lineaddr)        \
+                                                    each(dwarf_linebeginstatement)                 \
+                                                        each(dwarf_decl_line)
 
 #define LIBDW_POINTER(function) __typeof__(&(function)) function; /* NOLINT: declares a field */
 

@@ -71,22 +71,18 @@ static bool has_stopped(const levels *levels, size_t from) {
     return end - last_rise > 2 * longest_wait;
 }
 
-/* `parts` is in order of time. One-off growth may lie in half of them. */
+/* `parts` is in order of time. Where they are uneven, the others have one-off growth too. */
 static drift pace_of_parts(drift whole, drift parts[PARTS]) {
-    size_t lowest = 0, highest = 0, second = 0;
+    size_t lowest = 0, highest = 0;
     bool slows = true;
     for (size_t i = 1; i < PARTS; i++) {
         lowest = *parts[i].growth < *parts[lowest].growth ? i : lowest;
         highest = *parts[i].growth > *parts[highest].growth ? i : highest;
         slows &= *parts[i].growth < *parts[i - 1].growth;
     }
-    second = highest;
-    for (size_t i = 0; i < PARTS; i++) {
-        second = i != lowest && *parts[i].growth < *parts[second].growth ? i : second;
-    }
     slows &= *parts[2].growth + *parts[3].growth < SLOWED * (*parts[0].growth + *parts[1].growth);
     bool is_even = *parts[highest].growth <= UNEVEN * *parts[lowest].growth;
-    drift found = slows ? parts[PARTS - 1] : is_even ? whole : parts[second];
+    drift found = slows ? parts[PARTS - 1] : is_even ? whole : parts[lowest];
     found.kind = slows ? DRIFT_SLOWING : DRIFT_STEADY;
     found.span = whole.span;
     return found;
@@ -94,9 +90,7 @@ static drift pace_of_parts(drift whole, drift parts[PARTS]) {
 
 static drift steady_since(const levels *levels, size_t from) {
     size_t end = levels->all.to, to = end - 1 - (end - from) / OPEN_END;
-    if (to < from + PARTS || has_stopped(levels, from) ||
-        is_within_noise(gain(levels, FIELD_SIZE, from, to),
-                        largest_dip(slice_between(levels->all, from, end)))) {
+    if (to < from + PARTS || has_stopped(levels, from)) {
         return (drift){0};
     }
     drift parts[PARTS];
@@ -107,7 +101,11 @@ static drift steady_since(const levels *levels, size_t from) {
             return (drift){0};
         }
     }
-    return pace_of_parts(drift_between(levels, DRIFT_STEADY, from, to), parts);
+    drift found = pace_of_parts(drift_between(levels, DRIFT_STEADY, from, to), parts);
+    /* A few buckets of noise can rise in a row. */
+    double dip = largest_dip(slice_between(levels->all, from < end / 2 ? from : end / 2, end));
+    double rise = *found.growth * (double)((to - from) * levels->all.series->width);
+    return is_within_noise(rise, dip) ? (drift){0} : found;
 }
 
 /* What climbs through each epoch and is then let go looks steady for as long as one of them. */

@@ -134,11 +134,11 @@ bool vigil_has_news(const dossier *dossier) {
     return false;
 }
 
-decision decide_on_watch(standing worst, bool has_news, uint64_t samples) {
+decision decide_on_watch(standing worst, uint64_t samples) {
     if (worst >= UNDECIDED) {
         return (decision){LEAKLOOP_INCONCLUSIVE, "unsettled"};
     }
-    if (samples < (has_news ? FIRST_INSPECTION : SHORTEST_CLEAN_WATCH)) {
+    if (samples < FIRST_INSPECTION) {
         return (decision){LEAKLOOP_INCONCLUSIVE, "too_short"};
     }
     return (decision){LEAKLOOP_CLEAN, worst == FLAT ? "bounded" : "allowed"};
@@ -152,7 +152,7 @@ void vigil_reconsider_cap(dossier *dossier) {
     }
     uint64_t since = samples + 1 - dossier->capped_at;
     bool has_fallen_back = dossier->climbs[FIELD_SIZE].samples < since;
-    if (has_fallen_back || (since >= dossier->capped_at / 4 + 2UL * FIRST_INSPECTION &&
+    if (has_fallen_back || (since >= dossier->capped_at / 4 + 4UL * FIRST_INSPECTION &&
                             dossier->climbs[FIELD_SIZE].refusals == 0)) {
         dossier->capped = false;
         dossier->capped_at = 0;

@@ -5,8 +5,8 @@
 
 #include "verdict/decision.h"
 
-/* In samples. Before the second nothing is clean, and before the third no growth is. */
-enum { FIRST_VIGIL = 8, SHORTEST_CLEAN_WATCH = 16, FIRST_INSPECTION = 32 };
+/* In samples. Before the second nothing is clean, since it may yet turn out to be lost. */
+enum { FIRST_VIGIL = 8, FIRST_INSPECTION = 16 };
 
 /* The next number of steps at which to look. */
 uint64_t vigil_next_look(uint64_t samples);
@@ -23,7 +23,7 @@ static inline bool trail_gains_blocks(const trail *trail) {
 bool vigil_has_news(const dossier *dossier);
 
 /* For a run that is not convicted, by the worst of its meters. */
-decision decide_on_watch(standing worst, bool has_news, uint64_t samples);
+decision decide_on_watch(standing worst, uint64_t samples);
 
 /* A cap convicts at once. Once the counts have had time to speak for themselves, this lifts it. */
 void vigil_reconsider_cap(dossier *dossier);

@@ -15,7 +15,8 @@ if get_option('b_sanitize') != 'none'
   harness_test_env += {'CK_EXCLUDE_TAGS': 'unsanitized'}
 endif
 
-unit_tests = {'decision': [], 'parsing': [], 'ranges': '../../harness/hooks/ranges.c', 'verdict': []}
+unit_tests = {'decision': [], 'parsing': [], 'ranges': '../../harness/hooks/ranges.c', 'verdict': [],
+              'vigil': []}
 foreach name, sources : unit_tests
   program = executable(
     'test_' + name,
@@ -110,6 +111,17 @@ test(
   suite: 'command',
   timeout: 600,
 )
+if have_detours and get_option('b_sanitize') == 'none'
+  test(
+    'watch',
+    python,
+    args: ['-B', files('command/test_watch.py')],
+    env: {'COMMAND': leakloop_exe.full_path()},
+    depends: leakloop_exe,
+    suite: 'command',
+    timeout: 600,
+  )
+endif
 listener = executable('listener', 'command/listener.c', dependencies: leakloop_dep)
 test(
   'signals',

@@ -4,8 +4,9 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['causes', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure'],
-  'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'ranks'],
+  'python': ['causes', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure',
+             'watch'],
+  'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
   'installed': ['wheel'],
 }
 foreach suite, names : python_suites

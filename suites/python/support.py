@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -104,6 +105,22 @@ class LoopTest(unittest.TestCase):
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            timeout=600,
         )
         self.assertEqual(done.returncode, status, done.stdout)
         return done.stdout
+
+
+class WatchTest(LoopTest):
+    def watch(self, program, *options, status, **variables):
+        """Returns the one result, if there is just one. The program's output is in `output`."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        command = [sys.executable, "-B", self.write("train.py", program)]
+        self.output = self.message = self.execute(
+            COMMAND, "watch", *options, "--", *command, status=status, **variables
+        )
+        results = self.results()
+        return results[0] if len(results) == 1 else results
+
+    def remarks_of(self, result):
+        return {each["kind"]: each["text"] for each in result["remarks"]}

@@ -62,6 +62,12 @@ LEAKLOOP_API unsigned leakloop_python_occasion(const leakloop_run *run);
 /* As leakloop_next(), but it leaves the meters running at the end. */
 LEAKLOOP_API bool leakloop_python_next(leakloop_run *run);
 
+/* For a loop of a few iterations over what the package knows to leak. The first takes stacks for
+ * everything from now on. The second samples the loop and convicts it, for the reason that `words`
+ * give, unless the growth is allowed or suppressed. It returns whether it has. */
+LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
+LEAKLOOP_API bool leakloop_python_convict(leakloop_run *run, const char *words);
+
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
  * called as the program's work, and `find_holders` as by leakloop_python_stop(). */
 LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,

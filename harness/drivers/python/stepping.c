@@ -23,6 +23,26 @@ unsigned leakloop_python_occasion(const leakloop_run *run) {
 
 bool leakloop_python_next(leakloop_run *run) { return loop_goes_on(run); }
 
+void leakloop_python_trace_everything(leakloop_run *run) {
+    caller_state state = measurement_enter();
+    const books *books = &run->measurement.outcome.books;
+    for (size_t i = 0; i < books->account_count; i++) {
+        account_trace_everything(&books->accounts[i]);
+    }
+    measurement_leave(state);
+}
+
+bool leakloop_python_convict(leakloop_run *run, const char *words) {
+    caller_state state = measurement_enter();
+    measurement_sample(&run->measurement);
+    if (!measurement_is_decided(&run->measurement)) {
+        outcome_convict_of_graph(&run->measurement.outcome, words);
+    }
+    run->is_over = true;
+    measurement_leave(state);
+    return run->measurement.outcome.decision.verdict != LEAKLOOP_CLEAN;
+}
+
 void leakloop_python_as_own_work(void (*work)(void)) {
     own_work_begin();
     work();

@@ -4,6 +4,7 @@
 #include "stacks/libdw.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 /* Bounds the recursion on a malformed file. */
 enum { MAX_NESTING = 128 };
@@ -12,6 +13,7 @@ typedef struct search {
     const libdw *dw;
     Dwfl_Module *module;
     Dwarf_Addr bias;
+    Dwarf_Die unit;
     const char *wanted;
     void (*visit)(function_entry entry, void *context);
     void *context;
@@ -42,13 +44,38 @@ static bool is_wanted(const search *search, Dwarf_Die *function) {
                   : name && bare_name_is_of(name, search->wanted);
 }
 
-static void visit_inlined(const search *search, Dwarf_Die *call) {
+/* clang says only which code is the call's, in no useful order. Its first statement has the lowest
+ * line. Returns 0 if there is none. */
+static Dwarf_Addr first_statement(search *search, Dwarf_Die *call) {
     const libdw *dw = search->dw;
-    Dwarf_Addr entry, base, end;
-    if (dw->dwarf_entrypc(call, &entry) != 0 &&
-        dw->dwarf_ranges(call, 0, &base, &entry, &end) <= 0) {
-        return;
+    Dwarf_Lines *lines;
+    size_t count;
+    int declared_at, lowest = INT_MAX;
+    Dwarf_Addr found = 0;
+    if (dw->dwarf_decl_line(call, &declared_at) != 0 ||
+        dw->dwarf_getsrclines(&search->unit, &lines, &count) != 0) {
+        return 0;
     }
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *row = dw->dwarf_onesrcline(lines, i);
+        Dwarf_Addr address = 0;
+        int line = 0;
+        bool begins = false;
+        dw->dwarf_lineaddr(row, &address);
+        dw->dwarf_lineno(row, &line);
+        dw->dwarf_linebeginstatement(row, &begins);
+        if (begins && line >= declared_at && line < lowest && dw->dwarf_haspc(call, address) == 1) {
+            lowest = line;
+            found = address;
+        }
+    }
+    return found;
+}
+
+static void visit_inlined(search *search, Dwarf_Die *call) {
+    const libdw *dw = search->dw;
+    Dwarf_Addr entry;
+    entry = dw->dwarf_entrypc(call, &entry) == 0 ? entry : first_statement(search, call);
     entry += search->bias;
     GElf_Off within;
     GElf_Sym symbol;
@@ -61,7 +88,7 @@ static void visit_inlined(const search *search, Dwarf_Die *call) {
     }
 }
 
-static void find_inlined(const search *search, Dwarf_Die *parent, int nesting) {
+static void find_inlined(search *search, Dwarf_Die *parent, int nesting) {
     Dwarf_Die child;
     for (int end = nesting == MAX_NESTING || search->dw->dwarf_child(parent, &child); !end;
          end = search->dw->dwarf_siblingof(&child, &child)) {
@@ -85,10 +112,9 @@ void entries_find(const char *path, const char *wanted, bool with_inlined,
     find_symbols(&search);
     Dwarf *dwarf =
         with_inlined ? search.dw->dwfl_module_getdwarf(search.module, &search.bias) : NULL;
-    Dwarf_Die root;
-    for (Dwarf_CU *unit = NULL;
-         dwarf && search.dw->dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
-        find_inlined(&search, &root, 0);
+    for (Dwarf_CU *unit = NULL; dwarf && search.dw->dwarf_get_units(dwarf, unit, &unit, NULL, NULL,
+                                                                    &search.unit, NULL) == 0;) {
+        find_inlined(&search, &search.unit, 0);
     }
     search.dw->dwfl_end(session);
 }

@@ -119,6 +119,8 @@ _PROTOTYPES = {
     "python_excuse": (None, c_void_p),
     "python_set_exit_status": (None, c_int),
     "python_occasion": (c_int, c_void_p),
+    "python_trace_everything": (None, c_void_p),
+    "python_convict": (c_bool, c_void_p, c_char_p),
     "python_watch": (c_void_p, c_void_p, GarbageClearer, Callback),
     "python_watch_step": (c_bool, c_bool),
     "python_watch_end": (None,),

@@ -120,6 +120,25 @@ class Loop(Iterator[int]):
         __tracebackhide__ = True
         self._measurement = Measurement(self._name, self._options)
 
+    def _trace_everything(self) -> None:
+        if self._measurement:
+            self._measurement.trace_everything()
+
+    def _convict(self, words: str) -> bool:
+        """Ends the loop as a leak. Returns False if its growth is allowed."""
+        __tracebackhide__ = True
+        if not self._measurement and next(self, None) is None:
+            return False
+        measurement = self._measurement
+        assert measurement
+        try:
+            measurement.sample(conviction=words)
+        finally:
+            failure = self._end()
+        if failure:
+            raise failure
+        return measurement.is_convicted
+
     def _end(self) -> LeakError | None:
         self._is_spent = True
         measurement, self._measurement = self._measurement, None

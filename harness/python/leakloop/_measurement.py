@@ -27,7 +27,7 @@ class Measurement:
         self._settle = options.settle
         self._collects = options.collect
 
-        self._is_over = False
+        self._is_over = self.is_convicted = False
         self._landmark = [None]  # frozen with everything else
         _frames.start_reading()
         self._first_node_number = autograd.next_node_number()
@@ -57,8 +57,11 @@ class Measurement:
         if self._ballot and not self._is_over:
             self._ballot.leave()
 
-    def sample(self) -> bool:
-        """Returns whether to run the operation once more."""
+    def trace_everything(self) -> None:
+        self._library.leakloop_python_trace_everything(self._run)
+
+    def sample(self, conviction: str = "") -> bool:
+        """Returns whether to run the operation once more. A `conviction` says why it must not."""
         if self._settle:
             self._settle()
         occasion = self._library.leakloop_python_occasion(self._run)
@@ -69,6 +72,9 @@ class Measurement:
         self._noise.clear(occasion)
         self._gauges.read()
 
+        if conviction:
+            encoded = _library.encode(conviction)
+            self.is_convicted = self._library.leakloop_python_convict(self._run, encoded)
         self._is_over = not self._library.leakloop_python_next(self._run)
         if self._is_over:
             self._library.leakloop_python_stop(self._run, self._searches.on_conviction)

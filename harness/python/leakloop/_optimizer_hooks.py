@@ -1,21 +1,17 @@
-"""Hears of the steps of all of PyTorch's optimizers. It never imports torch."""
+"""Hears of the steps of all of PyTorch's optimizers, from its 2.0 on. It never imports torch."""
 
+import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-
-def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Keeps torch.compile from tracing it into the program's graph."""
-    disable = getattr(sys.modules.get("torch._compile"), "_disable_dynamo", None)
-    return disable(function) if disable else function
+_Hook = Callable[..., None]
 
 
-def after_each_update(module: Any, hear: Callable[[Any], None]) -> list[Any]:
-    """`module` is torch.optim.optimizer. Returns the handles, which PyTorch has from 2.0 on.
-
-    A subclass that calls super().step() may run the hooks twice, one pair inside the other.
-    """
+def _register(
+    module: Any, hear: Callable[[Any], None], wrap: Callable[[_Hook], _Hook]
+) -> list[Any]:
+    """A subclass that calls super().step() may run the hooks twice, one pair inside the other."""
     if not hasattr(module, "register_optimizer_step_post_hook"):
         return []
     has_begun: set[int] = set()
@@ -29,6 +25,37 @@ def after_each_update(module: Any, hear: Callable[[Any], None]) -> list[Any]:
             hear(optimizer)
 
     return [
-        module.register_optimizer_step_pre_hook(untraced(before)),
-        module.register_optimizer_step_post_hook(untraced(after)),
+        module.register_optimizer_step_pre_hook(wrap(before)),
+        module.register_optimizer_step_post_hook(wrap(after)),
     ]
+
+
+def _outside_graph(hook: _Hook) -> _Hook:
+    disable = getattr(sys.modules.get("torch._compile"), "_disable_dynamo", None)
+    return disable(hook) if disable else hook
+
+
+def _unless_compiled(hook: _Hook) -> _Hook:
+    is_compiling = getattr(sys.modules.get("torch.compiler"), "is_compiling", bool)
+
+    def eager(*arguments: object) -> None:
+        if not is_compiling():
+            hook(*arguments)
+
+    return eager
+
+
+def hear_every_update(module: Any, hear: Callable[[Any], None]) -> None:
+    """`module` is torch.optim.optimizer. torch.compile ends its graph at such a step."""
+    _register(module, hear, _outside_graph)
+
+
+@contextlib.contextmanager
+def hearing_eager_updates(hear: Callable[[Any], None]) -> Iterator[None]:
+    """A test may count what torch.compile makes, so this leaves no trace there."""
+    handles = _register(sys.modules.get("torch.optim.optimizer"), hear, _unless_compiled)
+    try:
+        yield
+    finally:
+        for handle in handles:
+            handle.remove()

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from leakloop import _library
+from leakloop import _library, _test_steps
 from leakloop._bookkeeping import Bookkeeping
 from leakloop._error import LeakError
 from leakloop._loop import loop
@@ -61,7 +61,8 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
     # The first run is outside the loop, so a test that fails or skips does so as it always has.
     bookkeeping, loops_before = Bookkeeping(item), register.loops_made
     before = Randomness(generators)
-    body()
+    watches_steps = options.pop("watch_steps", True) and _library.is_loaded()
+    held_graph = _test_steps.run_watching_steps(body) if watches_steps else body()
     if register.loops_made > loops_before:
         return None  # It has a loop of its own.
     if not _library.is_loaded():
@@ -70,6 +71,12 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
     runs = _Runs(body, bookkeeping, before, after)
     with bookkeeping.repeating(), contextlib.ExitStack() as afterwards:
         afterwards.callback(after.restore)  # Later tests draw as they always have.
+        if held_graph:
+            bookkeeping.reset()
+            before.restore()
+            with register.naming(fixtures):
+                if _test_steps.convict(held_graph, body, name, options):
+                    return None
         fault = runs.rehearse()
         if fault and not marker:
             pytest.skip(f"{_UNCHECKED}: it fails when run a second time, with {_gist(fault)}")

@@ -66,11 +66,11 @@ def _attributes(holder: object) -> dict[Any, object]:
         found["__self__"] = holder.__self__
     if issubclass(type(holder), _tensors.tensor_type()):
         found |= _tensors.parts_of(holder)
-    own = _own_dict(holder)
+    own = own_dict(holder)
     return found | dict(own or {})
 
 
-def _own_dict(holder: object) -> Any:
+def own_dict(holder: object) -> Any:
     """Past any property of that name."""
     for kind in type(holder).__mro__:
         member = vars(kind).get("__dict__")
@@ -147,7 +147,7 @@ def _variables(holder: Any, following: object) -> tuple[dict[str, object], str]:
 def is_attribute_dict(holder: object, value: object) -> bool:
     if issubclass(type(holder), type):  # It shows only a proxy of its dict.
         return type(value) is dict and "__module__" in value
-    return _own_dict(holder) is value
+    return own_dict(holder) is value
 
 
 def name_of(variable: str, place: str, path: list[object]) -> Name:

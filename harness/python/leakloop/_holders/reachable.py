@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import gc
 from typing import Any
 
 from leakloop import _tensors
@@ -93,11 +94,20 @@ def _heaviest_path(
     return path[1:]
 
 
+def _is_old(member: object, facts: LoopFacts) -> bool:
+    """A new container may have an old block, from a free list. Its items tell."""
+    early = facts.iterations // _EARLY
+    items = gc.get_referents(member) if type(member) in (list, dict, tuple) else []
+    ends = items[:_MEMBERS_TRIED] + items[-_MEMBERS_TRIED:]
+    births = set(filter(None, map(blocks.birth, ends)))
+    return blocks.birth(member) <= early and not (len(births) == 1 and min(births) > early)
+
+
 def _grow_themselves(tree: Tree, members: list[int], facts: LoopFacts) -> bool:
     """Whether a container has a fixed set of members, such as a list or an average for each key."""
     sample = [tree.objects[each] for each in members[:: max(1, len(members) // _MEMBERS_TRIED)]]
     births = [blocks.birth(each) for each in sample]
-    are_old = 2 * sum(birth <= facts.iterations // _EARLY for birth in births) > len(births)
+    are_old = 2 * sum(_is_old(each, facts) for each in sample) > len(sample)
     are_renewed = min(births) >= facts.iterations - 1
     return are_old or (are_renewed and bool(autograd.growing_graph(sample[0], facts)))
 

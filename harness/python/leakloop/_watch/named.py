@@ -2,17 +2,38 @@
 
 import functools
 import os
+import re
 import sys
 import threading
 import types
 from collections.abc import Callable
 from typing import Any
 
+from leakloop import _frames
+from leakloop._holders import naming
 from leakloop._watch.imports import after_import
 from leakloop._watch.steps import steps
 
 # The ids that sys.monitoring has not set aside for a kind of tool.
 _SPARE_TOOLS = (3, 4)
+
+
+@functools.cache
+def _is_users(file: str) -> bool:
+    _frames.start_reading()
+    return _frames.is_users_file(file)
+
+
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in {*sys.stdlib_module_names, "leakloop"}
+
+
+@functools.cache
+def _defines(file: str, function: str) -> bool:
+    if not (file.endswith(".py") and _is_users(file) and os.path.isfile(file)):
+        return False
+    with open(file, errors="replace", encoding="utf-8") as source:
+        return bool(re.search(rf"\bdef\s+{re.escape(function)}\b", source.read()))
 
 
 class _Name:
@@ -23,14 +44,26 @@ class _Name:
         dotted = self.written.replace(".py:", ":").replace("/", ".").replace(":", ".")
         *self._owners, self.last = [each for each in dotted.split(".") if each != "<locals>"]
         self._owners = [each for each in self._owners if each]
+        self._is_users, self._modules_seen = False, 0
 
     def is_of(self, qualified: str, module: str, file: str) -> bool:
         *classes, last = [each for each in qualified.split(".") if each != "<locals>"]
         homes = (module.split("."), os.path.splitext(os.path.abspath(file))[0].split(os.sep))
         count = len(self._owners)
-        return last == self.last and (
-            not count or any([*home, *classes][-count:] == self._owners for home in homes)
-        )
+        if last != self.last:
+            return False
+        if count:
+            return any([*home, *classes][-count:] == self._owners for home in homes)
+        return _is_users(file) or not (_is_standard(module) or self._is_defined_by_user())
+
+    def _is_defined_by_user(self) -> bool:
+        """Libraries are full of functions called `update` or `step`."""
+        if not self._is_users and len(sys.modules) != self._modules_seen:
+            self._modules_seen = len(sys.modules)
+            spaces = map(naming.own_dict, list(sys.modules.values()))
+            files = [each.get("__file__") for each in spaces if type(each) is dict]
+            self._is_users = any(_defines(each, self.last) for each in files if type(each) is str)
+        return self._is_users
 
     def is_running_in(self, frame: types.FrameType) -> bool:
         code = frame.f_code
@@ -38,7 +71,7 @@ class _Name:
             return False
         names = [getattr(code, "co_qualname", code.co_name)]
         if self._owners and code.co_argcount:  # A method may be inherited.
-            kinds = type(frame.f_locals.get(code.co_varnames[0])).__mro__
+            kinds = type(naming.locals_of(frame).get(code.co_varnames[0])).__mro__
             names += [f"{kind.__qualname__}.{self.last}" for kind in kinds]
         module = str(frame.f_globals.get("__name__"))
         return any(self.is_of(each, module, code.co_filename) for each in names)
@@ -138,7 +171,20 @@ def _trace(name: _Name, calls: _Calls) -> None:
         code = frame.f_code
         # A generator or a coroutine is called again wherever it resumes.
         if code.co_name == last and starts.setdefault(code, frame.f_lasti) == frame.f_lasti:
-            calls.note(frame)
+            # Python writes this frame's variables back, as for a debugger. See naming.locals_of().
+            frame.f_trace = on_call
+            try:
+                calls.note(frame)
+            except BaseException:
+                sys.setprofile(sys.getprofile() or resume)
+                raise
+            finally:
+                frame.f_trace = None
+
+    def resume(*_: object) -> None:
+        """Python drops a trace function that has raised, and the program may catch that."""
+        sys.setprofile(None)
+        sys.settrace(on_call)
 
     threading.settrace(on_call)
     sys.settrace(on_call)

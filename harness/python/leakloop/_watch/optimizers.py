@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from leakloop._optimizer_hooks import after_each_update
+from leakloop._optimizer_hooks import hear_every_update
 from leakloop._watch.steps import steps
 
 # No round has more, unless the program makes a new one for each step and keeps them all.
@@ -30,4 +30,4 @@ class _Rounds:
 
 
 def follow(module: Any) -> None:
-    after_each_update(module, _Rounds().note)
+    hear_every_update(module, _Rounds().note)

@@ -1,0 +1,209 @@
+"""`leakloop watch --step` on C and C++ programs that know nothing of leakloop."""
+
+import os
+import shutil
+import textwrap
+import unittest
+
+from harness import CommandTest
+
+COMMAND = os.environ["COMMAND"]
+
+TRAINER = """
+#include <stdio.h>
+#include <stdlib.h>
+static double weights[64];
+static float *volatile gradient;
+ATTRIBUTES static double train_batch(int batch, double rate, long double decay) {
+    gradient = calloc(64, sizeof(float));
+    for (int i = 0; i < 64; i++) weights[i] -= rate * (gradient[i] + batch) * decay;
+    if (!getenv("LEAK")) free(gradient);
+    return weights[batch % 64];
+}
+int main(int argc, char **argv) {
+    double sum = 0;
+    for (int batch = 0; batch < 300; batch++) sum += train_batch(batch, 0.1 * argc, 0.9L);
+    printf("sum %a\\n", sum);
+}
+"""
+
+# Each begins with instructions that have to be rewritten when they are moved.
+PROLOGUES = r"""
+#include <stdio.h>
+long counter = 5;
+long relative(void), conditional(long), calling(void), jumping(void), tiny(long), looping(long);
+long helper(void) { return 3; }
+#define FUNCTION(name, code) __asm__(".text; .p2align 4; .type " #name ", @function; " #name ": " \
+                                     code "; .size " #name ", . - " #name "; .p2align 4")
+FUNCTION(relative, "addq $2, counter(%rip); mov counter(%rip), %rax; ret");
+FUNCTION(conditional, "test %edi, %edi; jz 1f; mov $7, %eax; ret; 1: mov $9, %eax; ret");
+FUNCTION(calling, "push %rax; call helper; pop %rdx; inc %rax; ret");
+FUNCTION(jumping, "jmp helper");
+FUNCTION(tiny, "mov %edi, %eax; ret");
+FUNCTION(looping, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jg 1b; ret");
+int main(void) {
+    long sum = 0;
+    for (long i = 0; i < 50; i++)
+        sum = 3 * sum % 1000003 + relative() + conditional(i % 2) + calling() + jumping() + tiny(i) +
+              looping(i);
+    printf("sum %ld\n", sum);
+}
+"""
+
+CLASSES = """
+#include <cstdio>
+#include <stdexcept>
+#include <vector>
+namespace net {
+template <class T> struct Trainer {
+    std::vector<std::vector<T>> history;
+    __attribute__((noinline)) void step(int batch) {
+        history.push_back(std::vector<T>(1000));
+        if (batch % 2) throw std::runtime_error("skipped");
+    }
+};
+}
+int main() {
+    auto *trainer = new net::Trainer<float>;
+    int caught = 0;
+    for (int batch = 0; batch < 100; batch++) {
+        try { trainer->step(batch); } catch (const std::exception &) { caught++; }
+    }
+    std::printf("sum %d\\n", caught);
+    delete trainer;
+}
+"""
+
+
+class NativeTest(CommandTest):
+    def build(self, text, *flags, compiler="gcc", output="trainer"):
+        if not shutil.which(compiler) and not os.environ.get("CI"):
+            self.skipTest(f"{compiler} is not installed")
+        source = self.scratch / (output + (".cc" if "++" in compiler else ".c"))
+        source.write_text(textwrap.dedent(text))
+        self.execute(compiler, "-g", "-O2", source, *flags, "-o", self.scratch / output, status=0)
+        return self.scratch / output
+
+    def watch(self, program, step, *options, status, **variables):
+        """Checks that the program gives the same sum as ever, and returns the one result."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        command = (
+            COMMAND,
+            "watch",
+            "--results",
+            self.folder,
+            "--step",
+            step,
+            *options,
+            "--",
+            program,
+        )
+        self.output = self.execute(*command, status=status, **variables)
+        if not options:
+            self.assertIn(self.execute(program, status=0), self.output)
+        (result,) = self.results()
+        return result
+
+
+class Builds(NativeTest):
+    def test_any_compiler_and_flags_inlined_or_not(self):
+        for compiler in ("gcc", "clang"):
+            for attributes in ("__attribute__((noinline))", ""):
+                for flags in ((), ("-O0",), ("-O3", "-no-pie", "-fcf-protection")):
+                    with self.subTest(compiler=compiler, attributes=attributes, flags=flags):
+                        program = self.build(
+                            TRAINER, f"-DATTRIBUTES={attributes}", *flags, compiler=compiler
+                        )
+                        self.assertEqual(
+                            self.watch(program, "train_batch", status=0)["iterations"], 300
+                        )
+                        (cause,) = self.watch(program, "train_batch", status=1, LEAK="1")["causes"]
+                        self.assertEqual((cause["per_iteration"], cause["at"]["line"]), (256, 7))
+
+    def test_instructions_that_depend_on_their_place(self):
+        program = self.build(PROLOGUES)
+        for step in ("relative", "conditional", "calling", "jumping", "tiny"):
+            with self.subTest(step):
+                self.assertEqual(self.watch(program, step, status=0)["iterations"], 50)
+        self.assertEqual(self.watch(program, "looping", status=2)["reason"], "no_step")
+        self.assertIn("-fpatchable-function-entry", self.output)
+
+    def test_a_method_that_throws(self):
+        program = self.build(CLASSES, compiler="g++")
+        for step in ("step", "Trainer::step", "net::Trainer<float>::step(int)"):
+            with self.subTest(step):
+                result = self.watch(program, step, status=1)
+                self.assertEqual(result["iterations"], 100)
+                self.assertIn("history", result["causes"][0]["holder"]["text"])
+
+    def test_a_library_that_is_linked_or_loaded_later(self):
+        body = TRAINER.replace("int main(", "int train(")
+        library = self.build(
+            body, "-DATTRIBUTES=__attribute__((noinline))", "-shared", "-fPIC", output="libtrain.so"
+        )
+        linked = self.build("int train(int, char **); int main(void) { train(1, 0); }", library)
+        self.assertEqual(self.watch(linked, "train_batch", status=0)["iterations"], 300)
+        loading = f"""
+            #include <dlfcn.h>
+            int main(void) {{
+                ((int (*)(int, char **))dlsym(dlopen("{library}", RTLD_NOW), "train"))(1, 0);
+            }}
+        """
+        result = self.watch(self.build(loading, "-ldl"), "train_batch", status=1, LEAK="1")
+        self.assertEqual(result["causes"][0]["holder"]["kind"], "lost")
+
+
+class InCharge(NativeTest):
+    def test_what_only_an_argument_points_to_is_not_lost(self):
+        text = """
+            #include <stdlib.h>
+            __attribute__((noinline)) void **push(void **list) {
+                void **node = malloc(sizeof *node);
+                *node = list;
+                return node;
+            }
+            int main(void) {
+                void **list = NULL;
+                for (int i = 0; i < 300; i++) list = push(list);
+                return !list;
+            }
+        """
+        result = self.watch(self.build(text), "push", status=0)
+        self.assertEqual([each["kind"] for each in result["remarks"]], ["slow_growth"])
+
+    def test_threads_that_block_every_signal(self):
+        text = """
+            #include <pthread.h>
+            #include <signal.h>
+            #include <stdlib.h>
+            __attribute__((noinline)) void step(void) { void *volatile p = malloc(9); free(p); }
+            void *work(void *unused) { for (int i = 0; i < 500; i++) step(); return unused; }
+            int main(void) {
+                sigset_t all;
+                pthread_t threads[4];
+                sigfillset(&all);
+                pthread_sigmask(SIG_BLOCK, &all, NULL);
+                step();
+                for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, work, NULL);
+                for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+                step();
+            }
+        """
+        self.assertEqual(
+            self.watch(self.build(text, "-pthread"), "step", status=0)["iterations"], 2002
+        )
+
+    def test_iterations_end_it(self):
+        program = self.build(TRAINER, "-DATTRIBUTES=")
+        result = self.watch(program, "train_batch", "--iterations", "40", status=0)
+        self.assertEqual(result["iterations"], 40)
+        self.assertNotIn("sum", self.output)
+
+    def test_a_name_that_matches_nothing(self):
+        program = self.build(TRAINER, "-DATTRIBUTES=")
+        output = self.execute(COMMAND, "watch", "--step", "train", "--", program, status=2)
+        self.assertIn("no function called 'train' ran", output)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,293 @@
+"""`leakloop watch --step` on programs in plain Python."""
+
+import sys
+import textwrap
+import unittest
+
+from support import COMMAND, WatchTest
+
+
+def program(step, before="", steps=400, each_epoch="pass", epoch=100):
+    return f"""\
+import collections, gc, os, signal, sys, threading, time
+kept = []
+{textwrap.dedent(before)}
+def step(i):
+{textwrap.indent(textwrap.dedent(step), "    ")}
+def main():
+    for i in range({steps}):
+        step(i)
+        if i % {epoch} == {epoch} - 1:
+            {each_epoch}
+main()
+"""
+
+
+class StepTest(WatchTest):
+    def judge(self, *code, status, options=(), **parts):
+        return self.watch(program(*code, **parts), "--step", "step", *options, status=status)
+
+
+class Verdicts(StepTest):
+    def test_a_flat_program_is_clean_and_gets_no_remark(self):
+        result = self.judge("bytes(5000)", status=0)
+        self.assertEqual((result["iterations"], result["remarks"]), (400, []))
+        self.assertEqual(result["name"], "train.py")
+
+    def test_held_memory_has_its_line_holder_and_rate(self):
+        result = self.judge("kept.append(bytes(4000))", status=1)
+        self.assert_cause(result["causes"][0], "kept.append(bytes(4000))", "`kept` holds")
+        self.assertAlmostEqual(result["findings"][0]["per_iteration"], 4041, delta=200)
+        self.assertLessEqual(result["watch"]["convicted_at"], 50)
+
+    def test_a_holder_that_is_gone_at_the_end_is_named(self):
+        text = """
+            def train():
+                history = []
+                def step():
+                    history.append(bytes(4000))
+                for _ in range(100):
+                    step()
+            train()
+        """
+        result = self.watch(text, "--step", "step", status=1)
+        self.assertIn("`history` holds", result["causes"][0]["holder"]["text"])
+
+    def test_a_list_of_numbers_is_a_remark(self):
+        result = self.judge("kept.append(i * 0.5)", status=0)
+        remark = self.remarks_of(result)["slow_growth"]
+        self.assertRegex(remark, r"grows by 3\d(\.\d)? B .*kept.append\(i \* 0.5\)")
+        self.assertIn(remark, self.output)
+
+    def test_a_little_lost_memory_is_a_leak(self):
+        before = "import ctypes; malloc = ctypes.CDLL(None).malloc"
+        result = self.judge("malloc(48)", before, status=1)
+        self.assertEqual(
+            (result["reason"], result["causes"][0]["holder"]["kind"]), ("lost", "lost")
+        )
+
+    def test_descriptors_and_threads_are_leaks_at_any_pace(self):
+        result = self.judge("i % 10 or os.open('.', os.O_RDONLY)", status=1)
+        self.assertEqual([each["meter"] for each in result["findings"]], ["fds"])
+        start = "threading.Thread(target=time.sleep, args=(99,), daemon=True).start()"
+        result = self.judge("pass", each_epoch=start, status=1)
+        self.assertIn("threads", [each["meter"] for each in result["findings"]])
+
+    def test_one_buffer_that_is_copied_larger(self):
+        result = self.judge("global whole; whole = whole + bytes(3000)", "whole = b''", status=1)
+        self.assertIn("`whole`", result["causes"][0]["holder"]["text"])
+
+    def test_a_leak_that_begins_late(self):
+        self.judge("i > 800 and kept.append(bytes(4000))", steps=1000, status=1)
+
+    def test_a_leak_behind_a_large_release(self):
+        step = "kept.append(bytes(2000)); i == 250 and data.clear()"
+        self.judge(step, "data = [bytes(50_000_000)]", status=1)
+
+    def test_a_leak_among_batches_of_any_size(self):
+        step = "global batch; batch = bytes(random.randrange(9_000_000)); "
+        self.judge(step + "kept.append(bytes(1500))", "import random", status=1)
+        self.judge(step + "pass", "import random", status=0)
+        self.assertNotIn("LEAK", self.output)
+
+    def test_garbage_is_left_to_the_collector(self):
+        step = "ring = [bytes(3000)]; ring.append(ring); kept.append(ring); del kept[:-50]"
+        self.judge(step, "gc.set_threshold(100_000)", steps=2000, status=0)
+
+    def test_cycles_are_leaks_if_the_collector_is_off(self):
+        result = self.judge("ring = [i]; ring.append(ring)", "gc.disable()", status=1)
+        self.assertEqual(result["causes"][0]["holder"]["kind"], "cycle")
+
+    def test_a_bounded_container_that_is_filling(self):
+        before = "ring = collections.deque(maxlen=100_000)"
+        result = self.judge("ring.append(bytes(4000))", before, status=0)
+        self.assertIn("declared bound", self.remarks_of(result)["bounded_growth"])
+        self.assertNotIn("LEAK", self.output)
+
+    def test_a_verdict_is_taken_back_when_growth_stops(self):
+        step = "kept.append(bytes(4000)); del kept[:-150]"
+        result = self.judge(step, status=0)
+        self.assertRegex(self.output, "(?s)LEAK.*takes back")
+        self.assertEqual((result["causes"], result["watch"]["convicted_at"]), ([], 0))
+        self.judge(step, options=("--patience", "200"), status=0)
+        self.assertNotIn("LEAK", self.output)
+
+    def test_a_short_run_is_inconclusive_with_suspects(self):
+        result = self.judge("kept.append(bytes(4000))", steps=12, status=3)
+        self.assertEqual([each["meter"] for each in result["suspects"]], ["heap"])
+        self.assert_cause(result["causes"][0], "kept.append(bytes(4000))", "`kept` holds")
+        self.assertEqual(self.judge("pass", steps=1, status=3)["reason"], "too_short")
+
+    def test_growth_can_be_allowed_or_suppressed(self):
+        self.judge("kept.append(bytes(4000))", options=("--allowed-growth", "5K"), status=0)
+        patterns = self.write("known.txt", "leak:step\n")
+        self.judge("kept.append(bytes(4000))", options=("--suppressions", patterns), status=0)
+
+    def test_the_cap_convicts_at_once(self):
+        step = "kept.append(bytes(1_000_000))"
+        result = self.judge(step, steps=12, options=("--cap", "8M"), status=1)
+        self.assertEqual((result["reason"], result["causes"][0]["at"]["source"]), ("cap", step))
+
+    def test_a_leak_is_explained_after_more_steps_than_births_have_room_for(self):
+        before = "import ctypes; malloc = ctypes.CDLL(None).malloc"
+        result = self.judge("i > 40_000 and malloc(48)", before, steps=140_000, status=1)
+        self.assertEqual(result["reason"], "lost")
+
+
+class Epochs(StepTest):
+    def test_what_is_kept_for_an_epoch_is_no_leak(self):
+        for steps in (200, 250, 399, 1000):
+            with self.subTest(steps):
+                step = "kept.append(bytes(4000))"
+                result = self.judge(step, steps=steps, each_epoch="kept.clear()", status=0)
+                self.assertIn("let go", self.remarks_of(result)["released_growth"])
+                self.assertEqual(self.output.count("LEAK"), 1)
+
+    def test_what_is_kept_once_an_epoch_is(self):
+        keep = "kept.append([bytes(2000) for _ in range(10)])"
+        for steps, epoch in ((400, 100), (3000, 30), (20_000, 100)):
+            with self.subTest(steps=steps):
+                result = self.judge("pass", steps=steps, epoch=epoch, each_epoch=keep, status=1)
+                self.assert_cause(result["causes"][0], keep, "`kept` holds")
+
+    def test_twice_is_too_few_to_tell(self):
+        self.judge("pass", steps=300, each_epoch="kept.append(bytes(500_000))", status=3)
+
+    def test_what_is_replaced_or_summed_up_once_an_epoch_is_not(self):
+        self.judge("pass", each_epoch="kept[:] = [bytes(20_000) for _ in range(10)]", status=0)
+        self.judge("pass", each_epoch="kept.append({'epoch': i, 'loss': i / 3})", status=0)
+
+    def test_a_part_of_each_epoch_that_stays(self):
+        self.judge("kept.append(bytes(9000))", each_epoch="del kept[-70:]", steps=600, status=1)
+
+
+class InCharge(StepTest):
+    def test_the_program_sees_no_change(self):
+        before = """
+            gc.set_threshold(555, 7, 3)
+            signal.signal(signal.SIGUSR1, lambda *_: print("signal"))
+            import atexit
+            state = lambda: (gc.isenabled(), gc.get_threshold(), gc.callbacks, gc.get_freeze_count())
+            first = state()
+            atexit.register(lambda: print(state() == first, "torch" in sys.modules))
+        """
+        step = "kept.append(bytes(4000)); assert state() == first"
+        self.judge(step, before, steps=100, each_epoch="signal.raise_signal(10)", status=1)
+        self.assertIn("signal\nTrue False\n", self.output)
+
+    def test_its_own_sitecustomize_still_runs(self):
+        self.write("site/sitecustomize.py", "mark = 7")
+        text = program("pass", "import sitecustomize; print('mark', sitecustomize.mark)")
+        self.watch(text, "--step", "step", status=0, PYTHONPATH=self.scratch / "site")
+        self.assertIn("mark 7", self.output)
+
+    def test_a_thread_that_is_building_a_tuple_comes_to_no_harm(self):
+        before = """
+            go_on, built = threading.Event(), []
+            def items():
+                yield from range(3)
+                go_on.wait()
+                yield 3
+            builder = threading.Thread(target=lambda: built.append(tuple(items())))
+            builder.start()
+            from leakloop._collector import all_objects
+        """
+        step = "listed = i == 9 and (all_objects(), go_on.set(), builder.join(), print(built))"
+        self.judge(step, before, status=0)
+        self.assertIn("[(0, 1, 2, 3)]", self.output)
+
+    def test_a_program_that_fails_is_an_error_even_if_it_leaks(self):
+        result = self.judge("kept.append(bytes(4000)); assert i < 99", status=2)
+        self.assertEqual(result["verdict"], "leak")
+        self.assertIn("the command failed with status 1", self.output)
+
+    def test_a_killed_job_has_said_why(self):
+        result = self.judge(
+            "kept.append(bytes(4000)); i == 60 and signal.raise_signal(9)", status=2
+        )
+        self.assertEqual(result["verdict"], "leak")
+        self.assert_cause(result["causes"][0], result["causes"][0]["at"]["source"], "`kept` holds")
+        self.assertEqual(
+            self.judge("i == 60 and signal.raise_signal(9)", status=2)["verdict"], "error"
+        )
+
+    def test_iterations_end_it(self):
+        before = "import atexit; atexit.register(lambda: print('ran', len(kept)))"
+        result = self.judge(
+            "kept.append(0)", before, steps=10**9, options=("--iterations", "70"), status=0
+        )
+        self.assertEqual(result["iterations"], 70)
+        self.assertIn("ran 70", self.output)
+
+    def test_iterations_end_one_that_catches_everything(self):
+        text = """
+            def step(): pass
+            while True:
+                try: step()
+                except BaseException: pass
+        """
+        self.watch(text, "--step", "step", "--iterations", "20", status=0)
+
+    def test_each_forked_trainer_has_a_result(self):
+        text = """
+            import multiprocessing
+            kept = []
+            def step(size): kept.append(bytes(size))
+            def train(size):
+                for _ in range(100): step(size)
+            for size in (0, 4000):
+                child = multiprocessing.get_context("fork").Process(target=train, args=(size,))
+                child.start()
+                child.join()
+        """
+        results = self.watch(text, "--step", "step", status=1)
+        self.assertEqual([each["verdict"] for each in results], ["clean", "leak"])
+
+
+class Names(WatchTest):
+    def test_every_way_to_write_a_name(self):
+        self.write(
+            "package/models.py", "class Base:\n    def fit(self, depth): depth and self.fit(0)"
+        )
+        text = """
+            from package.models import Base
+            class Model(Base): pass
+            for _ in range(20): Model().fit(1)
+        """
+        for name in (
+            "fit",
+            "Base.fit",
+            "Model.fit",
+            "package.models.Base.fit",
+            "models:Base.fit",
+            "package/models.py:Base.fit",
+            " fit() ",
+        ):
+            with self.subTest(name):
+                self.assertEqual(self.watch(text, "--step", name, status=0)["iterations"], 20)
+        self.watch(text, "--step", "Other.fit", status=2)
+        self.assertIn("no function called 'Other.fit' ran", self.output)
+
+    def test_threads_and_coroutines(self):
+        text = """
+            import asyncio, concurrent.futures
+            async def serve():
+                await asyncio.sleep(0)
+            with concurrent.futures.ThreadPoolExecutor(1) as pool:
+                list(pool.map(lambda _: asyncio.run(serve()), range(40)))
+        """
+        self.assertEqual(self.watch(text, "--step", "serve", status=0)["iterations"], 40)
+
+    def test_no_step_is_an_error_that_says_what_to_pass(self):
+        self.assertEqual(self.watch("pass", status=2), [])
+        self.assertIn("Pass --step FUNCTION", self.output)
+
+    def test_hidden_objects_are_an_error(self):
+        script = self.write("train.py", program("pass"))
+        command = ("env", "-u", "PYTHONMALLOC", sys.executable, script)
+        output = self.execute(COMMAND, "watch", "--step", "step", "--", *command, status=2)
+        self.assertIn("hides small objects", output)
+
+
+if __name__ == "__main__":
+    unittest.main()
