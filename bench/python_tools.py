@@ -123,7 +123,7 @@ def compare_watch(launcher: list[object]) -> None:
         [sys.executable, DRIVER.with_name("watched_program.py")],
         [launcher[0], "watch"],
     )
-    print("1,000 steps under leakloop watch: CPU time against native")
+    print("600 steps under leakloop watch: CPU time against native")
     for model in ("mlp", "transformer"):
         rounds = [(times([*program, model]), times([*watch, *program, model])) for _ in range(3)]
         step, whole = (

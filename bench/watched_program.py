@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 
-STEPS = 1000
+STEPS = 600
 MILLION = 1_000_000
 
 
@@ -20,10 +20,10 @@ def training(kind: str) -> Callable[[], None]:
     nn = torch.nn
     if kind == "mlp":
         model = nn.Sequential(nn.Linear(512, 1024), nn.ReLU(), nn.Linear(1024, 512))
-        batch = torch.randn(96, 512)
+        batch = torch.randn(32, 512)
     else:
         layer = nn.TransformerEncoderLayer(64, 4, 128, batch_first=True)
-        model, batch = nn.TransformerEncoder(layer, 3), torch.randn(8, 32, 64)
+        model, batch = nn.TransformerEncoder(layer, 3), torch.randn(4, 24, 64)
     optimizer, losses = torch.optim.AdamW(model.parameters()), []
 
     def train() -> None:

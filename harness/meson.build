@@ -187,6 +187,7 @@ leakloop_lib = shared_library(
   'measurement/process.c',
   'measurement/remarks.c',
   'measurement/result_file.c',
+  'measurement/sparing.c',
   'measurement/terminal.c',
   'measurement/timeline.c',
   'measurement/unfinished.c',

@@ -1,5 +1,6 @@
 #include "measurement/account.h"
 
+#include "measurement/sparing.h"
 #include "meters/faults.h"
 #include "meters/skipped.h"
 #include "stacks/symbols.h"
@@ -55,8 +56,8 @@ static void trace_if_due(account *account, size_t index) {
         account->dossier.suspicion == SUSPICION_NONE) {
         return;
     }
-    if (account->dossier.suspicion == SUSPICION_GROWTH || !account->meter->is_busy ||
-        !account->meter->is_busy(index)) {
+    if (account->dossier.suspicion == SUSPICION_GROWTH || !account->meter->calls_at ||
+        account->meter->calls_at(index) < BUSY_CALLS) {
         account->meter->trace(account->meter, index);
         site->traced = true;
     }
@@ -218,9 +219,11 @@ static bool sample_stacks(account *account, books *books, amount *suppressed) {
 
 static const char *record(account *account, books *books, const reading *reading) {
     amount suppressed = {0, 0};
-    bool needs_sites = account->meter->trace && !books->plan.is_watch;
-    if ((needs_sites && !sample_sites(account, books, reading->held)) ||
-        !sample_stacks(account, books, &suppressed)) {
+    const meter *meter = account->meter;
+    bool has_sites = books->plan.is_watch
+                         ? !meter->sites || spare_level_sites(account, books->iterations)
+                         : !meter->trace || sample_sites(account, books, reading->held);
+    if (!has_sites || !sample_stacks(account, books, &suppressed)) {
         return NO_MEMORY_FOR_RECORDS;
     }
     account_suspect(

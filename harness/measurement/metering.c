@@ -44,7 +44,7 @@ void metering_start(outcome *outcome, uint64_t cap) {
     }
     for (size_t i = 0; !outcome->decision.reason && i < books->account_count; i++) {
         if (books->plan.is_watch) {
-            account_trace_everything(&books->accounts[i]); /* An epoch ends only a few times. */
+            account_trace_everything(&books->accounts[i]);
         } else if (books->suppressions) {
             /* Growth must be matched before it is judged, so any rise is suspect. */
             account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);

@@ -187,7 +187,11 @@ static void heap_trace(const meter *meter, size_t site) {
     }
 }
 
-static bool heap_is_busy(size_t site) { return blocks_site_is_busy(blocks_site_at(site)); }
+static void heap_spare(size_t site) {
+    STORE(heap_blocks.site_states[blocks_site_at(site)], SITE_SEEN);
+}
+
+static unsigned heap_calls_at(size_t site) { return blocks_calls_at(blocks_site_at(site)); }
 
 bool heap_find_block(const void *start, loop_block *found) {
     block_record record;
@@ -211,5 +215,6 @@ const meter heap_meter = {
     .sites = heap_sites,
     .count_survivors = heap_count_survivors,
     .trace = heap_trace,
-    .is_busy = heap_is_busy,
+    .spare = heap_spare,
+    .calls_at = heap_calls_at,
 };

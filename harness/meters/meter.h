@@ -58,8 +58,10 @@ struct meter {
     void (*count_survivors)(int64_t *by_age, size_t ages);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
     void (*trace)(const meter *meter, size_t site);
-    /* Whether stacks at that site would slow the program down much. */
-    bool (*is_busy)(size_t site);
+    /* For one that has sites. The first undoes `trace`. The second counts, up to BUSY_CALLS, in a
+     * recent iteration. */
+    void (*spare)(size_t site);
+    unsigned (*calls_at)(size_t site);
     /* Brackets own work that the meter cannot tell from the program's by itself. */
     void (*overlook)(bool beginning);
     /* Calls `each` for what the resources acquired in the loop refer to. */

@@ -10,6 +10,9 @@
 typedef uint16_t stack_id;
 enum { NO_STACK = 0 };
 
+/* So many stacks in an iteration would cost more than a small iteration does. */
+enum { BUSY_CALLS = 64 };
+
 typedef struct stack {
     const void *owner; /* the record of a meter that took it */
     size_t depth;

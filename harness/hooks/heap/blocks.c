@@ -9,9 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* So many stacks in an iteration would cost more than a small iteration does. */
-enum { BUSY_CALLS = 64 };
-
 blocks heap_blocks;
 
 static shadow fine_shadow;
@@ -446,7 +443,7 @@ void blocks_trace_every_site(void) {
     }
 }
 
-bool blocks_site_is_busy(size_t site) { return LOAD(calls_while_watched[site]) >= BUSY_CALLS; }
+unsigned blocks_calls_at(size_t site) { return LOAD(calls_while_watched[site]); }
 
 size_t blocks_site_at(size_t index) {
     size_t stored = index < SITES ? LOAD(sites_in_order[index]) : 0;

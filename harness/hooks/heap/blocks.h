@@ -156,8 +156,8 @@ int64_t blocks_peak_rise(void);
 
 void blocks_trace_every_site(void);
 
-/* Whether the site allocated often in the last iteration that was watched. */
-bool blocks_site_is_busy(size_t site);
+/* How often the site allocated in the last iteration that was watched, up to BUSY_CALLS. */
+unsigned blocks_calls_at(size_t site);
 
 /* The sites in the order of their first use. Returns SITES past the last. */
 size_t blocks_site_at(size_t index);
