@@ -40,8 +40,9 @@ static void add_notes_on_holders(text *out, const outcome *outcome) {
 
 static void add_way_to_sites(text *out, const outcome *outcome) {
     if (!outcome->kept_in) {
-        text_add(out,
-                 "    For every site and stack, keep the result: leakloop run --results DIR\n");
+        text_format(out,
+                    "    For every site and stack, keep the result: leakloop %s --results DIR\n",
+                    outcome->timeline ? "watch" : "run");
         return;
     }
     text folder = {0};

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* Less than a pointer an iteration is not worth a remark on a whole program. */
+enum { FEWEST_BYTES = 8 };
+
 const char *remark_name(remark_kind kind) {
     static const char *const names[REMARK_KINDS] = {"slow_growth", "released_growth",
                                                     "bounded_growth"};
@@ -59,7 +62,6 @@ static double growth_of_data(const attribution *blamed, bool has_collected) {
 }
 
 static void remark_on_slow_growth(outcome *outcome, const account *account) {
-    enum { FEWEST_BYTES = 8 };
     double growth = growth_of_data(&account->hearing.attribution, outcome->timeline->collected_at);
     if (account->hearing.standing != ALLOWED || growth < FEWEST_BYTES) {
         return;
@@ -82,7 +84,7 @@ static void remark_on_bounds(outcome *outcome, const account *account) {
             largest = largest && largest->held.size >= each->held.size ? largest : each;
         }
     }
-    if (largest && growth > 0) {
+    if (largest && growth > (outcome->timeline ? FEWEST_BYTES : 0)) {
         text *remark =
             begin_remark(outcome, REMARK_BOUNDED_GROWTH, account->meter, "grows", growth);
         frame at = line_of(largest);

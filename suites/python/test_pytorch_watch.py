@@ -111,7 +111,7 @@ class Workers(WatchTest):
                     training(each_sample="self.cache.append(x)", loading=loading), status=1
                 )
                 self.assert_cause(result["causes"][0], "self.cache.append(x)", "`Samples.cache`")
-                self.assertRegex(result["causes"][0]["process"], r"worker (0, 1|1, 0)")
+                self.assertRegex(result["causes"][0]["process"], r"workers (0, 1|1, 0)")
                 self.assertAlmostEqual(result["causes"][0]["per_iteration"], 5200, delta=800)
                 self.assertEqual(result["findings"][0]["sites"][0]["cause"], 0)
                 self.assertIn(

@@ -56,6 +56,25 @@ class Page(ReportCase):
         self.assertEqual(self.texts(NAMES), ["new", "old", "gone"])
         self.assertEqual(self.texts(".entry:not([open]) .commits"), ["First bad c1 (2025-03-01)"])
 
+    def test_a_watched_run_is_a_timeline_of_each_process(self):
+        worker = {"worker": "0", "processes": 3, "grows": False, "samples": [[1, 0], [900, 64]]}
+        watch = {"step": "a call of <b>", "convicted_at": 512, "epoch_count": 2}
+        watch |= {"epochs": [[1, 1], [2, 257]], "workers": [worker]}
+        remarks = [{"kind": "slow_growth", "text": "heap grows by 8 B"}]
+        self.report(self.folder(caused("train.py", watch=watch, remarks=remarks)), status=LEAK)
+        self.open()
+        self.assertEqual(self.texts(".timeline h3"), ["Timeline of 1,024 steps in 2 epochs"])
+        self.assertIn("A step is a call of <b>.", self.texts(".timeline .note")[0])
+        titles = ["heap of the program", "heap of DataLoader worker 0"]
+        self.assertEqual(self.texts(".timeline figcaption b"), titles)
+        self.assertEqual(
+            self.texts(".timeline .mark"), ["epoch 1", "2", "convicted", "epoch 1", "2"]
+        )
+        self.assertEqual(self.each(".mark.conviction", "node.style.left"), ["50%"])
+        self.assertIn("2 restarts", self.texts(".timeline .readout")[1])
+        self.assertIn("total = total + loss", self.texts(".cause h3")[0])
+        self.assertEqual(self.texts(".facts dd"), ["heap grows by 8 B"])
+
     def test_what_needs_attention_comes_first_with_its_evidence_and_no_request(self):
         self.open_sample()
         self.assertEqual(self.texts("h1"), ["Failed 1 error, 1 leak"])

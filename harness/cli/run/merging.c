@@ -104,8 +104,12 @@ void merge_accusations(json_t *into, json_t *from, const char *list, double scal
         json_t *merged = json_array_get(causes, place);
         merge_each(merged, each, "also", is_same_meter);
         const char *process =
-            merged == each ? store_format(arena, "DataLoader worker %s", worker)
-                           : store_format(arena, "%s, %s", string_at(merged, "process"), worker);
+            merged == each
+                ? store_format(arena, "DataLoader worker %s", worker)
+                : store_format(
+                      arena, "DataLoader workers%s, %s",
+                      strpbrk(string_at(merged, "process") + strlen("DataLoader worker"), " "),
+                      worker);
         json_object_set_new(merged, "process", json_string(process));
         renumber_causes(findings, i, place);
     }

@@ -154,7 +154,10 @@ static void accuse(json_t *parent, json_t *worker, arena *arena) {
                                  number_of(worker), details_of(worker)),
                     arena);
     }
-    double steps = last_step(parent) - parents_step(parent, worker, 0);
+    /* One that a signal has stopped has not stored its last batches. */
+    double until =
+        json_object_get(watch_of(worker), "ended_after") ? INFINITY : number_at(worker, "seconds");
+    double steps = parents_step(parent, worker, 1e6 * until) - parents_step(parent, worker, 0);
     merge_accusations(parent, worker, says(worker, "verdict", "leak") ? "findings" : "suspects",
                       number_at(worker, "iterations") / fmax(1, steps), number_of(worker), arena);
 }

@@ -8,10 +8,10 @@ from typing import Protocol
 from leakloop import _library
 from leakloop._bounds import Bounds
 from leakloop._collector import all_objects
-from leakloop._holders import autograd
+from leakloop._holders import autograd, blocks
 from leakloop._holders.facts import LoopFacts
 from leakloop._ownership import references, split_by_owner
-from leakloop._tensors import tensor_type
+from leakloop._tensors import graph_of, tensor_type
 
 _HELD, _CONTAINER, _ITEM, _SPENT, _LOST = range(5)
 
@@ -60,6 +60,9 @@ class Claims:
                 # A watch can take its verdict back, so there any graph that grows will do.
                 holders = autograd.holders_of_graphs(objects, facts, only_spent=not self._is_watch)
                 _add(claims, map(id, holders), _SPENT)
+                # A tensor that is updated in place is older than the loop, and hides its graph.
+                for each in holders:
+                    _add(claims, blocks.behind(graph_of(each), 1), _SPENT)
             _library.know_types_of(objects)
         address, length = claims.buffer_info()
         if not _library.library().leakloop_python_claim(address, length // 2):

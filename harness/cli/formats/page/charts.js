@@ -125,7 +125,8 @@ function meterChart(loop, meter, tone) {
 
 function sparkline(loop) {
   const meters = loop.meters.map(shared).filter((meter) => meter.judged && meter.samples.length);
-  const meter = meters.find((each) => findingOn(loop, each)) ??
+  const worker = loop.watch?.workers.find((each) => each.grows && each.samples.length);
+  const meter = worker ?? meters.find((each) => findingOn(loop, each)) ??
     meters.find((each) => !isFlat(each)) ?? meters[0];
   if (!meter) return null;
   const lines = [{ points: pairs(meter.samples) }];

@@ -33,18 +33,23 @@ function processChart(entry, { title, note, samples, grows }, marks) {
 function timelineView(entry) {
   const { watch, meters } = entry.loop;
   const marks = epochMarks(watch);
-  const conviction = watch.convictedAt && { x: watch.convictedAt, label: "convicted", kind: "verdict" };
+  const conviction = watch.convictedAt &&
+    { x: watch.convictedAt, label: "convicted", kind: "conviction" };
   const heap = meters.map(shared).find((meter) => meter.meter === "heap");
-  const own = { title: "heap of the program", samples: heap?.samples ?? [], grows: conviction && findingOn(entry.loop, heap ?? {}) };
+  const own = {
+    title: "heap of the program",
+    samples: heap?.samples ?? [],
+    grows: heap && findingOn(entry.loop, heap) && (conviction || !watch.workers.some((each) => each.grows)),
+  };
   const workers = watch.workers.map((each) => ({
     ...each,
     title: `heap of DataLoader worker ${each.worker}`,
-    note: each.processes > 1 && `${counted(each.processes - 1, "restart")}`,
+    note: each.processes > 1 && counted(each.processes - 1, "restart"),
   }));
   const extent = [counted(entry.loop.iterations, "step"), watch.epochCount && counted(watch.epochCount, "epoch")];
   return html("section.timeline", {},
     html("h3", {}, `Timeline of ${extent.filter(Boolean).join(" in ")}`),
-    html("p.note", {}, `A step is ${watch.step}. Each heap counts from its process's first.`),
+    html("p.note", {}, `A step is ${watch.step}. Each heap counts from its process's first step.`),
     [own, ...workers].filter((each) => each.samples.length).map((each) =>
       processChart(entry, each, each === own && conviction ? [...marks, conviction] : marks)));
 }
