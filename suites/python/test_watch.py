@@ -167,7 +167,8 @@ class InCharge(StepTest):
             gc.set_threshold(555, 7, 3)
             signal.signal(signal.SIGUSR1, lambda *_: print("signal"))
             import atexit
-            state = lambda: (gc.isenabled(), gc.get_threshold(), gc.callbacks, gc.get_freeze_count())
+            def state():
+                return gc.isenabled(), gc.get_threshold(), gc.callbacks[:], gc.get_freeze_count()
             first = state()
             atexit.register(lambda: print(state() == first, "torch" in sys.modules))
         """

@@ -61,8 +61,11 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
     # The first run is outside the loop, so a test that fails or skips does so as it always has.
     bookkeeping, loops_before = Bookkeeping(item), register.loops_made
     before = Randomness(generators)
-    watches_steps = options.pop("watch_steps", True) and _library.is_loaded()
-    held_graph = _test_steps.run_watching_steps(body) if watches_steps else body()
+    held_graph = None
+    if options.pop("watch_steps", True) and _library.is_loaded():
+        held_graph = _test_steps.run_watching_steps(body)
+    else:
+        body()
     if register.loops_made > loops_before:
         return None  # It has a loop of its own.
     if not _library.is_loaded():

@@ -17,7 +17,8 @@ _OPTIONS_THAT_APPLY = ("allowed_growth", "labels", "suppressions", "vendored", "
 
 def run_watching_steps(body: Callable[[], None]) -> Trace | None:
     __tracebackhide__ = True
-    graphs, loops_before, faults = HeldGraphs(), register.loops_made, []
+    graphs, loops_before = HeldGraphs(), register.loops_made
+    faults: list[str] = []
 
     def after_step(optimizer: object) -> None:
         # A loop of the test's own would count what this keeps.

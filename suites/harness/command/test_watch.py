@@ -44,8 +44,8 @@ FUNCTION(looping, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jg 1b; ret");
 int main(void) {
     long sum = 0;
     for (long i = 0; i < 50; i++)
-        sum = 3 * sum % 1000003 + relative() + conditional(i % 2) + calling() + jumping() + tiny(i) +
-              looping(i);
+        sum = 3 * sum % 1000003 + relative() + conditional(i % 2) + calling() + jumping() +
+              tiny(i) + looping(i);
     printf("sum %ld\n", sum);
 }
 """

@@ -125,7 +125,7 @@ def function_name(function: types.FunctionType) -> str:
 
 
 def _variables(holder: Any, following: object) -> tuple[dict[str, object], str]:
-    """The variables that a function, a method or a paused generator keeps, and what to call their place."""
+    """Those that a function, a method or a paused generator keeps, and words for their place."""
     if type(holder) is types.FunctionType:
         cells = zip(holder.__code__.co_freevars, holder.__closure__ or (), strict=True)
         parameters = reversed(holder.__code__.co_varnames[: holder.__code__.co_argcount])

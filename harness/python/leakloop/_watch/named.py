@@ -87,7 +87,8 @@ class _Calls:
     def _begin_unless_within(self, outer: types.FrameType | None) -> None:
         while outer and not self._name.is_running_in(outer):
             outer = outer.f_back
-        if not (outer or steps.worker or getattr(self._in_compiled, "depth", 0)):
+        is_compiled = bool(getattr(self._in_compiled, "depth", 0))
+        if not (outer or steps.worker or is_compiled):
             steps.exit_if_complete()
             steps.take(f"a call of {self._name.written}")
 
