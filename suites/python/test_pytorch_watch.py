@@ -4,7 +4,7 @@ import sys
 import textwrap
 import unittest
 
-from support import COMMAND, WatchTest, need
+from support import COMMAND, SOURCE, WatchTest, need
 
 need("torch", "pytest")
 
@@ -81,6 +81,11 @@ class Training(WatchTest):
     def test_a_running_total_is_convicted_within_50_steps(self):
         (cause,) = self.watch(training("total += loss"), "--iterations", "50", status=1)["causes"]
         self.assert_cause(cause, "total += loss", "`total` holds an autograd graph")
+
+    def test_the_readmes_example(self):
+        result = self.watch((SOURCE / "examples/train.py").read_text(), status=1)
+        self.assert_cause(result["causes"][0], "total += loss", "`total` holds an autograd graph")
+        self.assertEqual(result["watch"]["convicted_at"], 16)
 
     def test_a_graph_is_a_leak_however_small(self):
         text = stepping(
