@@ -134,6 +134,7 @@ static drift doubling_drift(const levels *levels) {
     size_t last = series->length - 1, before = (size_t)((double)last / CONTAINER_WAIT);
     size_t earlier = (size_t)((double)before / CONTAINER_WAIT);
     bool doubles = level[earlier] > 0 &&
+                   !is_within_noise(level[before], largest_dip(levels->all)) &&
                    could_be_container_step(level[before] - level[earlier], level[earlier]) &&
                    could_be_container_step(level[last] - level[before], level[before]);
     return (drift){doubles ? DRIFT_DOUBLING : DRIFT_NONE,
@@ -171,6 +172,17 @@ static bool raises_the_top(const levels *levels, leap leap) {
            top_of(slice_between(levels->all, 0, leap.from + 1)) + leap.size / 2;
 }
 
+/* Noise falls every other time, and what an epoch builds up only at its end. */
+static bool stands_out(const levels *levels, leap leap) {
+    enum { RARELY = 6 };
+    size_t falls = 0;
+    for (size_t i = 1; i < levels->all.to; i++) {
+        falls += bucket(levels->all, i) < bucket(levels->all, i - 1);
+    }
+    return falls <= levels->all.to / RARELY ||
+           !is_within_noise(leap.size, largest_dip(levels->all));
+}
+
 static drift recurring_drift(const levels *levels) {
     size_t end = levels->all.to - 1, count = 2;
     leap last = leap_before(levels, end);
@@ -180,7 +192,7 @@ static drift recurring_drift(const levels *levels) {
     bool gains_blocks =
         levels->all.series->most_blocks == 0 || gain(levels, FIELD_COUNT, previous.to, last.to) > 0;
     if (!previous.to || !gains_blocks || (double)(end - last.to) > BLUR * wait + 1 ||
-        !raises_the_top(levels, previous)) {
+        !raises_the_top(levels, previous) || !stands_out(levels, last)) {
         return (drift){0};
     }
     for (leap each; (each = leap_before(levels, first.from)).to &&

@@ -106,6 +106,23 @@ START_TEST(a_leak_among_them_is_convicted) {
 }
 END_TEST
 
+START_TEST(noise_is_never_taken_for_growth_that_lasts) {
+    plan plan = plan_for_watch(&(leakloop_options){0});
+    for (run run = {0}; run.seed < runs(); run.seed++) {
+        series noise;
+        series_init(&noise, 1);
+        for (uint64_t step = 1, look = FIRST_VIGIL; step <= 2000; step++) {
+            series_add(&noise, batch(&run, (int64_t)step));
+            drift found = step == look ? drift_of(&noise, REGROWING_SOURCE) : (drift){0};
+            look = step == look ? vigil_next_look(step) : look;
+            if (found.kind > DRIFT_SLOWING && found.span >= plan_patience(&plan)) {
+                ck_abort_msg("seed %d, step %d", (int)run.seed, (int)step);
+            }
+        }
+    }
+}
+END_TEST
+
 START_TEST(the_clock_of_births_never_wraps_or_runs_back) {
     plan plan = plan_for_watch(&(leakloop_options){0});
     uint64_t before = 0;
@@ -123,6 +140,7 @@ int main(void) {
     TCase *tests = suite_add_patient_case(suite, "vigil");
     tcase_add_test(tests, healthy_runs_are_clean_wherever_they_end);
     add_table_test(tests, a_leak_among_them_is_convicted, leaks);
+    tcase_add_test(tests, noise_is_never_taken_for_growth_that_lasts);
     tcase_add_test(tests, the_clock_of_births_never_wraps_or_runs_back);
     return suite_run(suite);
 }
