@@ -180,6 +180,7 @@ leakloop_lib = shared_library(
   'measurement/cause_text.c',
   'measurement/configure.c',
   'measurement/inspection.c',
+  'measurement/library_caches.c',
   'measurement/measurement.c',
   'measurement/message.c',
   'measurement/metering.c',

@@ -313,11 +313,11 @@ static void lead_with_largest(cause *cause) {
 /* In a short run, many a buffer is still filling. And a free list hands a few of a leak's blocks to
  * lines and holders that have no part in it. */
 static bool is_slight(const portion *portion, const holder *holder) {
-    static const double LEAST_UNPROVEN_SHARE = 0.02, LEAST_SHARE = 0.1;
+    static const double LEAST_UNPROVEN_SHARE = 0.02;
     const finding *finding = portion->finding;
     bool is_trickle = (!holder || holder->kind == HOLDER_HELD) &&
                       portion->growth[FIELD_SIZE] < finding->dossier->trickle;
-    return portion_share(portion) < (is_trickle             ? LEAST_SHARE
+    return portion_share(portion) < (is_trickle             ? finding->dossier->trickle_share
                                      : finding->is_unproven ? LEAST_UNPROVEN_SHARE
                                                             : 0);
 }
@@ -331,13 +331,19 @@ static bool is_negligible(const cause *cause) {
 }
 
 static cause *largest_first(cause *unsorted) {
-    cause *sorted = NULL;
+    cause *sorted = NULL, *largest = NULL;
+    for (cause *each = unsorted; each; each = each->next) {
+        lead_with_largest(each);
+        if (each->portions &&
+            (!largest || size_in_bytes(each->portions) > size_in_bytes(largest->portions))) {
+            largest = each;
+        }
+    }
     for (cause *next; unsorted; unsorted = next) {
         next = unsorted->next;
         cause **place = &sorted;
-        unsorted->is_listed = !is_negligible(unsorted);
+        unsorted->is_listed = unsorted == largest || !is_negligible(unsorted);
         if (unsorted->is_listed) {
-            lead_with_largest(unsorted);
             while (*place &&
                    size_in_bytes((*place)->portions) >= size_in_bytes(unsorted->portions)) {
                 place = &(*place)->next;

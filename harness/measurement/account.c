@@ -255,6 +255,8 @@ const char *account_sample(account *account, books *books, moment moment, bool i
     reading.held = amount_minus(reading.held, account->baseline);
     reading.peak -= account->baseline.size;
     account->level = reading.held.size - reading.released.size;
+    account->peak_at_samples =
+        account->level > account->peak_at_samples ? account->level : account->peak_at_samples;
     int64_t peak = reading.peak > account->level ? reading.peak : account->level;
     account->peak = peak > account->peak ? peak : account->peak;
     if (meter->shown_only) {

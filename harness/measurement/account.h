@@ -39,7 +39,7 @@ typedef struct account {
     const char *explanation; /* why it is not measuring */
     bool started;
     amount baseline; /* what is there before the first iteration */
-    int64_t level, peak;
+    int64_t level, peak, peak_at_samples;
 
     dossier dossier;
     hearing hearing;       /* the latest */

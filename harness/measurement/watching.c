@@ -2,6 +2,7 @@
 
 #include "base/own_work.h"
 #include "explain/finding_holders.h"
+#include "measurement/library_caches.h"
 #include "verdict/vigil.h"
 
 #include <inttypes.h>
@@ -149,8 +150,13 @@ static void convict(watching *watching, measurement *measurement, uint64_t sampl
     if (is_explanation_due(watching, outcome, samples)) {
         size_t causes_before = cause_count(outcome);
         explain(measurement);
+        if (leave_out_library_caches(outcome)) {
+            forget_findings(outcome);
+            watching->timeline.convicted_at = watching->explained_at = 0;
+            hear_all(outcome);
+        }
         if (!outcome->findings) {
-            return; /* Out of memory; the next look tries again. */
+            return; /* If it still stands convicted, the next look tries again. */
         }
         watching->explained_at = samples;
         watching->explained_growth = outcome->findings->growth[FIELD_SIZE];
@@ -165,10 +171,14 @@ static void convict(watching *watching, measurement *measurement, uint64_t sampl
     watching->leading_size = leading_size(outcome);
 }
 
+static bool is_released(const watching *watching, const outcome *outcome) {
+    return 2 * leading_size(outcome) < watching->leading_size;
+}
+
 static void acquit(watching *watching, measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    bool is_released = 2 * leading_size(outcome) < watching->leading_size;
-    terminal_report_acquittal(outcome, remarks_note_acquittal(outcome, is_released));
+    terminal_report_acquittal(outcome,
+                              remarks_note_acquittal(outcome, is_released(watching, outcome)));
     forget_findings(outcome);
     watching->timeline.convicted_at = watching->explained_at = 0;
     measurement_store(measurement);
@@ -206,12 +216,16 @@ static void look(watching *watching, measurement *measurement, uint64_t samples,
         note_what_survived(&outcome->books, samples);
     }
     inspect_if_due(watching, measurement, may_search);
-    /* Growth that wavers would otherwise have itself explained again and again. */
-    bool may_acquit = watching->standing < CONVICTED;
-    watching->standing = worst_standing(outcome);
-    if (watching->standing == CONVICTED) {
+    if (worst_standing(outcome) == CONVICTED) {
         convict(watching, measurement, samples);
-    } else if (outcome->findings && may_acquit) {
+    }
+    watching->standing = worst_standing(outcome);
+    watching->last_convicted_at =
+        watching->standing == CONVICTED ? samples : watching->last_convicted_at;
+    /* Growth that only wavers would have itself explained again and again. */
+    bool is_over = watching->standing < UNDECIDED && samples >= watching->last_convicted_at / 4 * 5;
+    if (outcome->findings && watching->standing < CONVICTED &&
+        (is_over || is_released(watching, outcome))) {
         acquit(watching, measurement);
     }
 }
@@ -226,6 +240,11 @@ static bool reconsider_caps(books *books) {
     return is_reached;
 }
 
+static int64_t heap_top(const books *books) {
+    const account *heap = heap_account_of(books);
+    return heap ? heap->peak_at_samples : 0;
+}
+
 void watching_step(watching *watching, measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     books *books = &outcome->books;
@@ -235,7 +254,10 @@ void watching_step(watching *watching, measurement *measurement) {
     uint64_t step = books->iterations + 1, samples = plan_samples(&books->plan, step);
     /* Whatever a worker keeps goes with it, if it has once. */
     bool may_look = !watching->timeline.is_restart;
-    bool looks = may_look && (samples >= measurement->next_look || step == books->plan.last_step);
+    bool looks =
+        may_look &&
+        (samples >= measurement->next_look || step == books->plan.last_step ||
+         (samples > FIRST_INSPECTION && vigil_is_surge(watching->top_at_look, heap_top(books))));
     bool may_search = looks && clear_garbage(watching, measurement, samples);
     measurement_sample(measurement);
     if (measurement_is_decided(measurement)) {
@@ -243,6 +265,7 @@ void watching_step(watching *watching, measurement *measurement) {
     }
     series_add(&watching->timeline.microseconds, (amount){(int64_t)(outcome->seconds * 1e6), 0});
     if (may_look && (reconsider_caps(books) || looks)) {
+        watching->top_at_look = heap_top(books);
         look(watching, measurement, samples, may_search);
         measurement->next_look = watching->owes_collection ? 0 : vigil_next_look(samples);
     }

@@ -12,6 +12,8 @@ typedef struct watching {
     uint64_t searched_at, explained_at;
     double explained_growth;
     int64_t leading_size; /* what the first site held at the last look that convicted */
+    uint64_t last_convicted_at;
+    int64_t top_at_look;
     bool owes_collection;
     standing standing; /* at the last look */
 } watching;

@@ -10,6 +10,7 @@ void dossier_open(dossier *dossier, const plan *plan) {
     series_init(&dossier->evidence.released, plan_bucket_width(plan));
     series_init(&dossier->evidence.old, plan_bucket_width(plan));
     dossier->evidence.old.first = OLD_AGE * plan->stretch;
+    dossier->trickle_share = plan->is_watch ? 0.5 : 0.1;
     dossier->trickle = !dossier->counts_bytes ? 0 : plan->is_watch ? WATCHED_TRICKLE : 1;
 }
 

@@ -36,9 +36,10 @@ typedef struct dossier {
     structure structure;
     trail *trails;
     bool counts_bytes, knows_age;
-    bool can_blame;      /* stacks can be taken for it */
-    suspicion suspicion; /* how eagerly they are */
-    double trickle;      /* held growth an iteration that is no cause beside a much larger one */
+    bool can_blame;       /* stacks can be taken for it */
+    suspicion suspicion;  /* how eagerly they are */
+    double trickle;       /* held growth an iteration that is no cause beside a much larger one */
+    double trickle_share; /* of the whole, below which it is one */
     amount cap;
     int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
     int64_t room;        /* that is left on a device, or 0 if unknown */

@@ -10,6 +10,9 @@ enum { OPEN_END = 12 };
 /* Growth over fewer samples says nothing, unless the run has no more. */
 enum { SHORTEST_SPAN = 16 };
 
+/* Gains that are this many samples apart fall unevenly by chance. */
+enum { SELDOM = 4 };
+
 /* How far the parts of even growth differ, and leaps that are alike, and the waits for them. */
 static const double UNEVEN = 3, UNLIKE = 2, IRREGULAR = 1.5;
 
@@ -20,6 +23,7 @@ static const double SLOWED = 0.6;
 static const double CONTAINER_WAIT = 2.5;
 
 typedef struct levels {
+    drifter drifter;
     slice all;
     double lasting[FIELDS][SERIES_BUCKETS]; /* never undercut from that bucket on */
 } levels;
@@ -72,7 +76,7 @@ static bool has_stopped(const levels *levels, size_t from) {
 }
 
 /* `parts` is in order of time. Where they are uneven, the others have one-off growth too. */
-static drift pace_of_parts(drift whole, drift parts[PARTS]) {
+static drift pace_of_parts(drift whole, drift parts[PARTS], bool is_one_source) {
     size_t lowest = 0, highest = 0;
     bool slows = true;
     for (size_t i = 1; i < PARTS; i++) {
@@ -81,7 +85,8 @@ static drift pace_of_parts(drift whole, drift parts[PARTS]) {
         slows &= *parts[i].growth < *parts[i - 1].growth;
     }
     slows &= *parts[2].growth + *parts[3].growth < SLOWED * (*parts[0].growth + *parts[1].growth);
-    bool is_even = *parts[highest].growth <= UNEVEN * *parts[lowest].growth;
+    bool is_even = *parts[highest].growth <= UNEVEN * *parts[lowest].growth ||
+                   (is_one_source && whole.wait >= SELDOM);
     drift found = slows ? parts[PARTS - 1] : is_even ? whole : parts[lowest];
     found.kind = slows ? DRIFT_SLOWING : DRIFT_STEADY;
     found.span = whole.span;
@@ -89,7 +94,9 @@ static drift pace_of_parts(drift whole, drift parts[PARTS]) {
 }
 
 static drift steady_since(const levels *levels, size_t from) {
-    size_t end = levels->all.to, to = end - 1 - (end - from) / OPEN_END;
+    size_t end = levels->all.to, open = (end - from) / OPEN_END;
+    /* So does a bucket that has had only some of its samples. */
+    size_t to = end - 1 - (open == 0 && levels->all.series->room > 0 ? 1 : open);
     if (to < from + PARTS || has_stopped(levels, from)) {
         return (drift){0};
     }
@@ -101,7 +108,8 @@ static drift steady_since(const levels *levels, size_t from) {
             return (drift){0};
         }
     }
-    drift found = pace_of_parts(drift_between(levels, DRIFT_STEADY, from, to), parts);
+    drift found = pace_of_parts(drift_between(levels, DRIFT_STEADY, from, to), parts,
+                                levels->drifter != SUM_OF_STACKS);
     /* A few buckets of noise can rise in a row. */
     double dip = largest_dip(slice_between(levels->all, from < end / 2 ? from : end / 2, end));
     double rise = *found.growth * (double)((to - from) * levels->all.series->width);
@@ -173,26 +181,28 @@ static bool raises_the_top(const levels *levels, leap leap) {
 }
 
 /* Noise falls every other time, and what an epoch builds up only at its end. */
-static bool stands_out(const levels *levels, leap leap) {
+static bool stands_out(const levels *levels, leap leap, size_t leaps) {
     enum { RARELY = 6 };
     size_t falls = 0;
     for (size_t i = 1; i < levels->all.to; i++) {
         falls += bucket(levels->all, i) < bucket(levels->all, i - 1);
     }
-    return falls <= levels->all.to / RARELY ||
+    return (leaps > 2 && falls <= levels->all.to / RARELY) ||
            !is_within_noise(leap.size, largest_dip(levels->all));
 }
 
 static drift recurring_drift(const levels *levels) {
     size_t end = levels->all.to - 1, count = 2;
     leap last = leap_before(levels, end);
-    last = last.to == end ? leap_before(levels, last.from) : last; /* It may yet fall back. */
+    /* A climb that is under way may yet fall back, or be the next leap. */
+    size_t waits_until = last.to == end ? last.from : end;
+    last = last.to == end ? leap_before(levels, last.from) : last;
     leap previous = leap_before(levels, last.from), first = previous;
     double wait = (double)(last.to - previous.to);
     bool gains_blocks =
         levels->all.series->most_blocks == 0 || gain(levels, FIELD_COUNT, previous.to, last.to) > 0;
-    if (!previous.to || !gains_blocks || (double)(end - last.to) > BLUR * wait + 1 ||
-        !raises_the_top(levels, previous) || !stands_out(levels, last)) {
+    if (!previous.to || !gains_blocks || (double)(waits_until - last.to) > BLUR * wait + 1 ||
+        !raises_the_top(levels, previous)) {
         return (drift){0};
     }
     for (leap each; (each = leap_before(levels, first.from)).to &&
@@ -200,7 +210,8 @@ static drift recurring_drift(const levels *levels) {
          count++) {
         first = each;
     }
-    if (!are_within(UNLIKE, last.size, previous.size) || end - first.to < end / 4) {
+    if (!are_within(UNLIKE, last.size, previous.size) || end - first.to < end / 4 ||
+        !stands_out(levels, last, count)) {
         return (drift){0};
     }
     drift found =
@@ -211,7 +222,8 @@ static drift recurring_drift(const levels *levels) {
 }
 
 static drift fitful_drift(const levels *levels) {
-    enum { FEWEST_GAINS = 3 };
+    /* Caches gain small entries now and then. */
+    enum { FEWEST_GAINS = 3, LARGE = 1 << 16 };
     size_t end = levels->all.to - 1, gains = 0;
     for (size_t i = 1; i <= end; i++) {
         gains += gain(levels, FIELD_COUNT, i - 1, i) > 0;
@@ -219,11 +231,28 @@ static drift fitful_drift(const levels *levels) {
     slice later = slice_between(whole_slice(levels->all.series, FIELD_COUNT), end / 4, end + 1);
     bool is_fitful = gains >= FEWEST_GAINS && gain(levels, FIELD_COUNT, end / 2, end) > 0 &&
                      largest_dip(later) == 0;
-    return is_fitful ? drift_between(levels, DRIFT_FITFUL, end / 4, end) : (drift){0};
+    if (!is_fitful) {
+        return (drift){0};
+    }
+    drift found = drift_between(levels, DRIFT_FITFUL, end / 4, end);
+    if (*found.growth * found.wait >= LARGE && found.wait >= SELDOM && !has_stopped(levels, 0)) {
+        found.kind = gains >= 2UL * FEWEST_GAINS ? DRIFT_RECURRING : DRIFT_IRREGULAR;
+    }
+    return found;
+}
+
+static drift surging_drift(const series *series) {
+    enum { SHORTEST_STREAK = 6 };
+    int64_t rise = series->largest - series->largest_before_streak;
+    if (series->streak < SHORTEST_STREAK || rise < SURGE) {
+        return (drift){0};
+    }
+    return (drift){DRIFT_SURGE, {(double)rise / (double)series->streak}, 1, series->streak};
 }
 
 drift drift_of(const series *series, drifter drifter) {
     levels levels;
+    levels.drifter = drifter;
     find_levels(&levels, series);
     if (series->length <= PARTS ||
         gain(&levels, FIELD_SIZE, series->length / 4, series->length - 1) == 0) {
@@ -232,9 +261,11 @@ drift drift_of(const series *series, drifter drifter) {
     drift found = steady_drift(&levels);
     found = !found.kind && drifter == REGROWING_SOURCE ? doubling_drift(&levels) : found;
     if (!found.kind && drifter != SUM_OF_STACKS) {
-        found = recurring_drift(&levels);
-        found = found.kind ? found : fitful_drift(&levels);
+        drift regular = recurring_drift(&levels), fitful = fitful_drift(&levels);
+        found = regular.kind >= fitful.kind ? regular : fitful;
     }
+    drift surge = found.kind <= DRIFT_FITFUL ? surging_drift(series) : (drift){0};
+    found = surge.kind ? surge : found;
     return found;
 }
 

@@ -8,6 +8,8 @@
 typedef enum drift_kind {
     DRIFT_NONE,
     DRIFT_FITFUL,    /* it gains a block now and then, and never gives one back */
+    DRIFT_SURGE,     /* the last few samples have taken it far above all before */
+    DRIFT_IRREGULAR, /* a few large gains, at no regular times */
     DRIFT_TWICE,     /* two leaps alike, which a third would make a habit */
     DRIFT_SLOWING,   /* it rises throughout, and ever more slowly */
     DRIFT_RECURRING, /* leaps alike at regular times, as once an epoch */
@@ -21,6 +23,9 @@ typedef struct drift {
     double wait;           /* samples from one gain to the next */
     uint64_t span;         /* the latest samples, which show it */
 } drift;
+
+/* In bytes, for growth that is worth a suspicion though it has only just begun. */
+enum { SURGE = 1 << 20 };
 
 /* What a series is of. Separate one-off growths can fall like leaps in a sum of many stacks. */
 typedef enum drifter { SUM_OF_STACKS, ONE_SOURCE, REGROWING_SOURCE } drifter;

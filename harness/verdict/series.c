@@ -34,6 +34,10 @@ void series_add(series *series, amount sample) {
     int64_t *last = series->buckets[series->length - 1];
     last[FIELD_SIZE] = lower(last[FIELD_SIZE], sample.size);
     last[FIELD_COUNT] = lower(last[FIELD_COUNT], sample.count);
+    series->streak = sample.size > series->largest ? series->streak + 1 : 0;
+    series->largest_before_streak =
+        series->streak > 1 ? series->largest_before_streak : series->largest;
+    series->largest = sample.size > series->largest ? sample.size : series->largest;
     series->gains += sample.count > series->most_blocks;
     series->most_blocks = sample.count > series->most_blocks ? sample.count : series->most_blocks;
     series->room--;

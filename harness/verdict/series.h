@@ -18,6 +18,8 @@ typedef struct series {
     uint64_t first;   /* the samples before this one say nothing about the trend */
     uint64_t gains;   /* samples with more blocks than any before */
     int64_t most_blocks;
+    uint64_t streak; /* the latest samples in a row that were each larger than any before */
+    int64_t largest, largest_before_streak;
     size_t length; /* buckets in use */
     int64_t buckets[SERIES_BUCKETS][FIELDS];
 } series;

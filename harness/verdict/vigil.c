@@ -49,7 +49,8 @@ static void add_drift(tally_of_drifts *tally, drift drift, drifter drifter, cons
 
 /* Stacks may only be taking over from others, or refilling a store from before the first step. */
 static growth confirmed(growth of_stacks, const evidence *evidence) {
-    if (of_stacks.span == 0 || 2 * range_over(&evidence->net, of_stacks.span) < of_stacks.gained) {
+    if (of_stacks.span == 0 ||
+        4 * range_over(&evidence->net, of_stacks.span + evidence->net.width) < of_stacks.gained) {
         return (growth){0};
     }
     of_stacks.per_step -= *drift_of(&evidence->released, SUM_OF_STACKS).growth;

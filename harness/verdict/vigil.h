@@ -11,6 +11,11 @@ enum { FIRST_VIGIL = 8, FIRST_INSPECTION = 16 };
 /* The next number of steps at which to look. */
 uint64_t vigil_next_look(uint64_t samples);
 
+/* Whether the heap has risen so far since the last look that the next should not wait. */
+static inline bool vigil_is_surge(int64_t top_then, int64_t top) {
+    return top - top_then >= SURGE + top_then / 4;
+}
+
 /* The standing is ALLOWED for growth that is too slow to be a leak. `is_convicted` keeps a pace
  * that wavers about the limit from changing the verdict at every look. */
 void hear_watched(hearing *hearing, const dossier *dossier, const plan *plan, bool is_convicted);

@@ -98,6 +98,14 @@ class Training(WatchTest):
         result = self.watch(training("total += loss", "total = 0"), status=0)
         self.assertIn("total += loss", self.remarks_of(result)["released_growth"])
 
+    def test_the_kernels_of_many_shapes_are_bounded(self):
+        before = (
+            "layer = torch.nn.Conv1d(8, 16, 3); optimizer = torch.optim.SGD(layer.parameters())"
+        )
+        step = "layer(torch.ones(4, 8, 200 + i)).sum().backward(); optimizer.step()"
+        self.watch(stepping(before, step).replace("(40)", "(80)"), status=0)
+        self.assertNotIn("LEAK", self.output)
+
     def test_a_copy_for_each_epoch(self):
         line = "kept.append(copy.deepcopy(model.state_dict()))"
         self.assert_cause(
@@ -122,6 +130,9 @@ class Workers(WatchTest):
                 self.assertIn(
                     "in DataLoader worker", self.execute(COMMAND, "report", self.folder, status=1)
                 )
+
+    def test_healthy_ones_that_live_on_are_clean(self):
+        self.watch(training(loading="num_workers=2, persistent_workers=True"), status=0)
 
     def test_what_goes_with_a_restart_is_a_remark(self):
         text = training(each_sample="self.cache.append(x)", loading="num_workers=1", epochs=2)
@@ -183,14 +194,14 @@ class Steps(WatchTest):
                 def update(x):
                     return x * 0.5
                 x, kept = jax.numpy.ones(2000), []
-                update.lower(x)
+                update = update.lower(x).compile()
                 for _ in range(80):
                     x = update(x)
                     kept.append(x)
             main()
         """
         result = self.watch(text, "--step", "update", status=1)
-        self.assertIn(result["iterations"], (80, 81))
+        self.assertEqual(result["iterations"], 80)
         self.assertIn("`kept` holds", result["causes"][0]["holder"]["text"])
 
 
@@ -232,6 +243,9 @@ def test_expected():
 def test_not_watched():
     fit(5, kind=Tracking)
 
+def test_cleared_at_the_end():
+    fit(6, lambda model, loss: model.outputs.append(loss)).outputs.clear()
+
 def test_latest_only():
     fit(9, lambda model, loss: setattr(model, "state", loss))
 
@@ -247,7 +261,7 @@ class WithinTests(WatchTest):
         tests = self.write("test_steps.py", WITHIN_TESTS)
         command = (sys.executable, "-m", "pytest", "--leakloop-all", "--leakloop-quick", tests)
         self.message = output = self.execute(COMMAND, "run", "--", *command, status=1)
-        self.assertIn("2 failed, 4 passed", output)
+        self.assertIn("2 failed, 5 passed", output)
         leaks = {each["name"].split("::")[1]: each for each in self.results() if each["causes"]}
         self.assertEqual(
             leaks.keys(), {"test_optimizer_leaks", "test_module_leaks", "test_expected"}

@@ -80,6 +80,24 @@ class Verdicts(StepTest):
     def test_a_leak_that_begins_late(self):
         self.judge("i > 800 and kept.append(bytes(4000))", steps=1000, status=1)
 
+    def test_much_growth_in_the_last_steps_is_not_clean(self):
+        self.judge("i >= 388 and kept.append(bytes(2_000_000))", status=3)
+
+    def test_large_things_that_are_kept_at_any_times(self):
+        self.judge(
+            "i in (9, 30, 38, 120, 150, 260, 270, 340) and kept.append(bytes(10**6))", status=1
+        )
+
+    def test_steps_on_many_threads(self):
+        text = """
+            import concurrent.futures
+            kept = []
+            def handle(_): kept.append(bytes(20_000))
+            with concurrent.futures.ThreadPoolExecutor(4) as pool:
+                list(pool.map(handle, range(600)))
+        """
+        self.assertEqual(self.watch(text, "--step", "handle", status=1)["iterations"], 600)
+
     def test_a_leak_behind_a_large_release(self):
         step = "kept.append(bytes(2000)); i == 250 and data.clear()"
         self.judge(step, "data = [bytes(50_000_000)]", status=1)
@@ -158,7 +176,10 @@ class Epochs(StepTest):
         self.judge("pass", each_epoch="kept.append({'epoch': i, 'loss': i / 3})", status=0)
 
     def test_a_part_of_each_epoch_that_stays(self):
-        self.judge("kept.append(bytes(9000))", each_epoch="del kept[-70:]", steps=600, status=1)
+        for steps in (460, 550, 600):
+            self.judge(
+                "kept.append(bytes(9000))", each_epoch="del kept[-70:]", steps=steps, status=1
+            )
 
 
 class InCharge(StepTest):
@@ -196,6 +217,18 @@ class InCharge(StepTest):
         step = "listed = i == 9 and (all_objects(), go_on.set(), builder.join(), print(built))"
         self.judge(step, before, status=0)
         self.assertIn("[(0, 1, 2, 3)]", self.output)
+
+    def test_a_signal_that_comes_during_a_search_reaches_the_program(self):
+        before = """
+            def stop(*_):
+                if sys._getframe(1).f_code.co_filename.endswith("_searches.py"):
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+                    sys.exit(7)
+            signal.signal(signal.SIGALRM, stop)
+            signal.setitimer(signal.ITIMER_REAL, 0.0001, 0.0001)
+        """
+        self.judge("kept.append(bytes(4000))", before, steps=5000, status=2)
+        self.assertIn("failed with status 7", self.output)
 
     def test_a_program_that_fails_is_an_error_even_if_it_leaks(self):
         result = self.judge("kept.append(bytes(4000)); assert i < 99", status=2)

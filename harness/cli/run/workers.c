@@ -190,7 +190,9 @@ void workers_fold_into(json_t *parent, json_t *workers, arena *arena) {
         if (speaks_against(each) && counts) {
             json_object_set(line, "grows", json_true());
             accuse(parent, each, arena);
-        } else if (says(each, "verdict", "leak")) {
+        } else if (speaks_against(each) &&
+                   says(json_array_get(json_object_get(each, "causes"), 0), "unit", "bytes") &&
+                   !(restarted && says(restarted, "verdict", "leak"))) {
             restarted = each;
         }
     }

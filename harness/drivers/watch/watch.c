@@ -1,9 +1,11 @@
 #include "drivers/watch/watch.h"
 
 #include "base/fork.h"
-#include "base/lock.h"
 #include "base/own_work.h"
 #include "measurement/watching.h"
+
+#include <pthread.h>
+#include <time.h>
 
 typedef struct watch {
     leakloop_run run;
@@ -11,28 +13,38 @@ typedef struct watch {
     text step;
 } watch;
 
-/* Not a lock: its holder calls back into the program, and nobody waits for it but at the end. */
-static _Atomic bool is_busy;
-static THREAD_LOCAL bool is_busy_here;
+/* Not a `lock`: its holder calls back into the program, and takes signals. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static THREAD_LOCAL bool has_turn;
 static _Atomic bool has_begun, is_complete;
-static _Atomic uint64_t missed_steps;
 static watch *current;
 
 static void forget_the_watch(void) {
     current = NULL;
-    is_busy = is_busy_here = has_begun = is_complete = false;
-    missed_steps = 0;
+    turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    has_turn = has_begun = is_complete = false;
 }
 IN_FORKED_CHILD(forget_the_watch);
 
+/* A finalizer that the other thread runs may need a lock of this one's, so the wait has an end. */
 static bool take_turn(void) {
+    enum { MOST_SECONDS = 60 };
     fork_notice();
-    bool is_taken = !atomic_exchange(&is_busy, true);
-    is_busy_here |= is_taken;
-    return is_taken;
+    if (has_turn) {
+        return false;
+    }
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    end.tv_sec += MOST_SECONDS;
+    return has_turn = pthread_mutex_timedlock(&turn, &end) == 0;
 }
 
-static void end_turn(void) { is_busy = is_busy_here = false; }
+static void end_turn(void) {
+    if (has_turn) {
+        has_turn = false;
+        pthread_mutex_unlock(&turn);
+    }
+}
 
 leakloop_run *watch_begin(const watch_subject *subject) {
     fork_notice();
@@ -64,7 +76,6 @@ static void close_current(void) {
 
 void watch_step(bool begins_epoch) {
     if (!take_turn()) {
-        missed_steps += !is_busy_here;
         return;
     }
     caller_state state = measurement_enter();
@@ -74,12 +85,9 @@ void watch_step(bool begins_epoch) {
         if (begins_epoch) {
             timeline_begin_epoch(&current->watching.timeline, books->iterations + 1);
         }
-        for (uint64_t steps = 1 + atomic_exchange(&missed_steps, 0); steps > 0 && !is_complete;
-             steps--) {
-            watching_step(&current->watching, measurement);
-            is_complete = books->plan.last_step && books->iterations >= books->plan.last_step &&
-                          !current->watching.timeline.worker_of;
-        }
+        watching_step(&current->watching, measurement);
+        is_complete = books->plan.last_step && books->iterations >= books->plan.last_step &&
+                      !current->watching.timeline.worker_of;
         if (is_complete || measurement_is_decided(measurement)) {
             /* After a fault there is no point in a program that was to run only for this. */
             is_complete |= books->plan.last_step && !current->watching.timeline.worker_of;
@@ -96,12 +104,8 @@ bool watch_is_complete(void) {
 }
 
 void watch_end(void) {
-    enum { MOST_NAPS = 600000 }; /* The other thread may be searching for holders. */
-    for (int naps = 0; !take_turn(); naps++) {
-        if (is_busy_here || naps == MOST_NAPS) {
-            return;
-        }
-        nap();
+    if (!take_turn()) {
+        return;
     }
     if (current) {
         caller_state state = measurement_enter();

@@ -16,7 +16,7 @@ typedef struct watch_subject {
 /* Call at the first step. Returns NULL if the process has had a watch already. */
 leakloop_run *watch_begin(const watch_subject *subject);
 
-/* Counts a step, unless another thread is at it. */
+/* Waits while another thread is at it, since steps that went on meanwhile would bend the rates. */
 void watch_step(bool begins_epoch);
 
 /* Whether it has seen the steps that were asked for. */

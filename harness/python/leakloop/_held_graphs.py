@@ -18,6 +18,8 @@ from leakloop._holders import naming
 _FEWEST_GAINS = 3
 _MOST_NODES = 200_000
 _MOST_ITEMS = 20_000
+_MOST_MODULES = 64
+_MOST_HOOKED = 256
 _DEEPEST = 4
 
 
@@ -30,6 +32,7 @@ class Trace:
     steps: list[int] = field(default_factory=list)
     nodes: list[int] = field(default_factory=list)
     is_used: bool = False
+    is_let_go: bool = False
 
     def __str__(self) -> str:
         gain = (self.nodes[-1] - self.nodes[0]) / (self.steps[-1] - self.steps[0])
@@ -37,6 +40,21 @@ class Trace:
             f"within one run of the test, `{self.name}` holds an autograd graph that grows by "
             f"{gain:.3g} nodes with each step of an optimizer, and that no backward then uses"
         )
+
+    def has_grown(self) -> bool:
+        return len(self.steps) > _FEWEST_GAINS and not (self.is_used or self.is_let_go)
+
+    def note(self, step: int, roots: list[Any]) -> None:
+        if self.is_used or self.is_let_go:
+            return
+        count = _count_nodes(roots)
+        if self.nodes and count <= self.nodes[-1] and count < _MOST_NODES:
+            self.is_let_go = len(self.nodes) > 1 and count < self.nodes[-1]
+            self.steps, self.nodes = [], []
+        self.steps.append(step)
+        self.nodes.append(count)
+        for root in roots[-_MOST_HOOKED:]:
+            root.register_prehook(self.note_use)
 
     def note_use(self, *_: object) -> None:
         self.is_used = True
@@ -60,34 +78,37 @@ class Turns:
 
 
 class HeldGraphs:
-    """It keeps nothing of the test's alive."""
+    """It keeps nothing of the test's alive but the owner of a graph that has grown for long."""
 
     def __init__(self) -> None:
         self._turns = Turns()
         self._traces: dict[int, dict[tuple[int, str], Trace]] = {}
+        self._owners: dict[int, object] = {}
 
     def after_step(self, optimizer: object) -> None:
         number, step = self._turns.take(optimizer)
-        # At each of the first eight, and then four times while the run doubles.
-        if step % (1 << max(0, step.bit_length() - 3)):
+        # At each of the first 32, and then 16 times while the run doubles.
+        if step % (1 << max(0, step.bit_length() - 5)):
             return
-        before, now = self._traces.get(number, {}), {}
+        traces = self._traces.setdefault(number, {})
         for owner in (optimizer, *_modules_in_use()):
             for attribute, roots in _graphs_of(owner):
-                key, count = (id(owner), attribute), _count_nodes(roots)
-                trace = before.get(key)
-                if not trace or (count <= trace.nodes[-1] and count < _MOST_NODES):
-                    trace = Trace(f"{type(owner).__name__}.{attribute}", number)
-                trace.steps.append(step)
-                trace.nodes.append(count)
-                for root in roots:
-                    root.register_prehook(trace.note_use)
-                now[key] = trace
-        self._traces[number] = now
+                name = f"{type(owner).__name__}.{attribute}"
+                trace = traces.setdefault((id(owner), attribute), Trace(name, number))
+                trace.note(step, roots)
+                if trace.has_grown():
+                    self._owners[id(owner)] = owner
 
     def growing_for_nothing(self) -> Trace | None:
-        traces = [each for of_one in self._traces.values() for each in of_one.values()]
-        growing = [each for each in traces if len(each.steps) > _FEWEST_GAINS and not each.is_used]
+        """For when the test is over. What it has let go of by then was kept on purpose."""
+        owners, self._owners = self._owners, {}
+        growing = [
+            trace
+            for of_one in self._traces.values()
+            for (owner, attribute), trace in of_one.items()
+            if trace.has_grown()
+            and _count_nodes(dict(_graphs_of(owners[owner])).get(attribute, [])) >= trace.nodes[-1]
+        ]
         return max(growing, key=lambda each: each.nodes[-1], default=None)
 
 
@@ -101,7 +122,7 @@ def _is_module(value: object) -> bool:
 
 
 def _modules_in_use() -> Iterator[object]:
-    """Those that the step's callers have in a variable, or in an attribute of one."""
+    """Those that the step's callers have in a variable, an attribute of one, or a container."""
     values: list[object] = []
     frame: types.FrameType | None = sys._getframe()
     while frame and not frame.f_globals.get("__name__", "").startswith("_pytest."):
@@ -110,6 +131,10 @@ def _modules_in_use() -> Iterator[object]:
             values += [frame.f_globals.get(name) for name in frame.f_code.co_names]
         frame = frame.f_back
     values += [each for value in values for each in _attributes(value).values()]
+    for value in values[:]:
+        if type(value) in (dict, list, tuple):
+            items: Any = value.values() if type(value) is dict else value
+            values += itertools.islice(items, _MOST_MODULES)
     pending, seen = list(filter(_is_module, values)), set()
     while pending:
         module = pending.pop()

@@ -1,9 +1,10 @@
 """The searches among Python's objects that the library calls back for."""
 
 import contextlib
+import functools
 import sys
-from collections.abc import Callable
-from typing import ParamSpec, Protocol
+from collections.abc import Callable, Generator
+from typing import Any, Protocol
 
 from leakloop import _frames, _library
 from leakloop._claims import Claims
@@ -17,8 +18,6 @@ _SMALL_OBJECTS_HIDDEN = (
     "`leakloop run` does, and leave out -E and -I, which ignore it"
 )
 _FREE_THREADED = "free-threaded Python hides its objects from the meters. Use a build with the GIL"
-
-_Arguments = ParamSpec("_Arguments")
 
 
 class _Restful(Protocol):
@@ -37,7 +36,9 @@ class Searches:
         self._pools = gauges.pools if gauges else {}
         self._run = 0
         self._interruption: BaseException | None = None
-        self.on_conviction = _library.Callback(self.guarded(self._find_holders))
+        self.on_conviction = _library.Callback(
+            functools.partial(self.guarded(self._find_holders), None)
+        )
         self._on_inspection = _library.ClaimLister(self.guarded(self._list_claims))
 
     def begin(self, run: int) -> None:
@@ -53,17 +54,27 @@ class Searches:
         """Its callbacks would keep it, and all that it refers to, until a collection."""
         vars(self).clear()
 
-    def guarded(self, work: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
-        """What C calls must not raise. If it fails, the counts alone decide."""
+    def guarded(self, work: Callable[[Any], None]) -> Callable[[Any], None]:
+        """What C calls must not raise. If it fails, the counts alone decide.
 
-        def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> None:
-            try:
-                work(*arguments, **keywords)
-            except BaseException as error:
-                if _is_the_programs(error):
-                    self._interruption = error
+        A signal that came meanwhile has its handler run as soon as Python is entered. A function
+        would not be inside its `try` by then, and a generator is.
+        """
 
-        return call
+        def serve() -> Generator[None, Any, None]:
+            while True:
+                try:
+                    while True:
+                        work((yield))
+                except GeneratorExit:
+                    return
+                except BaseException as error:
+                    if _is_the_programs(error):
+                        self._interruption = error
+
+        server = serve()
+        next(server)
+        return server.send
 
     def pass_on_interruption(self) -> None:
         interruption, self._interruption = self._interruption, None
@@ -73,7 +84,7 @@ class Searches:
     def _list_claims(self, need: int) -> None:
         self._claims.hand_in(need, self._facts())
 
-    def _find_holders(self) -> None:
+    def _find_holders(self, _: None) -> None:
         try:
             with self._collector.at_rest():
                 find_holders(self._run, self._facts(), register.variables, self._pools)

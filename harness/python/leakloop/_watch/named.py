@@ -1,12 +1,13 @@
 """Makes a step of each call of the function that --step names, wherever it is defined."""
 
+import contextlib
 import functools
 import os
 import re
 import sys
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from leakloop import _frames
@@ -98,10 +99,15 @@ class _Calls:
 
     def run_compiled(self, compiled: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
         self._begin_unless_within(sys._getframe())
+        with self.inside_compiled():
+            return compiled(*arguments, **keywords)
+
+    @contextlib.contextmanager
+    def inside_compiled(self) -> Iterator[None]:
         depth = getattr(self._in_compiled, "depth", 0)
         self._in_compiled.depth = depth + 1
         try:
-            return compiled(*arguments, **keywords)
+            yield
         finally:
             self._in_compiled.depth = depth
 
@@ -121,6 +127,14 @@ class _Compiled:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_compiled"), name)
+
+    def lower(self, *arguments: object, **keywords: object) -> Any:
+        """What is compiled ahead of time counts too."""
+        with self._calls.inside_compiled():
+            return _Compiled(self._compiled.lower(*arguments, **keywords), self._calls)
+
+    def compile(self, *arguments: object, **keywords: object) -> Any:
+        return _Compiled(self._compiled.compile(*arguments, **keywords), self._calls)
 
     def __reduce__(self) -> Any:
         return self._compiled.__reduce__()

@@ -18,27 +18,34 @@ class Steps:
         self._stepped_on: object = None
         self._session: Session | None = None
         self._parents_session: Session | None = None
-        self._is_complete = self._was_told_to_exit = self._sees_exits = False
-        self._beginning = threading.Lock()
+        self._has_begun = self._is_complete = self._was_told_to_exit = self._sees_exits = False
+        self._beginning = threading.RLock()
 
     def start_afresh(self) -> None:
         """For a forked child."""
         self._parents_session = self._session or self._parents_session
         self.worker = self._session = self._stepped_on = None
-        self._is_complete = self._was_told_to_exit = False
-        self._beginning = threading.Lock()
+        self._has_begun = self._is_complete = self._was_told_to_exit = False
+        self._beginning = threading.RLock()
 
     def take(self, words: str) -> None:
         """`words` say what a step is."""
-        if not self._session and self._beginning.acquire(blocking=False):
-            if self._parents_session:
-                self._parents_session.release()
-            self._see_exits()
-            self._session = Session(words, self.worker)
+        if not self._session:
+            self._begin(words)
         begins_epoch, self._stepped_on = self.source is not self._stepped_on, self.source
         self.count += 1
         if self._session:
             self._is_complete = self._session.step(begins_epoch)
+
+    def _begin(self, words: str) -> None:
+        with self._beginning:
+            if self._has_begun:
+                return
+            self._has_begun = True
+            if self._parents_session:
+                self._parents_session.release()
+            self._see_exits()
+            self._session = Session(words, self.worker)
 
     def exit_if_complete(self) -> None:
         """As sys.exit() would, or abruptly where that does not end the program."""
