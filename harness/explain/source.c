@@ -224,7 +224,7 @@ static int store_in(statement statement, const char *name, unsigned forms) {
         bool is_assigned = equals && at < equals &&
                            (after == equals || token_is(after, ",") || token_is(after, ")"));
         if (is_assigned || form_of_call(statement, end) & forms) {
-            return at->line;
+            return end->line;
         }
     }
     return 0;

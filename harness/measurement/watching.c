@@ -103,17 +103,21 @@ static bool is_explanation_due(const watching *watching, const outcome *outcome,
     enum { STALE_AFTER = 4 };
     static const double FASTER = 1.5;
     const books *books = &outcome->books;
-    /* A site may have had its stacks taken only since then. */
-    bool lacks_sites = outcome->findings && outcome->findings->site_count == 0;
-    bool is_due = samples >= STALE_AFTER * watching->explained_at;
-    for (const account *each = books->accounts; each < accounts_end(books); each++) {
-        is_due |= account_is_judged(each) && each->hearing.standing == CONVICTED &&
-                  (!has_finding(outcome, each) ||
-                   (each->meter == outcome->findings->meter &&
-                    (*each->hearing.attribution.growth > FASTER * watching->explained_growth ||
-                     (lacks_sites && each->hearing.attribution.count > 0))));
+    const finding *first = outcome->findings;
+    if (!first || samples >= STALE_AFTER * watching->explained_at) {
+        return true;
     }
-    return is_due;
+    for (const account *each = books->accounts; each < accounts_end(books); each++) {
+        const attribution *blamed = &each->hearing.attribution;
+        /* A site may have had its stacks taken only since then. */
+        bool has_news = *blamed->growth > FASTER * watching->explained_growth ||
+                        (first->site_count == 0 && blamed->count > 0);
+        if (account_is_judged(each) && each->hearing.standing == CONVICTED &&
+            (each->meter == first->meter ? has_news : !has_finding(outcome, each))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Now, since the program's variables may be gone when it ends. */

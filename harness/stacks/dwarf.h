@@ -11,8 +11,8 @@ typedef struct source_place {
     const char *function; /* may be mangled */
     const char *file;
     const char *folder; /* what a relative `file` is relative to */
-    const char *makes; /* the name of the struct, or of the pointer's target, that it returns */
-    const char *takes; /* the same for its first parameter */
+    const char *makes;  /* the name of the struct, or of the pointer's target, that it returns */
+    const char *takes;  /* the same for its first parameter */
     bool takes_out_pointer; /* a parameter that points to a pointer */
     bool is_lambda;
     bool is_implicit; /* such as a copy constructor that the compiler has written */

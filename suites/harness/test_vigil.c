@@ -1,4 +1,4 @@
-/* The verdict on a watched run of any length, over seeded random runs. */
+/* The verdict on a watched run of any length, over seeded random runs. RUNS says how many. */
 #include "suite.h"
 #include "verdict/vigil.h"
 
@@ -90,7 +90,10 @@ static standing judge(uint64_t seed, pattern *leak) {
     return heard.standing;
 }
 
-static uint64_t runs(void) { return getenv("RUNS") ? strtoull(getenv("RUNS"), NULL, 10) : RUNS; }
+static uint64_t runs(void) {
+    const char *asked = getenv("RUNS");
+    return asked ? strtoull(asked, NULL, 10) : RUNS;
+}
 
 START_TEST(healthy_runs_are_clean_wherever_they_end) {
     for (uint64_t seed = 0; seed < runs(); seed++) {

@@ -22,7 +22,9 @@ static watch *current;
 static void forget_the_watch(void) {
     current = NULL;
     turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    has_turn = has_begun = is_complete = false;
+    has_turn = false;
+    has_begun = false;
+    is_complete = false;
 }
 IN_FORKED_CHILD(forget_the_watch);
 
