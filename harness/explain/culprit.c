@@ -259,6 +259,9 @@ static bool is_autograd_node(const frame *frame) {
 }
 
 const frame *culprit_inside_library(const culprit *culprit) {
+    if (culprit->place == 0) {
+        return NULL;
+    }
     const frame *first = culprit->trace.frames, *users = first, *in_framework = NULL;
     while (users < first + culprit->place && !frame_is_users(users)) {
         users++;
