@@ -26,6 +26,9 @@ is_present() {
     libjansson-dev) has_library jansson ;;
     libzydis-dev) has_header Zydis/Zydis.h ;;
     libjemalloc-dev) has_library jemalloc ;;
+    libmimalloc-dev) links_with gcc -lmimalloc ;;
+    libgoogle-perftools-dev) links_with gcc -ltcmalloc_minimal ;;
+    libtbb-dev) links_with gcc -ltbbmalloc ;;
     libsqlite3-dev) has_library sqlite3 ;;
     libgtest-dev) has_library gtest ;;
     libgmock-dev) has_library gmock ;;
@@ -103,7 +106,7 @@ install_pytorch() {
 BUILD_PACKAGES=(gcc g++ pkg-config ninja-build python3 patch check libdw-dev libjansson-dev
     libsqlite3-dev libzydis-dev libopenblas-dev ocl-icd-opencl-dev pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind git cmake libgtest-dev libxml2-utils
-    libgmock-dev man-db chromium)
+    libgmock-dev man-db chromium libmimalloc-dev libgoogle-perftools-dev libtbb-dev)
 
 # install_for_build [EXTRA_PACKAGE...]
 install_for_build() {

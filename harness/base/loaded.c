@@ -20,7 +20,7 @@ typedef struct search {
     extent found;
 } search;
 
-static extent extent_of(const struct dl_phdr_info *file) {
+extent extent_of_file(const struct dl_phdr_info *file) {
     extent extent = {UINTPTR_MAX, 0, file->dlpi_name, file->dlpi_addr, NULL};
     for (size_t i = 0; i < file->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &file->dlpi_phdr[i];
@@ -40,8 +40,8 @@ static int match(struct dl_phdr_info *file, size_t size, void *context) {
     search *search = context;
     const char *slash = strrchr(file->dlpi_name, '/'), *name = slash ? slash + 1 : file->dlpi_name;
     bool matches = search->prefix ? !strncmp(name, search->prefix, strlen(search->prefix))
-                                  : extent_holds(extent_of(file), search->address);
-    search->found = matches ? extent_of(file) : search->found;
+                                  : extent_holds(extent_of_file(file), search->address);
+    search->found = matches ? extent_of_file(file) : search->found;
     return matches;
 }
 
@@ -78,15 +78,15 @@ extent loaded_library_named(const char *prefix) {
     return search_under_the_loaders_lock((search){.prefix = prefix});
 }
 
-static int read_load_count(struct dl_phdr_info *file, size_t size, void *count) {
+static int read_change_count(struct dl_phdr_info *file, size_t size, void *count) {
     (void)size;
-    *(unsigned long long *)count = file->dlpi_adds;
+    *(unsigned long long *)count = file->dlpi_adds + file->dlpi_subs;
     return 1;
 }
 
-unsigned long long load_count(void) {
+unsigned long long loader_change_count(void) {
     unsigned long long count = 0;
-    each_loaded_file(read_load_count, &count);
+    each_loaded_file(read_change_count, &count);
     return count;
 }
 

@@ -31,11 +31,13 @@ bool is_leakloop_code(const void *address);
 int each_loaded_file(int (*visit)(struct dl_phdr_info *file, size_t size, void *context),
                      void *context);
 
+extent extent_of_file(const struct dl_phdr_info *file);
+
 /* The first loaded library whose file name starts with `prefix`. All zero if there is none. */
 extent loaded_library_named(const char *prefix);
 
-/* Goes up whenever a library is loaded. */
-unsigned long long load_count(void);
+/* Goes up whenever a library is loaded or unloaded. */
+unsigned long long loader_change_count(void);
 
 /* The definition that the program itself would call. NULL if there is none. */
 void *program_definition(const char *name);

@@ -3,6 +3,7 @@
 #define LEAKLOOP_BASE_OWN_WORK_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -17,6 +18,7 @@ typedef struct thread_state {
     struct ledger *counting; /* `ledger`, but NULL during own work: one test on the hot path */
     struct ledger *ledger;
     uintptr_t stack_base;
+    size_t (*size_of_block)(void *block); /* while one is freed that is not malloc's */
     unsigned own_work;
     bool is_resizing; /* so one of the program's blocks is in no record */
 } thread_state;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,6 +19,50 @@ enum { CHUNK_SIZE = 256 * 1024, FIRST_CAPACITY = 64 * 1024 };
 #endif
 #endif
 
+/* A place is free while its start is 0. */
+enum { MOST_MAPPINGS = 1 << 15 };
+static struct {
+    _Atomic uintptr_t start;
+    _Atomic size_t size;
+} mappings[MOST_MAPPINGS];
+static _Atomic size_t places_used;
+
+/* Returns the place that `from` had, or MOST_MAPPINGS. */
+static size_t replace_start(uintptr_t from, uintptr_t to, size_t places) {
+    for (size_t place = 0; place < places; place++) {
+        uintptr_t expected = from;
+        if (atomic_load_explicit(&mappings[place].start, memory_order_relaxed) == from &&
+            atomic_compare_exchange_strong(&mappings[place].start, &expected, to)) {
+            return place;
+        }
+    }
+    return MOST_MAPPINGS;
+}
+
+static void note_mapping(void *pages, size_t size) {
+    size_t place = replace_start(0, (uintptr_t)pages, MOST_MAPPINGS);
+    if (place < MOST_MAPPINGS) {
+        mappings[place].size = size;
+    }
+    for (size_t used = places_used;
+         used <= place && !atomic_compare_exchange_weak(&places_used, &used, place + 1);) {
+    }
+}
+
+static size_t places_to_search(void) {
+    return places_used < MOST_MAPPINGS ? places_used : MOST_MAPPINGS;
+}
+
+bool pages_each(void (*visit)(uintptr_t start, uintptr_t end, void *context), void *context) {
+    for (size_t place = 0; place < places_to_search(); place++) {
+        uintptr_t start = mappings[place].start;
+        if (start) {
+            visit(start, start + mappings[place].size, context);
+        }
+    }
+    return places_used <= MOST_MAPPINGS;
+}
+
 void *pages_map(size_t size) {
     int saved_errno = errno;
     void *pages = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
@@ -25,6 +70,7 @@ void *pages_map(size_t size) {
     if (pages != MAP_FAILED) {
         /* Most of these mappings are sparse; a huge page would make one entry cost 2 MiB. */
         madvise(pages, size, MADV_NOHUGEPAGE);
+        note_mapping(pages, size);
     }
     errno = saved_errno;
     return pages == MAP_FAILED ? NULL : pages;
@@ -34,6 +80,7 @@ void pages_unmap(void *pages, size_t size) {
     if (!pages) {
         return;
     }
+    replace_start((uintptr_t)pages, 0, places_to_search());
 #ifdef UNDER_THREAD_SANITIZER
     /* It cannot see a raw munmap, and would take the next user of the address for a race. */
     pages_clear(pages, size);

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Returns NULL on failure. Pages cost nothing until they are written. */
 void *pages_map(size_t size);
@@ -12,6 +13,9 @@ void pages_unmap(void *pages, size_t size);
 
 /* Zeroes the pages and gives their memory back, but leaves them mapped for any late reader. */
 void pages_clear(void *pages, size_t size);
+
+/* Visits all that is mapped. Returns false if there was too much to keep track of. */
+bool pages_each(void (*visit)(uintptr_t start, uintptr_t end, void *context), void *context);
 
 /* A run of bytes that can grow, and move when it does. Starts as {0}. */
 typedef struct buffer {

@@ -205,8 +205,8 @@ static certainty certainty_of(const finding *finding, const blamed_site *site) {
         is_users = frame_may_be_users(&site->trace.frames[i]);
     }
     /* Only Python knows who has the objects behind a mapping or a device's buffer. */
-    bool is_behind_object =
-        site->stack->python_depth > 0 && finding->meter != &heap_meter && !finding->meter->is_pool;
+    bool is_behind_object = site->stack->python_depth > 0 && finding->meter != &heap_meter &&
+                            !finding->meter->is_pool && !finding->meter->is_of_reserves;
     return !is_users                                                     ? FOREIGN
            : site->holder && !site->holder->is_weak && !is_behind_object ? SURE
                                                                          : UNSURE;
@@ -226,6 +226,8 @@ static void place_site(grouping *grouping, const finding *finding, blamed_site *
     if (site->cause) {
         site->cause->origin =
             site->cause->site_count++ ? site->cause->origin : origin_of(grouping, site);
+        site->cause->iterations_left =
+            site->iterations_left ? site->iterations_left : site->cause->iterations_left;
         site->cause->descriptors +=
             site->holder && site->holder->has_descriptors ? site->growth[FIELD_COUNT] : 0;
         add_growth(grouping, site->cause, finding, site->growth);
@@ -237,8 +239,9 @@ static void place_site(grouping *grouping, const finding *finding, blamed_site *
 static void place_finding(grouping *grouping, const finding *finding) {
     double left[FIELDS] = {finding->growth[FIELD_SIZE], finding->growth[FIELD_COUNT]};
     cause *only = grouping->causes;
-    only =
-        finding->meter != &fds_meter && only && !only->next && only->site_count > 0 ? only : NULL;
+    bool stands_alone = finding->meter == &fds_meter || finding->meter->is_of_reserves ||
+                        finding->meter->is_last_resort;
+    only = !stands_alone && only && !only->next && only->site_count > 0 ? only : NULL;
     for (cause *each = grouping->causes; finding->meter == &fds_meter && each; each = each->next) {
         if (each->descriptors * (1 + RATE_NOISE) >= left[FIELD_SIZE]) {
             only = each;

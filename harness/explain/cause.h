@@ -18,8 +18,9 @@ typedef struct cause {
     size_t index;
     portion *portions; /* the one that matters most first */
     size_t site_count;
-    double descriptors;   /* per iteration that it may account for, at most */
-    const holder *holder; /* NULL if unknown */
+    double descriptors;     /* per iteration that it may account for, at most */
+    double iterations_left; /* until a reserve of its is full, or 0 */
+    const holder *holder;   /* NULL if unknown */
     culprit culprit;
     frame origin; /* the user's line that allocates most of it; all zero if there is none */
 } cause;

@@ -12,9 +12,10 @@ enum { MAX_TARGETS = 32 };
 typedef struct blamed_site {
     double growth[FIELDS];
     const stack *stack;
-    trace trace;          /* empty until finding_name_sites(), and past MAX_SITES */
-    const holder *holder; /* NULL if unknown. One that is set before holders_find() stands */
-    struct cause *cause;  /* these two are for causes_find() */
+    trace trace;            /* empty until finding_name_sites(), and past MAX_SITES */
+    const holder *holder;   /* NULL if unknown. One that is set before holders_find() stands */
+    double iterations_left; /* until its reserve is full, or 0 */
+    struct cause *cause;    /* these two are for causes_find() */
     frame origin;
 } blamed_site;
 

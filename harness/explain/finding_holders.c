@@ -1,14 +1,15 @@
 #include "explain/finding_holders.h"
 
-#include "explain/holders/list.h"
+#include "base/list.h"
 #include "explain/holders/search.h"
+#include "meters/touched.h"
 
 static const char *why_unsearchable(const finding *finding) {
     const meter *meter = finding->meter;
     if (meter == &threads_meter) {
         return "a thread stays until it is joined or detached, whatever points to it";
     }
-    if (meter != &heap_meter && !meter->is_pool && meter != &mmap_meter && !meter->handles) {
+    if (meter != &heap_meter && !meter->is_pool && !meter->handles) {
         return "they are not searched for on this meter, whose memory the host cannot read";
     }
     return NULL;
@@ -19,6 +20,9 @@ void holders_find(finding *findings, bool is_last, arena *arena) {
     for (finding *each = findings; each; each = each->next) {
         for (size_t i = 0; i < each->site_count; i++) {
             question asked = {each->sites[i].stack, each->meter, .is_minor = i >= MAX_SITES};
+            if (each->meter->is_of_reserves && touched_filling(asked.stack).is_static) {
+                continue;
+            }
             if (!each->sites[i].holder && why_unsearchable(each)) {
                 each->holder_note = why_unsearchable(each);
             } else if (!each->sites[i].holder) {

@@ -2,8 +2,8 @@
 #ifndef LEAKLOOP_EXPLAIN_TOKENS_H
 #define LEAKLOOP_EXPLAIN_TOKENS_H
 
+#include "base/list.h"
 #include "base/text.h"
-#include "explain/holders/list.h"
 #include "stacks/symbols.h"
 
 typedef struct token {

@@ -1,6 +1,5 @@
-/* mmap and its like, for the program's own calls and not those of its allocator or of libc. They
- * are recorded outside loops too, which costs little beside the system call and tells exactly what
- * a loop unmaps.
+/* Mappings are recorded outside loops too, which costs little beside the system call and tells
+ * exactly what a loop unmaps. Only the program's own count, and not its allocator's or libc's.
  *
  * No lock is held across the system call, so another thread may be given an address and record it
  * before this one has struck it out. An unmapping therefore strikes out only what was recorded
@@ -12,6 +11,7 @@
 #include "base/fork.h"
 #include "hooks/heap/census.h"
 #include "hooks/next.h"
+#include "hooks/reserves.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -19,59 +19,100 @@
 #include <unistd.h>
 
 guarded_holdings mapping_totals;
-static ranges mapped;
-static _Atomic uint64_t next_number;
+static ranges mapped, opened;
+static _Atomic uint64_t first_number_since_sample;
 static _Atomic bool is_incomplete; /* unlike a lost count, this outlasts the loop */
+static _Atomic bool has_reservations;
 static THREAD_LOCAL int64_t bytes_mapped_here;
 
 static void observe(const range *range, int sign) {
     amount change = {sign * (int64_t)(range->end - range->start), sign};
-    holdings_count(&mapping_totals.totals, range->origin, change);
+    if (!range->is_overlooked) {
+        holdings_count(&mapping_totals.totals, range->origin, change);
+    }
 }
 
 static range range_at(const void *address, size_t length) {
     return (range){.start = (uintptr_t)address, .end = (uintptr_t)address + length};
 }
 
-static bool strike_out(range pages, uint64_t before) {
+static range whole_pages(range range) {
     uintptr_t page = (uintptr_t)getpagesize();
-    return ranges_cut(&mapped, pages.start, (pages.end + page - 1) / page * page, before, observe);
+    range.end = range.start < range.end ? (range.end + page - 1) / page * page : range.end;
+    return range;
+}
+
+static bool strike_out(range pages, uint64_t before) {
+    pages = whole_pages(pages);
+    return ranges_cut(&mapped, pages.start, pages.end, before, observe) &&
+           ranges_cut(&opened, pages.start, pages.end, before, observe);
 }
 
 static bool is_the_programs(const void *caller) {
-    return !doing_own_work() && !extent_holds(next.allocator, caller);
+    return !doing_own_work() && !is_allocator_code(caller);
 }
 
-static range new_range(const void *address, size_t length, const void *caller) {
+range mappings_new_range(const void *address, size_t length, const void *caller) {
     range added = range_at(address, length);
-    size_t key = origin_key(caller, __builtin_frame_address(0));
     added.caller = caller;
-    added.origin = holdings_origin(&mapping_totals.totals);
-    added.has_origin = !added.origin.stack && LOAD(heap_census.is_kept) && origin_is_wanted(key) &&
-                       origin_take(address, key, NO_SITE);
+    added.is_overlooked = !is_the_programs(caller);
+    if (!added.is_overlooked) {
+        size_t key = origin_key(caller, __builtin_frame_address(0));
+        added.origin = holdings_origin(&mapping_totals.totals);
+        added.has_origin = !added.origin.stack && LOAD(heap_census.is_kept) &&
+                           origin_is_wanted(key) && origin_take(address, key, NO_SITE);
+    }
     return added;
 }
 
-/* Either range may be empty. `began` is `next_number` from before the system call. */
-static void record(range gone, uint64_t began, range added) {
+static void note_loss(void) { mapping_totals.totals.lost_count = is_incomplete = true; }
+
+void mappings_record(range gone, uint64_t began, range added) {
+    /* A sanitizer maps while it starts up, and nothing there asks whose a page is. */
+    if (added.is_overlooked && !LOAD(heap_census.is_kept)) {
+        return;
+    }
     bytes_mapped_here += (int64_t)(added.end - added.start) - (int64_t)(gone.end - gone.start);
     lock_take(&mapping_totals.guard);
-    added.number = next_number++;
+    added.number = ranges_next_number++;
     /* The new range replaces whatever was there, by MAP_FIXED or because it has just been unmapped.
      */
     if (!strike_out(gone, began) || !strike_out(added, added.number) ||
         !ranges_add(&mapped, added, observe)) {
-        mapping_totals.totals.lost_count = is_incomplete = true;
+        note_loss();
     }
     lock_give(&mapping_totals.guard);
 }
 
+range mappings_starting_at(const void *address) {
+    lock_take(&mapping_totals.guard);
+    const range *found = ranges_from(&mapped, (uintptr_t)address);
+    range whole = found && found->start == (uintptr_t)address ? *found : (range){0};
+    lock_give(&mapping_totals.guard);
+    return whole;
+}
+
+static void record_with_reserve(range gone, uint64_t began, range added) {
+    mappings_record(gone, began, added);
+    if (LOAD(heap_census.is_kept) && gone.start < gone.end) {
+        reserves_unmap(whole_pages(gone), began);
+    }
+    if (added.is_anonymous && !added.is_overlooked) {
+        reserves_add(added, origin_key(added.caller, __builtin_frame_address(0)));
+    }
+}
+
 static void *map(void *address, size_t length, int protection, int flags, int fd, off_t offset,
                  const void *caller) {
+    uint64_t began = ranges_next_number;
     void *result = next.mmap(address, length, protection, flags, fd, offset);
-    if (result != MAP_FAILED && is_the_programs(caller)) {
-        record((range){0}, 0, new_range(result, length, caller));
-    } else if (result == MAP_FAILED && errno == ENOMEM && is_the_programs(caller)) {
+    if (result != MAP_FAILED) {
+        range added = mappings_new_range(result, length, caller);
+        added.is_anonymous = flags & MAP_ANONYMOUS;
+        added.is_reservation = protection == PROT_NONE && !added.is_overlooked;
+        has_reservations |= added.is_reservation;
+        record_with_reserve(range_at(result, flags & MAP_FIXED ? length : 0), began, added);
+    } else if (errno == ENOMEM && is_the_programs(caller)) {
         note_smallest(&mapping_totals.totals.smallest_refused, length);
     }
     return result;
@@ -87,10 +128,11 @@ EXPORT void *mmap64(void *address, size_t length, int protection, int flags, int
 }
 
 EXPORT int munmap(void *address, size_t length) {
-    uint64_t began = next_number;
+    uint64_t began = ranges_next_number;
     int result = next.munmap(address, length);
-    if (result == 0 && is_the_programs(__builtin_return_address(0))) {
-        record(range_at(address, length), began, (range){0});
+    if (result == 0) {
+        range none = {.is_overlooked = !is_the_programs(__builtin_return_address(0))};
+        record_with_reserve(range_at(address, length), began, none);
     }
     return result;
 }
@@ -101,26 +143,91 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
     va_start(arguments, flags);
     void *target = flags & (MREMAP_FIXED | KEEPS_OLD_MAPPING) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    uint64_t began = next_number;
+    bool is_anonymous = LOAD(heap_census.is_kept) && mappings_starting_at(address).is_anonymous;
+    uint64_t began = ranges_next_number;
     void *result = (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
-    if (result != MAP_FAILED && is_the_programs(__builtin_return_address(0))) {
-        record(range_at(address, flags & KEEPS_OLD_MAPPING ? 0 : old_length), began,
-               new_range(result, length, __builtin_return_address(0)));
+    if (result != MAP_FAILED) {
+        range added = mappings_new_range(result, length, __builtin_return_address(0));
+        added.is_anonymous = is_anonymous;
+        record_with_reserve(range_at(address, flags & KEEPS_OLD_MAPPING ? 0 : old_length), began,
+                            added);
+    }
+    return result;
+}
+
+/* What was open already keeps its origin, so that opening all up to a rising mark adds the rise. */
+static bool add_openings(range wanted) {
+    bool is_whole = true;
+    for (uintptr_t at = wanted.start; at < wanted.end;) {
+        const range *above = ranges_from(&opened, at);
+        range part = wanted;
+        part.start = at;
+        part.end = above && above->start < wanted.end ? above->start : wanted.end;
+        at = above ? above->end : wanted.end;
+        is_whole &= ranges_add(&opened, part, observe);
+    }
+    return is_whole;
+}
+
+static void open_reservation(range wanted) {
+    lock_take(&mapping_totals.guard);
+    const range *around = ranges_from(&mapped, wanted.start);
+    if (around && around->start <= wanted.start && around->is_reservation) {
+        /* One that is made and opened in one go, as a stack with a guard is, has been counted. */
+        wanted.is_overlooked |= around->number >= first_number_since_sample;
+        wanted.number = ranges_next_number++;
+        if (!add_openings(wanted)) {
+            note_loss();
+        }
+    }
+    lock_give(&mapping_totals.guard);
+}
+
+static void close_reservation(range closed) {
+    lock_take(&mapping_totals.guard);
+    if (!ranges_cut(&opened, closed.start, closed.end, UINT64_MAX, observe)) {
+        note_loss();
+    }
+    lock_give(&mapping_totals.guard);
+}
+
+EXPORT int mprotect(void *address, size_t length, int protection) {
+    int result = next.mprotect(address, length, protection);
+    if (result == 0 && has_reservations && is_the_programs(__builtin_return_address(0))) {
+        range changed = whole_pages(range_at(address, length));
+        if (protection == PROT_NONE) {
+            close_reservation(changed);
+        } else {
+            changed.origin = holdings_origin(&mapping_totals.totals);
+            open_reservation(changed);
+        }
     }
     return result;
 }
 
 int64_t mappings_bytes_here(void) { return bytes_mapped_here; }
 
-void mappings_each(void (*visit)(const range *range, bool is_from_loop, void *context),
-                   void *context) {
-    for (const range *each = ranges_from(&mapped, 0); each;
-         each = ranges_from(&mapped, each->end)) {
+void mappings_note_sample(void) { STORE(first_number_since_sample, LOAD(ranges_next_number)); }
+
+static void each_in(const ranges *set, bool of_anyone, mapping_visitor *visit, void *context) {
+    for (const range *each = ranges_from(set, 0); each; each = ranges_from(set, each->end)) {
         /* What the allocator mapped while it started up could not be told apart then. */
-        if (!extent_holds(next.allocator, each->caller)) {
+        if (of_anyone || !(each->is_overlooked || is_allocator_code(each->caller))) {
             visit(each, holdings_is_current(&mapping_totals.totals, each->origin), context);
         }
     }
+}
+
+void mappings_each(mapping_visitor *visit, void *context) {
+    each_in(&mapped, false, visit, context);
+}
+
+void mappings_each_opening(mapping_visitor *visit, void *context) {
+    each_in(&opened, false, visit, context);
+}
+
+void mappings_each_of_anyone(mapping_visitor *visit, void *context) {
+    each_in(&mapped, true, visit, context);
 }
 
 const char *mappings_gap(void) {
@@ -129,7 +236,7 @@ const char *mappings_gap(void) {
 
 static void forget_the_loop(void) {
     if (lock_reset(&mapping_totals.guard)) {
-        mapped = (ranges){0};
+        mapped = opened = (ranges){0};
         is_incomplete = true;
     }
     holdings_set_loop(&mapping_totals.totals, false);

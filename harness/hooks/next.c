@@ -37,13 +37,37 @@ static int system_munmap(void *address, size_t length) {
     return (int)syscall(SYS_munmap, address, length);
 }
 
+static int system_mprotect(void *address, size_t length, int protection) {
+    return (int)syscall(SYS_mprotect, address, length, protection);
+}
+
 next_definitions next = {.malloc = first_malloc,
                          .free = first_free,
                          .calloc = first_calloc,
                          .realloc = first_realloc,
                          .posix_memalign = first_posix_memalign,
                          .mmap = system_mmap,
-                         .munmap = system_munmap};
+                         .munmap = system_munmap,
+                         .mprotect = system_mprotect};
+
+enum { MOST_ALLOCATORS = 8 };
+static extent other_allocators[MOST_ALLOCATORS];
+static _Atomic size_t other_allocator_count;
+
+bool is_allocator_code(const void *address) {
+    bool is_found = extent_holds(next.allocator, address);
+    for (size_t i = 0; !is_found && i < other_allocator_count; i++) {
+        is_found = extent_holds(other_allocators[i], address);
+    }
+    return is_found;
+}
+
+void note_allocator(extent file) {
+    if (!is_allocator_code((const void *)file.start) && other_allocator_count < MOST_ALLOCATORS) {
+        other_allocators[other_allocator_count] = file;
+        other_allocator_count++;
+    }
+}
 
 static bool is_in_a_runtime(const void *function, extent allocator) {
     const char *path = extent_around(function).path;

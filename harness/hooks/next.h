@@ -28,7 +28,7 @@ EXPORT void sdallocx(void *block, size_t size, int flags);
     X(mallocx) X(rallocx) X(xallocx) X(dallocx) X(sdallocx) \
     X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np) \
     X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
-    X(wait4) X(waitid) X(mmap) X(munmap) \
+    X(wait4) X(waitid) X(mmap) X(munmap) X(mprotect) \
     X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(posix_memalign) X(realloc) X(calloc) X(free) X(malloc)
 
@@ -74,8 +74,9 @@ typedef struct next_definitions {
 } next_definitions;
 
 /* The last five functions of the list can be called from the first instruction: each starts as one
- * that resolves. mmap and munmap go straight to the kernel until then, because jemalloc maps memory
- * while it starts up, when a look-up could call back into it. All else needs resolved(). */
+ * that resolves. mmap, munmap and mprotect go straight to the kernel until then, because jemalloc
+ * maps memory while it starts up, when a look-up could call back into it. All else needs
+ * resolved(). */
 extern HIDDEN next_definitions next;
 
 /* Returns false only to the look-up's own calls. It may allocate, and copes with being refused. */
@@ -87,6 +88,11 @@ ALWAYS_INLINE const next_definitions *resolved(void) {
     }
     return &next;
 }
+
+/* Whether the code is that of malloc's file, or of another allocator whose blocks are counted. The
+ * second adds such a one, and is for the loop's thread. */
+bool is_allocator_code(const void *address);
+void note_allocator(extent file);
 
 /* An operator of a C++ runtime that has come after start-up, as with a Python extension, or that
  * the linker has dropped. It takes the loader's lock, so it is only for throwing std::bad_alloc. */

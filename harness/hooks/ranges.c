@@ -7,6 +7,8 @@ typedef struct range_node {
     struct range_node *lower, *higher;
 } node;
 
+_Atomic uint64_t ranges_next_number;
+
 static uint64_t rank_of(const node *node) {
     uint64_t hash = node->range.start * 0x9e3779b97f4a7c15U;
     return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
@@ -39,7 +41,9 @@ bool ranges_add(ranges *ranges, range added, ranges_observer *observe) {
     }
     *lower = *higher = NULL;
     *link = fresh;
-    observe(&added, 1);
+    if (observe) {
+        observe(&added, 1);
+    }
     return true;
 }
 
@@ -78,7 +82,9 @@ bool ranges_cut(ranges *ranges, uintptr_t start, uintptr_t end, uint64_t before,
         range below = *found, above = *found;
         at = found->end;
         if (found->number < before) {
-            observe(found, -1);
+            if (observe) {
+                observe(found, -1);
+            }
             take_out(ranges, (node *)found);
             below.end = start;
             above.start = end;

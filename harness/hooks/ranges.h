@@ -9,18 +9,24 @@
 
 typedef struct range {
     uintptr_t start, end;
-    uint64_t number; /* counts up as ranges are added. Both halves of a split range keep it */
+    uint64_t number; /* from `ranges_next_number`. Both halves of a split range keep it */
     origin origin;   /* and this */
     const void *caller;
-    bool has_origin; /* origins.c has a stack for `start` */
+    const stack *made_at; /* of a reserve, or NULL */
+    bool has_origin;      /* origins.c has a stack for `start` */
+    bool is_block, is_anonymous;
+    bool is_reservation; /* it was mapped with no access */
+    bool is_overlooked;  /* it is in no count */
 } range;
+
+extern HIDDEN _Atomic uint64_t ranges_next_number;
 
 typedef struct ranges {
     struct range_node *root, *spare;
     arena nodes;
 } ranges;
 
-/* Called with +1 for each range that enters the set and -1 for each that leaves it. */
+/* Called with +1 for each range that enters the set and -1 for each that leaves it. May be NULL. */
 typedef void ranges_observer(const range *range, int sign);
 
 /* `added` must overlap nothing in the set. These two return false when out of memory. */

@@ -97,6 +97,8 @@ typedef struct leakloop_gauge {
     /* "cuda:0", or "cuda:host" for pinned memory: this gauge is what a pool has taken from there.
      * It is only shown, and the cuda meter leaves those bytes out. */
     const char *reserved_from;
+    /* A value that it must never reach, or 0. Growth that is about to is a leak at once. */
+    int64_t capacity;
 } leakloop_gauge;
 
 #define LEAKLOOP_GAUGE(...)                                                                        \

@@ -24,6 +24,7 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
     text explanation = {0};
     setup.explanation = &explanation;
     account->meter = meter;
+    account->is_only_shown = meter->shown_only || (meter->is_of_reserves && books->plan.is_watch);
     if (meter_is_skipped(meter)) {
         text_add(&explanation, "left out by " SKIP_METERS_VARIABLE);
         set_state(account, books, METER_NOT_MEASURED, &explanation);
@@ -241,15 +242,17 @@ static bool is_point_due(const account *account, uint64_t iterations, bool is_la
 
 const char *account_sample(account *account, books *books, moment moment, bool is_last) {
     const meter *meter = account->meter;
-    bool is_due = meter->shown_only ? is_point_due(account, books->iterations, is_last) : !is_last;
+    bool is_due =
+        account->is_only_shown ? is_point_due(account, books->iterations, is_last) : !is_last;
     if (!account->started || !is_due) {
         return NULL;
     }
+    moment.starts_window |= account->is_only_shown;
     reading reading = meter->read(meter, moment);
     if (reading.fault) {
-        return meter->shown_only ? NULL : reading.fault;
+        return account->is_only_shown ? NULL : reading.fault;
     }
-    if (books->iterations == 0 && !meter->shown_only) {
+    if (books->iterations == 0 && !account->is_only_shown) {
         account->baseline = amount_minus(reading.held, reading.released);
     }
     reading.held = amount_minus(reading.held, account->baseline);
@@ -259,7 +262,7 @@ const char *account_sample(account *account, books *books, moment moment, bool i
         account->level > account->peak_at_samples ? account->level : account->peak_at_samples;
     int64_t peak = reading.peak > account->level ? reading.peak : account->level;
     account->peak = peak > account->peak ? peak : account->peak;
-    if (meter->shown_only) {
+    if (account->is_only_shown) {
         account->points[account->point_count++] = (point){books->iterations, account->level};
         return NULL;
     }

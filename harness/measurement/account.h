@@ -5,6 +5,7 @@
 #include "meters/meter.h"
 #include "model/suppressions.h"
 #include "stacks/stacks.h"
+#include "verdict/climbs.h"
 #include "verdict/decision.h"
 
 typedef struct followed_stack {
@@ -16,11 +17,6 @@ typedef struct followed_stack {
 
 /* A shown-only meter is read after iterations 0, 1, 2, 4, 8... and at the end. */
 enum { MAX_POINTS = 66 };
-
-typedef struct point {
-    uint64_t iteration;
-    int64_t value;
-} point;
 
 /* What the accounts of one loop share. */
 typedef struct books {
@@ -37,7 +33,7 @@ typedef struct account {
     const meter *meter;
     meter_state state;
     const char *explanation; /* why it is not measuring */
-    bool started;
+    bool started, is_only_shown;
     amount baseline; /* what is there before the first iteration */
     int64_t level, peak, peak_at_samples;
 
@@ -52,7 +48,7 @@ typedef struct account {
 } account;
 
 static inline bool account_is_judged(const account *account) {
-    return account->state == METER_MEASURING && !account->meter->shown_only;
+    return account->state == METER_MEASURING && !account->is_only_shown;
 }
 
 /* Starts the meter and sets `state`. */

@@ -93,7 +93,7 @@ static void add_duration(text *out, double seconds) {
 
 /* How far the meter can grow from here, or 0 if there is no telling. */
 static double room_on(const finding *finding) {
-    if (finding->meter == &heap_meter) {
+    if (finding->meter == &heap_meter || finding->meter->is_last_resort) {
         return (double)memory_left();
     }
     if (finding->meter == &fds_meter) {
@@ -118,11 +118,15 @@ void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome) 
             fewest = iterations;
         }
     }
-    if (first) {
+    fewest = cause->iterations_left > 0 ? cause->iterations_left : fewest;
+    if (cause->iterations_left > 0 || (first && first->finding->dossier->has_capacity)) {
+        text_format(out, "it is full in %.0f more iteration%s at this pace",
+                    fewest < 1 ? 1 : fewest, fewest < 1.5 ? "" : "s");
+    } else if (first) {
         const meter *meter = first->finding->meter;
-        text_add(out, meter == &heap_meter  ? "memory runs out in "
-                      : meter == &fds_meter ? "descriptors run out in "
-                                            : "the device is full in ");
+        text_add(out, meter == &heap_meter || meter->is_last_resort ? "memory runs out in "
+                      : meter == &fds_meter                         ? "descriptors run out in "
+                                                                    : "the device is full in ");
         add_duration(out, fewest * each_takes);
         text_add(out, " at this pace");
     } else if (leading && each_takes > 0 && leading->growth[FIELD_SIZE] > 0) {
@@ -240,6 +244,13 @@ void cause_text_add(text *out, const cause *cause, const outcome *outcome) {
     }
     add_growth(out, cause, outcome, has_line ? INDENT : lead);
     add_words(out, INDENT, cause->holder ? cause->holder->text : NULL);
+    if (cause->portions->finding->meter->is_last_resort) {
+        text_add(out, INDENT
+                 "the kernel counts ever more private memory, and no meter or allocator accounts "
+                 "for it\n" INDENT
+                 "fix: look for mmap called as a raw system call, or from a library opened with "
+                 "dlmopen or RTLD_DEEPBIND; `strace -k -e trace=memory` shows the callers\n");
+    }
     if (has_line) {
         add_context(out, cause);
     }

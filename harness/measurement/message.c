@@ -19,10 +19,6 @@ void message_add_title(text *out, const outcome *outcome) {
     }
 }
 
-static void add_quantity(text *out, double quantity, leakloop_unit unit) {
-    text_add_quantity(out, quantity, unit == LEAKLOOP_BYTES);
-}
-
 static void add_notes_on_holders(text *out, const outcome *outcome) {
     const char *said = NULL;
     bool is_needed = false;
@@ -79,25 +75,9 @@ static void add_causes(text *out, const outcome *outcome) {
     }
 }
 
-static void add_suppressed(text *out, const account *account, const books *books) {
-    for (const suppression *each = books->suppressions; each; each = each->next) {
-        suppressed_growth growth = suppressed_by(each, account, books);
-        if (growth.total.count > 0) {
-            text_format(out, "    suppressed on %s: ", account->meter->name);
-            add_quantity(out, growth.per_iteration, account->meter->unit);
-            text_add(out, " per iteration, by leak:");
-            text_add_printable(out, each->pattern);
-            text_add(out, "\n");
-        }
-    }
-}
-
-static void add_remarks(text *out, const remarks *remarks) {
-    for (const text *each = remarks->of; each < remarks->of + REMARK_KINDS; each++) {
-        if (each->length > 0) {
-            text_format(out, "    remark: %s\n", text_string(each));
-        }
-    }
+static void add_remark(remark_kind kind, const char *words, void *out) {
+    (void)kind;
+    text_format(out, "    remark: %s\n", words);
 }
 
 void message_add_details(text *out, const outcome *outcome) {
@@ -108,10 +88,9 @@ void message_add_details(text *out, const outcome *outcome) {
         text_format(out, "    %s\n", text_string(&outcome->explanation));
     }
     add_causes(out, outcome);
-    add_remarks(out, &outcome->remarks);
+    remarks_each(&outcome->remarks, add_remark, out);
     for (size_t i = 0; i < outcome->books.account_count; i++) {
         const account *account = &outcome->books.accounts[i];
-        add_suppressed(out, account, &outcome->books);
         if (account->state == METER_DISPLACED) {
             text_format(out, "    %s is not measured: %s\n", account->meter->name,
                         account->explanation);

@@ -12,10 +12,13 @@ static void fail_meter(outcome *outcome, const char *reason, const meter *meter,
     text_format(error, " %s: %s", verb, explanation);
 }
 
-/* A meter that has yet to confirm its device may turn out to measure nothing. */
+/* A meter that has yet to confirm its device may turn out to measure nothing, and those of pages
+ * see only what the others leave. */
 static bool judges_anything(const books *books) {
     for (size_t i = 0; i < books->account_count; i++) {
-        if (account_is_judged(&books->accounts[i]) && !books->accounts[i].meter->confirm) {
+        const meter *meter = books->accounts[i].meter;
+        if (account_is_judged(&books->accounts[i]) && !meter->confirm && !meter->is_of_reserves &&
+            !meter->is_last_resort) {
             return true;
         }
     }
@@ -48,6 +51,10 @@ void metering_start(outcome *outcome, uint64_t cap) {
         } else if (books->suppressions) {
             /* Growth must be matched before it is judged, so any rise is suspect. */
             account_suspect(&books->accounts[i], books, SUSPICION_GROWTH);
+        }
+        /* Their stacks have been taken already. */
+        if (books->accounts[i].meter->is_of_reserves) {
+            account_trace_everything(&books->accounts[i]);
         }
     }
 }

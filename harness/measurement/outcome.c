@@ -1,5 +1,6 @@
 #include "measurement/outcome.h"
 
+#include "explain/reserves.h"
 #include "verdict/vigil.h"
 
 #include <inttypes.h>
@@ -92,10 +93,21 @@ void outcome_list_targets(outcome *outcome) {
 }
 
 void outcome_find_causes(outcome *outcome) {
+    const finding *with_sites = outcome_accused(outcome);
+    while (with_sites && with_sites->site_count == 0) {
+        with_sites = with_sites->next;
+    }
+    if (with_sites) {
+        overlook_everywhere(&outcome->books, true);
+    }
     for (finding *each = outcome_accused(outcome); each; each = each->next) {
+        reserves_explain(each, &outcome->arena);
         finding_name_sites(each, &outcome->arena);
     }
     outcome->causes = causes_find(outcome_accused(outcome), &outcome->arena);
+    if (with_sites) {
+        overlook_everywhere(&outcome->books, false);
+    }
 }
 
 void outcome_convict_of_graph(outcome *outcome, const char *words) {
@@ -109,6 +121,9 @@ void outcome_convict_of_graph(outcome *outcome, const char *words) {
     }
     bool is_suppressed = books->suppressions && heap && heap->hearing.attribution.count == 0;
     if (is_suppressed || (books->plan.allowed_growth > 0 && growth <= books->plan.allowed_growth)) {
+        if (heap) {
+            heap->hearing.is_excused = !is_suppressed;
+        }
         outcome_decide(outcome, (decision){LEAKLOOP_CLEAN, "allowed"});
         return;
     }
@@ -153,9 +168,9 @@ void outcome_check_caps(outcome *outcome) {
     }
 }
 
-account *heap_account_of(const books *books) {
+account *account_of(const books *books, const meter *meter) {
     for (size_t i = 0; i < books->account_count; i++) {
-        if (books->accounts[i].meter == &heap_meter && account_is_judged(&books->accounts[i])) {
+        if (books->accounts[i].meter == meter && books->accounts[i].state == METER_MEASURING) {
             return &books->accounts[i];
         }
     }

@@ -4,7 +4,7 @@
 
 #include "explain/cause.h"
 #include "measurement/inspection.h"
-#include "measurement/remarks.h"
+#include "measurement/remarks/remarks.h"
 #include "measurement/timeline.h"
 #include "model/options.h"
 
@@ -45,8 +45,12 @@ typedef struct suppressed_growth {
 suppressed_growth suppressed_by(const suppression *pattern, const account *account,
                                 const books *books);
 
-/* NULL if the heap is not judged. */
-account *heap_account_of(const books *books);
+/* NULL if the meter does not measure. */
+account *account_of(const books *books, const meter *meter);
+
+static inline account *heap_account_of(const books *books) {
+    return account_of(books, &heap_meter);
+}
 
 /* Of those that are judged, by its latest hearing. */
 account *worst_account_of(const books *books);

@@ -243,17 +243,11 @@ static void add_meters(text *json, const books *books) {
     close_with(json, "]");
 }
 
-static void add_remarks(text *json, const remarks *remarks) {
-    text_add(json, "\n \"remarks\": [");
-    for (remark_kind kind = 0; kind < REMARK_KINDS; kind++) {
-        if (remarks->of[kind].length > 0) {
-            text_add(json, "\n  {");
-            add_string(json, "kind", remark_name(kind));
-            add_string(json, "text", text_string(&remarks->of[kind]));
-            close_with(json, "}");
-        }
-    }
-    close_with(json, "]");
+static void add_remark(remark_kind kind, const char *words, void *json) {
+    text_add(json, "\n  {");
+    add_string(json, "kind", remark_name(kind));
+    add_string(json, "text", words);
+    close_with(json, "}");
 }
 
 static void add_outcome(text *json, const outcome *outcome, const char *message) {
@@ -295,7 +289,9 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
         add_finding(json, each);
     }
     close_with(json, "]");
-    add_remarks(json, &outcome->remarks);
+    text_add(json, "\n \"remarks\": [");
+    remarks_each(&outcome->remarks, add_remark, json);
+    close_with(json, "]");
     if (outcome->timeline) {
         text_add(json, "\n \"watch\": ");
         timeline_add_json(json, outcome->timeline);

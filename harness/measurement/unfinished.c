@@ -5,9 +5,17 @@
 
 #include <errno.h>
 
+static bool has_reserve_near_full(const books *books) {
+    bool has_one = false;
+    for (size_t i = 0; i < books->account_count; i++) {
+        has_one |= books->accounts[i].dossier.fills_soon;
+    }
+    return has_one;
+}
+
 bool unfinished_store(const outcome *outcome, const char *path) {
     struct outcome unfinished = *outcome;
-    arena scratch = {0};
+    unfinished.arena = (arena){0};
     unfinished.explanation = (text){0};
     /* A worker is often stopped by a signal, and its parent says whether that was a failure. */
     bool is_worker = outcome->timeline && outcome->timeline->worker_of;
@@ -21,9 +29,10 @@ bool unfinished_store(const outcome *outcome, const char *path) {
     }
     if (!outcome->findings && unfinished.decision.verdict != LEAKLOOP_CLEAN) {
         /* Naming lines loads debug information, which a loop that may yet be clean should not pay
-         * for. */
-        outcome_list_suspects(&unfinished, false, &scratch);
-        unfinished.causes = causes_find(unfinished.suspects, &scratch);
+         * for. But many a program aborts when its arena is full. */
+        outcome_list_suspects(&unfinished, has_reserve_near_full(&outcome->books),
+                              &unfinished.arena);
+        outcome_find_causes(&unfinished);
     }
     text message = {0};
     message_add_whole(&message, &unfinished);
@@ -31,7 +40,7 @@ bool unfinished_store(const outcome *outcome, const char *path) {
     int fault = errno;
     text_release(&message);
     text_release(&unfinished.explanation);
-    arena_release(&scratch);
+    arena_release(&unfinished.arena);
     errno = fault;
     return stored;
 }

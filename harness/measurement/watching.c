@@ -5,8 +5,6 @@
 #include "measurement/library_caches.h"
 #include "verdict/vigil.h"
 
-#include <inttypes.h>
-
 void watching_open(watching *watching, measurement *measurement, const char *name,
                    const leakloop_options *options) {
     series_init(&watching->timeline.microseconds, 1);
@@ -137,8 +135,8 @@ static void explain(measurement *measurement) {
     }
     outcome_list_targets(outcome);
     holders_find(outcome->findings, false, &outcome->arena);
-    outcome_find_causes(outcome);
     overlook_everywhere(books, false);
+    outcome_find_causes(outcome);
 }
 
 static size_t cause_count(const outcome *outcome) {

@@ -66,6 +66,11 @@ static meter_state gauge_start(const meter *meter, meter_setup *setup) {
     return METER_MEASURING;
 }
 
+/* Growth that has got there sooner than foreseen is no less of a leak. */
+static int64_t left_of(int64_t capacity, int64_t value) {
+    return capacity == 0 ? 0 : capacity > value ? capacity - value : 1;
+}
+
 static reading gauge_read(const meter *meter, moment moment) {
     (void)moment;
     const gauge_meter *self = (const gauge_meter *)meter;
@@ -80,7 +85,8 @@ static reading gauge_read(const meter *meter, moment moment) {
     bool has_room = ask_with(self->gauge.read_capacity, &self->gauge, &capacity) &&
                     in_range(capacity) && capacity > self->at_start;
     return (reading){.held.size = value - self->at_start,
-                     .room = has_room ? capacity - self->at_start : 0};
+                     .room = has_room ? capacity - self->at_start : 0,
+                     .left = left_of(self->gauge.capacity, value)};
 }
 
 int64_t gauge_reserve(size_t index, int *device) {
@@ -134,6 +140,9 @@ const char *gauge_add(const leakloop_gauge *given) {
     }
     if (gauge.unit != LEAKLOOP_BYTES && gauge.unit != LEAKLOOP_OBJECTS) {
         return "a gauge's unit is LEAKLOOP_BYTES or LEAKLOOP_OBJECTS";
+    }
+    if (gauge.capacity < 0 || !in_range(gauge.capacity)) {
+        return "a gauge's capacity is from 0 to 2^60";
     }
     int device = PINNED_MEMORY;
     if (gauge.reserved_from && !parse_device(gauge.reserved_from, &device)) {

@@ -13,7 +13,4 @@ void guarded_stop(const meter *meter);
  * acquisition, so one suspect site starts them all. */
 void trace_holdings(const meter *meter, size_t site);
 
-#define GUARDED_METER(guarded)                                                                     \
-    .records = &(guarded), .read = guarded_read, .stop = guarded_stop, .trace = trace_holdings
-
 #endif

@@ -1,6 +1,7 @@
 /* The heap meter as the loop sees it: starts the record of blocks, proves it, and sums it up. */
 #include "meters/heap.h"
 #include "hooks/heap/allocator.h"
+#include "hooks/heap/rebinding.h"
 #include "hooks/heap/sanitizer.h"
 #include "meters/faults.h"
 #include "meters/meter.h"
@@ -148,6 +149,9 @@ static bool is_power_of_two(uint64_t n) { return (n & (n - 1)) == 0; }
 static reading heap_read(const meter *meter, moment moment) {
     (void)meter;
     uint64_t iteration = moment.iteration;
+    if (moment_is_exact(moment) && LOAD(heap_census.is_kept)) {
+        rebind_side_doors();
+    }
     reading reading = {.peak = heap.last_level + blocks_peak_rise(),
                        .refused = blocks_take_refused()};
     uint64_t clock = plan_clock(heap.plan, iteration);
@@ -166,6 +170,14 @@ static reading heap_read(const meter *meter, moment moment) {
     heap.last_level = reading.held.size - reading.released.size;
     reading.fault = blocks_lost_count() ? NO_MEMORY_FOR_RECORDS : NULL;
     return reading;
+}
+
+int64_t heap_level_now(void) {
+    int64_t level = sum_sites().size;
+    for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {
+        level -= tally_read(&ledger->released).size;
+    }
+    return level;
 }
 
 static void heap_stop(const meter *meter) {

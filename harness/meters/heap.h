@@ -18,4 +18,7 @@ typedef struct loop_block {
  * address: it is not read. */
 bool heap_find_block(const void *start, loop_block *found);
 
+/* What the loop has acquired and still holds, less what it has released from before. */
+int64_t heap_level_now(void);
+
 #endif

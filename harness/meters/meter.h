@@ -21,6 +21,11 @@ typedef struct moment {
     bool starts_window; /* otherwise a reading that is costly may repeat the last */
 } moment;
 
+/* The first iterations are exact too, since what they set up decides what is read. */
+static inline bool moment_is_exact(moment moment) {
+    return moment.starts_window || moment.iteration <= 2;
+}
+
 typedef struct meter_setup {
     const plan *plan; /* valid until the meter stops */
     int64_t byte_cap; /* the growth cap in force */
@@ -38,8 +43,11 @@ struct meter {
     leakloop_unit unit;
     bool shown_only; /* never judged, and read only now and then */
     bool knows_age;
-    bool is_pool;  /* of device memory, which only blocks on the heap can tell the origin of */
-    void *records; /* which own its stacks */
+    bool is_pool; /* of device memory, which only blocks on the heap can tell the origin of */
+    bool is_of_reserves;    /* which a watched program may fill */
+    bool has_older_handles; /* they lie in blocks or mappings that may be from before the loop */
+    bool is_last_resort;    /* it counts what no other meter can, and knows nothing else of it */
+    void *records;          /* which own its stacks */
 
     /* Proves that the meter sees a planted resource. */
     meter_state (*start)(const meter *meter, meter_setup *setup);
@@ -71,7 +79,9 @@ struct meter {
     void (*handles)(void (*each)(void *context, uintptr_t handle, uint16_t stack), void *context);
 };
 
-extern const meter heap_meter, mmap_meter, fds_meter, threads_meter, rss_meter;
+extern const meter heap_meter, mmap_meter, touched_meter, unaccounted_meter, fds_meter,
+    threads_meter;
+extern const meter rss_meter, children_meter;
 extern const meter opencl_bytes_meter, opencl_objects_meter;
 extern const meter jemalloc_allocated_meter, jemalloc_active_meter, jemalloc_resident_meter;
 extern const meter cuda_meter;

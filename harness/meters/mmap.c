@@ -2,6 +2,7 @@
 #include "base/files.h"
 #include "base/loaded.h"
 #include "hooks/mappings.h"
+#include "hooks/segments.h"
 #include "meters/faults.h"
 #include "meters/guarded.h"
 
@@ -34,5 +35,41 @@ static meter_state mmap_start(const meter *meter, meter_setup *setup) {
     return METER_MEASURING;
 }
 
+static reading mmap_read(const meter *meter, moment moment) {
+    mappings_note_sample();
+    if (moment_is_exact(moment)) {
+        segments_recount();
+    }
+    return guarded_read(meter, moment);
+}
+
+typedef struct listing {
+    void (*each)(void *context, uintptr_t handle, uint16_t stack);
+    void *context;
+} listing;
+
+static void list_opening(const range *opening, bool is_from_loop, void *context) {
+    const listing *listing = context;
+    if (is_from_loop) {
+        listing->each(listing->context, opening->start, opening->origin.stack);
+    }
+}
+
+static void list_openings(void (*each)(void *context, uintptr_t handle, uint16_t stack),
+                          void *context) {
+    lock_take(&mapping_totals.guard);
+    mappings_each_opening(list_opening, &(listing){each, context});
+    lock_give(&mapping_totals.guard);
+}
+
 const meter mmap_meter = {
-    .name = "mmap", .unit = LEAKLOOP_BYTES, .start = mmap_start, GUARDED_METER(mapping_totals)};
+    .name = "mmap",
+    .unit = LEAKLOOP_BYTES,
+    .has_older_handles = true,
+    .records = &mapping_totals,
+    .start = mmap_start,
+    .read = mmap_read,
+    .stop = guarded_stop,
+    .trace = trace_holdings,
+    .handles = list_openings,
+};

@@ -63,4 +63,7 @@ static meter_state threads_start(const meter *meter, meter_setup *setup) {
 const meter threads_meter = {.name = "threads",
                              .unit = LEAKLOOP_OBJECTS,
                              .start = threads_start,
-                             GUARDED_METER(thread_totals)};
+                             .records = &thread_totals,
+                             .read = guarded_read,
+                             .stop = guarded_stop,
+                             .trace = trace_holdings};

@@ -10,6 +10,7 @@ const char *verdict_name(leakloop_verdict verdict) {
 const char *finding_manner(const char *reason) {
     static const char *const manners[][2] = {
         {"cap", ", and reached the growth cap"},
+        {"capacity", ", and is about to reach its capacity"},
         {"stair", " on average, in ever larger steps"},
         {"recurring", " on average, in leaps such as once an epoch"},
         {"lost", " that the program can no longer reach"},

@@ -150,6 +150,15 @@ size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[M
 
     Dwarf_Addr bias = 0;
     Dwarf *dwarf = dw->dwfl_module_getdwarf(module, &bias);
+    Dwarf_Die variable, unit;
+    if (symbol && GELF_ST_TYPE(entry.st_info) == STT_OBJECT &&
+        global_declaration(dwarf, entry.st_value, entry.st_size, &variable) &&
+        dw->dwarf_diecu(&variable, &unit, NULL, NULL)) {
+        places[0] = (source_place){.file = dw->dwarf_decl_file(&variable),
+                                   .folder = string_of(dw, &unit, DW_AT_comp_dir)};
+        dw->dwarf_decl_line(&variable, &places[0].line);
+        return 1;
+    }
     search search = {.dw = dw, .address = offset - bias};
     if (!dwarf || !find_unit(&search, dwarf)) {
         return 1;

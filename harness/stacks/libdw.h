@@ -19,7 +19,7 @@
                                             each(dwarf_entrypc) each(dwarf_getsrclines)            \
                                                 each(dwarf_onesrcline) each(dwarf_lineaddr)        \
                                                     each(dwarf_linebeginstatement)                 \
-                                                        each(dwarf_decl_line)
+                                                        each(dwarf_decl_line) each(dwarf_diecu)
 
 #define LIBDW_POINTER(function) __typeof__(&(function)) function; /* NOLINT: declares a field */
 

@@ -19,6 +19,7 @@ enum { TYPE_OFFSET = sizeof(ssize_t) }; /* in any object */
 /* None of these functions allocates or needs the GIL. */
 static struct {
     python_layout layout;
+    int (*is_running)(void);
     const char *(*thread_state)(void);
     int (*line_of)(const void *code, int offset);
     ssize_t (*length_of)(const void *string);
@@ -50,6 +51,7 @@ static void find_interpreter(void) {
 
 bool python_frames_start(const python_layout *layout, const char *package, const char *libraries) {
     python.layout = *layout;
+    python.is_running = program_definition("Py_IsInitialized");
     python.thread_state = program_definition("PyGILState_GetThisThreadState");
     python.line_of = program_definition("PyCode_Addr2Line");
     python.length_of = program_definition("PyUnicode_GetLength");
@@ -59,8 +61,9 @@ bool python_frames_start(const python_layout *layout, const char *package, const
     python.package = keep(package);
     python.libraries = keep(libraries);
     find_interpreter();
-    started = python.thread_state && python.line_of && python.length_of && python.character_of &&
-              python.code_type && python.package && python.libraries && python.interpreter;
+    started = python.is_running && python.thread_state && python.line_of && python.length_of &&
+              python.character_of && python.code_type && python.package && python.libraries &&
+              python.interpreter;
     return started;
 }
 
@@ -87,7 +90,8 @@ static int offset_in(const char *frame, const char *code) {
 }
 
 size_t python_calls(python_call *calls, size_t room) {
-    const char *state = started ? python.thread_state() : NULL;
+    /* An interpreter that shuts down frees the states of threads that are still running. */
+    const char *state = started && python.is_running() ? python.thread_state() : NULL;
     const char *frame = state ? pointer_at(state, python.layout.innermost) : NULL;
     if (frame && python.layout.innermost_again >= 0) {
         frame = pointer_at(frame, python.layout.innermost_again);

@@ -2,15 +2,14 @@
 
 #include "base/fork.h"
 #include "base/hash.h"
-#include "base/lock.h"
 #include "base/pages.h"
-#include "stacks/python_frames.h"
+#include "stacks/capture.h"
 #include "stacks/walk.h"
 
 #include <errno.h>
 #include <string.h>
 
-enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 16, MAX_DEPTH = 64, MAX_PYTHON_DEPTH = 128 };
+enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 16 };
 
 /* A block that takes the place of a smaller one goes up a rung, and on the top one it is counted on
  * a twin. Random sizes soon shrink, and then start from the lowest: from there they would reach the
@@ -28,7 +27,7 @@ typedef struct entry {
     _Atomic stack_id plain;
     _Atomic unsigned rung;
     _Atomic stack_id on_rung[TWIN_RUNG + 1];
-    uint64_t hash; /* stands for the whole stack: 64 bits are ample for so few */
+    uint64_t hash;
     stack_id same_bucket;
 } entry;
 
@@ -37,129 +36,92 @@ static entry *_Atomic entries;
 static _Atomic stack_id buckets[BUCKETS];
 static _Atomic size_t count;
 
-/* Finding a stack needs no lock; adding one does. */
-static lock adding;
-static arena storage;
+static arena storage; /* Finding a stack needs no lock; adding one does. */
 
 static _Atomic bool taking;
 static _Atomic int takers;
 
-/* A stack as it is walked, which is more than a coroutine or a small thread may have room for. */
-typedef struct walk {
-    const void *owner;
-    void *addresses[MAX_DEPTH];
-    size_t depth;
-    uint64_t hash;
-    python_call calls[MAX_PYTHON_DEPTH];
-    size_t call_count;
-    location frames[MAX_DEPTH];
-} walk;
+static _Atomic stack_id *bucket_of(uint64_t hash) { return &buckets[hash % BUCKETS]; }
 
-enum { IDLE_WALKS = 64 };
-static walk *_Atomic idle_walks[IDLE_WALKS];
-
-static uint64_t hash_of(const walk *walk) {
-    uint64_t hash = (uintptr_t)walk->owner;
-    for (size_t i = 0; i < walk->depth; i++) {
-        hash = hash_add(hash, (uintptr_t)walk->addresses[i]);
-    }
-    for (size_t i = 0; i < walk->call_count; i++) {
-        hash = hash_add(hash, python_call_key(walk->calls[i]));
-    }
-    return hash;
-}
-
-static _Atomic stack_id *bucket_of(const walk *walk) { return &buckets[walk->hash % BUCKETS]; }
-
-static stack_id find(const walk *walk) {
-    stack_id id = *bucket_of(walk);
-    while (id && entries[id].hash != walk->hash) {
+static stack_id find(uint64_t hash) {
+    stack_id id = *bucket_of(hash);
+    while (id && entries[id].hash != hash) {
         id = entries[id].same_bucket;
     }
     return id;
 }
 
-static stack_id insert(const walk *walk) {
-    void *kept_frames = arena_take(&storage, walk->depth * sizeof *walk->frames);
-    const frame **python_frames = arena_take(&storage, walk->call_count * sizeof(frame *));
-    if (!kept_frames || !python_frames) {
+/* With the lock. It copies the two lists of frames. */
+static stack_id insert(uint64_t hash, const void *owner, const stack *model) {
+    size_t native_size = model->depth * sizeof(location);
+    size_t python_size = model->python_depth * sizeof(frame *);
+    bool has_room = taking && count < MAX_STACKS;
+    void *frames = has_room ? arena_take(&storage, native_size) : NULL;
+    void *python_frames = frames ? arena_take(&storage, python_size) : NULL;
+    if (!python_frames) {
         return NO_STACK;
     }
     stack_id id = (stack_id)(count + 1);
     entry *added = &entries[id];
-    added->hash = walk->hash;
-    added->stack.frames = memcpy(kept_frames, walk->frames, walk->depth * sizeof *walk->frames);
-    added->stack.owner = walk->owner;
-    added->stack.depth = walk->depth;
-    /* Named now, because a code object may not live until the end of the loop. */
-    added->stack.python_depth = python_name_calls(walk->calls, walk->call_count, python_frames);
-    added->stack.python_frames = python_frames;
+    added->hash = hash;
+    added->stack.owner = owner;
+    added->stack.frames = native_size ? memcpy(frames, model->frames, native_size) : frames;
+    added->stack.depth = model->depth;
+    added->stack.python_frames =
+        python_size ? memcpy(python_frames, model->python_frames, python_size) : python_frames;
+    added->stack.python_depth = model->python_depth;
     added->plain = added->on_rung[FRESH_RUNG] = id;
     added->rung = FRESH_RUNG;
-    added->same_bucket = *bucket_of(walk);
+    added->same_bucket = *bucket_of(hash);
     count = id;
-    *bucket_of(walk) = id;
+    *bucket_of(hash) = id;
     return id;
 }
 
-static stack_id add(walk *walk) {
-    modules_locate(walk->addresses, walk->depth, walk->frames);
-    lock_take(&adding);
-    stack_id id = find(walk);
-    if (!id && taking && count < MAX_STACKS) {
-        id = insert(walk);
+static stack_id add(capture *taken, uint64_t hash, const void *owner) {
+    modules_locate(taken->addresses, taken->depth, taken->frames);
+    lock_take(&keeping_stacks);
+    stack_id id = find(hash);
+    if (!id && taking) {
+        /* Named now, because a code object may not live until the end of the loop. */
+        stack model = {.frames = taken->frames,
+                       .depth = taken->depth,
+                       .python_frames = taken->python_frames,
+                       .python_depth = python_name_calls(taken->calls, taken->call_count,
+                                                         taken->python_frames)};
+        id = insert(hash, owner, &model);
     }
-    lock_give(&adding);
+    lock_give(&keeping_stacks);
     return id;
-}
-
-static stack_id take(walk *walk, const void *owner) {
-    walk->owner = owner;
-    walk->call_count = python_calls(walk->calls, MAX_PYTHON_DEPTH);
-    walk->depth =
-        walk_stack(walk->addresses, MAX_DEPTH, walk->call_count ? python_evaluator() : (extent){0});
-    walk->hash = hash_of(walk);
-    stack_id id = find(walk);
-    return id || count == MAX_STACKS ? id : add(walk);
-}
-
-static walk *borrow_walk(void) {
-    for (size_t i = 0; i < IDLE_WALKS; i++) {
-        walk *idle = LOAD(idle_walks[i]) ? atomic_exchange(&idle_walks[i], NULL) : NULL;
-        if (idle) {
-            return idle;
-        }
-    }
-    return pages_map(sizeof(walk));
-}
-
-static void return_walk(walk *used) {
-    for (size_t i = 0; i < IDLE_WALKS; i++) {
-        walk *none = NULL;
-        if (atomic_compare_exchange_strong(&idle_walks[i], &none, used)) {
-            return;
-        }
-    }
-    pages_unmap(used, sizeof *used);
 }
 
 stack_id stack_take(const void *owner) {
     int saved_errno = errno;
     fork_notice();
     takers++;
-    walk *walk = taking ? borrow_walk() : NULL;
-    stack_id id = walk ? take(walk, owner) : NO_STACK;
-    if (walk) {
-        return_walk(walk);
+    capture *taken = taking ? capture_take() : NULL;
+    stack_id id = NO_STACK;
+    if (taken) {
+        uint64_t hash = hash_add(taken->hash, (uintptr_t)owner);
+        id = find(hash);
+        id = id || count == MAX_STACKS ? id : add(taken, hash, owner);
     }
+    capture_return(taken);
     takers--;
     errno = saved_errno;
     return id;
 }
 
+stack_id stack_add_copy(const stack *model, const void *owner) {
+    lock_take(&keeping_stacks);
+    stack_id id = insert(hash_add(count, (uintptr_t)owner), owner, model);
+    lock_give(&keeping_stacks);
+    return id;
+}
+
 static stack_id add_rung(stack_id id, unsigned rung) {
     entry *plain = &entries[id];
-    lock_take(&adding);
+    lock_take(&keeping_stacks);
     if (!plain->on_rung[rung] && taking && count < MAX_STACKS) {
         stack_id added = (stack_id)(count + 1);
         entries[added].rung = rung;
@@ -176,7 +138,7 @@ static stack_id add_rung(stack_id id, unsigned rung) {
         plain->on_rung[rung] = added;
         count = added;
     }
-    lock_give(&adding);
+    lock_give(&keeping_stacks);
     return plain->on_rung[rung] ? plain->on_rung[rung] : id;
 }
 
@@ -255,20 +217,19 @@ void stacks_stop(void) {
     for (int naps = 0; takers > 0 && naps < PATIENCE_NAPS; naps++) {
         nap();
     }
-    lock_take(&adding);
+    lock_take(&keeping_stacks);
     forget_all();
     /* A signal handler may have parked a thread that is still reading it. */
     if (takers <= 0) {
         arena_release(&storage);
         python_forget_names();
     }
-    lock_give(&adding);
+    lock_give(&keeping_stacks);
 }
 
 static void forget_the_loop(void) {
     taking = false;
     takers = 0;
-    lock_reset(&adding);
     storage = (arena){0};
     forget_all();
 }

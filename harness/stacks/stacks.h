@@ -39,6 +39,9 @@ void stack_count(stack_id id, amount change, bool suppressed);
  * same stack cannot drown it out. */
 stack_id stack_of_successor(stack_id id, size_t size, stack_id old, size_t old_size);
 
+/* A new stack with the frames of `model`, whose Python frames must outlast it. */
+stack_id stack_add_copy(const stack *model, const void *owner);
+
 /* Returns false if there is no memory for stacks. */
 bool stacks_start(void);
 void stacks_stop(void);

@@ -151,7 +151,8 @@ static bool is_the_global(const quest *quest, Dwarf_Die *die) {
     Dwarf_Op *steps;
     Dwarf_Die type;
     size_t count;
-    if (dw->dwarf_tag(die) != DW_TAG_variable || strcmp(die_name(die), quest->name) != 0 ||
+    if (dw->dwarf_tag(die) != DW_TAG_variable ||
+        (quest->name && strcmp(die_name(die), quest->name) != 0) ||
         !dw->dwarf_attr(die, DW_AT_location, &attribute) ||
         dw->dwarf_getlocation_addr(&attribute, 0, &steps, &count, 1) != 1 || count == 0) {
         return false;
@@ -164,7 +165,14 @@ static bool is_the_global(const quest *quest, Dwarf_Die *die) {
                      steps[count - 1].atom == DW_OP_form_tls_address ||
                      steps[count - 1].atom == DW_OP_GNU_push_tls_address;
     return is_static && type_of(die, &type) &&
-           (!type_size(&type) || type_size(&type) == quest->size);
+           ((quest->name && !type_size(&type)) || type_size(&type) == quest->size);
+}
+
+bool global_declaration(Dwarf *dwarf, uintptr_t address, size_t size, Dwarf_Die *variable) {
+    quest quest = {NULL, is_the_global, true, address, .size = size};
+    bool is_found = find_one(&quest, dwarf);
+    *variable = quest.found;
+    return is_found;
 }
 
 bool type_of_global(Dwfl_Module *module, const char *name, uintptr_t address, size_t size,

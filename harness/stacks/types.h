@@ -32,4 +32,7 @@ bool type_member_at(Dwarf_Die *record, size_t offset, Dwarf_Die *member, size_t 
 bool type_of_global(Dwfl_Module *module, const char *name, uintptr_t address, size_t size,
                     Dwarf_Die *type);
 
+/* Of the global or static whose symbol has this address and size. */
+bool global_declaration(Dwarf *dwarf, uintptr_t address, size_t size, Dwarf_Die *variable);
+
 #endif

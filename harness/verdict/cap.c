@@ -46,6 +46,11 @@ bool climb_reaches(const climb *climb, int64_t cap) {
            climb->top - climb->base - climb->largest_step >= cap;
 }
 
+bool climb_overflows(const climb *climb, int64_t level, int64_t left) {
+    return left > 0 && climb->steps >= SUSTAINED_STEPS && level == climb->top &&
+           climb->samples_at_top == climb->samples && (double)left <= 2 * climb_rate(climb);
+}
+
 bool climb_nears(const climb *climb, int64_t cap) {
     int64_t sustained = climb->top - climb->base - climb->largest_step;
     return cap > 0 && climb->steps > 1 && sustained >= cap / WARNING_SHARE;

@@ -22,6 +22,10 @@ bool climb_reaches(const climb *climb, int64_t cap);
  * for each reading. */
 bool climb_has_run_out(climb *climb, int64_t cap, int64_t level, const reading *reading);
 
+/* Whether it has just risen again, and would use up what is `left` of a capacity within two more
+ * samples. */
+bool climb_overflows(const climb *climb, int64_t level, int64_t left);
+
 /* True early enough before climb_reaches() that stacks can still be taken. */
 bool climb_nears(const climb *climb, int64_t cap);
 

@@ -38,12 +38,14 @@ static standing weigh(hearing *hearing, const dossier *dossier, const plan *plan
 }
 
 void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t iterations) {
-    *hearing = (struct hearing){CONVICTED, dossier->suspicion, .reason = "cap"};
+    *hearing = (struct hearing){CONVICTED, dossier->suspicion,
+                                .reason = dossier->overflows ? "capacity" : "cap"};
     if (dossier->capped) {
         attribute(&hearing->attribution, dossier, plan, iterations);
         return;
     }
     hearing->standing = weigh(hearing, dossier, plan, iterations);
+    hearing->is_excused = hearing->standing == ALLOWED;
     hearing->is_doomed &= hearing->standing == CONVICTED;
     if (hearing->standing == UNDECIDED && !plan_is_over(plan, iterations) &&
         dossier->suspicion < SUSPICION_GROWTH) {

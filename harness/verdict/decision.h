@@ -17,7 +17,8 @@ typedef struct hearing {
     suspicion suspicion; /* that is called for from now on */
     const char *reason;  /* these two are set for a conviction */
     attribution attribution;
-    bool is_doomed; /* convicted by its structure, and not by counts */
+    bool is_excused; /* by the allowance */
+    bool is_doomed;  /* convicted by its structure, and not by counts */
 } hearing;
 
 /* Judges one meter after so many iterations: at a look, or at once if it has reached its cap. */

@@ -19,6 +19,8 @@ static bool watch_cap(dossier *dossier, amount level, const reading *reading) {
     dossier->room = reading->room > level.size + UNKNOWN_ROOM && reading->room != UNKNOWN_ROOM
                         ? reading->room - level.size
                         : 0;
+    dossier->has_capacity = reading->left > 0;
+    dossier->room = reading->left ? reading->left : dossier->room;
     if (dossier->default_cap) {
         dossier->cap.size = cap_for_room(dossier->default_cap, reading->room);
     }
@@ -30,7 +32,9 @@ static bool watch_cap(dossier *dossier, amount level, const reading *reading) {
         dossier->capped |= climb_reaches(&dossier->climbs[f], caps[f]);
         is_near |= climb_nears(&dossier->climbs[f], caps[f]);
     }
+    dossier->overflows = climb_overflows(&dossier->climbs[FIELD_SIZE], level.size, reading->left);
     dossier->capped |=
+        dossier->overflows ||
         climb_has_run_out(&dossier->climbs[FIELD_SIZE], caps[FIELD_SIZE], level.size, reading);
     return is_near;
 }
@@ -45,6 +49,8 @@ suspicion dossier_add(dossier *dossier, const plan *plan, uint64_t iterations,
             series_add(&dossier->evidence.old, amount_minus(reading->old, reading->released));
         }
     }
+    dossier->fills_soon =
+        reading->iterations_left > 0 && reading->iterations_left < 2 * (double)iterations;
     /* Suppressed growth fills the machine just the same. */
     return watch_cap(dossier, amount_plus(net, suppressed), reading) ? SUSPICION_GROWTH
                                                                      : SUSPICION_NONE;

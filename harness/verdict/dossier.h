@@ -42,7 +42,10 @@ typedef struct dossier {
     double trickle_share; /* of the whole, below which it is one */
     amount cap;
     int64_t default_cap; /* of the size, on the host; 0 if the user has set one */
-    int64_t room;        /* that is left on a device, or 0 if unknown */
+    int64_t room;        /* that is left on a device or of a capacity, or 0 if unknown */
+    bool has_capacity;
+    bool overflows;  /* so it is capped */
+    bool fills_soon; /* a reserve will be full before the run has tripled */
     climb climbs[FIELDS];
     bool capped;
     uint64_t capped_at; /* for vigil.c */

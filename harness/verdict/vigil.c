@@ -88,7 +88,7 @@ void hear_watched(hearing *hearing, const dossier *dossier, const plan *plan, bo
     *hearing = (struct hearing){FLAT, SUSPICION_GROWTH, .reason = "growing"};
     if (dossier->capped) {
         attribute_surge(&hearing->attribution, dossier);
-        convict(hearing, "cap");
+        convict(hearing, dossier->overflows ? "capacity" : "cap");
         return;
     }
     tally_of_drifts stacks = tally_stacks(dossier, plan), total = {0};
@@ -115,9 +115,10 @@ void hear_watched(hearing *hearing, const dossier *dossier, const plan *plan, bo
     if (hearing->standing > FLAT) {
         attribute_drift(&hearing->attribution, dossier, hearing->is_doomed, whole.growth);
     }
-    if (dossier->counts_bytes && hearing->standing > ALLOWED &&
+    if (dossier->counts_bytes && plan->allowed_growth > 0 && hearing->standing > ALLOWED &&
         *hearing->attribution.growth <= plan->allowed_growth) {
         hearing->standing = ALLOWED;
+        hearing->is_excused = true;
     }
 }
 

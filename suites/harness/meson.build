@@ -122,6 +122,18 @@ if have_detours and get_option('b_sanitize') == 'none'
     timeout: 600,
   )
 endif
+# They build plain programs of their own.
+foreach name : get_option('b_sanitize') == 'none' ? ['remarks', 'reserves', 'side_doors'] : []
+  test(
+    name,
+    python,
+    args: ['-B', files('command/test_' + name + '.py')],
+    env: harness_test_env + {'COMMAND': leakloop_exe.full_path()},
+    depends: leakloop_exe,
+    suite: 'command',
+    timeout: 600,
+  )
+endforeach
 listener = executable('listener', 'command/listener.c', dependencies: leakloop_dep)
 test(
   'signals',

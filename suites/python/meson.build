@@ -4,7 +4,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['causes', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure',
+  'python': ['causes', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'structure',
              'watch'],
   'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
   'installed': ['wheel'],

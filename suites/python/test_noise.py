@@ -182,8 +182,7 @@ class Collector(LoopTest):
         later = []
         self.assert_left_as_found()
         self.assertTrue(any(each is later for each in gc.get_objects()))
-        with self.assertRaisesRegex(leakloop.LeakError, r"gc\.freeze"):
-            list(leakloop.loop("refused", collect=False))
+        self.assert_leaks(lambda i: Cyclic(), collect=False, quick=True)
 
 
 if __name__ == "__main__":

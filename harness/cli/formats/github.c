@@ -89,6 +89,10 @@ static void announce(text *out, const report *report, standing standing, const c
     for (size_t i = 0; i < report->entry_count && listed < TITLES_LISTED; i++) {
         if (report->entries[i].standing == standing) {
             text_format(&message, "%s%s", listed++ ? "\n" : "", report->entries[i].title);
+            const loop_result *loop = report->entries[i].loop;
+            for (size_t k = 0; standing == STANDING_REMARKED && k < loop->remark_count; k++) {
+                text_format(&message, "\n  %s", loop->remarks[k]);
+            }
         }
     }
     if (listed < count) {
@@ -105,4 +109,5 @@ void format_github(text *out, const report *report) {
     announce(out, report, STANDING_MISSING, "warning");
     announce(out, report, STANDING_JUMPED, "warning");
     announce(out, report, STANDING_FIXED, "notice");
+    announce(out, report, STANDING_REMARKED, "notice");
 }

@@ -22,6 +22,7 @@ const char *standing_name(standing standing) {
         [STANDING_FIXED] = "Fixed",
         [STANDING_KNOWN] = "Known",
         [STANDING_EXPECTED] = "Expected",
+        [STANDING_REMARKED] = "Clean with remarks",
         [STANDING_CLEAN] = "Clean",
     };
     return names[standing];
@@ -92,7 +93,11 @@ static void count(report *report, const entry *entry) {
 
 void report_finish(report *report) {
     for (size_t i = 0; i < report->entry_count; i++) {
-        count(report, &report->entries[i]);
+        entry *each = &report->entries[i];
+        if (each->standing == STANDING_CLEAN && each->loop && each->loop->remark_count > 0) {
+            each->standing = STANDING_REMARKED;
+        }
+        count(report, each);
     }
     if (report->loop_count == 0 && report->verdict != LEAKLOOP_ERROR) {
         count(report, report_add_other(report, STANDING_ERROR, LEAKLOOP_ERROR, "the results",

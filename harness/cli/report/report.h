@@ -20,6 +20,7 @@ typedef enum standing {
     STANDING_FIXED,
     STANDING_KNOWN,
     STANDING_EXPECTED,
+    STANDING_REMARKED,
     STANDING_CLEAN,
     STANDINGS
 } standing;

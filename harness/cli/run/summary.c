@@ -19,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FAILURES_LISTED = 20 };
+enum { FAILURES_LISTED = 20, REMARKS_LISTED = 10 };
 
 static size_t loop_count(const summary *summary) {
     size_t count = summary->expected_leaks;
@@ -73,6 +73,17 @@ static void count_loop(summary *summary, const loop_result *loop) {
     *(is_expected_leak(loop) ? &summary->expected_leaks : &summary->loops[loop->verdict]) += 1;
 }
 
+/* Test runners hide the output of what passes. */
+static void list_remarks(summary *summary, const loop_result *loop, arena *arena) {
+    for (size_t i = 0; i < loop->remark_count; i++) {
+        if (summary->remark_count++ < REMARKS_LISTED) {
+            ci_log_add(&summary->remarks,
+                       store_format(arena, "  remark       %s: %s\n", word_title(loop, "", arena),
+                                    loop->remarks[i]));
+        }
+    }
+}
+
 static void add_result(summary *summary, report *failures, const char *path) {
     arena *arena = failures->arena;
     text content = {0};
@@ -89,7 +100,9 @@ static void add_result(summary *summary, report *failures, const char *path) {
         return;
     }
     count_loop(summary, loop);
-    if (loop->verdict != LEAKLOOP_CLEAN && !summary->is_watch) {
+    if (loop->verdict == LEAKLOOP_CLEAN && !summary->is_watch) {
+        list_remarks(summary, loop, arena);
+    } else if (!summary->is_watch) {
         source_paths_shorten(loop, 1);
         report_add_loop(failures, loop, "");
     }
@@ -174,7 +187,11 @@ void summary_print(const summary *summary, const char *folder) {
     leakloop_verdict verdict = summary_verdict(summary);
     size_t loops = loop_count(summary);
     text out = {0};
-    text_format(&out, "\n%s", text_string(&summary->failures));
+    text_format(&out, "\n%s", text_string(&summary->remarks));
+    if (summary->remark_count > REMARKS_LISTED) {
+        text_format(&out, "  and %zu more remarks\n", summary->remark_count - REMARKS_LISTED);
+    }
+    text_add(&out, text_string(&summary->failures));
     if (summary->unlisted > 0) {
         text_format(&out, "  and %zu more\n", summary->unlisted);
     }
@@ -210,5 +227,6 @@ void summary_print(const summary *summary, const char *folder) {
 void summary_release(summary *summary) {
     deaths_release(&summary->deaths);
     text_release(&summary->failures);
+    text_release(&summary->remarks);
     text_release(&summary->command_fault);
 }

@@ -19,6 +19,8 @@ typedef struct summary {
     /* The command's own verdict, apart from its loops, and the reason if that is not clean. */
     leakloop_verdict command_verdict;
     text command_fault;
+    text remarks;
+    size_t remark_count;
 } summary;
 
 /* Takes in the files that this run left in the folder, and no others. */

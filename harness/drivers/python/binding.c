@@ -7,6 +7,7 @@
 #include "meters/gauges.h"
 #include "meters/heap.h"
 #include "meters/skipped.h"
+#include "meters/touched.h"
 #include "stacks/vendored.h"
 
 #include <stdlib.h>
@@ -42,6 +43,17 @@ bool leakloop_python_sees(const leakloop_run *run, const void *address) {
         }
     }
     return true;
+}
+
+bool leakloop_python_follows(const leakloop_run *run, const void *address) {
+    return account_of(&run->measurement.outcome.books, &touched_meter) &&
+           touched_follows((uintptr_t)address);
+}
+
+int64_t leakloop_python_heap_level(void) { return heap_level_now(); }
+
+void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes, const char *where) {
+    remarks_note_garbage(&run->measurement.outcome, bytes, where);
 }
 
 void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause) {

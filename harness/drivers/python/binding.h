@@ -11,7 +11,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 5 };
+enum { BINDING_VERSION = 6 };
 LEAKLOOP_API int leakloop_python_version(void);
 
 /* Starts to read Python frames, if the innermost two turn out to be at these lines. */
@@ -101,8 +101,16 @@ LEAKLOOP_API void *leakloop_python_select(void *objects, void *classes);
 LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, void (*hand_in)(int need));
 LEAKLOOP_API bool leakloop_python_claim(const claim *items, size_t count);
 
+/* Whether the address lies in a reserve whose pages are counted. */
+LEAKLOOP_API bool leakloop_python_follows(const leakloop_run *run, const void *address);
+
+/* 0 outside a loop. */
+LEAKLOOP_API int64_t leakloop_python_heap_level(void);
+LEAKLOOP_API void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes, const char *where);
+
 /* Stops the meters. With findings or suspects it first calls `find_holders`, as own work. The calls
- * that follow, up to the note, are for that, and speak of the sites of the heap's finding. */
+ * that follow, up to the note, are for that, and speak of the sites of the heap's finding unless
+ * they are given a meter. */
 LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void));
 
 /* See python_objects.h. */
@@ -110,7 +118,11 @@ LEAKLOOP_API bool leakloop_python_know_types(const uintptr_t *types, size_t coun
 
 /* Gives the bytes and blocks that the site holds, and returns its stack as a number; 0 past the
  * last. */
-LEAKLOOP_API uintptr_t leakloop_python_site(const leakloop_run *run, size_t site, int64_t held[2]);
+LEAKLOOP_API uintptr_t leakloop_python_site(const leakloop_run *run, const char *meter, size_t site,
+                                            int64_t held[2]);
+
+/* Where the reserve of one of the touched meter's stacks starts; 0 for static memory. */
+LEAKLOOP_API uintptr_t leakloop_python_reserve(uintptr_t stack);
 
 /* Whether one of the stack's frames is in a Python file or a module whose path has `part` in it. */
 LEAKLOOP_API bool leakloop_python_stack_passes(uintptr_t number, const char *part);
@@ -155,7 +167,8 @@ LEAKLOOP_API int64_t leakloop_python_weigh(const leakloop_run *run, const python
                                            const python_share **found);
 
 /* Both copy what they are given. */
-LEAKLOOP_API void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *holder);
+LEAKLOOP_API void leakloop_python_set_holder(leakloop_run *run, const char *meter, size_t site,
+                                             const holder *holder);
 LEAKLOOP_API void leakloop_python_note_on_holders(leakloop_run *run, const char *note);
 
 /* A Py_tracefunc, which calls the Python object `clear` before lines of the user's code. */

@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_DRIVERS_PYTHON_OBJECTS_H
 #define LEAKLOOP_DRIVERS_PYTHON_OBJECTS_H
 
-#include "explain/holders/memory.h"
+#include "base/memory.h"
 #include "meters/heap.h"
 
 static inline bool is_empty(span span) { return span.start == span.end; }

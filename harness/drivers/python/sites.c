@@ -3,17 +3,26 @@
 
 #include "drivers/python/binding.h"
 #include "meters/gauges.h"
+#include "meters/touched.h"
 
-finding *heap_finding(const leakloop_run *run) {
+static finding *finding_named(const leakloop_run *run, const char *meter) {
     finding *each = outcome_accused(&run->measurement.outcome);
-    while (each && each->meter != &heap_meter) {
+    while (each && strcmp(each->meter->name, meter) != 0) {
         each = each->next;
     }
     return each;
 }
 
-uintptr_t leakloop_python_site(const leakloop_run *run, size_t site, int64_t held[2]) {
-    const finding *finding = heap_finding(run);
+finding *heap_finding(const leakloop_run *run) { return finding_named(run, heap_meter.name); }
+
+uintptr_t leakloop_python_reserve(uintptr_t stack) {
+    filling filling = touched_filling((const struct stack *)stack);
+    return filling.is_static ? 0 : filling.whole.start;
+}
+
+uintptr_t leakloop_python_site(const leakloop_run *run, const char *meter, size_t site,
+                               int64_t held[2]) {
+    const finding *finding = finding_named(run, meter);
     if (!finding || site >= finding->site_count) {
         return 0;
     }
@@ -61,8 +70,9 @@ static const holder *keep_holder(leakloop_run *run, const holder *given) {
     return kept->text ? kept : NULL;
 }
 
-void leakloop_python_set_holder(leakloop_run *run, size_t site, const holder *given) {
-    heap_finding(run)->sites[site].holder = keep_holder(run, given);
+void leakloop_python_set_holder(leakloop_run *run, const char *meter, size_t site,
+                                const holder *given) {
+    finding_named(run, meter)->sites[site].holder = keep_holder(run, given);
 }
 
 static finding *gauge_finding(const leakloop_run *run, const char *gauge) {

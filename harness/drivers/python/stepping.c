@@ -14,7 +14,9 @@ unsigned leakloop_python_occasion(const leakloop_run *run) {
         int64_t taken =
             account_is_judged(each) ? dossier_steps_to_cap(&each->dossier, each->level) : 0;
         steps = taken > steps ? taken : steps;
-        suspicion = each->dossier.suspicion > suspicion ? each->dossier.suspicion : suspicion;
+        if (each->dossier.suspicion > suspicion && !each->meter->is_of_reserves) {
+            suspicion = each->dossier.suspicion;
+        }
     }
     unsigned for_cap = steps > steps_before ? OCCASION_VERDICT_NEAR : 0;
     steps_before = steps;

@@ -1,8 +1,8 @@
 /* Makes a step of each call of the C or C++ function that --step names. */
+#include "base/list.h"
 #include "base/loaded.h"
 #include "drivers/watch/detour.h"
 #include "drivers/watch/watch.h"
-#include "explain/holders/list.h"
 #include "explain/holders/roots.h"
 #include "stacks/libdw.h"
 

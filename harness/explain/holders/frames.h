@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_FRAMES_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_FRAMES_H
 
-#include "explain/holders/memory.h"
+#include "base/memory.h"
 #include "explain/holders/others.h"
 
 typedef struct thread_frame {

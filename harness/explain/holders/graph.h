@@ -3,7 +3,7 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_GRAPH_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_GRAPH_H
 
-#include "explain/holders/memory.h"
+#include "base/memory.h"
 #include "stacks/stacks.h"
 
 typedef uint32_t node_id;

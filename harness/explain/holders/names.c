@@ -151,6 +151,13 @@ variable names_variable(const root *root, arena *arena) {
     return found;
 }
 
+const char *names_static_at(location place, size_t *size, arena *arena) {
+    GElf_Sym entry = {0};
+    const char *symbol = symbol_at(names_debug_info(place.module), place.offset - 1, false, &entry);
+    *size = entry.st_size;
+    return symbol ? variable_name(symbol, arena) : NULL;
+}
+
 static void add_variable_of_file(text *out, const root *root, const char *written) {
     bool is_thread_local = root->kind == ROOT_THREAD_LOCAL;
     module *module = names_locate(root->file->code).module;

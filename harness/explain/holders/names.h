@@ -27,6 +27,9 @@ typedef struct variable {
 
 variable names_variable(const root *root, arena *arena);
 
+/* The global or static variable that ends at or after that place, and its size. NULL if unknown. */
+const char *names_static_at(location place, size_t *size, arena *arena);
+
 /* Adds the words for a root, with `written` for its variable, and fills in the step's function. */
 void names_add_root(text *out, const root *root, const char *written, holder_step *step,
                     arena *arena);

@@ -3,7 +3,7 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_OTHERS_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_OTHERS_H
 
-#include "explain/holders/list.h"
+#include "base/list.h"
 #include "stacks/cfi.h"
 
 #include <sys/types.h>

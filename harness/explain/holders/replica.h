@@ -4,7 +4,7 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_REPLICA_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_REPLICA_H
 
-#include "explain/holders/memory.h"
+#include "base/memory.h"
 
 /* Starts as {0}. */
 typedef struct replica {

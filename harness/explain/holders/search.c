@@ -182,7 +182,7 @@ static void hold_election(search *search, question *question, arena *arena) {
         question->note =
             question->holder || search->snapshot.is_tentative ? question->note : NO_MEMORY;
     } else if (search->voters.nodes.count == 0 && !question->note) {
-        question->note = question->meter->handles
+        question->note = question->meter->handles && !question->meter->has_older_handles
                              ? "the driver's handles are not addresses that could be followed"
                              : "a site's blocks were all freed before the search";
     }
@@ -251,7 +251,11 @@ static bool take_look(look look, question *questions, size_t count, bool is_last
 void holders_search(question *questions, size_t count, bool is_last, arena *arena) {
     /* A glance spares later searches what the earlier loops have left held. */
     static look first_look = LOOK_FIRST;
-    for (look look = first_look;
+    bool needs_older = false;
+    for (size_t i = 0; i < count; i++) {
+        needs_older |= questions[i].meter->has_older_handles;
+    }
+    for (look look = needs_older ? LOOK_FIRST : first_look;
          look <= LOOK_LAST && take_look(look, questions, count, is_last, arena); look++) {
     }
     first_look = is_last ? LOOK_GLANCE : first_look;

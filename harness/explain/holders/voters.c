@@ -42,7 +42,7 @@ static void add_handle(void *context, uintptr_t handle, stack_id stack) {
     voters *voters = context;
     node_id id = voters->by_stack.items[stack] ? graph_node_at(voters->graph, handle) : NO_NODE;
     node *record = id == NO_NODE ? NULL : &voters->graph->nodes.items[id];
-    if (record && record->is_from_loop) {
+    if (record && (record->is_from_loop || voters->takes_older)) {
         record->stack = record->stack ? record->stack : stack;
         add(voters, id);
     }
@@ -62,6 +62,7 @@ void voters_call(voters *voters, const stack *asked, const meter *meter) {
         }
     }
     if (meter->handles) {
+        voters->takes_older = meter->has_older_handles;
         meter->handles(add_handle, voters);
     }
 }

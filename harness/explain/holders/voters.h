@@ -25,6 +25,7 @@ typedef struct voters {
     LIST(bool) by_node, by_stack;
     LIST(node_id) first_of_stack, next_of_node; /* each a node plus one, or 0 for none */
     births births;
+    bool takes_older;
 } voters;
 
 /* Returns false when out of memory. */

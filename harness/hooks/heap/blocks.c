@@ -4,6 +4,7 @@
 #include "base/used_pages.h"
 #include "hooks/heap/callers.h"
 #include "hooks/heap/census.h"
+#include "hooks/reserves.h"
 #include "stacks/stacks.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ blocks heap_blocks;
 
 static shadow fine_shadow;
 static size_t (*_Atomic size_of_unknown)(void *block);
+static bool expects_small_ones;
 static _Atomic bool recording, lost_count, watching, handing_over;
 static _Atomic uint64_t clock_now;
 static _Atomic int64_t smallest_refused;
@@ -114,7 +116,9 @@ static resizing take_out(void *block) {
     if (slot) {
         return empty_slot(slot);
     }
-    return (resizing){.size = doing_own_work() ? 0 : LOAD(size_of_unknown)(block)};
+    size_t (*size_of)(void *) =
+        this_thread.size_of_block ? this_thread.size_of_block : LOAD(size_of_unknown);
+    return (resizing){.size = doing_own_work() ? 0 : size_of(block)};
 }
 
 static slot *put_in(ledger *ledger, void *block, resizing record) {
@@ -223,6 +227,7 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
         latest_traced.slot = slot;
         latest_traced.block = (resizing){LOAD(*slot), size};
     }
+    reserves_add_block(block, size, key);
     return stack;
 }
 
@@ -293,7 +298,8 @@ static void forget_all(void) {
 }
 
 bool blocks_start(const blocks_setup *setup) {
-    if (!shadow_open(&heap_blocks.shadow) || (setup->fine_below && !shadow_open(&fine_shadow))) {
+    size_t fine_below = expects_small_ones ? 1 << GRAIN : setup->fine_below;
+    if (!shadow_open(&heap_blocks.shadow) || (fine_below && !shadow_open(&fine_shadow))) {
         return false;
     }
     /* A thread that is still inside a call from the last loop can leave one stray entry. That
@@ -305,16 +311,26 @@ bool blocks_start(const blocks_setup *setup) {
         STORE(calls_while_watched[site], 0);
     }
     origins_renew();
+    reserves_renew();
     callers_forget();
     sites_seen = 0;
     first_state = SITE_SEEN;
     lost_count = false;
     size_of_unknown = setup->size_of_unknown;
-    heap_blocks.fine_below = setup->fine_below;
+    heap_blocks.fine_below = fine_below;
     blocks_set_clock(0, false);
     recording = true;
     heap_blocks.interposing = setup->interposing;
     return true;
+}
+
+void blocks_expect_small_ones(void) {
+    expects_small_ones = true;
+    if (shadow_open(&fine_shadow)) {
+        heap_blocks.fine_below = 1 << GRAIN;
+    } else {
+        lost_count = true;
+    }
 }
 
 static block_record record_of(const slot *slot, uint64_t entry) {
@@ -336,6 +352,12 @@ bool blocks_find(uintptr_t address, block_record *found) {
     }
     *found = record_of(slot, entry);
     return !found->is_own_work;
+}
+
+size_t blocks_size_at(uintptr_t address) {
+    block_record record = {0};
+    blocks_find(address, &record);
+    return record.size ? record.size : census_size_at(address);
 }
 
 void blocks_write_off(uintptr_t address) {
@@ -400,6 +422,7 @@ void blocks_stop(void) {
     switch_off();
     forget_all();
     origins_renew();
+    reserves_renew();
 }
 
 static void forget_the_loop(void) {

@@ -128,6 +128,9 @@ bool blocks_start(const blocks_setup *setup);
 /* The blocks that are still live pass to the census. */
 void blocks_stop(void);
 
+/* From now on, blocks may lie closer together than glibc's. */
+void blocks_expect_small_ones(void);
+
 typedef struct block_record {
     size_t size;
     uint64_t birth; /* on the clock below */
@@ -138,6 +141,9 @@ typedef struct block_record {
 
 /* Whether a block that the program allocated in the loop starts at `address`. */
 bool blocks_find(uintptr_t address, block_record *found);
+
+/* Of any live block that starts there, to within a word; 0 if none does. */
+size_t blocks_size_at(uintptr_t address);
 
 /* For a block that is proven lost. It stays counted, but does not pass to the census. */
 void blocks_write_off(uintptr_t address);

@@ -3,6 +3,7 @@
 #include "base/loaded.h"
 #include "base/pages.h"
 #include "base/used_pages.h"
+#include "hooks/reserves.h"
 
 #include <string.h>
 
@@ -73,6 +74,7 @@ void *census_add_slowly(void *block, size_t size, size_t origin_key) {
     if (block) {
         bool has_origin = origin_is_wanted(origin_key) && origin_take(block, origin_key, NO_SITE);
         census_enter((uintptr_t)block, size, has_origin);
+        reserves_add_block(block, size, origin_key);
     }
     return block;
 }
@@ -102,6 +104,12 @@ static size_t size_at(const mark *mark, unsigned code) {
         size |= (size_t)(LOAD(mark[1 + i]) & ~MARK_DIGIT) << (i * DIGIT_BITS);
     }
     return (size + 7) / 8 * 8;
+}
+
+size_t census_size_at(uintptr_t address) {
+    const mark *mark = mark_of(address, false);
+    unsigned value = mark ? LOAD(*mark) : 0;
+    return value && !(value & MARK_DIGIT) ? size_at(mark, value & MARK_LARGE) : 0;
 }
 
 typedef struct walk {

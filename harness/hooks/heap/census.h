@@ -73,6 +73,9 @@ ALWAYS_INLINE bool census_remove_quickly(void *block) {
 unsigned char census_remove(void *block);
 void census_restore(void *block, unsigned char removed);
 
+/* Of the block that starts there, rounded up to whole words; 0 if none does. */
+size_t census_size_at(uintptr_t address);
+
 typedef void census_visitor(uintptr_t address, size_t size, bool has_origin, void *context);
 
 /* Sizes are rounded up to whole words. `page_map` is from used_pages_open(). */

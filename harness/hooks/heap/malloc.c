@@ -61,21 +61,34 @@ EXPORT void *calloc(size_t count, size_t size) {
     return counted(next.calloc(count, size), count * size, CALLER);
 }
 
-EXPORT void *realloc(void *block, size_t size) {
+ALWAYS_INLINE void *reallocate(void *block, size_t size, const void *return_address,
+                               const void *frame) {
     if (only_passes_on()) {
         return next.realloc(block, size);
     }
     if (!block) {
-        return counted(next.realloc(NULL, size), size, CALLER);
+        return counted(next.realloc(NULL, size), size, return_address, frame);
     }
     resize resize = resize_begin(block);
     void *moved = next.realloc(block, size);
     if (moved || size == 0) {
-        resize_end(resize, moved, size, CALLER);
+        resize_end(resize, moved, size, return_address, frame);
     } else {
         resize_failed(resize, block, size);
     }
     return moved;
+}
+
+EXPORT void *realloc(void *block, size_t size) { return reallocate(block, size, CALLER); }
+
+/* libc's calls realloc, but that of another allocator does not. */
+EXPORT void *reallocarray(void *block, size_t count, size_t size) {
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return reallocate(block, total, CALLER);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {

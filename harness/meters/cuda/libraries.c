@@ -23,7 +23,7 @@ static void *loaded_library(const char *prefix) {
 
 bool cuda_is_in_use(void) {
     static unsigned long long loads_seen;
-    unsigned long long loads = driver ? loads_seen : load_count();
+    unsigned long long loads = driver ? loads_seen : loader_change_count();
     if (loads != loads_seen && (driver = loaded_library("libcuda.so"))) {
         nvidia.cuDeviceGetCount = dlsym(driver, "cuDeviceGetCount");
         nvidia.cuDevicePrimaryCtxGetState = dlsym(driver, "cuDevicePrimaryCtxGetState");

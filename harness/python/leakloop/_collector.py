@@ -34,6 +34,10 @@ def all_objects() -> list[object]:
     return found
 
 
+def is_automatic() -> bool:
+    return gc.isenabled() and gc.get_threshold()[0] > 0
+
+
 def _program_has_frozen() -> bool:
     count = gc.get_freeze_count()
     # Python 3.12 counts its immortal objects as frozen, so the count alone does not tell.
@@ -61,6 +65,7 @@ class Collector:
         self._is_frozen = False
         self._is_watching = False
         self._on_listing = self._thaw
+        self.is_run_by_hand = False  # by the program, with the collector switched off
 
     def begin(self) -> None:
         self.freeze()
@@ -81,16 +86,17 @@ class Collector:
             self._is_frozen = False
 
     def _on_collection(self, phase: str, facts: dict[str, int]) -> None:
+        self.is_run_by_hand |= not is_automatic()
         if facts["generation"] == _OLDEST_GENERATION:
             (self._thaw if phase == "start" else self.freeze)()
 
     def _watch(self, wanted: bool) -> bool:
         """Returns whether it was watching."""
         was_watching = self._is_watching
-        if self.may_freeze and wanted != was_watching:
+        if wanted != was_watching:
             self._is_watching = wanted
             library_with_gil().leakloop_python_call_before_listings(
-                id(self._on_listing) if wanted else None
+                id(self._on_listing) if wanted and self.may_freeze else None
             )
             if wanted:
                 gc.callbacks.append(self._on_collection)
@@ -106,6 +112,17 @@ class Collector:
             self.freeze()
         self._watch(was_watching)
         return found
+
+    def collect_without_freeing(self) -> list[object]:
+        """Returns the garbage, whose finalizers have run. It also empties the free lists."""
+        flags, first = gc.get_debug(), len(gc.garbage)
+        gc.set_debug(flags | gc.DEBUG_SAVEALL)
+        try:
+            self.collect()
+            return gc.garbage[first:]
+        finally:
+            gc.set_debug(flags)
+            del gc.garbage[first:]
 
     def unfrozen_objects(self) -> list[object]:
         was_watching = self._watch(False)

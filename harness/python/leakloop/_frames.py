@@ -4,6 +4,7 @@ The offsets are private to CPython and change with each version, so they are fou
 known values in live frames. The library then has to read the right lines with them.
 """
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -12,6 +13,7 @@ import sysconfig
 import types
 import warnings
 
+from leakloop._error import LeakError
 from leakloop._library import encode, library
 
 WORD = ctypes.sizeof(ctypes.c_void_p)
@@ -103,3 +105,9 @@ def start_reading() -> None:
         version = sys.version.split()[0]
         message = f"leakloop cannot read the frames of Python {version}; it shows native ones only"
         warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def start_reading_early() -> None:
+    """So that room which is reserved before any loop has its line too."""
+    with contextlib.suppress(LeakError):  # The first loop says why the meters are missing.
+        start_reading()

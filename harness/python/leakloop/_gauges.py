@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 from leakloop import _library
 from leakloop._error import LeakError
+from leakloop._options import Gauge
 from leakloop._pools import find_pools
 from leakloop._pools.pool import Pool
 
@@ -24,7 +25,7 @@ def _bounded(value: int) -> int:
 class Gauges:
     """The user's gauges and the frameworks' pools, registered until closed."""
 
-    def __init__(self, own: Mapping[str, Callable[[], int]]) -> None:
+    def __init__(self, own: Mapping[str, Gauge]) -> None:
         self.pools: dict[Pool, ctypes.Array[ctypes.c_int64]] = {}
         self._own: list[tuple[Callable[[], int], ctypes.Array[ctypes.c_int64]]] = []
         self._added: list[tuple[_library.Gauge, object]] = []
@@ -36,9 +37,10 @@ class Gauges:
                     self._add_pool(pool)
                 else:
                     self._add(pool.name, _Cells(_NO_VALUE), why_not=_library.encode(pool.why))
-            for name, read in own.items():
+            for name, gauge in own.items():
+                read, capacity = gauge if isinstance(gauge, tuple) else (gauge, 0)
                 self._own.append((read, _Cells()))
-                self._add(name, self._own[-1][1])
+                self._add(name, self._own[-1][1], capacity=capacity)
             self.read()
         except BaseException:
             self.close()

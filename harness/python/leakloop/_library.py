@@ -12,7 +12,7 @@ from typing import Any
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 5
+BINDING_VERSION = 6
 
 # What a sample is good for, as schedule.h has it.
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
@@ -58,6 +58,7 @@ class Gauge(ctypes.Structure):
         ("why_not", c_char_p),
         ("read_capacity", c_void_p),
         ("reserved_from", c_char_p),
+        ("capacity", ctypes.c_int64),
     )
 
 
@@ -145,13 +146,17 @@ _PROTOTYPES = {
     "python_uses_device": (c_bool, c_int),
     "python_stop": (None, c_void_p, Callback),
     "python_know_types": (c_bool, c_void_p, c_size_t),
-    "python_site": (c_size_t, c_void_p, c_size_t, c_void_p),
+    "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
+    "python_reserve": (c_size_t, c_size_t),
+    "python_follows": (c_bool, c_void_p, c_void_p),
+    "python_heap_level": (ctypes.c_int64,),
+    "python_note_garbage": (None, c_void_p, ctypes.c_int64, c_char_p),
     "python_stack_passes": (c_bool, c_size_t, c_char_p),
     "python_storage_stack": (c_size_t, c_size_t, c_size_t),
     "python_behind": (c_size_t, c_size_t, c_size_t, c_int, c_void_p, c_size_t),
     "python_show_failure": (None, c_void_p),
     "python_weigh": (ctypes.c_int64, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
-    "python_set_holder": (None, c_void_p, c_size_t, c_void_p),
+    "python_set_holder": (None, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_on_holders": (None, c_void_p, c_char_p),
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from leakloop._error import LeakError
 from leakloop._measurement import Measurement
-from leakloop._options import Folder, Options
+from leakloop._options import Folder, Gauge, Options
 from leakloop._register import register
 
 
@@ -26,7 +26,7 @@ def loop(
     suppressions: str | os.PathLike[str] | None = None,
     vendored: Folder | Sequence[Folder] = (),
     expect_leak: bool = False,
-    gauges: Mapping[str, Callable[[], int]] | None = None,
+    gauges: Mapping[str, Gauge] | None = None,
     collect: bool = True,
     ranks: Any = True,
 ) -> "Loop":
@@ -49,8 +49,10 @@ def loop(
         suppressions: A file of `leak:pattern` lines.
         vendored: Folders whose code is not yours, so that no cause is put at a line there.
         expect_leak: A leak passes, and a loop that no longer leaks is an error.
-        gauges: Counters of bytes, by name, to judge beside the built-in meters.
-        collect: False switches the garbage collector off, to find what only it frees.
+        gauges: Counters of bytes, by name, to judge beside the built-in meters. One that is
+            given as (function, capacity) is convicted before it gets there.
+        collect: False switches the garbage collector off, to find what only it frees. A program
+            that has switched it off itself is judged that way in any case.
         ranks: Who runs this loop in step under torch.distributed: True for all ranks, False for
             this one alone, or a process group.
     """

@@ -14,6 +14,7 @@ from leakloop._noise import Noise
 from leakloop._options import Options
 from leakloop._pools.pytorch import giving_way_to_profiler
 from leakloop._ranks import Ballot, rank_labels
+from leakloop._register import register
 from leakloop._searches import Searches
 
 _CONTAINERS = (list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict)
@@ -24,8 +25,7 @@ class Measurement:
     def __init__(self, name: str, options: Options) -> None:
         __tracebackhide__ = True
         self._library = library = _library.library()
-        self._settle = options.settle
-        self._collects = options.collect
+        self._name, self._settle = name, options.settle
 
         self._is_over = self.is_convicted = False
         self._landmark = [None]  # frozen with everything else
@@ -51,7 +51,9 @@ class Measurement:
         self._searches.begin(self._run)
 
     def _facts(self) -> LoopFacts:
-        return LoopFacts(max(1, self._noise.iterations), self._collects, self._first_node_number)
+        return LoopFacts(
+            max(1, self._noise.iterations), self._noise.collects, self._first_node_number
+        )
 
     def _leave_ballot(self) -> None:
         if self._ballot and not self._is_over:
@@ -69,7 +71,7 @@ class Measurement:
             self._library.leakloop_python_watch_containers(
                 self._run, id(self._landmark), _CONTAINER_TYPES, len(_CONTAINERS)
             )
-        self._noise.clear(occasion)
+        self._noise.clear(self._run, occasion)
         self._gauges.read()
 
         if conviction:
@@ -99,4 +101,6 @@ class Measurement:
             message = self._library.leakloop_message().decode(errors="replace")
         if self._ballot and self._is_over:
             self._ballot.wait_for_results()
+        if verdict == "clean":
+            register.note_remarks(self._name, message)
         return None if verdict == "clean" else LeakError(message, verdict)

@@ -9,8 +9,8 @@ import ctypes
 import gc
 from collections.abc import Iterator
 
-from leakloop._collector import Collector, all_objects, clear_type_cache, sweep_if_due
-from leakloop._error import LeakError
+from leakloop._collector import Collector, all_objects, clear_type_cache, is_automatic, sweep_if_due
+from leakloop._leftovers import Leftovers
 from leakloop._library import GROWING, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
 from leakloop._line_hook import LineHook
 from leakloop._text_files import TextFiles
@@ -51,11 +51,11 @@ class Noise:
     """Leaves the collector as it found it, once closed."""
 
     def __init__(self, collect: bool) -> None:
-        self._collects = collect
+        self._may_collect = collect
+        self.collects = collect and is_automatic()
         self._was_enabled = gc.isenabled()
         self._collector = Collector()
-        if not collect and not self._collector.may_freeze:
-            raise LeakError("collect=False cannot be used after the program has called gc.freeze()")
+        self._leftovers = Leftovers(self._collector)
         self._thaws_owed = 0
         self._crowd = _Crowd()
         self._iterations = ctypes.c_int64(-1)  # An int would be allocated from 257 on.
@@ -71,20 +71,31 @@ class Noise:
     def iterations(self) -> int:
         return self._iterations.value
 
-    def clear(self, occasion: int) -> None:
+    def clear(self, run: int, occasion: int) -> None:
         self._iterations.value += 1
+        self._follow_the_program()
         clear_type_cache()
-        self._clear_garbage()
+        if self.collects:
+            self._leftovers.collect(run, self.iterations)
+        else:
+            self._clear_garbage()
         if occasion & GROWING and not self._line_hook:
             as_own_work(self._begin_blame)
         if occasion & (START_UP_ENDS | VERDICT_NEAR):
             self._text_files.find_among(self._collector.unfrozen_objects())
-        if self._collects and self._collector.may_freeze:
+        if self.collects and self._collector.may_freeze:
             self._tend_frozen(occasion)
         if self._line_hook:
             self._line_hook.begin_iteration()
         if occasion:
             self._clear_garbage()
+
+    def _follow_the_program(self) -> None:
+        """Cycles are leaks in a program that has switched the collector off and never calls it."""
+        collects = self._may_collect and (self._collector.is_run_by_hand or is_automatic())
+        if collects and not self.collects:
+            self._thaws_owed = _THAWS_AFTER_A_FIND
+        self.collects = collects
 
     def unfrozen_objects(self) -> list[object]:
         return self._collector.unfrozen_objects()
@@ -107,20 +118,23 @@ class Noise:
             self._collector.freeze()
 
     def collect_thawed(self) -> None:
-        """Inside thawed(). With `collect` off, garbage is what the loop is looking for."""
-        if self._collects:
+        """Inside thawed(). With the collector off, garbage is what the loop is looking for."""
+        if self.collects:
             found = self._collector.collect()
             self._crowd.note_thaw(found)
             self._thaws_owed = _THAWS_AFTER_A_FIND if found else max(0, self._thaws_owed - 1)
 
     def _clear_garbage(self) -> None:
         """Only a full collection empties the free lists. With everything frozen, that is all."""
-        if not self._collects:
+        if not self.collects:
             self._collector.freeze()
-        self._collector.collect()
+        if self.collects or self._collector.may_freeze:
+            self._collector.collect()
+        else:
+            self._collector.collect_without_freeing()
 
     def _clear_free_lists(self) -> None:
-        if gc.isenabled() or not self._was_enabled or not self._collects:
+        if gc.isenabled() or not self._was_enabled or not self.collects:
             self._clear_garbage()
 
     @contextlib.contextmanager
@@ -151,5 +165,5 @@ class Noise:
         self._close_line_hook()
         self._collector.close()
         self._text_files.restore()
-        if not self._collects and self._was_enabled:
+        if not self._may_collect and self._was_enabled:
             gc.enable()

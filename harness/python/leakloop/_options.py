@@ -11,6 +11,7 @@ from typing import Any
 from leakloop import _library
 
 Folder = str | os.PathLike[str]
+Gauge = Callable[[], int] | tuple[Callable[[], int], int]  # the second with its capacity
 
 _WHOLE = ("iterations", "warmup", "horizon", "patience", "cap")
 _REAL = ("allowed_growth", "time_limit")
@@ -31,7 +32,7 @@ class Options:
     suppressions: str | os.PathLike[str] | None
     vendored: Sequence[Folder]
     expect_leak: bool
-    gauges: Mapping[str, Callable[[], int]]
+    gauges: Mapping[str, Gauge]
     collect: bool
     ranks: Any
 
@@ -56,9 +57,8 @@ class Options:
             raise TypeError(
                 f"vendored is {self.vendored!r}, but must be a folder or a list of them"
             )
-        for name, read in self.gauges.items():
-            if not callable(read):
-                raise TypeError(f"the gauge {name!r} is {read!r}, but must be a function")
+        for name, gauge in self.gauges.items():
+            _check_gauge(name, gauge)
 
     def for_library(self, default_labels: Mapping[str, object]) -> _library.Options:
         laid_out = _library.Options(
@@ -74,6 +74,20 @@ class Options:
             laid_out.suppressions = os.fsencode(self.suppressions)
         laid_out.vendored = b":".join(map(os.fsencode, self.vendored))
         return laid_out
+
+
+def _check_gauge(name: str, gauge: Any) -> None:
+    match gauge:
+        case tuple([read, capacity]) if callable(read):
+            if not isinstance(capacity, numbers.Integral) or not 0 < int(capacity) < 2**60:
+                raise ValueError(
+                    f"the capacity of the gauge {name!r} is {capacity!r}, but must be a whole "
+                    "number above 0, and below 2**60"
+                )
+        case _ if not callable(gauge):
+            raise TypeError(
+                f"the gauge {name!r} is {gauge!r}, but must be a function, or one and a capacity"
+            )
 
 
 def _check_number(name: str, value: Any) -> None:

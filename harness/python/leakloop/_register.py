@@ -7,6 +7,7 @@ pytest plugin to take it, or else it sets the exit status.
 import atexit
 import contextlib
 import os
+import re
 import sys
 import threading
 import weakref
@@ -30,6 +31,7 @@ class Register:
         # By id, because a weak reference is dead by the time that its loop is finalized.
         self._loops: dict[int, tuple[int, weakref.ref[Abandonable]]] = {}
         self._failures: list[LeakError] = []
+        self._remarks: list[tuple[str, str]] = []
 
     def add(self, loop: Abandonable) -> None:
         if self.loops_made == 0:
@@ -73,6 +75,16 @@ class Register:
     def take_failures(self) -> list[LeakError]:
         failures, self._failures = self._failures, []
         return failures
+
+    def note_remarks(self, name: str, message: str) -> None:
+        """For pytest, which hides the output of a test that passes."""
+        if self.test_thread is not None:
+            found = re.findall(r"^    remark: (.*)$", message, re.MULTILINE)
+            self._remarks += [(repr(name), remark) for remark in found]
+
+    def take_remarks(self) -> list[tuple[str, str]]:
+        remarks, self._remarks = self._remarks, []
+        return remarks
 
     @contextlib.contextmanager
     def naming(self, variables: Mapping[str, object]) -> Iterator[None]:

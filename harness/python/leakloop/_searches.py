@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Generator
 from typing import Any, Protocol
 
-from leakloop import _frames, _library
+from leakloop import _frames, _library, _tensors
 from leakloop._claims import Claims
 from leakloop._gauges import Gauges
 from leakloop._holders import find_holders
@@ -16,6 +16,10 @@ from leakloop._register import register
 _SMALL_OBJECTS_HIDDEN = (
     "Python's own allocator hides small objects from the meters. Set PYTHONMALLOC=malloc, as "
     "`leakloop run` does, and leave out -E and -I, which ignore it"
+)
+_TENSORS_HIDDEN = (
+    "PyTorch takes its tensors from an allocator of its own, whose pages cannot be counted here. "
+    "That needs the `touched` meter, which reads /proc/self/pagemap"
 )
 _FREE_THREADED = "free-threaded Python hides its objects from the meters. Use a build with the GIL"
 
@@ -42,13 +46,19 @@ class Searches:
         self._on_inspection = _library.ClaimLister(self.guarded(self._list_claims))
 
     def begin(self, run: int) -> None:
-        """Also proves that the meters see Python's objects."""
+        """Also proves that the meters see Python's objects and PyTorch's tensors."""
         self._run, library = run, _library.library()
         library.leakloop_python_list_claims_with(run, self._on_inspection)
         planted = bytes(bytearray(b"small enough for pymalloc"))
         if not library.leakloop_python_sees(run, id(planted)):
             cause = _FREE_THREADED if "t" in sys.abiflags else _SMALL_OBJECTS_HIDDEN
             library.leakloop_python_fail(run, b"blind", _library.encode(cause))
+        storage = _tensors.plant_storage()
+        if storage is not None and not (
+            library.leakloop_python_sees(run, storage.data_ptr())
+            or library.leakloop_python_follows(run, storage.data_ptr())
+        ):
+            library.leakloop_python_fail(run, b"blind", _library.encode(_TENSORS_HIDDEN))
 
     def close(self) -> None:
         """Its callbacks would keep it, and all that it refers to, until a collection."""

@@ -17,6 +17,12 @@ def tensor_type() -> type:
     return found if isinstance(found, type) else _NoTensor
 
 
+def plant_storage() -> Any:
+    """A few bytes from PyTorch's allocator for the CPU, or None if it is not imported."""
+    make = getattr(sys.modules.get("torch"), "UntypedStorage", None)
+    return make(64, device="cpu") if isinstance(make, type) else None
+
+
 def _field(tensor: object, name: str) -> Any:
     """Read past whatever a subclass has overridden."""
     torch = sys.modules["torch"]

@@ -10,6 +10,7 @@ package_files = [
   '_gauges.py',
   '_held_graphs.py',
   '_launch.py',
+  '_leftovers.py',
   '_library.py',
   '_line_hook.py',
   '_loop.py',

@@ -19,6 +19,8 @@ _MARKER = (
 
 _FLAGS = {"--leakloop", "--leakloop-all", "--leakloop-quick"}
 
+_MOST_REMARKS = 20
+
 Wrapper = Generator[None, Any, None]
 
 
@@ -124,6 +126,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     if call.when == "call":
         # An attribute of the report travels from an xdist worker too.
         outcome.get_result().leakloop_loops = register.loops_made - before
+        outcome.get_result().leakloop_remarks = register.take_remarks()
 
 
 def _raise(failure: LeakError) -> None:
@@ -136,9 +139,12 @@ class _Tally:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._looped = self._unchecked = 0
+        self._remarks: dict[str, list[str]] = {}  # the loops, by what is said of them
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._looped += getattr(report, "leakloop_loops", 0) > 0
+        for name, remark in getattr(report, "leakloop_remarks", ()):
+            self._remarks.setdefault(remark, []).append(name)
         self._unchecked += report.skipped and "not checked for leaks" in str(report.longrepr)
 
     def _checked_nothing(self) -> bool:
@@ -155,6 +161,12 @@ class _Tally:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for remark, names in list(self._remarks.items())[:_MOST_REMARKS]:
+            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+            terminalreporter.line(f"leakloop: remark on {names[0]}{others}: {remark}")
+        if len(self._remarks) > _MOST_REMARKS:
+            more = len(self._remarks) - _MOST_REMARKS
+            terminalreporter.line(f"leakloop: {more} more remarks are in the results")
         if self._looped:
             terminalreporter.line(f"leakloop: {_tests(self._looped)} ran under a loop")
         if self._unchecked:

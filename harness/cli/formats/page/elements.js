@@ -70,7 +70,7 @@ function toneOf(entry) {
   if (entry.standing === "Error") return "error";
   if (entry.fails) return entry.standing === "Inconclusive" ? "warn" : "leak";
   if (["Clean", "Fixed"].includes(entry.standing)) return "good";
-  return ["Known", "Expected"].includes(entry.standing) ? "quiet" : "warn";
+  return ["Known", "Expected", "Clean with remarks"].includes(entry.standing) ? "quiet" : "warn";
 }
 
 function findingOn(loop, meter) {

@@ -4,7 +4,7 @@
 const PAGE = 100;
 const RUNS_IN_ROW = 12;
 const LOOPS_NAMED = 3;
-const FACTS_IN_ROW = ["First bad", "Worse since", "Fixed in"];
+const FACTS_IN_ROW = ["First bad", "Worse since", "Fixed in", "Remark"];
 
 const state = { words: [], standing: "", matches: [], shown: 0, opened: null };
 

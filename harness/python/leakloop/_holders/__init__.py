@@ -10,7 +10,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 
 from leakloop import _library, _tensors
-from leakloop._holders import arrays, compilers
+from leakloop._holders import arrays, compilers, reserves
 from leakloop._holders.compilers import Compiler
 from leakloop._holders.facts import Holder, LoopFacts
 from leakloop._holders.garbage import Garbage
@@ -31,11 +31,16 @@ def find_holders(
 ) -> None:
     """The collector's frozen objects must be thawed."""
     library = _library.library()
-    wanted = _sites_of(run)
+    wanted, filling = _sites_of(run, b"heap"), _sites_of(run, b"touched")
     at_work = compilers.at_work([site.stack for site in wanted.values()])
     growths = {pool: library.leakloop_python_gauge_growth(run, _name(pool)) for pool in pools}
     growths = {pool: growth for pool, growth in growths.items() if growth > 0}
-    if not wanted and not growths:
+    for (
+        compiler
+    ) in at_work:  # Its machine code lies in mappings, often made on a thread of its own.
+        _put_down_to(compiler, run, b"mmap", _sites_of(run, b"mmap"))
+        _put_down_to(compiler, run, b"touched", filling)
+    if not wanted and not growths and not filling:
         return
     with contextlib.closing(Tree()) as tree:
         _library.know_types_of(tree.everything)
@@ -43,10 +48,12 @@ def find_holders(
         tree.add_users_roots(variables)
         _Search(run, tree, facts, is_whole=False).explain(wanted, growths, at_work)
         for compiler in at_work:
-            _put_down_to(compiler, run, wanted)
-        if wanted or growths:
+            _put_down_to(compiler, run, b"heap", wanted)
+        _explain_reserves(run, tree, filling)
+        if wanted or growths or filling:
             tree.add_other_roots()
             _Search(run, tree, facts, is_whole=True).explain(wanted, growths, at_work)
+            _explain_reserves(run, tree, filling)
         if wanted and tree.is_cut_short:
             note = f"the search for Python holders stopped at its limit of {MAX_OBJECTS:,} objects"
             library.leakloop_python_note_on_holders(run, _library.encode(note))
@@ -59,20 +66,32 @@ class _Site:
     blocks: int
 
 
-def _sites_of(run: int) -> dict[int, _Site]:
-    """Those of the heap, by their places."""
+def _sites_of(run: int, meter: bytes) -> dict[int, _Site]:
+    """By their places."""
     sites: dict[int, _Site] = {}
     held = (ctypes.c_int64 * 2)()
-    while stack := _library.library().leakloop_python_site(run, len(sites), held):
+    while stack := _library.library().leakloop_python_site(run, meter, len(sites), held):
         sites[len(sites)] = _Site(stack, *held)
     return sites
 
 
-def _put_down_to(compiler: Compiler, run: int, wanted: dict[int, _Site]) -> None:
+def _put_down_to(compiler: Compiler, run: int, meter: bytes, wanted: dict[int, _Site]) -> None:
     holder = _laid_out(compiler.holder)
     for place in [each for each, site in wanted.items() if compiler.has_made(site.stack)]:
-        _library.library().leakloop_python_set_holder(run, place, holder)
+        _library.library().leakloop_python_set_holder(run, meter, place, holder)
         del wanted[place]
+
+
+def _explain_reserves(run: int, tree: Tree, filling: dict[int, _Site]) -> None:
+    """Takes out of `filling` what needs no further search."""
+    library = _library.library()
+    for place, site in list(filling.items()):
+        start = library.leakloop_python_reserve(site.stack)
+        holder = reserves.holder_of(tree, start) if start else None
+        if holder:
+            library.leakloop_python_set_holder(run, b"touched", place, _laid_out(holder))
+        if holder or not start:
+            del filling[place]
 
 
 def _name(pool: Pool) -> bytes:
@@ -100,7 +119,7 @@ class _Search:
             if holder:
                 holder = next((each.holder for each in at_work if each.outranks(holder)), holder)
             if holder and (self._is_whole or not holder.is_weak):
-                library.leakloop_python_set_holder(self._run, place, _laid_out(holder))
+                library.leakloop_python_set_holder(self._run, b"heap", place, _laid_out(holder))
                 del wanted[place]
         for pool, growth in list(growths.items()):
             sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))

@@ -9,6 +9,7 @@ package_files = [
   'garbage.py',
   'naming.py',
   'reachable.py',
+  'reserves.py',
   'rings.py',
   'tree.py',
 ]

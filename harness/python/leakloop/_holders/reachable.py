@@ -140,7 +140,7 @@ def _cut_at_chain(tree: Tree, path: list[int]) -> tuple[list[int], list[type]]:
     return path[:_CHAIN], []
 
 
-def _name(tree: Tree, path: list[int]) -> naming.Name:
+def name_of_path(tree: Tree, path: list[int]) -> naming.Name:
     variable, place = tree.variables[path[0]]
     return naming.name_of(variable, place, [tree.objects[index] for index in path])
 
@@ -170,7 +170,7 @@ def _of_graph(tree: Tree, path: list[int], facts: LoopFacts, graphs: Graphs) -> 
     holders[:_CANDIDATES] = sorted(
         holders[:_CANDIDATES], key=lambda each: not autograd.is_carried(tree.objects[each[1]])
     )
-    name, *others = [_name(tree, tree.path_to(index)) for _, index, _ in holders[:4]]
+    name, *others = [name_of_path(tree, tree.path_to(index)) for _, index, _ in holders[:4]]
     more = ", ".join(f"`{other.written}`" for other in others)
     _, index, graph = holders[0]
     hint = "detach it, or update it under no_grad"
@@ -193,7 +193,7 @@ def _of_container(
     tree: Tree, path: list[int], links: list[type], facts: LoopFacts, is_one_block: bool
 ) -> Holder:
     objects = [tree.objects[index] for index in path]
-    last, name = objects[-1], _name(tree, path)
+    last, name = objects[-1], name_of_path(tree, path)
     length = _length(last)
     if links:
         classes = " and ".join(each.__name__ for each in links[:_CLASSES_SHOWN])

@@ -1,6 +1,6 @@
 /* What a result says of growth that is no leak. A remark never changes a verdict. */
-#ifndef LEAKLOOP_MEASUREMENT_REMARKS_H
-#define LEAKLOOP_MEASUREMENT_REMARKS_H
+#ifndef LEAKLOOP_MEASUREMENT_REMARKS_REMARKS_H
+#define LEAKLOOP_MEASUREMENT_REMARKS_REMARKS_H
 
 #include "base/text.h"
 
@@ -8,15 +8,21 @@ typedef enum remark_kind {
     REMARK_SLOW_GROWTH,
     REMARK_RELEASED_GROWTH,
     REMARK_BOUNDED_GROWTH,
+    REMARK_RESIDENT_GROWTH,
+    REMARK_COLLECTED_GARBAGE,
+    REMARK_SUPPRESSED,
     REMARK_KINDS
 } remark_kind;
 
-/* An empty text for each kind that there is none of. Starts as {0}. */
+/* A line for each remark of a kind, with no newline after the last. Starts as {0}. */
 typedef struct remarks {
     text of[REMARK_KINDS];
 } remarks;
 
 const char *remark_name(remark_kind kind);
+
+void remarks_each(const remarks *remarks,
+                  void (*visit)(remark_kind kind, const char *words, void *context), void *context);
 
 struct outcome;
 
@@ -25,6 +31,9 @@ void remarks_collect(struct outcome *outcome);
 
 /* For a watch whose first cause has ceased to grow. Returns the remark. */
 const char *remarks_note_acquittal(struct outcome *outcome, bool is_released);
+
+/* `where` may be "". */
+void remarks_note_garbage(struct outcome *outcome, int64_t bytes, const char *where);
 
 void remarks_release(remarks *remarks);
 

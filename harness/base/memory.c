@@ -1,4 +1,4 @@
-#include "explain/holders/memory.h"
+#include "base/memory.h"
 
 #include "base/files.h"
 #include "base/used_pages.h"
@@ -34,6 +34,8 @@ static region parse_region(const char *line) {
                         !starts_with(path, "/dev/shm/"));
     region.is_file = *path == '/';
     region.is_shared = rest[4] == 's';
+    region.is_closed = starts_with(rest, " ---");
+    region.is_named = *path != '\n' && !starts_with(path, "[anon:");
     region.may_hold_pointers = !region.is_device && (!region.is_file || rest[2] == 'w');
     return region;
 }
@@ -70,6 +72,8 @@ bool memory_read(memory *memory, uintptr_t address, void *into, size_t size) {
     return true;
 }
 
+#define OWN_FOLDER "/proc/thread-self"
+
 static bool open_in(memory *memory, const char *folder, bool is_own) {
     char path[64];
     snprintf(path, sizeof path, "%s/pagemap", folder);
@@ -78,18 +82,25 @@ static bool open_in(memory *memory, const char *folder, bool is_own) {
     memory->file = open(path, O_RDONLY | O_CLOEXEC);
     /* The call would unshare each page of a child that it reads, and a sandbox may kill for it. */
     memory->prefers_file = !is_own || (memory->file >= 0 && prctl(PR_GET_SECCOMP) > 0);
-    snprintf(path, sizeof path, "%s/maps", folder);
     char probe;
-    return buffer_reserve(&memory->copy, COPY_SIZE) && list_regions(memory, path) &&
-           memory_read(memory, (uintptr_t) "", &probe, sizeof probe);
+    return memory_read(memory, (uintptr_t) "", &probe, sizeof probe);
 }
 
-bool memory_open(memory *memory) { return open_in(memory, "/proc/thread-self", true); }
+static bool open_with_regions(memory *memory, const char *folder, bool is_own) {
+    char path[64];
+    snprintf(path, sizeof path, "%s/maps", folder);
+    return open_in(memory, folder, is_own) && buffer_reserve(&memory->copy, COPY_SIZE) &&
+           list_regions(memory, path);
+}
+
+bool memory_open_briefly(memory *memory) { return open_in(memory, OWN_FOLDER, true); }
+
+bool memory_open(memory *memory) { return open_with_regions(memory, OWN_FOLDER, true); }
 
 bool memory_open_child(memory *memory, pid_t child) {
     char folder[32];
     snprintf(folder, sizeof folder, "/proc/%d", child);
-    return open_in(memory, folder, false);
+    return open_with_regions(memory, folder, false);
 }
 
 void memory_close(memory *memory) {

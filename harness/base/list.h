@@ -1,6 +1,6 @@
 /* A growing array in leakloop's own storage. Starts as {0}. */
-#ifndef LEAKLOOP_EXPLAIN_HOLDERS_LIST_H
-#define LEAKLOOP_EXPLAIN_HOLDERS_LIST_H
+#ifndef LEAKLOOP_BASE_LIST_H
+#define LEAKLOOP_BASE_LIST_H
 
 #include "base/pages.h"
 

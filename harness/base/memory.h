@@ -1,9 +1,9 @@
 /* Reads the process's memory, or its replica's, through the kernel, so that no address can cause a
  * fault. It takes no lock. */
-#ifndef LEAKLOOP_EXPLAIN_HOLDERS_MEMORY_H
-#define LEAKLOOP_EXPLAIN_HOLDERS_MEMORY_H
+#ifndef LEAKLOOP_BASE_MEMORY_H
+#define LEAKLOOP_BASE_MEMORY_H
 
-#include "explain/holders/list.h"
+#include "base/list.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -20,6 +20,8 @@ static inline bool span_holds(span span, uintptr_t address) {
 typedef struct region {
     span span;
     bool is_file, is_shared, is_device;
+    bool is_closed;         /* to any access */
+    bool is_named;          /* by its file, or by the kernel as the heap and the stack are */
     bool may_hold_pointers; /* not a read-only file, nor a device */
 } region;
 
@@ -33,7 +35,9 @@ typedef struct memory {
     bool missed_some; /* of the memory that is in use */
 } memory;
 
-/* Both return false if nothing can be read. Close it in either case. */
+/* These return false if nothing can be read. Close it in either case. The first lists no regions,
+ * and is enough for memory_read() and `page_map`. */
+bool memory_open_briefly(memory *memory);
 bool memory_open(memory *memory);
 bool memory_open_child(memory *memory, pid_t child);
 void memory_close(memory *memory);

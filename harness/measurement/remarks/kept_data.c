@@ -1,0 +1,92 @@
+/* Remarks on what a program keeps on purpose. */
+#include "explain/reserves.h"
+#include "measurement/remarks/parts.h"
+
+/* Less than a pointer an iteration is not worth a remark on a whole program. */
+enum { FEWEST_BYTES = 8 };
+
+/* A free list may hand a kept item to any line, but a container grows where it is filled. */
+static const trail *most_telling(const account *account) {
+    const trail *found = account->hearing.attribution.shares->trail;
+    double fastest = 0;
+    for (const trail *each = account->dossier.trails; each; each = each->next) {
+        double growth = trail_drifter(each) == REGROWING_SOURCE ? *trail_drift(each).growth : 0;
+        found = growth > fastest ? each : found;
+        fastest = growth > fastest ? growth : fastest;
+    }
+    return found;
+}
+
+/* Growth since the last collection may be garbage, or a free list. */
+static double growth_of_data(const attribution *blamed, bool has_collected) {
+    double sum = 0;
+    for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
+        bool is_in_doubt = has_collected && each->trail->surest_growth < *each->growth / 2;
+        sum += is_in_doubt ? 0 : *each->growth;
+    }
+    return sum;
+}
+
+static void remark_on_slow_growth(outcome *outcome, const account *account) {
+    double growth = growth_of_data(&account->hearing.attribution, outcome->timeline->collected_at);
+    if (account->hearing.standing != ALLOWED || growth < FEWEST_BYTES ||
+        account->hearing.is_excused) {
+        return;
+    }
+    text *remark =
+        remark_begin_with_rate(outcome, REMARK_SLOW_GROWTH, account->meter, "grows", growth);
+    remark_add_origin(remark, most_telling(account)->stack);
+    text_add(remark, ", which comes to ");
+    text_add_quantity(remark, growth * 1e6, true);
+    text_add(remark, " in a million. If that matters, keep only the latest");
+}
+
+static void remark_on_bounds(outcome *outcome, const account *account) {
+    const trail *largest = NULL;
+    double growth = 0;
+    for (const trail *each = account->dossier.trails; each; each = each->next) {
+        if (((const stack *)each->stack)->is_bounded) {
+            growth += (double)each->held.size /
+                      (double)(outcome->books.iterations - each->held_since + 1);
+            largest = largest && largest->held.size >= each->held.size ? largest : each;
+        }
+    }
+    if (largest && growth > (outcome->timeline ? FEWEST_BYTES : 0)) {
+        text *remark =
+            remark_begin_with_rate(outcome, REMARK_BOUNDED_GROWTH, account->meter, "grows", growth);
+        remark_add_origin(remark, largest->stack);
+        text_add(remark, " in containers that are filling towards a declared bound. Make sure "
+                         "that they fit when full");
+    }
+}
+
+static void remark_on_reserve(outcome *outcome) {
+    const char *name;
+    filling filling = reserve_narrowed(touched_filling(NULL), &name, &outcome->arena);
+    if (filling.growth < FEWEST_BYTES) {
+        return;
+    }
+    text *remark = remark_begin_with_rate(outcome, REMARK_BOUNDED_GROWTH, &touched_meter, "grows",
+                                          filling.growth);
+    remark_add_origin(remark, filling.stack);
+    text_add(remark, " in reserved room: ");
+    reserve_add_use(remark, &filling);
+    text_format(remark,
+                ", and it is full in %.0f more steps. Make sure that it is reset or wraps "
+                "by then, and that it fits when full",
+                filling.iterations_left);
+}
+
+void remark_on_kept_data(outcome *outcome) {
+    const account *heap = heap_account_of(&outcome->books);
+    const account *touched = account_of(&outcome->books, &touched_meter);
+    if (heap) {
+        remark_on_bounds(outcome, heap);
+    }
+    if (heap && outcome->timeline) {
+        remark_on_slow_growth(outcome, heap);
+    }
+    if (touched && touched->is_only_shown) {
+        remark_on_reserve(outcome);
+    }
+}

@@ -1,0 +1,82 @@
+/* Remarks on levels that climb in a clean run. */
+#include "measurement/remarks/parts.h"
+#include "verdict/climbs.h"
+
+#include <inttypes.h>
+
+static const trail *trail_with_highest_tooth(const account *account) {
+    const trail *found = NULL;
+    double highest = 0;
+    for (const trail *each = account->dossier.trails; each; each = each->next) {
+        double height = each->part ? highest_tooth(&each->part->live).height : 0;
+        found = height > highest ? each : found;
+        highest = height > highest ? height : highest;
+    }
+    return found;
+}
+
+static void remark_on_release(outcome *outcome, const account *account) {
+    enum { SMALLEST = 64 * 1024 };
+    tooth tooth = highest_tooth(&account->dossier.evidence.net);
+    if (account->meter->unit != LEAKLOOP_BYTES || tooth.height < SMALLEST) {
+        return;
+    }
+    /* A level also falls as what is counted gives way to what is left out. */
+    const trail *highest = trail_with_highest_tooth(account);
+    if (highest && highest->is_left_out) {
+        return;
+    }
+    text *remark = remark_begin_with_rate(outcome, REMARK_RELEASED_GROWTH, account->meter, "grew",
+                                          tooth.height / (double)tooth.samples);
+    remark_add_origin(remark, highest ? highest->stack : NULL);
+    text_format(remark, " for about %" PRIu64 " iterations, to ", tooth.samples);
+    text_add_quantity(remark, tooth.height, true);
+    text_add(remark, ", and was then let go. Keep less of it to lower the peak: a sum of losses "
+                     "keeps every graph unless they are detached");
+}
+
+static double judged_growth(const books *books) {
+    double sum = 0;
+    for (size_t i = 0; i < books->account_count; i++) {
+        const account *each = &books->accounts[i];
+        bool is_of_host =
+            each->meter == &heap_meter || each->meter == &mmap_meter || each->meter->is_of_reserves;
+        sum += is_of_host ? (double)each->peak_at_samples : 0;
+    }
+    return sum;
+}
+
+static text *remark_on_ascent(outcome *outcome, const meter *meter, double explained) {
+    enum { SMALLEST = 8 << 20 };
+    const account *account = account_of(&outcome->books, meter);
+    tooth ascent = account ? highest_ascent(account->points, account->point_count) : (tooth){0};
+    if (ascent.height < SMALLEST + 2 * explained) {
+        return NULL;
+    }
+    text *remark = remark_begin(outcome, REMARK_RESIDENT_GROWTH);
+    text_add(remark,
+             meter == &rss_meter ? "resident memory" : "the private memory of child processes");
+    text_add(remark, " grew by ");
+    text_add_quantity(remark, ascent.height, true);
+    text_format(remark, " in %" PRIu64 " iterations, with no leak on any meter. ", ascent.samples);
+    return remark;
+}
+
+void remark_on_levels(outcome *outcome) {
+    const books *books = &outcome->books;
+    bool is_said = outcome->remarks.of[REMARK_RELEASED_GROWTH].length > 0;
+    for (size_t i = 0; !is_said && i < books->account_count; i++) {
+        remark_on_release(outcome, &books->accounts[i]);
+    }
+    text *remark = remark_on_ascent(outcome, &rss_meter, judged_growth(books));
+    if (remark) {
+        text_add(remark, "Small blocks that last may be keeping the allocator from reusing the "
+                         "room between them: copy them into one buffer, or try jemalloc or "
+                         "MALLOC_MMAP_THRESHOLD_=65536. Reading a mapped file looks the same");
+    }
+    remark = remark_on_ascent(outcome, &children_meter, 0);
+    if (remark) {
+        text_add(remark, "A forked worker copies each page of Python objects that it reads: keep a "
+                         "dataset in arrays or tensors, and not in lists or dicts");
+    }
+}

@@ -1,0 +1,25 @@
+/* Climbs that are no leak, but that people take for one. */
+#ifndef LEAKLOOP_VERDICT_CLIMBS_H
+#define LEAKLOOP_VERDICT_CLIMBS_H
+
+#include "verdict/series.h"
+
+/* All zero where there is none. */
+typedef struct tooth {
+    double height;
+    uint64_t samples;
+} tooth;
+
+/* Of the climbs that are longer than a batch is accumulated for, and then mostly given back. */
+tooth highest_tooth(const series *series);
+
+typedef struct point {
+    uint64_t iteration;
+    int64_t value;
+} point;
+
+/* For a level that is read whenever the run has doubled: of the stretches of three steps or more in
+ * which it keeps its pace, as a few one-off growths do not. */
+tooth highest_ascent(const point *points, size_t count);
+
+#endif
