@@ -90,6 +90,9 @@ def compare_scale(folder: Path) -> None:
     row("per iteration, 1,000,000 against 10,000 of them", f"{longer:.2f}x", "flat")
     fuller = ratio([*storm, 0, 10_000_000, 24], storm, rounds=3)
     row("per step, 10,000,000 live blocks against none", f"{fuller:.2f}x", "flat")
+    short = [folder / "mlp_step-leakloop", "loop", 128]
+    reserved = ratio(["env", "RESERVED=1", *short], short)
+    row("per step of a short loop, 64 GiB reserved against none", f"{reserved:.2f}x", "flat")
     maps = [[folder / f"map_storm-{name}", "native", 16] for name in ("leakloop", "native")]
     row("mapping and unmapping 60,000 pages, against native", f"{ratio(maps[0], maps[1], 3):.2f}x")
 

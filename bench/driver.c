@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-
+#include <sys/mman.h>
 #include <time.h>
 
 #ifdef WITH_LEAKLOOP
@@ -114,6 +114,12 @@ int main(int argc, char **argv) {
     if (iterations < 16 || threads > MAX_THREADS || (live_blocks && block_size < 8)) {
         fputs("usage: driver native|loop ITERATIONS [THREADS [LIVE_BLOCKS BLOCK_SIZE]]\n", stderr);
         return 2;
+    }
+    /* Address space alone must cost nothing. */
+    if (getenv("RESERVED") &&
+        mmap(NULL, 64L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+             -1, 0) == MAP_FAILED) {
+        return 1;
     }
     workload_setup();
     pthread_t workers[MAX_THREADS];

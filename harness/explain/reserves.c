@@ -2,22 +2,6 @@
 
 #include "explain/holders/names.h"
 
-filling reserve_narrowed(filling found, const char **name, arena *arena) {
-
-    size_t size = 0;
-    *name =
-        found.is_static && found.stack ? names_static_at(*found.stack->frames, &size, arena) : NULL;
-    if (*name && found.used > (int64_t)size) {
-        found.used = (int64_t)size;
-    }
-    if (*name) {
-        double room = (double)(found.whole.end - found.whole.start) - (double)found.used;
-        found.iterations_left *= room > 0 ? ((double)size - (double)found.used) / room : 0;
-        found.whole.end = found.whole.start + size;
-    }
-    return found;
-}
-
 void reserve_add_use(text *out, const filling *filling) {
     text_add_quantity(out, (double)filling->used, true);
     text_add(out, " of its ");
@@ -31,7 +15,8 @@ static const char *keep(text *words, arena *arena) {
     return kept;
 }
 
-static holder holder_of_static(const char *name, arena *arena) {
+static holder holder_of_static(location place, arena *arena) {
+    const char *name = names_static_at(place, arena);
     text words = {0};
     text_format(&words, name ? "held by the static variable `%s`" : "held by static memory%s",
                 name ? name : "");
@@ -45,13 +30,12 @@ static holder holder_of_static(const char *name, arena *arena) {
 
 /* The line to look at is the one that has reserved it, and not one that stores its address. */
 static void explain_site(blamed_site *site, arena *arena) {
-    const char *name;
-    filling filling = reserve_narrowed(touched_filling(site->stack), &name, arena);
+    filling filling = touched_filling(site->stack);
     holder *amended = filling.stack ? arena_take(arena, sizeof *amended) : NULL;
     if (!amended) {
         return;
     }
-    *amended = filling.is_static ? holder_of_static(name, arena)
+    *amended = filling.is_static ? holder_of_static(*site->stack->frames, arena)
                : site->holder    ? *site->holder
                                  : (holder){HOLDER_HELD, .text = "its holder is unknown",
                                             .key = "held", .is_weak = true};

@@ -5,10 +5,6 @@
 #include "explain/finding.h"
 #include "meters/touched.h"
 
-/* Of static memory, only the variable that is being filled counts as the reserve. `name` becomes
- * that variable's, or NULL. */
-filling reserve_narrowed(filling found, const char **name, arena *arena);
-
 /* Adds "3 MiB of its 256 MiB are used". */
 void reserve_add_use(text *out, const filling *filling);
 

@@ -35,6 +35,7 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
     dossier *dossier = &account->dossier;
     dossier->counts_bytes = meter->unit == LEAKLOOP_BYTES;
     dossier->knows_age = meter->knows_age;
+    dossier->never_doubles = meter->is_of_reserves;
     dossier->can_blame = meter->trace || meter->is_pool;
     dossier->evidence.rounding = setup.rounding;
     dossier->cap = setup.cap;

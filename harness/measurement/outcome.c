@@ -51,12 +51,22 @@ static void heed(outcome *outcome, account *account) {
     }
 }
 
+static bool is_table_of_others(const account *account, const books *books) {
+    double items = 0;
+    for (size_t i = 0; account->meter->is_of_reserves && i < books->account_count; i++) {
+        const struct account *other = &books->accounts[i];
+        standing standing = is_suspect(&other->dossier) ? UNDECIDED : other->hearing.standing;
+        items += other != account ? items_gained(&other->dossier, standing) : 0;
+    }
+    return is_only_their_table(&account->dossier, items);
+}
+
 /* A watched program may grow a little, once it is known that none of that is lost. */
 static bool is_under_suspicion(const account *account, const books *books) {
     bool is_young = !books->plan.is_watch || judged_iterations(books) < FIRST_INSPECTION;
     return account_is_judged(account) &&
            ((books->plan.is_watch && account->hearing.standing >= UNDECIDED) ||
-            (is_young && is_suspect(&account->dossier)));
+            (is_young && is_suspect(&account->dossier) && !is_table_of_others(account, books)));
 }
 
 /* The first after `previous`, which is NULL to begin with. */
@@ -240,6 +250,9 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
         inspect_if_due(heap, books, driver);
     }
     for (account *each = books->accounts; each < end; each++) {
+        if (each->hearing.standing > BOUNDED && is_table_of_others(each, books)) {
+            each->hearing = (hearing){.standing = FLAT};
+        }
         if (account_is_judged(each)) {
             heed(outcome, each);
         }

@@ -56,12 +56,27 @@ static void note_run(uintptr_t start, uintptr_t end, void *context) {
     }
 }
 
+static void follow_edges(fill *fill, span before, span now, uintptr_t *furthest) {
+    bool is_same_run = before.start <= now.end && now.start <= before.end;
+    uintptr_t up = !is_same_run           ? now.end - now.start
+                   : now.end > before.end ? now.end - before.end
+                                          : 0;
+    uintptr_t down = is_same_run && now.start < before.start ? before.start - now.start : 0;
+    if (up > *furthest || down > *furthest) {
+        *furthest = up > down ? up : down;
+        fill->frontier = up > down ? now.end - 1 : now.start;
+    }
+}
+
 static int64_t level_of_runs(fill *fill, memory *memory) {
     int64_t level = fill->in_pages;
-    for (const span *run = fill->runs; run < fill->runs + fill->run_count; run++) {
-        span used = without_blank_edges(*run, fill->whole, memory);
-        level -= (int64_t)((run->end - run->start) - (used.end - used.start));
-        fill->reach = run->end < fill->whole.end ? used.end : fill->reach;
+    uintptr_t furthest = fill->frontier = 0;
+    for (size_t i = 0; i < fill->run_count; i++) {
+        span run = fill->runs[i], used = without_blank_edges(run, fill->whole, memory);
+        level -= (int64_t)((run.end - run.start) - (used.end - used.start));
+        fill->reach = run.end < fill->whole.end ? used.end : fill->reach;
+        follow_edges(fill, fill->used[i], used, &furthest);
+        fill->used[i] = used;
     }
     return level;
 }

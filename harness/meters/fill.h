@@ -7,7 +7,7 @@
 #include "base/memory.h"
 
 /* Of further runs, whole pages count. */
-enum { RUNS_KEPT = 4 };
+enum { RUNS_KEPT = 8 };
 
 /* Starts with only the first two set. */
 typedef struct fill {
@@ -15,8 +15,9 @@ typedef struct fill {
     unsigned char blank; /* what the allocator has written all over it, or 0 */
     int64_t level;       /* falls only when pages are given back */
     uintptr_t reach;     /* the end of the highest run that has room above it */
+    uintptr_t frontier;  /* the newest byte at the edge that has moved furthest, or 0 if none has */
     int64_t in_pages;
-    span runs[RUNS_KEPT];
+    span runs[RUNS_KEPT], used[RUNS_KEPT]; /* the second without their blank edges */
     size_t run_count;
     uintptr_t written_end; /* where `blank` is set and every page is touched */
 } fill;

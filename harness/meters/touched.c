@@ -10,12 +10,13 @@
 #include "meters/faults.h"
 #include "meters/fill.h"
 #include "meters/kernel_counts.h"
+#include "stacks/symbols.h"
 
 #include <sys/mman.h>
 
 typedef struct progress {
     uint64_t iteration;
-    int64_t level;
+    int64_t gained;
     uintptr_t reach;
 } progress;
 
@@ -23,11 +24,13 @@ typedef struct reserve {
     fill fill;
     uint64_t number; /* which tells it from an earlier one in its place */
     const stack *made_at;
+    span variable; /* of static memory, the one that was last seen to fill */
     bool is_static, is_block, is_known;
     /* Of this loop. `marks` are from the last two times that the run had doubled. */
     struct account_of_loop {
         bool is_followed;
-        progress first, marks[2], last;
+        int64_t level;
+        progress marks[2], last;
         stack_id stack;
         amount counted, suppressed;
     } loop;
@@ -79,8 +82,23 @@ static void renew(reserve_list *list) {
     *list = renewed;
 }
 
+/* A driver has rings and tables of its own, and the device's meter accounts for it. */
+static bool is_device_driver(const char *path) {
+    static const char *const names[] = {"/libcuda.", "/libcupti.", "/libnvidia-", "/libpocl"};
+    bool is_one = false;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        is_one |= strstr(path, names[i]) != NULL;
+    }
+    return is_one;
+}
+
 static void add_acquired(const range *range, void *context) {
     (void)context;
+    const stack *made_at = range->made_at;
+    if (made_at && made_at->depth > 0 && made_at->frames->module &&
+        is_device_driver(made_at->frames->module->path)) {
+        return;
+    }
     add_to_spare(
         (reserve){.fill = {{range->start, range->end}, range->is_block ? touched.blank : 0},
                   .number = range->number,
@@ -97,7 +115,8 @@ static int add_statics(struct dl_phdr_info *file, size_t size, void *context) {
         uintptr_t start = file->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD &&
             segment->p_memsz >= segment->p_filesz + SMALLEST_RESERVE &&
-            !extent_holds(extent, &touched) && !is_allocator_code((const void *)start)) {
+            !extent_holds(extent, &touched) && !is_device_driver(file->dlpi_name) &&
+            !is_allocator_code((const void *)start)) {
             add_to_spare(
                 (reserve){.fill.whole = {start + segment->p_filesz, start + segment->p_memsz},
                           .is_static = true});
@@ -124,29 +143,43 @@ static reserve *reserve_at(size_t index) {
                                                       : NULL;
 }
 
+/* Static memory has many variables, and a small one may border on a large one's untouched pages. */
+static bool fills_small_variable(reserve *reserve) {
+    uintptr_t frontier = reserve->fill.frontier;
+    if (frontier && !span_holds(reserve->variable, frontier)) {
+        size_t before, size = symbols_variable_around(frontier, &before);
+        reserve->variable =
+            size ? (span){frontier - before, frontier - before + size} : reserve->fill.whole;
+    }
+    return reserve->variable.end - reserve->variable.start < SMALLEST_RESERVE;
+}
+
 static stack_id stack_for(const reserve *reserve) {
     location place;
     stack model = {.frames = &place, .depth = reserve->is_static};
-    modules_locate(&(void *){(void *)reserve->fill.reach}, model.depth, &place);
+    /* As a return address is, it is one past the place. */
+    modules_locate(&(void *){(void *)(reserve->fill.frontier + 1)}, model.depth, &place);
     return stack_add_copy(reserve->made_at ? reserve->made_at : &model, &touched);
 }
 
 static void note_progress(reserve *reserve, uint64_t iteration) {
     struct account_of_loop *loop = &reserve->loop;
-    progress now = {iteration, reserve->fill.level, reserve->fill.reach};
+    progress now = {iteration, loop->last.gained, reserve->fill.reach};
+    int64_t change = loop->is_followed ? reserve->fill.level - loop->level : 0;
+    /* Nearly every program first writes some static variable in its first iteration. */
+    bool counts =
+        !reserve->is_static || change <= 0 || (iteration > 1 && !fills_small_variable(reserve));
+    int64_t gained = now.gained += counts ? change : 0;
     if (!loop->is_followed) {
         loop->is_followed = true;
-        loop->first = loop->marks[0] = loop->marks[1] = now;
+        loop->marks[0] = loop->marks[1] = now;
     } else if (loop->last.iteration >= 2 * loop->marks[1].iteration) {
         loop->marks[0] = loop->marks[1];
         loop->marks[1] = loop->last;
     }
-    /* Of static memory, what changes first is often some other variable. */
-    bool is_worth_naming = !reserve->is_static || (now.reach > loop->last.reach && iteration > 1) ||
-                           now.level - loop->first.level >= SMALLEST_RESERVE;
+    loop->level = reserve->fill.level;
     loop->last = now;
-    int64_t gained = now.level - loop->first.level;
-    if (touched.is_tracing && !loop->stack && gained > 0 && is_worth_naming) {
+    if (touched.is_tracing && !loop->stack && counts && change > 0) {
         loop->counted = loop->suppressed = (amount){0, 0};
         loop->stack = stack_for(reserve);
     }
@@ -158,7 +191,8 @@ static void note_progress(reserve *reserve, uint64_t iteration) {
 }
 
 static bool keeps_pace(progress first, progress middle, progress last) {
-    double early = (double)(middle.level - first.level), late = (double)(last.level - middle.level);
+    double early = (double)(middle.gained - first.gained),
+           late = (double)(last.gained - middle.gained);
     double early_span = (double)(middle.iteration - first.iteration);
     double late_span = (double)(last.iteration - middle.iteration);
     return early > 0 && (2 * late_span < early_span || 2 * late * early_span >= early * late_span);
@@ -172,15 +206,21 @@ static filling filling_of(const reserve *reserve) {
                      reserve->fill.level,
                      0,
                      0};
+    if (span_holds(reserve->variable, reserve->fill.reach - 1)) {
+        found.whole = reserve->variable;
+        found.used = (int64_t)(reserve->fill.reach - found.whole.start);
+    }
     progress before = loop->marks[0], now = loop->last;
     if (keeps_pace(before, loop->marks[1], now)) {
         double iterations = (double)(now.iteration - before.iteration);
         double advance = ((double)now.reach - (double)before.reach) / iterations;
-        found.growth = (double)(now.level - before.level) / iterations;
+        found.growth = (double)(now.gained - before.gained) / iterations;
         /* What an arena hands out need not be touched. */
-        found.iterations_left = advance > found.growth
-                                    ? (double)(found.whole.end - now.reach) / advance
-                                    : (double)fill_room(&reserve->fill) / found.growth;
+        found.iterations_left =
+            advance > found.growth
+                ? (double)(found.whole.end - now.reach) / advance
+                : ((double)(found.whole.end - found.whole.start) - (double)found.used) /
+                      found.growth;
     }
     return found;
 }

@@ -218,4 +218,32 @@ size_t trace_best_place(trace trace) {
     return 0;
 }
 
+typedef struct variable_quest {
+    location place;
+    GElf_Off before;
+    size_t size;
+} variable_quest;
+
+static void find_variable(void *context) {
+    variable_quest *quest = context;
+    Dwfl *session;
+    Dwfl_Module *file =
+        quest->place.module ? libdw_open(quest->place.module->path, &session) : NULL;
+    if (file) {
+        GElf_Sym entry;
+        bool is_found = libdw_load()->dwfl_module_addrinfo(
+            file, quest->place.offset, &quest->before, &entry, NULL, NULL, NULL);
+        quest->size = is_found && quest->before < entry.st_size ? entry.st_size : 0;
+        libdw_load()->dwfl_end(session);
+    }
+}
+
+size_t symbols_variable_around(uintptr_t address, size_t *before) {
+    variable_quest quest = {0};
+    modules_locate(&(void *){(void *)address}, 1, &quest.place);
+    call_with_room(find_variable, &quest);
+    *before = quest.before;
+    return quest.size;
+}
+
 bool symbols_available(void) { return libdw_load() != NULL; }

@@ -38,6 +38,10 @@ bool frame_may_be_users(const frame *frame);
 /* Of the user's innermost frame, or else of the one that says most. 0 for an empty trace. */
 size_t trace_best_place(trace trace);
 
+/* The size of the static variable that holds the address, and how much of it lies before that. 0 if
+ * there is no telling. It leaves no file open. */
+size_t symbols_variable_around(uintptr_t address, size_t *before);
+
 /* False if libdw is not installed, so that frames have only a module and an offset. */
 bool symbols_available(void);
 

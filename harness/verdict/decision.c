@@ -1,5 +1,7 @@
 #include "verdict/decision.h"
 
+#include "verdict/rest.h"
+
 /* A fitted rate is not exact to the last digit. */
 static const double ALLOWANCE_MARGIN = 1.001;
 
@@ -11,6 +13,9 @@ static standing weigh(hearing *hearing, const dossier *dossier, const plan *plan
         return UNDECIDED;
     }
     ruling ruling = rule_on(&dossier->evidence, plan);
+    if (ruling != RULING_FLAT && dossier->never_doubles && has_paused(&dossier->evidence, plan)) {
+        return BOUNDED;
+    }
     const char *proof = structure_convicts(&dossier->structure);
     if (!proof && (ruling == RULING_FLAT || ruling == RULING_BOUNDED)) {
         return ruling == RULING_FLAT && !dossier->structure.bounded_at ? FLAT : BOUNDED;
@@ -53,6 +58,20 @@ void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t i
                                  ? SUSPICION_GROWTH
                                  : rule_suspects(&dossier->evidence, plan);
     }
+}
+
+double items_gained(const dossier *dossier, standing standing) {
+    bool is_at_rest = standing < ALLOWED && !dossier->has_suppressed;
+    return is_at_rest
+               ? 0
+               : recent_slope(&dossier->acquired, dossier->counts_bytes ? FIELD_COUNT : FIELD_SIZE);
+}
+
+bool is_only_their_table(const dossier *of_reserves, double items) {
+    enum { LARGEST_ENTRY = 64 };
+    return items > 0 && !of_reserves->capped &&
+           recent_slope(&of_reserves->evidence.net, FIELD_SIZE) <=
+               (1 + RATE_NOISE) * LARGEST_ENTRY * items;
 }
 
 /* Any of them may be lost. A search costs too much to make one where nothing was kept. */

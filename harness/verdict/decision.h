@@ -24,6 +24,12 @@ typedef struct hearing {
 /* Judges one meter after so many iterations: at a look, or at once if it has reached its cap. */
 void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t iterations);
 
+/* What leaks is often kept in a table with room to spare. That is no second leak, and stands or
+ * falls with the first. These give the items that a meter gains in an iteration, if it is not at
+ * rest, and whether so many account for the filling of reserves. */
+double items_gained(const dossier *dossier, standing standing);
+bool is_only_their_table(const dossier *of_reserves, double items);
+
 /* _library.py mirrors these. */
 typedef enum inspection_need {
     INSPECTION_NOT_DUE,

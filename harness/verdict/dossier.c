@@ -9,6 +9,7 @@ void dossier_open(dossier *dossier, const plan *plan) {
     series_init(&dossier->evidence.net, plan_bucket_width(plan));
     series_init(&dossier->evidence.released, plan_bucket_width(plan));
     series_init(&dossier->evidence.old, plan_bucket_width(plan));
+    series_init(&dossier->acquired, plan_bucket_width(plan));
     dossier->evidence.old.first = OLD_AGE * plan->stretch;
     dossier->trickle_share = plan->is_watch ? 0.5 : 0.1;
     dossier->trickle = !dossier->counts_bytes ? 0 : plan->is_watch ? WATCHED_TRICKLE : 1;
@@ -45,6 +46,8 @@ suspicion dossier_add(dossier *dossier, const plan *plan, uint64_t iterations,
     if (iterations > plan->warmup) {
         series_add(&dossier->evidence.net, net);
         series_add(&dossier->evidence.released, reading->released);
+        series_add(&dossier->acquired, amount_plus(reading->held, suppressed));
+        dossier->has_suppressed = suppressed.count > 0;
         if (dossier->knows_age) {
             series_add(&dossier->evidence.old, amount_minus(reading->old, reading->released));
         }

@@ -34,8 +34,11 @@ static inline drift trail_drift(const trail *trail) {
 typedef struct dossier {
     evidence evidence;
     structure structure;
+    series acquired; /* in the loop and still held, whether suppressed or not */
+    bool has_suppressed;
     trail *trails;
     bool counts_bytes, knows_age;
+    bool never_doubles;   /* so it has no reason for ever longer pauses */
     bool can_blame;       /* stacks can be taken for it */
     suspicion suspicion;  /* how eagerly they are */
     double trickle;       /* held growth an iteration that is no cause beside a much larger one */

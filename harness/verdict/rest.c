@@ -199,6 +199,12 @@ bool is_at_rest(const evidence *evidence, const plan *plan) {
     return evidence->parts || returns_to_one_floor(whole_slice(&evidence->net, FIELD_SIZE), plan);
 }
 
+bool has_paused(const evidence *evidence, const plan *plan) {
+    return !plan->fixed_length && is_long_enough(evidence, plan) &&
+           buckets_standing_still(whole_slice(&evidence->net, FIELD_SIZE)) >
+               span_of(&evidence->net, plan) + 1;
+}
+
 /* A total can stand still while one part grows and the loop frees as much elsewhere. */
 static bool is_quickly_flat(const evidence *evidence, const plan *plan) {
     for (field f = 0; f < FIELDS; f++) {

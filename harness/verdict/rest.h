@@ -12,4 +12,7 @@ bool is_flat(const evidence *evidence, const plan *plan);
 /* Each part has stopped, or only jitters and has nothing hidden in it. */
 bool is_at_rest(const evidence *evidence, const plan *plan);
 
+/* The total's size has stood still for as long as what is promised takes to recur. */
+bool has_paused(const evidence *evidence, const plan *plan);
+
 #endif

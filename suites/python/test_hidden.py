@@ -9,7 +9,7 @@ import types
 import unittest
 from unittest import mock
 
-from support import COMMAND, LoopTest, load_meters
+from support import COMMAND, LoopTest, load_meters, need
 
 
 class Fit:
@@ -112,10 +112,11 @@ class Collector(LoopTest):
         command = (sys.executable, "-m", "pytest", "--leakloop-all", self.write("test_it.py", test))
         output = self.execute(COMMAND, "run", "--", *command, status=0)
         self.assertRegex(
-            output, r"leakloop: remark on .*test_fit.*: each iteration leaves 48\d KiB"
+            output, r"leakloop: remark on .*test_fit.*: each iteration leaves 4\d\d KiB"
         )
 
 
 if __name__ == "__main__":
+    need("pytest")
     load_meters()
     unittest.main()

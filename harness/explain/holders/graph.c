@@ -156,21 +156,24 @@ node_id graph_search(const graph *graph, uintptr_t address) {
     return address < end_of(&graph->nodes.items[low]) ? (node_id)low : NO_NODE;
 }
 
-node_id graph_node_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word) {
+size_t graph_nodes_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word,
+                               node_id found[MOST_READINGS]) {
     enum { WORD_BITS = 64, DIGIT_BITS = 30 }; /* of a Python integer, in 32 each */
     const uintptr_t tagged = word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), past_the_end = word - 1;
     const uintptr_t counted_from_one = word + sizeof(double);
     const uintptr_t integer = (word >> 32 << DIGIT_BITS) + (uint32_t)word;
     const uintptr_t readings[] = {tagged, past_the_end, counted_from_one, integer};
-    node_id found = NO_NODE;
-    for (size_t i = 0; found == NO_NODE && i < sizeof readings / sizeof *readings; i++) {
-        found = readings[i] == word ? NO_NODE : graph_node_at(graph, readings[i]);
+    size_t count = 0;
+    for (size_t i = 0; count < MOST_READINGS && i < sizeof readings / sizeof *readings; i++) {
+        found[count] = readings[i] == word ? NO_NODE : graph_node_at(graph, readings[i]);
+        count += found[count] != NO_NODE;
     }
     /* In a packed record, as NumPy makes them. */
-    for (int shift = CHAR_BIT; found == NO_NODE && shift < WORD_BITS; shift += CHAR_BIT) {
-        found = graph_node_at(graph, word >> shift | next_word << (WORD_BITS - shift));
+    for (int shift = CHAR_BIT; count == 0 && shift < WORD_BITS; shift += CHAR_BIT) {
+        *found = graph_node_at(graph, word >> shift | next_word << (WORD_BITS - shift));
+        count += *found != NO_NODE;
     }
-    return found;
+    return count;
 }
 
 bool graph_scan(graph *graph, memory *memory, span wanted, uintptr_t ahead, words_visitor *visit,
@@ -228,28 +231,35 @@ static size_t find_links(const linking *linking, uintptr_t address, const uintpt
     return (back & ~(uintptr_t)LINK_FLAGS) == address + links * sizeof *words ? links : count;
 }
 
-static void add_edges(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
-    linking *linking = context;
+static void add_edge(linking *linking, node_id target, uintptr_t word) {
     graph *graph = linking->graph;
     const node *source = &graph->nodes.items[linking->source];
-    uintptr_t self = source->start;
+    if (target == linking->source && word != source->start) {
+        return;
+    }
+    linking->latest = word;
+    edge found = graph_edge_for(graph, source, target, word);
+    if (found.is_to_start && source->site != NO_SITE && target != linking->source &&
+        graph->nodes.items[target].site != NO_SITE) {
+        graph->nodes.items[target].is_owned = true;
+    }
+    if (graph->edges.count == graph->limits.edges) {
+        graph->shortfall = SHORT_OF_EDGES;
+    } else if (!LIST_ADD(graph->edges, found)) {
+        graph->shortfall = SHORT_OF_MEMORY;
+    }
+}
+
+static void add_edges(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
+    linking *linking = context;
+    uintptr_t self = linking->graph->nodes.items[linking->source].start;
     size_t links = address == self ? find_links(linking, address, words, count) : count;
     for (size_t i = 0; i < count; i++) {
         bool is_idle = words[i] == linking->latest || (i >= links && i < links + COLLECTOR_LINKS);
-        node_id target = is_idle ? NO_NODE : graph_node_for(graph, words + i, count - i);
-        if (target == NO_NODE || (target == linking->source && words[i] != self)) {
-            continue;
-        }
-        linking->latest = words[i];
-        edge found = graph_edge_for(graph, source, target, words[i]);
-        if (found.is_to_start && source->site != NO_SITE && target != linking->source &&
-            graph->nodes.items[target].site != NO_SITE) {
-            graph->nodes.items[target].is_owned = true;
-        }
-        if (graph->edges.count == graph->limits.edges) {
-            graph->shortfall = SHORT_OF_EDGES;
-        } else if (!LIST_ADD(graph->edges, found)) {
-            graph->shortfall = SHORT_OF_MEMORY;
+        node_id targets[MOST_READINGS];
+        size_t found = is_idle ? 0 : graph_nodes_for(linking->graph, words + i, count - i, targets);
+        for (size_t k = 0; k < found; k++) {
+            add_edge(linking, targets[k], words[i]);
         }
     }
 }

@@ -72,14 +72,20 @@ static inline node_id graph_node_at(const graph *graph, uintptr_t address) {
     return span_holds(graph->covered, address) ? graph_search(graph, address) : NO_NODE;
 }
 
-node_id graph_node_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word);
+/* One word can be both past the end of a block and just before the next. */
+enum { MOST_READINGS = 2 };
 
-/* The same for the first of so many words that were found in memory. */
-static inline node_id graph_node_for(const graph *graph, const uintptr_t *words, size_t count) {
-    node_id found = graph_node_at(graph, words[0]);
-    return found == NO_NODE && graph->is_wary
-               ? graph_node_in_disguise(graph, words[0], count > 1 ? words[1] : 0)
-               : found;
+size_t graph_nodes_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word,
+                               node_id found[MOST_READINGS]);
+
+/* Those that the first of so many words, which were found in memory, may point to. Returns how
+ * many. */
+static inline size_t graph_nodes_for(const graph *graph, const uintptr_t *words, size_t count,
+                                     node_id found[MOST_READINGS]) {
+    *found = graph_node_at(graph, words[0]);
+    return *found == NO_NODE && graph->is_wary
+               ? graph_nodes_in_disguise(graph, words[0], count > 1 ? words[1] : 0, found)
+               : *found != NO_NODE;
 }
 
 static inline const edge *graph_edges_begin(const graph *graph, node_id id) {

@@ -151,10 +151,9 @@ variable names_variable(const root *root, arena *arena) {
     return found;
 }
 
-const char *names_static_at(location place, size_t *size, arena *arena) {
+const char *names_static_at(location place, arena *arena) {
     GElf_Sym entry = {0};
     const char *symbol = symbol_at(names_debug_info(place.module), place.offset - 1, false, &entry);
-    *size = entry.st_size;
     return symbol ? variable_name(symbol, arena) : NULL;
 }
 

@@ -27,8 +27,8 @@ typedef struct variable {
 
 variable names_variable(const root *root, arena *arena);
 
-/* The global or static variable that ends at or after that place, and its size. NULL if unknown. */
-const char *names_static_at(location place, size_t *size, arena *arena);
+/* The global or static variable that holds the byte before that place, or NULL. */
+const char *names_static_at(location place, arena *arena);
 
 /* Adds the words for a root, with `written` for its variable, and fills in the step's function. */
 void names_add_root(text *out, const root *root, const char *written, holder_step *step,

@@ -73,23 +73,29 @@ static bool is_allocators_note(const finder *finder, const node *target, uintptr
            pointer + WORD >= target->start + target->size;
 }
 
+static void add_root(const finder *finder, uintptr_t address, node_id target, uintptr_t word) {
+    graph *graph = finder->graph;
+    if (is_allocators_note(finder, &graph->nodes.items[target], word)) {
+        return;
+    }
+    root found = finder->pattern;
+    found.offset = address - finder->base;
+    found.pointer = graph_edge_for(graph, NULL, target, word);
+    found.into = word - graph->nodes.items[target].start;
+    if (finder->roots->found.count == graph->limits.roots) {
+        graph->shortfall = SHORT_OF_ROOTS;
+    } else if (!LIST_ADD(finder->roots->found, found)) {
+        graph->shortfall = SHORT_OF_MEMORY;
+    }
+}
+
 static void add_roots(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
     const finder *finder = context;
-    graph *graph = finder->graph;
-    root found = finder->pattern;
     for (size_t i = 0; i < count; i++) {
-        node_id target = graph_node_for(graph, words + i, count - i);
-        found.offset = address + i * WORD - finder->base;
-        if (target == NO_NODE ||
-            is_allocators_note(finder, &graph->nodes.items[target], words[i])) {
-            continue;
-        }
-        found.pointer = graph_edge_for(graph, NULL, target, words[i]);
-        found.into = words[i] - graph->nodes.items[target].start;
-        if (finder->roots->found.count == graph->limits.roots) {
-            graph->shortfall = SHORT_OF_ROOTS;
-        } else if (!LIST_ADD(finder->roots->found, found)) {
-            graph->shortfall = SHORT_OF_MEMORY;
+        node_id targets[MOST_READINGS];
+        size_t found = graph_nodes_for(finder->graph, words + i, count - i, targets);
+        for (size_t k = 0; k < found; k++) {
+            add_root(finder, address + i * WORD, targets[k], words[i]);
         }
     }
 }

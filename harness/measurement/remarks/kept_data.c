@@ -61,8 +61,7 @@ static void remark_on_bounds(outcome *outcome, const account *account) {
 }
 
 static void remark_on_reserve(outcome *outcome) {
-    const char *name;
-    filling filling = reserve_narrowed(touched_filling(NULL), &name, &outcome->arena);
+    filling filling = touched_filling(NULL);
     if (filling.growth < FEWEST_BYTES) {
         return;
     }

@@ -80,6 +80,12 @@ class Reserves(ProgramTest):
         cause = self.assert_cause(self.judge("leak"), "touched", 200, pool)
         self.assertRegex(cause["holder"]["text"], "of its 64 MiB .* static variable `pool`")
 
+    def test_a_small_variable_beside_a_large_one_is_no_reserve(self):
+        around = "struct { float losses[5000]; } small[2]; char before[1 << 20], after[1 << 20];"
+        self.build("", "small[i % 2].losses[i / 2] = 1.1;", around, ["-fno-toplevel-reorder"])
+        self.judge("clean")
+        self.assertLessEqual(self.judge("clean", "--quick")["iterations"], 8)
+
     def test_two_arenas_are_two_causes(self):
         setup = "arena = malloc(SIZE);\nother = malloc(SIZE);"
         self.build(setup, "take(900, 1); memset(other + 300 * i, 1, 300);", ARENA + "char *other;")
@@ -90,6 +96,14 @@ class Reserves(ProgramTest):
         self.build("", "memset(malloc(300000), 1, 300000);")
         result = self.judge("leak", "--patience", 32)
         self.assertEqual([each["meter"] for each in result["findings"]], ["heap"])
+
+    def test_a_table_of_what_leaks_is_no_second_leak(self):
+        self.build("", "table[i] = malloc(40);", "void *table[1 << 20];")
+        self.assert_cause(self.judge("leak"), "heap", 40, "malloc(40)")
+        (self.scratch / "known").write_text("leak:step\n")
+        self.judge("clean", "--suppressions", "known")
+        self.build("arena = malloc(SIZE);", "malloc(40); take(400, 1);", ARENA)
+        self.assert_cause(self.judge("leak", "--suppressions", "known"), "touched", 400, "SIZE")
 
     def test_what_is_reset_wraps_or_gives_its_pages_back_is_clean(self):
         for step in (
