@@ -103,24 +103,29 @@ install_pytorch() {
         pytest torchmetrics=1.9.0
 }
 
-BUILD_PACKAGES=(gcc g++ pkg-config ninja-build python3 patch check libdw-dev libjansson-dev
-    libsqlite3-dev libzydis-dev libopenblas-dev ocl-icd-opencl-dev pocl-opencl-icd)
+LIBRARY_PACKAGES=(gcc g++ pkg-config ninja-build python3 libdw-dev libjansson-dev libsqlite3-dev
+    libzydis-dev)
+BUILD_PACKAGES=("${LIBRARY_PACKAGES[@]}" patch check libopenblas-dev ocl-icd-opencl-dev
+    pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind git cmake libgtest-dev libxml2-utils
     libgmock-dev man-db chromium libmimalloc-dev libgoogle-perftools-dev libtbb-dev)
 
-# install_for_build [EXTRA_PACKAGE...]
-install_for_build() {
-    local wanted=("${BUILD_PACKAGES[@]}" "$@")
+# install_with_meson PACKAGE...
+install_with_meson() {
+    local wanted=("$@")
     has_program meson || wanted+=(meson)
     install_packages "${wanted[@]}"
     has_meson || install_python_tools 'meson>=1.0'
     hash -r
 }
 
+# install_for_build [EXTRA_PACKAGE...]
+install_for_build() { install_with_meson "${BUILD_PACKAGES[@]}" "$@"; }
+
 install_for_tests() {
     install_for_build "${TEST_PACKAGES[@]}"
-    compgen -G "$PYTHON_TOOLS/lib/*/site-packages/pytest_asyncio" >/dev/null ||
-        install_python_tools pytest pytest-xdist pytest-mock pytest-asyncio
+    compgen -G "$PYTHON_TOOLS/lib/*/site-packages/yaml" >/dev/null ||
+        install_python_tools pytest pytest-xdist pytest-mock pytest-asyncio pyyaml
     # Only for the OpenCL loader in its wheel, which is newer than the system's.
     local loader="$PYTHON_TOOLS/lib/*/site-packages/pyopencl/.libs/libOpenCL*"
     compgen -G "$loader" >/dev/null || install_python_tools --no-deps 'pyopencl>=2026.1.5'

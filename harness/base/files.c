@@ -87,6 +87,15 @@ bool file_replace(const char *path, const text *content) {
     return file_replace_through(draft, path, content, false);
 }
 
+bool file_replace_or_leave_empty(const char *path, const text *content) {
+    if (file_replace(path, content)) {
+        return true;
+    }
+    int cause = errno, fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    errno = cause;
+    return fd >= 0 && close_with(fd, false);
+}
+
 bool folder_create(const char *path, text *absolute) {
     char scratch[PATH_MAX];
     size_t length = strlen(path);

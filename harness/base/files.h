@@ -24,6 +24,9 @@ bool file_replace_through(const char *draft, const char *path, const text *conte
 /* The same for a file with one writer. Its draft is its path and DRAFT_SUFFIX. */
 bool file_replace(const char *path, const text *content);
 
+/* A full disk often has room for an empty file, which readers take for an error. */
+bool file_replace_or_leave_empty(const char *path, const text *content);
+
 /* Creates the folder and its parents, and gives its absolute path, which survives a chdir. */
 bool folder_create(const char *path, text *absolute);
 

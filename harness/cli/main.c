@@ -1,3 +1,4 @@
+#include "base/ci_log.h"
 #include "cli/formats/report_command.h"
 #include "cli/history/command.h"
 #include "cli/run/command.h"
@@ -14,7 +15,8 @@ static const char overview[] =
     "  report     merge result folders into reports, and judge the whole\n"
     "  history    record nightly runs, and report what changed\n"
     "  --version  show the version\n\n"
-    "Each command has its own --help. Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
+    "`leakloop help COMMAND` says more.\n"
+    "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
     "Examples:\n"
     "  leakloop watch -- python train.py\n"
     "  leakloop run --results results -- ./test_optimizers\n"
@@ -22,7 +24,11 @@ static const char overview[] =
     "  leakloop history record leaks.db results --commit \"$(git rev-parse HEAD)\"\n"
     "  leakloop history report leaks.db --html nightly.html\n";
 
-static leakloop_verdict dispatch(int argc, char **argv, arena *arena, text *error) {
+static int dispatch(int argc, char **argv, arena *arena, text *error) {
+    if (strcmp(argv[0], "help") == 0) {
+        memmove(argv, argv + 1, (size_t)(argc - 1) * sizeof *argv);
+        argv[argc - 1] = "--help";
+    }
     if (strcmp(argv[0], "run") == 0 || strcmp(argv[0], "watch") == 0) {
         return run_command(argc, argv, arena, error);
     }
@@ -59,11 +65,13 @@ int main(int argc, char **argv) {
     }
     arena arena = {0};
     text error = {0};
-    leakloop_verdict verdict = dispatch(argc - 1, argv + 1, &arena, &error);
+    int status = dispatch(argc - 1, argv + 1, &arena, &error);
     if (error.length > 0) {
-        fprintf(stderr, "leakloop: %s\n", text_string(&error));
+        text line = {0};
+        text_format(&line, "leakloop: %s\n", text_string(&error));
+        ci_log_show(&line);
     }
     text_release(&error);
     arena_release(&arena);
-    return (int)verdict;
+    return status;
 }

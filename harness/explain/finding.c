@@ -1,5 +1,7 @@
 #include "explain/finding.h"
 
+#include "model/verdict_names.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,7 +46,8 @@ bool findings_add(finding **list, const meter *meter, const dossier *dossier,
     added->meter = meter;
     added->dossier = dossier;
     added->reason = conviction->reason;
-    added->is_unproven = blamed->inquest.standard == RECENT;
+    added->is_unproven =
+        blamed->inquest.standard == RECENT || same_string(conviction->reason, PEAK_REASON);
     memcpy(added->growth, blamed->growth, sizeof added->growth);
     for (share each = {.trail = dossier->trails}; each.trail; each.trail = each.trail->next) {
         if (attribution_blames(blamed, &each)) {

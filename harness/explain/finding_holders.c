@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "explain/holders/search.h"
 #include "meters/touched.h"
+#include "model/verdict_names.h"
 
 static const char *why_unsearchable(const finding *finding) {
     const meter *meter = finding->meter;
@@ -20,7 +21,8 @@ void holders_find(finding *findings, bool is_last, arena *arena) {
     for (finding *each = findings; each; each = each->next) {
         for (size_t i = 0; i < each->site_count; i++) {
             question asked = {each->sites[i].stack, each->meter, .is_minor = i >= MAX_SITES};
-            if (each->meter->is_of_reserves && touched_filling(asked.stack).is_static) {
+            if (same_string(each->reason, PEAK_REASON) ||
+                (each->meter->is_of_reserves && touched_filling(asked.stack).is_static)) {
                 continue;
             }
             if (!each->sites[i].holder && why_unsearchable(each)) {

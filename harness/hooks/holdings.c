@@ -2,7 +2,8 @@
 
 origin holdings_origin(const holdings *holdings) {
     uint32_t loop = holdings->loop;
-    stack_id stack = holdings->tracing ? stack_take(holdings) : NO_STACK;
+    stack_id stack =
+        holdings->tracing || holdings->is_peak_watched ? stack_take(holdings) : NO_STACK;
     return (origin){loop, stack, stack_is_suppressed(stack)};
 }
 
@@ -15,14 +16,30 @@ void holdings_count(holdings *holdings, origin origin, amount change) {
     stack_count(origin.stack, change, origin.suppressed);
     if (!origin.suppressed) {
         holdings->held = amount_plus(holdings->held, change);
+        summit_count(&holdings->summit, origin.stack, change.size);
     }
+    if (holdings->held.size - holdings->released.size > holdings->peak) {
+        holdings->peak = holdings->held.size - holdings->released.size;
+        summit_reach(&holdings->summit);
+    }
+}
+
+reading holdings_read(holdings *holdings) {
+    reading reading = {.held = holdings->held,
+                       .released = holdings->released,
+                       .peak = holdings->peak,
+                       .summit = &holdings->summit};
+    holdings->peak = holdings->held.size - holdings->released.size;
+    return reading;
 }
 
 void holdings_set_loop(holdings *holdings, bool running) {
     holdings->loop = running ? ++holdings->loops_begun : 0;
     holdings->held = holdings->released = (amount){0, 0};
     holdings->tracing = holdings->exhausted = holdings->lost_count = false;
-    holdings->smallest_refused = 0;
+    holdings->smallest_refused = holdings->peak = 0;
+    holdings->is_peak_watched = false;
+    summit_forget(&holdings->summit);
     holdings->has_changed = true;
 }
 

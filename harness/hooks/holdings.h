@@ -6,13 +6,15 @@
 #include "base/lock.h"
 #include "base/own_work.h"
 #include "model/reading.h"
-#include "stacks/stacks.h"
+#include "stacks/summit.h"
 
 typedef struct holdings {
     _Atomic uint32_t loop; /* 0 between loops */
     uint32_t loops_begun;
     amount held, released;
-    _Atomic bool tracing, has_changed;
+    int64_t peak; /* since the last reading */
+    summit summit;
+    _Atomic bool tracing, is_peak_watched, has_changed;
     /* For the meter to set, as in a reading. */
     _Atomic int64_t smallest_refused;
     _Atomic bool exhausted, lost_count;
@@ -45,9 +47,7 @@ void holdings_count(holdings *holdings, origin origin, amount change);
 
 void holdings_set_loop(holdings *holdings, bool running);
 
-static inline reading holdings_read(const holdings *holdings) {
-    return (reading){.held = holdings->held, .released = holdings->released};
-}
+reading holdings_read(holdings *holdings);
 
 static inline bool holdings_is_current(const holdings *holdings, origin origin) {
     return origin.loop != 0 && origin.loop == holdings->loop;

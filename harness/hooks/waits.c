@@ -1,9 +1,11 @@
 /* A test runner exits with 1 both for a leak and for a test that crashed, and a pipeline hides its
  * first command's end. A file in the results folder records who died, for `leakloop run` to judge.
  */
-#include "model/crash_mark.h"
+#include "hooks/waits.h"
 
+#include "base/imports.h"
 #include "hooks/next.h"
+#include "model/crash_mark.h"
 #include "model/options.h"
 #include "model/run_id.h"
 
@@ -33,20 +35,12 @@ static parent_kind kind_of_this_program(void) {
     return srunner_run ? PARENT_CHECK : PARENT_OTHER;
 }
 
-__attribute__((constructor)) static void watch_for_crashes(void) {
-    const char *folder = variable_value(RESULTS_VARIABLE), *run = variable_value(RUN_VARIABLE);
-    if (folder && run && run_id_is_valid(run)) {
-        snprintf(mark_path, sizeof mark_path, "%s/child.%s" CRASH_SUFFIX, folder, run);
-    }
-    own_kind = kind_of_this_program();
-}
-
-static void note_failure(pid_t process, int signal) {
+static void leave_mark(mark_kind kind, pid_t process, int number) {
     if (!*mark_path || doing_own_work()) {
         return;
     }
     int saved_errno = errno;
-    crash_mark mark = {process, getpid(), (int32_t)own_kind, signal};
+    crash_mark mark = {(int32_t)kind, process, getpid(), (int32_t)own_kind, number};
     /* Not libc's calls: a thread that was cancelled in them would lose the status that it has
      * taken. */
     long fd =
@@ -59,14 +53,39 @@ static void note_failure(pid_t process, int signal) {
     errno = saved_errno;
 }
 
+void waits_note_joining(void) { leave_mark(MARK_JOINED, getpid(), 0); }
+
+static void look_for_own_calls(const import *import, void *is_found) {
+    *(bool *)is_found |= !strncmp(import->name, "leakloop_", strlen("leakloop_"));
+}
+
+static int look_in_program(struct dl_phdr_info *file, size_t size, void *is_found) {
+    (void)size;
+    imports_each(file, look_for_own_calls, is_found);
+    return 1;
+}
+
+__attribute__((constructor)) static void watch_for_crashes(void) {
+    const char *folder = variable_value(RESULTS_VARIABLE), *run = variable_value(RUN_VARIABLE);
+    bool calls_leakloop = false;
+    if (folder && run && run_id_is_valid(run)) {
+        snprintf(mark_path, sizeof mark_path, "%s/child.%s" CRASH_SUFFIX, folder, run);
+        each_loaded_file(look_in_program, &calls_leakloop);
+    }
+    own_kind = kind_of_this_program();
+    if (calls_leakloop) {
+        waits_note_joining();
+    }
+}
+
 static pid_t wait_and_note(pid_t which, int *status, int options, struct rusage *usage) {
     int own_status;
     status = status ? status : &own_status;
     pid_t ended = resolved()->wait4(which, status, options, usage);
     if (ended > 0 && WIFSIGNALED(*status)) {
-        note_failure(ended, WTERMSIG(*status));
+        leave_mark(MARK_KILLED, ended, WTERMSIG(*status));
     } else if (ended > 0 && WIFEXITED(*status) && WEXITSTATUS(*status) != 0) {
-        note_failure(ended, 0);
+        leave_mark(MARK_FAILED, ended, WEXITSTATUS(*status));
     }
     return ended;
 }
@@ -89,9 +108,9 @@ EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *ending, int options) {
     int failure = resolved()->waitid(kind, which, ending, options);
     int code = !failure && ending && ending->si_pid != 0 ? ending->si_code : 0;
     if (code == CLD_KILLED || code == CLD_DUMPED) {
-        note_failure(ending->si_pid, ending->si_status);
+        leave_mark(MARK_KILLED, ending->si_pid, ending->si_status);
     } else if (code == CLD_EXITED && ending->si_status != 0) {
-        note_failure(ending->si_pid, 0);
+        leave_mark(MARK_FAILED, ending->si_pid, ending->si_status);
     }
     return failure;
 }

@@ -56,6 +56,9 @@ typedef struct leakloop_options {
     uint64_t patience; /* LEAKLOOP_PATIENCE: iterations that something may go on filling for */
     /* LEAKLOOP_VENDORED: folders, separated by colons, whose code is not yours to change. */
     const char *vendored;
+    /* LEAKLOOP_PEAK_LIMIT: the most bytes, beyond those at its start, that the loop may have at
+     * once on the heap or on a device. A higher peak is a leak. */
+    uint64_t peak_limit;
 } leakloop_options;
 
 /* In C: leakloop_options options = LEAKLOOP_OPTIONS(.warmup = 10);
@@ -99,6 +102,8 @@ typedef struct leakloop_gauge {
     const char *reserved_from;
     /* A value that it must never reach, or 0. Growth that is about to is a leak at once. */
     int64_t capacity;
+    /* The highest value since the last call, for `peak_limit`. Called after `read`. */
+    bool (*read_peak)(void *context, int64_t *value);
 } leakloop_gauge;
 
 #define LEAKLOOP_GAUGE(...)                                                                        \

@@ -3,6 +3,7 @@
 #include "measurement/sparing.h"
 #include "meters/faults.h"
 #include "meters/skipped.h"
+#include "model/verdict_names.h"
 #include "stacks/symbols.h"
 
 typedef struct followed_site {
@@ -32,6 +33,8 @@ void account_open(account *account, books *books, const meter *meter, meter_setu
         set_state(account, books, meter->start(meter, &setup), &explanation);
     }
     account->started = account->state == METER_MEASURING;
+    account->has_peak =
+        meter->unit == LEAKLOOP_BYTES && !account->is_only_shown && meter_has_peak(meter->name);
     dossier *dossier = &account->dossier;
     dossier->counts_bytes = meter->unit == LEAKLOOP_BYTES;
     dossier->knows_age = meter->knows_age;
@@ -241,6 +244,23 @@ static bool is_point_due(const account *account, uint64_t iterations, bool is_la
     return is_last || (iterations & (iterations - 1)) == 0;
 }
 
+static void note_peak(account *account, const books *books, const reading *reading) {
+    bool is_within = account->has_peak && books->iterations > 0 && reading->peak > account->level;
+    int64_t peak = is_within ? reading->peak : account->level;
+    account->peak = peak > account->peak ? peak : account->peak;
+    if (account->has_peak && books->iterations > books->plan.warmup &&
+        peak > account->judged_peak) {
+        account->judged_peak = peak;
+        if (reading->summit && plan_watches_peak(&books->plan, books->iterations - 1)) {
+            summit_list(reading->summit, account->at_peak);
+        }
+    }
+    if (account->has_peak && account->meter->watch_peak) {
+        account->meter->watch_peak(account->meter,
+                                   plan_watches_peak(&books->plan, books->iterations));
+    }
+}
+
 const char *account_sample(account *account, books *books, moment moment, bool is_last) {
     const meter *meter = account->meter;
     bool is_due =
@@ -261,8 +281,7 @@ const char *account_sample(account *account, books *books, moment moment, bool i
     account->level = reading.held.size - reading.released.size;
     account->peak_at_samples =
         account->level > account->peak_at_samples ? account->level : account->peak_at_samples;
-    int64_t peak = reading.peak > account->level ? reading.peak : account->level;
-    account->peak = peak > account->peak ? peak : account->peak;
+    note_peak(account, books, &reading);
     if (account->is_only_shown) {
         account->points[account->point_count++] = (point){books->iterations, account->level};
         return NULL;

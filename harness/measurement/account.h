@@ -4,7 +4,7 @@
 
 #include "meters/meter.h"
 #include "model/suppressions.h"
-#include "stacks/stacks.h"
+#include "stacks/summit.h"
 #include "verdict/climbs.h"
 #include "verdict/decision.h"
 
@@ -33,9 +33,11 @@ typedef struct account {
     const meter *meter;
     meter_state state;
     const char *explanation; /* why it is not measuring */
-    bool started, is_only_shown;
+    bool started, is_only_shown, has_peak;
     amount baseline; /* what is there before the first iteration */
     int64_t level, peak, peak_at_samples;
+    int64_t judged_peak; /* past the warm-up */
+    peak_share at_peak[PEAK_SHARES];
 
     dossier dossier;
     hearing hearing;       /* the latest */

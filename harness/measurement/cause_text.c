@@ -108,6 +108,11 @@ static double room_on(const finding *finding) {
 /* Whichever of its meters is full first. */
 void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome) {
     enum { HOUR = 3600 };
+    if (same_string(outcome->decision.reason, PEAK_REASON)) {
+        text_add(out, "the limit is ");
+        text_add_quantity(out, (double)outcome->books.plan.peak_limit, true);
+        return;
+    }
     double each_takes = outcome->seconds / (double)(outcome->books.iterations + 1), fewest = 0;
     const portion *first = NULL, *leading = cause->portions;
     for (const portion *each = leading; each; each = each->next) {
@@ -141,6 +146,14 @@ static void add_portion(text *out, const portion *portion) {
     bool counts_bytes = finding->meter->unit == LEAKLOOP_BYTES;
     double blocks = portion->growth[FIELD_COUNT];
     text_add_printable(out, finding->meter->name);
+    if (!strcmp(finding->reason, PEAK_REASON)) {
+        text_add(out, " peaks at ");
+        text_add_quantity(out, finding->growth[FIELD_SIZE], true);
+        if (finding->site_count > 0) {
+            text_format(out, ", %.0f%% of it from here", 100 * portion_share(portion));
+        }
+        return;
+    }
     text_add(out, " grows by ");
     text_add_quantity(out, portion->growth[FIELD_SIZE], counts_bytes);
     if (counts_bytes && blocks >= 0.0005) {

@@ -58,7 +58,8 @@ void configure(outcome *outcome, const char *name, const leakloop_options *given
         text_add(error, name && *name ? NO_MEMORY_FOR_RECORDS : "a loop needs a name");
     } else if (usable && !has_run_id && variable_value(RUN_VARIABLE)) {
         text_add(error, RUN_VARIABLE " must be 1 to 64 letters, digits, dashes or underscores");
-    } else if (usable) {
+    } else if (usable && excuses_read(outcome->name, outcome->labels, &books->arena,
+                                      &outcome->excuses, error)) {
         books->plan = outcome->timeline ? plan_for_watch(options) : plan_for(options);
         outcome->expects_leak = options->expect_leak;
         return;

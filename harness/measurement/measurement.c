@@ -8,6 +8,7 @@
 #include "measurement/process.h"
 #include "measurement/result_file.h"
 #include "measurement/unfinished.h"
+#include "model/run_id.h"
 #include "stacks/vendored.h"
 
 #include <errno.h>
@@ -59,8 +60,10 @@ void measurement_keep_current(measurement *measurement) {
 /* Written first, so that a loop which is killed is never absent. */
 static void store_first(measurement *measurement) {
     const char *folder = variable_value(RESULTS_VARIABLE);
-    if (folder && !(result_file_place(folder, &measurement->outcome, &measurement->result_path) &&
-                    measurement_store(measurement))) {
+    if (folder && !measurement->outcome.excuses.is_left_out &&
+        !(result_file_place(folder, &measurement->outcome, RESULT_SUFFIX,
+                            &measurement->result_path) &&
+          measurement_store(measurement))) {
         fail_to_store(&measurement->outcome, folder);
         text_release(&measurement->result_path);
     }
@@ -159,12 +162,20 @@ bool measurement_judge(measurement *measurement) {
 
 void measurement_accept(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
+    outcome_check_peaks(outcome);
     if (outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE) {
         outcome_list_suspects(outcome, true, &outcome->arena);
     }
 }
 
-void measurement_stop(measurement *measurement) { metering_stop(&measurement->outcome); }
+void measurement_stop(measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    /* The search can read more of a thread that has come to rest. */
+    if (outcome_accused(outcome) && !outcome->books.has_stopped && !outcome->timeline) {
+        other_threads_let_finish(&measurement->other_threads);
+    }
+    metering_stop(outcome);
+}
 
 /* The meters are off, and the result file is the parent's. */
 static void disown(measurement *measurement) {
@@ -176,6 +187,7 @@ static void disown(measurement *measurement) {
     measurement->outcome.suspects = NULL;
     measurement->outcome.kept_in = NULL;
     for (size_t i = 0; i < books->account_count; i++) {
+        books->accounts[i].at_peak->stack = NULL;
         books->accounts[i].dossier.trails = NULL;
     }
 }
@@ -214,7 +226,8 @@ static void publish(measurement *measurement) {
     if (outcome->timeline && *path && !same_string(outcome->decision.reason, "unwritable")) {
         return; /* The command reports it, once it has the workers' results too. */
     }
-    bool is_failure = outcome->decision.verdict != LEAKLOOP_CLEAN && !outcome->expects_leak;
+    bool is_failure = outcome->decision.verdict != LEAKLOOP_CLEAN && !outcome->expects_leak &&
+                      !outcome_is_excused(outcome);
     terminal_report(&measurement->progress, outcome,
                     !(is_failure && measurement->is_failure_shown));
 }
@@ -234,8 +247,9 @@ leakloop_verdict measurement_close(measurement *measurement) {
     arena_release(&outcome->arena);
     remarks_release(&outcome->remarks);
     text_release(&outcome->explanation);
+    text_release(&outcome->unsettled);
     text_release(&measurement->result_path);
-    bool is_excused =
-        measurement->options.expect_leak && outcome->decision.verdict == LEAKLOOP_LEAK;
+    bool is_excused = outcome_is_excused(outcome) || (measurement->options.expect_leak &&
+                                                      outcome->decision.verdict == LEAKLOOP_LEAK);
     return is_excused ? LEAKLOOP_CLEAN : outcome->decision.verdict;
 }

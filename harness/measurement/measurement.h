@@ -54,7 +54,8 @@ bool measurement_judge(measurement *measurement);
 bool measurement_store(measurement *measurement);
 void measurement_keep_current(measurement *measurement);
 
-/* For when the decision is final. If it is no verdict, this lists the suspects. */
+/* For when the decision is final. This holds it to the limit of the peak, and lists the suspects of
+ * one that is no verdict. */
 void measurement_accept(measurement *measurement);
 
 /* Searches for holders and stops the meters, so that what the program does next is no part of it.

@@ -84,6 +84,13 @@ void message_add_details(text *out, const outcome *outcome) {
     if (outcome->expects_leak && outcome->decision.verdict == LEAKLOOP_LEAK) {
         text_add(out, "    this leak is expected\n");
     }
+    if (outcome_is_excused(outcome)) {
+        text_add(out, outcome->excuses.is_left_out
+                          ? "    --only leaves this loop out, so it passes\n"
+                      : outcome->findings ? "    it leaks in the baseline too, so it passes here "
+                                            "and `leakloop run` compares the two\n"
+                                          : "    --allow-inconclusive lets it pass\n");
+    }
     if (outcome->explanation.length > 0) {
         text_format(out, "    %s\n", text_string(&outcome->explanation));
     }

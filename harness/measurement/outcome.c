@@ -1,6 +1,8 @@
 #include "measurement/outcome.h"
 
 #include "explain/reserves.h"
+#include "measurement/unsettled.h"
+#include "model/verdict_names.h"
 #include "verdict/vigil.h"
 
 #include <inttypes.h>
@@ -9,6 +11,18 @@ text *outcome_decide(outcome *outcome, decision decision) {
     outcome->decision = decision;
     text_release(&outcome->explanation);
     return &outcome->explanation;
+}
+
+bool outcome_is_excused(const outcome *outcome) {
+    const excuses *excuses = &outcome->excuses;
+    switch (outcome->decision.verdict) {
+    case LEAKLOOP_LEAK:
+        return !outcome->expects_leak && (excuses->is_left_out || excuses->known_marks);
+    case LEAKLOOP_INCONCLUSIVE:
+        return excuses->is_left_out || excuses->allows_inconclusive;
+    default:
+        return false;
+    }
 }
 
 text *outcome_fail(outcome *outcome, const char *reason) {
@@ -169,12 +183,52 @@ void outcome_trace_suspects(outcome *outcome) {
     }
 }
 
-void outcome_check_caps(outcome *outcome) {
-    for (size_t i = 0; i < outcome->books.account_count; i++) {
-        if (outcome->books.accounts[i].dossier.capped) {
-            account_hear(&outcome->books.accounts[i], &outcome->books);
-            heed(outcome, &outcome->books.accounts[i]);
+static bool is_over_peak_limit(const account *account, const books *books) {
+    return books->plan.peak_limit && account->judged_peak > (int64_t)books->plan.peak_limit;
+}
+
+static void convict_of_peak(outcome *outcome, const account *account) {
+    outcome_decide(outcome, (decision){LEAKLOOP_LEAK, PEAK_REASON});
+    hearing hearing = {CONVICTED, .reason = PEAK_REASON,
+                       .attribution.growth = {(double)account->judged_peak}};
+    findings_add(&outcome->findings, account->meter, &account->dossier, &hearing, &outcome->arena);
+    finding *added = outcome->findings;
+    while (added && added->meter != account->meter) {
+        added = added->next;
+    }
+    for (size_t i = 0; added && i < PEAK_SHARES && account->at_peak[i].stack; i++) {
+        finding_add_site(
+            added,
+            (blamed_site){{(double)account->at_peak[i].size}, .stack = account->at_peak[i].stack},
+            &outcome->arena);
+    }
+}
+
+void outcome_check_peaks(outcome *outcome) {
+    const books *books = &outcome->books;
+    bool grows = outcome->decision.verdict == LEAKLOOP_LEAK;
+    for (size_t i = 0; outcome->decision.verdict != LEAKLOOP_ERROR && i < books->account_count;
+         i++) {
+        const account *each = &books->accounts[i];
+        if (is_over_peak_limit(each, books) && grows) {
+            text_add_printable(&outcome->unsettled, each->meter->name);
+            text_add(&outcome->unsettled, " beyond the limit of its peak\n");
+        } else if (is_over_peak_limit(each, books)) {
+            convict_of_peak(outcome, each);
         }
+    }
+}
+
+void outcome_check_caps(outcome *outcome) {
+    books *books = &outcome->books;
+    for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
+        if (each->dossier.capped) {
+            account_hear(each, books);
+            heed(outcome, each);
+        }
+    }
+    if (outcome->findings) {
+        unsettled_list(books, &outcome->unsettled);
     }
 }
 
@@ -238,6 +292,38 @@ static void note_unproven_growth(outcome *outcome, const account *heap) {
     }
 }
 
+static bool has_news(const outcome *outcome) {
+    bool is_new = false;
+    text mark = {0};
+    for (const char *line = text_string(&outcome->unsettled); *line; line += mark.length + 1) {
+        mark.length = 0;
+        text_add_bytes(&mark, line, strcspn(line, "\n"));
+        is_new |= !excuses_know_mark(&outcome->excuses, text_string(&mark));
+    }
+    text_release(&mark);
+    return is_new;
+}
+
+/* A known leak ends the loop only once all that is new beside it has been judged. */
+static void look_behind_conviction(outcome *outcome) {
+    books *books = &outcome->books;
+    text_release(&outcome->unsettled);
+    if (worst_account_of(books)->hearing.standing < CONVICTED) {
+        return;
+    }
+    unsettled_list(books, &outcome->unsettled);
+    if (!outcome->excuses.known_marks || plan_is_over(&books->plan, books->iterations) ||
+        !has_news(outcome)) {
+        return;
+    }
+    for (size_t i = 0; i < books->account_count; i++) {
+        hearing *hearing = &books->accounts[i].hearing;
+        if (hearing->standing == CONVICTED) {
+            *hearing = (struct hearing){.standing = UNDECIDED, .suspicion = SUSPICION_GROWTH};
+        }
+    }
+}
+
 void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     books *books = &outcome->books;
     account *heap = heap_account_of(books), *end = books->accounts + books->account_count;
@@ -253,6 +339,9 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
         if (each->hearing.standing > BOUNDED && is_table_of_others(each, books)) {
             each->hearing = (hearing){.standing = FLAT};
         }
+    }
+    look_behind_conviction(outcome);
+    for (account *each = books->accounts; each < end; each++) {
         if (account_is_judged(each)) {
             heed(outcome, each);
         }

@@ -6,7 +6,7 @@
 #include "measurement/inspection.h"
 #include "measurement/remarks/remarks.h"
 #include "measurement/timeline.h"
-#include "model/options.h"
+#include "model/excuses.h"
 
 typedef struct outcome {
     const char *name, *run_id;
@@ -16,6 +16,8 @@ typedef struct outcome {
     decision decision;
     text explanation; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
+    excuses excuses;
+    text unsettled; /* beside a leak, as unsettled_list() gives it */
     finding *findings;
     finding *suspects; /* what was growing, in a loop that has no verdict */
     cause *causes;     /* of whichever of those there are, once it is over */
@@ -30,6 +32,9 @@ typedef struct outcome {
 static inline uint64_t judged_iterations(const books *books) {
     return plan_samples(&books->plan, books->iterations);
 }
+
+/* Whether `leakloop run` has it pass inside the program. */
+bool outcome_is_excused(const outcome *outcome);
 
 /* Whichever list there is. */
 static inline finding *outcome_accused(const outcome *outcome) {
@@ -88,6 +93,10 @@ void outcome_trace_suspects(outcome *outcome);
 
 /* Decides the outcome if a meter has reached its cap. */
 void outcome_check_caps(outcome *outcome);
+
+/* For a decided outcome: it is a leak if a meter has gone past the limit of the peak. That waits
+ * for the end, so that a high peak hides no growth. */
+void outcome_check_peaks(outcome *outcome);
 
 /* Sets the verdict, and returns the emptied text in which to explain it. */
 text *outcome_decide(outcome *outcome, decision decision);

@@ -1,5 +1,6 @@
 #include "measurement/process.h"
 
+#include "base/ci_log.h"
 #include "base/fork.h"
 #include "base/lock.h"
 #include "meters/gauges.h"
@@ -31,8 +32,7 @@ __attribute__((destructor)) static void report_open_loop(void) {
         text_add(&line, "\n");
     }
     lock_give(&guard);
-    text_write(&line, STDERR_FILENO);
-    text_release(&line);
+    ci_log_show(&line);
 }
 
 void process_claim(outcome *outcome) {
@@ -59,10 +59,14 @@ void process_release(void) {
 }
 
 void process_note_end(const char *message) {
+    text safe = {0}; /* Test runners print it. */
+    ci_log_add(&safe, message);
+    text_limit(&safe, sizeof last_message - 1);
     lock_take(&guard);
-    snprintf(last_message, sizeof last_message, "%s", message);
+    snprintf(last_message, sizeof last_message, "%s", text_string(&safe));
     ended++;
     lock_give(&guard);
+    text_release(&safe);
 }
 
 uint64_t loops_ended(void) { return ended; }

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-bool result_file_place(const char *folder, const outcome *outcome, text *path) {
+bool result_file_place(const char *folder, const outcome *outcome, const char *suffix, text *path) {
     enum { LONGEST_STEM = 80 };
     if (!folder_create(folder, path)) {
         return false;
@@ -22,7 +22,7 @@ bool result_file_place(const char *folder, const outcome *outcome, text *path) {
             is_file_name_character(outcome->name[i]) && (i > 0 || outcome->name[i] != '-');
         text_add_bytes(path, is_safe ? &outcome->name[i] : "_", 1);
     }
-    text_format(path, ".%s.%012" PRIx64 ".json", outcome->run_id, unique_number() >> 16);
+    text_format(path, ".%s.%012" PRIx64 "%s", outcome->run_id, unique_number() >> 16, suffix);
     errno = ENOMEM;
     return !path->cut_short;
 }
@@ -206,10 +206,45 @@ static void add_floors(text *json, const series *series, uint64_t warmup) {
     }
 }
 
-static void add_meter(text *json, const account *account, const books *books) {
+/* Naming a native line loads debug information, which is not worth it for a small peak, nor for a
+ * result that is going to be replaced or thrown away. */
+static void add_peak_lines(text *json, const account *account, const outcome *outcome) {
+    enum { SMALLEST_NAMED = 1 << 20, MOST_NAMED = 3 };
+    if (account->judged_peak < SMALLEST_NAMED || !outcome->books.has_stopped ||
+        outcome->decision.verdict != LEAKLOOP_CLEAN ||
+        !(outcome->kept_in || variable_value(KNOWN_VARIABLE))) {
+        return;
+    }
+    arena scratch = {0};
+    frame lines[PEAK_SHARES];
+    int64_t sizes[PEAK_SHARES] = {0};
+    size_t count = 0;
+    for (const peak_share *each = account->at_peak;
+         each < account->at_peak + PEAK_SHARES && each->stack; each++) {
+        lines[count] = origin_of_stack(each->stack, true, &scratch);
+        size_t place = 0;
+        while (place < count && !frames_are_one_place(&lines[place], &lines[count])) {
+            place++;
+        }
+        sizes[place] += each->size;
+        count += place == count;
+    }
+    text_add(json, "\"at_peak\": [");
+    for (size_t i = 0; i < count && i < MOST_NAMED; i++) {
+        text_format(json, "{\"bytes\": %" PRId64 ", ", sizes[i]);
+        add_line(json, "\"at\": {", &lines[i]);
+        close_with(json, "}");
+    }
+    close_with(json, "]");
+    arena_release(&scratch);
+}
+
+static void add_meter(text *json, const account *account, const outcome *outcome) {
+    const books *books = &outcome->books;
     add_meter_name(json, account->meter);
     text_format(json, "\"judged\": %s, \"cap\": %" PRId64 ", ",
                 account_is_judged(account) ? "true" : "false", account->dossier.cap.size);
+    add_peak_lines(json, account, outcome);
     text_format(json, "\"final\": %" PRId64 ", \"peak\": %" PRId64 ", \"samples\": [",
                 account->level, account->peak);
     add_floors(json, &account->dossier.evidence.net, books->plan.warmup);
@@ -219,7 +254,8 @@ static void add_meter(text *json, const account *account, const books *books) {
     close_with(json, "]}");
 }
 
-static void add_meters(text *json, const books *books) {
+static void add_meters(text *json, const outcome *outcome) {
+    const books *books = &outcome->books;
     text_add(json, "\n \"suppressed\": [");
     for (size_t i = 0; i < books->account_count; i++) {
         add_suppressed(json, &books->accounts[i], books);
@@ -228,7 +264,7 @@ static void add_meters(text *json, const books *books) {
     text_add(json, "\n \"meters\": [");
     for (size_t i = 0; i < books->account_count; i++) {
         if (books->accounts[i].state == METER_MEASURING) {
-            add_meter(json, &books->accounts[i], books);
+            add_meter(json, &books->accounts[i], outcome);
         }
     }
     close_with(json, "]");
@@ -250,8 +286,20 @@ static void add_remark(remark_kind kind, const char *words, void *json) {
     close_with(json, "}");
 }
 
-static void add_outcome(text *json, const outcome *outcome, const char *message) {
-    const books *books = &outcome->books;
+static void add_unsettled(text *json, const char *marks) {
+    text_add(json, "\n \"unsettled\": [");
+    text mark = {0};
+    for (const char *line = marks; *line; line += mark.length + 1) {
+        mark.length = 0;
+        text_add_bytes(&mark, line, strcspn(line, "\n"));
+        text_add_json(json, text_string(&mark));
+        text_add(json, ", ");
+    }
+    text_release(&mark);
+    close_with(json, "]");
+}
+
+static void add_identity(text *json, const outcome *outcome) {
     text_format(json, "{\"format\": %d, ", RESULT_FORMAT);
     add_string(json, "run", outcome->run_id);
     add_string(json, "name", outcome->name);
@@ -263,10 +311,16 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
         text_add(json, ", ");
     }
     close_with(json, "}");
+}
+
+static void add_outcome(text *json, const outcome *outcome, const char *message) {
+    const books *books = &outcome->books;
+    add_identity(json, outcome);
     text_add(json, "\n ");
     add_string(json, "verdict", verdict_name(outcome->decision.verdict));
     add_string(json, "reason", outcome->decision.reason);
     text_format(json, "\"expect_leak\": %s, ", outcome->expects_leak ? "true" : "false");
+    text_format(json, "\"excused\": %s, ", outcome_is_excused(outcome) ? "true" : "false");
     add_string(json, "message", message);
     text_format(json, "\n \"iterations\": %" PRIu64 ", \"warmup\": %" PRIu64 ", ",
                 judged_iterations(books), books->iterations - judged_iterations(books));
@@ -292,26 +346,38 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
     text_add(json, "\n \"remarks\": [");
     remarks_each(&outcome->remarks, add_remark, json);
     close_with(json, "]");
+    if (outcome->findings && !outcome->timeline) {
+        add_unsettled(json, text_string(&outcome->unsettled));
+    }
     if (outcome->timeline) {
         text_add(json, "\n \"watch\": ");
         timeline_add_json(json, outcome->timeline);
         text_add(json, ", ");
     }
-    add_meters(json, books);
+    add_meters(json, outcome);
     json->length -= json->cut_short ? 0 : 2;
     text_add(json, "}\n");
+}
+
+static bool store(const char *path, text *json) {
+    bool written = file_replace_or_leave_empty(path, json);
+    int fault = errno;
+    text_release(json);
+    errno = fault;
+    return written;
 }
 
 bool result_file_write(const char *path, const outcome *outcome, const char *message) {
     text json = {0};
     add_outcome(&json, outcome, message);
-    bool written = file_replace(path, &json);
-    int fault = errno;
-    if (!written) {
-        /* A full disk often has room for an empty file, which readers take for an error. */
-        close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-    }
-    text_release(&json);
-    errno = fault;
-    return written;
+    return store(path, &json);
+}
+
+bool result_file_write_unchecked(const char *path, const outcome *test, const char *why) {
+    text json = {0};
+    add_identity(&json, test);
+    text_add(&json, "\"why\": ");
+    text_add_json(&json, why);
+    text_add(&json, "}\n");
+    return store(path, &json);
 }

@@ -1,7 +1,9 @@
 #include "measurement/terminal.h"
 
+#include "base/ci_log.h"
 #include "measurement/message.h"
 #include "model/style.h"
+#include "model/verdict_names.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -19,12 +21,6 @@ static void erase_progress(text *out, progress *progress) {
         text_format(out, "\r%*s\r", (int)progress->width, "");
     }
     progress->width = 0;
-}
-
-/* One write for everything, so that the lines of parallel tests do not mix. */
-static void show(text *out) {
-    text_write(out, STDERR_FILENO);
-    text_release(out);
 }
 
 static struct stat first_stderr;
@@ -59,7 +55,7 @@ void terminal_progress(progress *progress, const outcome *outcome) {
     if (!is_terminal) {
         progress->logged_at = outcome->seconds;
         text_add(&line, "\n");
-        show(&line);
+        ci_log_show(&line);
         return;
     }
     text_limit(&line, PROGRESS_WIDTH);
@@ -67,7 +63,7 @@ void terminal_progress(progress *progress, const outcome *outcome) {
     text_add(&out, text_string(&line));
     progress->width = line.length;
     text_release(&line);
-    show(&out);
+    ci_log_show(&out);
 }
 
 static void add_sparkline(text *out, const series *series) {
@@ -108,9 +104,10 @@ static void add_growth(text *out, const outcome *outcome, const dossier *dossier
         bool is_level = outcome->decision.verdict == LEAKLOOP_CLEAN && !outcome->growing;
         double rate = is_level ? 0 : floor_growth(&dossier->evidence.net, FIELD_SIZE);
         rate = outcome_accused(outcome) ? outcome_accused(outcome)->growth[FIELD_SIZE] : rate;
-        text_add(&growth, rate > 0 ? "+" : "");
+        bool is_peak = same_string(outcome->decision.reason, PEAK_REASON);
+        text_add(&growth, rate > 0 && !is_peak ? "+" : "");
         text_add_quantity(&growth, rate > 0 ? rate : 0, dossier->counts_bytes);
-        text_add(&growth, "/iter");
+        text_add(&growth, is_peak ? " peak" : "/iter");
     }
     text_format(out, " %15s  ", text_string(&growth));
     text_release(&growth);
@@ -134,7 +131,7 @@ void terminal_report(progress *progress, const outcome *outcome, bool with_detai
     text out = {0};
     erase_progress(&out, progress);
     add_report(&out, outcome, with_details);
-    show(&out);
+    ci_log_show(&out);
 }
 
 /* Both start on a new line, since the program may be drawing a progress bar. */
@@ -149,7 +146,7 @@ void terminal_report_conviction(const outcome *outcome) {
              outcome->timeline->worker_of
                  ? "    leakloop takes this back if the growth stops or the worker is restarted.\n"
                  : "    leakloop takes this back if the growth stops or is let go.\n");
-    show(&out);
+    ci_log_show(&out);
 }
 
 void terminal_report_acquittal(const outcome *outcome, const char *why) {
@@ -157,5 +154,5 @@ void terminal_report_acquittal(const outcome *outcome, const char *why) {
     text_add(&out, "\nleakloop takes back its verdict on ");
     message_add_title(&out, outcome);
     text_format(&out, ": %s\n", why);
-    show(&out);
+    ci_log_show(&out);
 }

@@ -84,7 +84,10 @@ static reading gauge_read(const meter *meter, moment moment) {
     int64_t capacity;
     bool has_room = ask_with(self->gauge.read_capacity, &self->gauge, &capacity) &&
                     in_range(capacity) && capacity > self->at_start;
+    int64_t peak;
+    bool has_peak = ask_with(self->gauge.read_peak, &self->gauge, &peak) && in_range(peak);
     return (reading){.held.size = value - self->at_start,
+                     .peak = has_peak ? peak - self->at_start : 0,
                      .room = has_room ? capacity - self->at_start : 0,
                      .left = left_of(self->gauge.capacity, value)};
 }

@@ -22,6 +22,10 @@ reading guarded_read(const meter *meter, moment moment) {
 
 void guarded_stop(const meter *meter) { guarded_set_loop(meter, false); }
 
+void watch_peak_of_holdings(const meter *meter, bool watches) {
+    ((holdings *)meter->records)->is_peak_watched = watches;
+}
+
 void trace_holdings(const meter *meter, size_t site) {
     (void)site;
     ((holdings *)meter->records)->tracing = true;

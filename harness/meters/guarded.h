@@ -12,5 +12,6 @@ void guarded_stop(const meter *meter);
 /* For any meter whose records are holdings, guarded or not. A stack costs little beside such an
  * acquisition, so one suspect site starts them all. */
 void trace_holdings(const meter *meter, size_t site);
+void watch_peak_of_holdings(const meter *meter, bool watches);
 
 #endif

@@ -1,6 +1,7 @@
 /* The heap meter as the loop sees it: starts the record of blocks, proves it, and sums it up. */
 #include "meters/heap.h"
 #include "hooks/heap/allocator.h"
+#include "hooks/heap/peak.h"
 #include "hooks/heap/rebinding.h"
 #include "hooks/heap/sanitizer.h"
 #include "meters/faults.h"
@@ -20,6 +21,7 @@ static struct {
     const plan *plan;
     uint64_t clock;
     int64_t last_level;
+    bool was_watching;
     uint16_t site_order[SITES];
     amount by_site[SITES]; /* in that order */
     size_t sites;
@@ -97,6 +99,8 @@ static meter_state heap_start(const meter *meter, meter_setup *setup) {
     }
     memset(&heap, 0, sizeof heap);
     heap.plan = setup->plan;
+    stacks_start();
+    peak_start(setup->plan->peak_limit);
     setup->rounding = blocks.fine_below && blocks.interposing ? SIZE_CLASS_ROUNDING : PAGE_ROUNDING;
     /* Tiny blocks take up far more than was asked for. */
     uint64_t block_cap =
@@ -144,8 +148,6 @@ static void heap_count_survivors(int64_t *by_age, size_t ages) {
     }
 }
 
-static bool is_power_of_two(uint64_t n) { return (n & (n - 1)) == 0; }
-
 static reading heap_read(const meter *meter, moment moment) {
     (void)meter;
     uint64_t iteration = moment.iteration;
@@ -155,8 +157,13 @@ static reading heap_read(const meter *meter, moment moment) {
     reading reading = {.peak = heap.last_level + blocks_peak_rise(),
                        .refused = blocks_take_refused()};
     uint64_t clock = plan_clock(heap.plan, iteration);
-    /* Watching is slow, so only iterations 1, 3, 7, 15... are watched. */
-    blocks_set_clock(clock, is_power_of_two(iteration + 2));
+    bool watches = plan_watches_peak(heap.plan, iteration);
+    reading.summit = heap.was_watching ? &heap_summit : NULL;
+    if (watches && !heap.was_watching) {
+        peak_resume();
+    }
+    heap.was_watching = watches;
+    blocks_set_clock(clock, watches);
     if (clock != heap.clock && clock >= OLD_AGE) {
         mature(clock - OLD_AGE);
     }

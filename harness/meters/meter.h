@@ -70,6 +70,8 @@ struct meter {
      * recent iteration. */
     void (*spare)(size_t site);
     unsigned (*calls_at)(size_t site);
+    /* Takes stacks in the next iteration, for the peak's sake. */
+    void (*watch_peak)(const meter *meter, bool watches);
     /* Brackets own work that the meter cannot tell from the program's by itself. */
     void (*overlook)(bool beginning);
     /* Calls `each` for what the resources acquired in the loop refer to. */

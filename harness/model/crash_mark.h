@@ -1,5 +1,5 @@
-/* The file that ends in CRASH_SUFFIX is a row of these, one for each process of the run that failed
- * and was waited for. `leakloop run` reads and removes it, so it is not a stored format. */
+/* The file that ends in CRASH_SUFFIX is a row of these. `leakloop run` reads and removes it, so it
+ * is not a stored format. */
 #ifndef LEAKLOOP_MODEL_CRASH_MARK_H
 #define LEAKLOOP_MODEL_CRASH_MARK_H
 
@@ -7,9 +7,15 @@
 
 typedef enum parent_kind { PARENT_OTHER, PARENT_SHELL, PARENT_CHECK } parent_kind;
 
+typedef enum mark_kind {
+    MARK_JOINED, /* it links or imports leakloop, so it is meant to run loops */
+    MARK_FAILED, /* these two are left by its parent, on waiting for it */
+    MARK_KILLED,
+} mark_kind;
+
 typedef struct crash_mark {
-    int32_t process, parent, parent_kind;
-    int32_t signal; /* 0 if it exited with a failure */
+    int32_t kind, process, parent, parent_kind;
+    int32_t number; /* of the status or the signal */
 } crash_mark;
 
 #endif

@@ -8,6 +8,17 @@
 
 #define FIELD(name) .field = #name, .offset = offsetof(leakloop_options, name)
 
+static const unit sizes[] = {{"B byte bytes ", 1},
+                             {"K KB KiB ", 1 << 10},
+                             {"M MB MiB ", 1 << 20},
+                             {"G GB GiB ", 1 << 30},
+                             {0}};
+static const unit durations[] = {{"ms ", 1e-3},
+                                 {"s sec second seconds ", 1},
+                                 {"m min minute minutes ", 60},
+                                 {"h hour hours ", 3600},
+                                 {0}};
+
 const numeric_option numeric_options[NUMERIC_OPTIONS] = {
     {"iterations", "LEAKLOOP_ITERATIONS", FIELD(iterations), .placeholder = "N",
      .help = "judge exactly N iterations (default: 128 to 4096, as needed)", .is_whole = true,
@@ -22,15 +33,20 @@ const numeric_option numeric_options[NUMERIC_OPTIONS] = {
      .help = "let buffers fill for N iterations (default: 5 horizons)", .is_whole = true,
      .lowest = 1, .highest = 1e9, .expected = "a whole number from 1 to 10^9"},
     {"allowed-growth", "LEAKLOOP_ALLOWED_GROWTH", FIELD(allowed_growth), .placeholder = "BYTES",
-     .help = "pass growth of up to BYTES per iteration (default: 0)", .is_size = true,
+     .help = "pass growth of up to BYTES per iteration (default: 0)", .units = sizes,
      .highest = 1e15, .expected = "a number of bytes, such as 0.5, 64 or 4K"},
     {"cap", "LEAKLOOP_CAP", FIELD(cap), .placeholder = "BYTES",
      .help = "end as a leak after this much growth (default: 1/4 of memory)", .is_whole = true,
-     .is_size = true, .lowest = 1, .highest = 1e15,
+     .units = sizes, .lowest = 1, .highest = 1e15,
      .expected = "a whole number of bytes above 0, such as 512M"},
     {"time-limit", "LEAKLOOP_TIME_LIMIT", FIELD(time_limit), .placeholder = "SECONDS",
-     .help = "end as inconclusive after this long (default: never)", .lowest = 1e-9, .highest = 1e9,
-     .expected = "a number of seconds above 0, such as 30 or 0.5"},
+     .help = "end as inconclusive after this long (default: never)", .units = durations,
+     .lowest = 1e-9, .highest = 1e9,
+     .expected = "a number of seconds above 0, such as 30, 0.5 or 5m"},
+    {"peak-limit", "LEAKLOOP_PEAK_LIMIT", FIELD(peak_limit), .placeholder = "BYTES",
+     .help = "end as a leak if it needs more than this at once (default: none)", .is_whole = true,
+     .units = sizes, .lowest = 1, .highest = 1e15,
+     .expected = "a whole number of bytes above 0, such as 512M"},
 };
 
 const char *variable_value(const char *name) {
@@ -57,15 +73,33 @@ static const char *read_decimal(const char *at, double *number) {
     return at == start ? NULL : at;
 }
 
-static bool apply_size_suffix(const char *suffix, double *number) {
-    static const char *const spellings[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
-    for (size_t power = 0; power < sizeof spellings / sizeof *spellings; power++) {
-        if (!strcasecmp(suffix, spellings[power][0]) || !strcasecmp(suffix, spellings[power][1])) {
-            *number *= (double)(1ULL << 10 * power);
+static bool is_spelled(const unit *unit, const char *word, size_t length) {
+    for (const char *at = unit->spellings; *at; at = strchr(at, ' ') + 1) {
+        if (!strncasecmp(at, word, length) && at[length] == ' ') {
             return true;
         }
     }
     return false;
+}
+
+bool quantity_parse(const char *value, const unit *units, double *number) {
+    static const char blanks[] = " \t\r\n";
+    const char *word = read_decimal(value + strspn(value, blanks), number);
+    if (!word) {
+        return false;
+    }
+    word += strspn(word, blanks);
+    size_t length = strcspn(word, blanks);
+    if (word[length + strspn(word + length, blanks)]) {
+        return false;
+    }
+    for (const unit *each = units; length > 0 && each && each->spellings; each++) {
+        if (is_spelled(each, word, length)) {
+            *number *= each->factor;
+            return true;
+        }
+    }
+    return length == 0;
 }
 
 static bool is_acceptable(const numeric_option *option, double number) {
@@ -76,9 +110,13 @@ static bool is_acceptable(const numeric_option *option, double number) {
 bool option_parse(const numeric_option *option, const char *source, const char *value,
                   leakloop_options *options, text *error) {
     double number;
-    const char *suffix = read_decimal(value, &number);
-    if (!suffix || !(option->is_size ? apply_size_suffix(suffix, &number) : !*suffix) ||
-        !is_acceptable(option, number)) {
+    bool is_number = quantity_parse(value, option->units, &number);
+    /* As people say "1.3 GB", with no thought of the last byte. */
+    if (is_number && option->units && option->is_whole && number > 1024 &&
+        number <= option->highest) {
+        number = (double)(uint64_t)number;
+    }
+    if (!is_number || !is_acceptable(option, number)) {
         text_format(error, "%s is ", source);
         text_add_quoted(error, value);
         text_format(error, ", but must be %s", option->expected);

@@ -21,17 +21,23 @@
 /* The folder of results that the command will remove. */
 #define TEMPORARY_RESULTS_VARIABLE "LEAKLOOP_TEMPORARY_RESULTS"
 
+/* A list of them ends with one that has no spellings. */
+typedef struct unit {
+    const char *spellings; /* each with a space after it */
+    double factor;
+} unit;
+
 typedef struct numeric_option {
     const char *flag, *variable, *field;
     const char *placeholder, *help;
-    size_t offset; /* in leakloop_options */
-    bool is_whole; /* a uint64_t, or else a double */
-    bool is_size;  /* takes K, M and G */
+    size_t offset;            /* in leakloop_options */
+    bool is_whole;            /* a uint64_t, or else a double */
+    const struct unit *units; /* that may follow the number, or NULL */
     double lowest, highest;
     const char *expected;
 } numeric_option;
 
-enum { NUMERIC_OPTIONS = 7 };
+enum { NUMERIC_OPTIONS = 8 };
 extern const numeric_option numeric_options[NUMERIC_OPTIONS];
 
 typedef struct label {
@@ -43,6 +49,9 @@ typedef struct label {
 const char *variable_value(const char *name);
 
 /* The rest return false after saying why in `error`. `source` names the flag or variable. */
+
+/* Takes "4", "1.5K" or "1 MiB". This one says nothing. `units` may be NULL. */
+bool quantity_parse(const char *value, const unit *units, double *number);
 
 bool option_parse(const numeric_option *option, const char *source, const char *value,
                   leakloop_options *options, text *error);

@@ -7,6 +7,10 @@
 
 enum { LONGEST_RUN_ID = 64 };
 
+#define RESULT_SUFFIX ".json"
+#define OUTCOME_SUFFIX ".outcome"
+#define UNCHECKED_SUFFIX ".unchecked"
+
 /* Ends the name of a file that a process leaves when a sanitizer reports an invalid access. */
 #define CHECKER_SUFFIX ".checker"
 

@@ -34,3 +34,8 @@ int leakloop_verdict_rank(leakloop_verdict verdict) {
 leakloop_verdict worse_verdict(leakloop_verdict a, leakloop_verdict b) {
     return leakloop_verdict_rank(a) > leakloop_verdict_rank(b) ? a : b;
 }
+
+bool meter_has_peak(const char *name) {
+    return strcmp(name, "mmap") != 0 && strcmp(name, "touched") != 0 &&
+           strcmp(name, "unaccounted") != 0;
+}

@@ -19,4 +19,10 @@ __attribute__((visibility("default"))) int leakloop_verdict_rank(leakloop_verdic
 
 leakloop_verdict worse_verdict(leakloop_verdict a, leakloop_verdict b);
 
+/* A finding with this reason has the bytes at the peak in place of a rate. */
+#define PEAK_REASON "peak"
+
+/* Of a meter that counts bytes: whether its peak is memory that a step needs. */
+bool meter_has_peak(const char *name);
+
 #endif

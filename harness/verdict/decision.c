@@ -60,6 +60,13 @@ void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t i
     }
 }
 
+bool is_unsettled(const trail *trail, const hearing *hearing, const dossier *dossier,
+                  const plan *plan) {
+    return trail->part && !trail->twin_of && !trail->is_left_out &&
+           rule_doubts(&dossier->evidence, trail->part, plan) &&
+           !attribution_blames(&hearing->attribution, &(share){.trail = trail});
+}
+
 double items_gained(const dossier *dossier, standing standing) {
     bool is_at_rest = standing < ALLOWED && !dossier->has_suppressed;
     return is_at_rest

@@ -24,6 +24,10 @@ typedef struct hearing {
 /* Judges one meter after so many iterations: at a look, or at once if it has reached its cap. */
 void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t iterations);
 
+/* For a convicted meter: whether the stack is neither to blame nor at rest. */
+bool is_unsettled(const trail *trail, const hearing *hearing, const dossier *dossier,
+                  const plan *plan);
+
 /* What leaks is often kept in a table with room to spare. That is no second leak, and stands or
  * falls with the first. These give the items that a meter gains in an iteration, if it is not at
  * rest, and whether so many account for the filling of reserves. */

@@ -158,6 +158,16 @@ ruling rule_on(const evidence *evidence, const plan *plan) {
     return trial.ruling == RULING_BOUNDED && !is_sure ? RULING_UNDECIDED : trial.ruling;
 }
 
+bool rule_doubts(const evidence *evidence, const part *part, const plan *plan) {
+    uint64_t samples = evidence->net.samples;
+    trial trial = {evidence, plan, samples >= plan_length(plan), .ruling = RULING_BOUNDED};
+    if (!trial.is_last && samples < plan_settled_look(plan)) {
+        return recent_growth(&part->live, FIELD_SIZE) > 0;
+    }
+    try_part(&trial, part);
+    return trial.ruling > RULING_BOUNDED;
+}
+
 static bool shows_growth(const series *series, const plan *plan) {
     shapes s = shapes_of(series, plan);
     for (field f = 0; f < FIELDS; f++) {

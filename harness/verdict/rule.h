@@ -17,6 +17,9 @@ typedef enum ruling {
 
 ruling rule_on(const evidence *evidence, const plan *plan);
 
+/* Whether the part, by itself, would keep the meter from being clean. */
+bool rule_doubts(const evidence *evidence, const part *part, const plan *plan);
+
 suspicion rule_suspects(const evidence *evidence, const plan *plan);
 
 /* The growth per iteration of the total that shows it most clearly. `exact` says that this total is

@@ -15,6 +15,7 @@ plan plan_for(const leakloop_options *options) {
                  .fixed_length = options->iterations,
                  .warmup = options->warmup,
                  .allowed_growth = options->allowed_growth,
+                 .peak_limit = options->peak_limit,
                  .time_limit = options->time_limit,
                  .patience = options->iterations ? 0 : options->patience,
                  .is_quick = options->quick && !options->iterations};

@@ -26,7 +26,8 @@ typedef struct plan {
     uint64_t fixed_length; /* 0 for an adaptive loop */
     uint64_t warmup;
     double allowed_growth, time_limit;
-    uint64_t patience; /* 0 for that of the horizon */
+    uint64_t peak_limit; /* or 0 */
+    uint64_t patience;   /* 0 for that of the horizon */
     bool is_quick;
     bool is_watch;      /* the program decides how long it runs, and vigil.h when to look */
     uint64_t last_step; /* of a watch, or 0 */
@@ -90,6 +91,12 @@ uint64_t plan_iterations_needed(const plan *plan, bool is_growing);
 
 /* Whether a loop with this horizon ran for long enough to convict a leak by its shape. */
 bool plan_could_convict(double samples, double horizon);
+
+/* Whether to follow the peak within the next iteration. That is slow, so without a limit it is done
+ * only in iterations 1, 3, 7, 15... */
+static inline bool plan_watches_peak(const plan *plan, uint64_t iterations) {
+    return plan->peak_limit || ((iterations + 2) & (iterations + 1)) == 0;
+}
 
 /* The verdict goes by the lowest sample of each window, so it is enough that the first is exact. */
 bool plan_starts_window(const plan *plan, uint64_t iterations);

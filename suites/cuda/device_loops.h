@@ -35,7 +35,7 @@ static inline TCase *add_device_case(Suite *suite, const char *name) {
 /* The meter was measuring, and at no sample held anything. */
 static inline void assert_nothing_held(json_t *result) {
     assert_verdict(result, "clean", "flat");
-    ck_assert_double_eq(number_at(about(result, "meters", "cuda"), "peak"), 0);
+    ck_assert_double_eq(highest_sample(about(result, "meters", "cuda")), 0);
     ck_assert_double_eq(number_at(about(result, "meters", "cuda"), "final"), 0);
 }
 

@@ -144,6 +144,20 @@ START_TEST(growth_stops_at_the_cap) {
 }
 END_TEST
 
+static NOINLINE void borrows(long i) {
+    (void)i;
+    must(cuMemFree(allocate_on(0, 1 << 26)));
+}
+
+START_TEST(a_peak_between_samples_is_held_to_its_limit_and_named) {
+    assert_nothing_held(run_loop(borrows, WITH(.peak_limit = 1 << 26)));
+    json_t *result = run_loop(borrows, WITH(.peak_limit = 1 << 25));
+    assert_verdict(result, "leak", "peak");
+    ck_assert_double_eq(number_at(about(result, "meters", "cuda"), "peak"), 1 << 26);
+    ck_assert_ptr_nonnull(frame_in(at(about(result, "findings", "cuda"), "sites.0"), "borrows"));
+}
+END_TEST
+
 START_TEST(a_suppressed_stack_passes) {
     json_t *result = run_loop(leaks, WITH(.suppressions = write_scratch_file("s", "leak:leaks")));
     ck_assert_str_eq(string_at(result, "verdict"), "clean");
@@ -162,6 +176,7 @@ int main(void) {
     tcase_add_test(tests, a_failed_call_changes_nothing);
     tcase_add_test(tests, threads_that_reuse_addresses_are_counted_exactly);
     tcase_add_test(tests, growth_stops_at_the_cap);
+    tcase_add_test(tests, a_peak_between_samples_is_held_to_its_limit_and_named);
     tcase_add_test(tests, a_suppressed_stack_passes);
     return suite_run(suite);
 }

@@ -206,7 +206,7 @@ static void never_waits(long i) {
 START_TEST(queued_work_and_late_callbacks_are_no_leak) {
     json_t *result = run_loop(never_waits, NULL);
     assert_verdict(result, "clean", "flat");
-    ck_assert_double_eq(number_at(about(result, "meters", "opencl"), "peak"), 0);
+    ck_assert_double_eq(highest_sample(about(result, "meters", "opencl")), 0);
     ck_assert_double_eq(number_at(about(result, "meters", "heap"), "final"), 0);
 }
 END_TEST
@@ -247,7 +247,7 @@ START_TEST(commands_that_pile_up_leak_and_other_queues_are_still_finished) {
     opens_last_iterations_gate(-1);
     check(clFinish(blocked));
     release_queue(blocked);
-    ck_assert_double_eq(number_at(about(result, "meters", "opencl"), "peak"), 0);
+    ck_assert_double_eq(highest_sample(about(result, "meters", "opencl")), 0);
 }
 END_TEST
 

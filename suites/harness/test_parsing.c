@@ -32,26 +32,22 @@ START_TEST(numbers_take_sizes_and_fractions) {
     ck_assert_double_eq(options.allowed_growth, 0.25);
     ck_assert(option_parse(option_named("iterations"), "n", "16", &options, &error));
     ck_assert_uint_eq(options.iterations, 16);
+    ck_assert(option_parse(option_named("cap"), "cap", "1KB", &options, &error));
+    ck_assert_uint_eq(options.cap, 1024);
+    ck_assert(option_parse(option_named("peak-limit"), "peak", " 1 MiB\r", &options, &error));
+    ck_assert_uint_eq(options.peak_limit, 1 << 20);
+    ck_assert(option_parse(option_named("time-limit"), "time", "5m", &options, &error));
+    ck_assert_double_eq(options.time_limit, 300);
 }
 END_TEST
 
 static const char *const malformed[][2] = {
-    {"iterations", "15"},
-    {"iterations", "0"},
-    {"iterations", "-20"},
-    {"iterations", "20x"},
-    {"iterations", "20.5"},
-    {"iterations", "1e3"},
-    {"iterations", "0x20"},
-    {"iterations", "2K"},
-    {"iterations", "99999999999999999999999"},
-    {"horizon", "99"},
-    {"cap", "0"},
-    {"cap", "1T"},
-    {"warmup", "."},
-    {"time-limit", "nan"},
-    {"time-limit", "0"},
-    {"time-limit", "1,5"},
+    {"iterations", "15"},      {"iterations", "0"},    {"iterations", "-20"},
+    {"iterations", "20x"},     {"iterations", "20.5"}, {"iterations", "1e3"},
+    {"iterations", "0x20"},    {"iterations", "2K"},   {"iterations", "99999999999999999999999"},
+    {"horizon", "99"},         {"cap", "0"},           {"cap", "1T"},
+    {"cap", "1 K B"},          {"time-limit", "5K"},   {"warmup", "."},
+    {"time-limit", "nan"},     {"time-limit", "0"},    {"time-limit", "1,5"},
     {"allowed-growth", "inf"},
 };
 

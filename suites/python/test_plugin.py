@@ -60,6 +60,30 @@ class Plugin(LoopTest):
         clean = [name for name, verdict in self.verdicts().items() if verdict == "clean"]
         self.assertEqual(set(clean), {name for name in self.messages if "_passes_" in name})
 
+    def test_a_test_that_is_not_checked_is_in_every_report(self):
+        self.write(
+            "test_it.py",
+            """
+            import pytest
+            seen = set()
+            def test_once():
+                assert not seen
+                seen.add(1)
+            @pytest.mark.leakloop(skip=True)
+            def test_skipped(): pass
+            def test_fine(): pass
+        """,
+        )
+        run = [COMMAND, "run", "--", sys.executable, "-m", "pytest", "--leakloop-all"]
+        self.assertIn("2 unchecked", self.execute(*run, status=0))
+        files = {"--html": "r.html", "--junit": "r.xml", "--markdown": "r.md"}
+        flags = [word for pair in files.items() for word in pair]
+        said = self.execute(COMMAND, "report", self.folder, *flags, "--github", status=0)
+        self.assertIn("::warning title=Unchecked (2)", said)
+        for text in said, *((self.scratch / name).read_text() for name in files.values()):
+            self.assertIn("test_once", text)
+            self.assertIn("test_skipped", text)
+
     def test_quick_suites(self):
         arguments = ["--leakloop-all", "--leakloop-quick", "-k", "passes"]
         self.assert_as_named(self.pytest("existing", *arguments, status=0))

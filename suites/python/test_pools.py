@@ -18,7 +18,10 @@ class Allocator:
 
     def __init__(self, devices):
         self.devices, self.synchronized, self.requested = devices, set(), ctypes.c_int64(4)
-        self.within_a_step = 0
+        self.within_a_step = self.restarts = 0
+
+    def reset_peak_memory_stats(self, device):
+        self.within_a_step, self.restarts = 0, 1
 
     def device_count(self):
         return self.devices
@@ -63,6 +66,20 @@ class Frameworks(LoopTest):
 
 
 class PyTorch(Frameworks):
+    def test_a_peak_is_held_to_a_limit_and_is_otherwise_the_programs_own(self):
+        cuda = Allocator(1)
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+
+        def step(i):
+            cuda.within_a_step = max(cuda.within_a_step, GIB)
+
+        cuda.within_a_step = 8 * GIB
+        self.assert_clean(step)
+        self.assertEqual(cuda.restarts, 0)
+        self.assert_clean(step, peak_limit=2 * GIB)
+        result = self.run_loop(step, peak_limit=GIB // 2)
+        self.assertIn("gauge:torch.cuda:0 peaks at 1 GiB", result["message"])
+
     def test_each_device_has_a_gauge_of_requested_bytes_and_shows_its_reserve(self):
         cuda = Allocator(2)
         self.imported(torch=SimpleNamespace(cuda=cuda))

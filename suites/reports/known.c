@@ -5,18 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *volatile newest;
+static void *volatile newest, *volatile freshest;
 static void *volatile buffer;
 static size_t capacity;
 
-static inline __attribute__((always_inline)) void keep(size_t size) {
-    void **node = malloc(size);
+static __attribute__((noinline)) void known(void) {
+    void **node = malloc(1000);
     *node = newest;
     newest = node;
 }
 
-static __attribute__((noinline)) void known(void) { keep(1000); }
-static __attribute__((noinline)) void fresh(void) { keep(600); }
+static __attribute__((noinline)) void fresh(void) {
+    void **node = malloc(600);
+    *node = freshest;
+    freshest = node;
+}
 
 static void reserve(size_t size) {
     if (size > capacity) {

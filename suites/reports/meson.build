@@ -14,6 +14,7 @@ reports_env = {
 }
 
 foreach name : [
+  'bisect',
   'causes',
   'deaths',
   'formats',
@@ -21,12 +22,14 @@ foreach name : [
   'gate',
   'history',
   'mishaps',
+  'peaks',
+  'random_nights',
   'stored_files',
   'usage',
   'worsening',
 ]
   # A shell cannot load a library that needs clang's sanitizer, which is linked into programs.
-  if name == 'deaths' and get_option('b_sanitize') != 'none' and cc.get_id() == 'clang'
+  if name in ['bisect', 'deaths'] and get_option('b_sanitize') != 'none' and cc.get_id() == 'clang'
     continue
   endif
   test(

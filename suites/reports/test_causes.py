@@ -181,7 +181,9 @@ class ManyLoops(ReportCase):
         self.assertEqual(reports.markdown.count(PLACE), 2)
 
     def test_a_known_leak_keeps_its_caveat(self):
-        folder = self.folder(caused("a"), caused("b", quick=True, iterations=8))
+        capped = caused("b", iterations=8)
+        capped["findings"][0]["reason"] = "cap"
+        folder = self.folder(caused("a"), capped)
         reports = self.report(folder, "--baseline", folder, status=CLEAN)
         self.assertRegex(reports.terminal, "stopped after 8 iterations.*, in b\n")
 

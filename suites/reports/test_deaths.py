@@ -5,8 +5,7 @@ import shlex
 import unittest
 from signal import SIGALRM, SIGPIPE, SIGTERM, SIGXCPU
 
-from made_up import clean
-from report_case import CLEAN, COMMAND, ERROR, LEAK, ReportCase
+from report_case import CLEAN, ERROR, LEAK, ReportCase
 
 SPECIMEN, SIGNALLING = os.environ["SPECIMEN"], os.environ["SIGNALLING"]
 
@@ -15,45 +14,40 @@ class Deaths(ReportCase):
     def shell(self, script):
         return "sh", "-c", "ulimit -c 0; " + script.replace("specimen", shlex.quote(SPECIMEN))
 
-    def judge(self, *command, run, report):
-        """Every leak of the command is known."""
-        folder, baseline = self.folder(), self.folder(clean("other"))
-        self.finish(self.start(COMMAND, "run", "--results", folder, "--", *command), run)
-        for result in folder.glob("*.json"):
-            os.link(result, baseline / result.name)
-        return self.report(folder, "--baseline", baseline, status=report).terminal
+    def judge(self, *command, status):
+        """The loop named "leak" is known."""
+        folder, baseline = self.folder(), ["--baseline", self.scratch / "main"]
+        if not baseline[1].exists():
+            self.leakloop("run", "--results", "main", SPECIMEN, "leak", status=LEAK)
+        self.leakloop("run", "--results", folder, *baseline, "--", *command, status=status)
+        return self.report(folder, *baseline, status=status).terminal
 
-    def test_a_known_leak_does_not_excuse_a_test_that_was_killed(self):
-        for number in SIGTERM, SIGALRM, SIGXCPU:
-            script = self.shell(f"specimen leak; specimen raise={number:d}; exit 1")
-            self.assertIn("was killed", self.judge(*script, run=LEAK, report=ERROR))
-        runner = [SPECIMEN, "fork", "leak", "join", "fork", f"raise={SIGPIPE:d}", "join", "exit=1"]
-        self.judge(*runner, run=LEAK, report=ERROR)
+    def test_a_shell_does_not_hide_a_test_that_ends_before_its_first_loop(self):
+        for number in SIGTERM, SIGALRM, SIGXCPU, SIGPIPE:
+            script = self.shell(f"specimen raise={number:d}; specimen leak")
+            self.assertIn("was killed", self.judge(*script, status=ERROR))
+        script = self.shell("specimen exit=1; specimen leak")
+        self.assertIn("the shell that had started it went on", self.judge(*script, status=ERROR))
 
-    def test_a_pipeline_may_end_its_first_command(self):
-        script = self.shell(f"specimen raise={SIGPIPE:d} | cat; specimen leak")
-        self.judge(*script, run=LEAK, report=CLEAN)
-
-    def test_a_test_may_stop_its_helper(self):
-        self.judge(SPECIMEN, "leak", "fork", f"raise={SIGTERM:d}", "join", run=LEAK, report=CLEAN)
-
-    def test_a_launcher_may_stop_the_other_ranks_once_one_has_failed(self):
-        stopped = ["fork", "clean", f"raise={SIGTERM:d}", "join", "exit=1"]
-        launcher = [SPECIMEN, "fork", "leak", "join", *stopped]
-        self.judge("env", "LEAKLOOP_LABELS=rank=0", *launcher, run=LEAK, report=CLEAN)
-        self.judge(*launcher, run=LEAK, report=ERROR)
-
-    def test_a_shell_does_not_hide_the_death_of_a_process_that_ran_loops(self):
+    def test_a_shell_does_not_hide_the_end_of_a_process_that_ran_loops(self):
         for ending in "abort", f"raise={SIGTERM:d}", f"raise={SIGPIPE:d}":
             script = self.shell(f"specimen clean {ending} | cat")
-            self.assertIn("ran loops was killed", self.judge(*script, run=ERROR, report=ERROR))
+            self.assertIn("ran loops was killed", self.judge(*script, status=ERROR))
+        self.judge(*self.shell("specimen leak exit=1 | cat"), status=ERROR)
+
+    def test_a_script_may_end_or_test_other_programs(self):
+        script = "yes | head -n 1; false; sleep 60 & kill $!; wait; specimen leak"
+        self.judge(*self.shell(script), status=CLEAN)
+
+    def test_a_test_may_stop_its_helper(self):
+        self.judge(SPECIMEN, "leak", "fork", f"raise={SIGTERM:d}", "join", status=CLEAN)
 
     def test_a_pool_may_stop_a_worker_that_ran_loops_but_not_lose_one(self):
-        self.judge(SPECIMEN, "fork", "clean", f"raise={SIGTERM:d}", "join", run=CLEAN, report=CLEAN)
-        self.judge(SPECIMEN, "fork", "clean", "abort", "join", run=ERROR, report=ERROR)
+        self.judge(SPECIMEN, "fork", "clean", f"raise={SIGTERM:d}", "join", status=CLEAN)
+        self.judge(SPECIMEN, "fork", "clean", "abort", "join", status=ERROR)
 
     def test_check_may_expect_a_signal(self):
-        self.judge(SIGNALLING, run=CLEAN, report=CLEAN)
+        self.judge(SIGNALLING, status=CLEAN)
 
 
 if __name__ == "__main__":

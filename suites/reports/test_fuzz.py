@@ -118,7 +118,7 @@ class Fuzz(ReportCase):
             zone = timezone(timedelta(minutes=15 * self.random.randint(-48, 56)))
             expected.append((str(i), self.random.randrange(86400, 1 << 33)))
             spelled = datetime.fromtimestamp(expected[-1][1], zone).isoformat()
-            flags = ["--commit", i, "--date", spelled]
+            flags = ["--commit", i, "--lane", i, "--date", spelled]
             self.leakloop("history", "record", "h.db", folder, *flags, status=CLEAN)
         with closing(sqlite3.connect(self.scratch / "h.db")) as history:
             stored = history.execute("SELECT commit_id, date FROM runs ORDER BY id").fetchall()

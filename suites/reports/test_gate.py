@@ -45,7 +45,7 @@ class Merging(ReportCase):
         self.assertEqual(list(reports.standings), titles)
 
     def test_a_copied_folder_counts_once(self):
-        folder = self.folder(leak("a"), outcome(1))
+        folder = self.folder(leak("a"), outcome())
         copy = shutil.copytree(folder, self.scratch / "copy")
         reports = self.report(folder, copy, folder, "--baseline", folder, status=CLEAN)
         self.assertEqual(reports.standings, {"a": "Known"})
@@ -101,12 +101,11 @@ class Baseline(ReportCase):
     def test_what_is_clearly_worse(self):
         large, small = site(1e6, "grow", "step"), site(16, "log", "step")
         for findings, change in (
-            ([finding(site(1.3e6, "grow", "step"), small)], "heap went from"),
+            ([finding(site(1.3e6, "grow", "step"), small)], "went from 977 KiB"),
             ([finding(large, small, site(1, "note", "step"))], "at note"),
-            ([finding(large, small, site(8, "grow", "evaluate"))], "with these callers"),
             ([finding(large, site(48, "log", "step"))], "log (/ci/src/model.c:41) went from"),
             ([finding(site(1e6, "another", "step"))], "at another"),
-            ([finding(large, small), finding(meter="fds", per_iteration=1)], "fds did not"),
+            ([finding(large, small), finding(meter="fds", per_iteration=1)], "fds is new"),
         ):
             with self.subTest(change):
                 before = leak("a", finding(large, small))
@@ -122,13 +121,7 @@ class Baseline(ReportCase):
             ("slower", known, finding(site(10, "grow", "step"))),
             ("moved", known, finding(site(100, frame("grow", "new.c", 7), "step"))),
             ("caller renamed", known, finding(site(100, "grow", "train_step"))),
-            ("had no symbols", finding(site(100, frame("", "", 0, False))), known),
-            ("was not listed", finding(*many[:32]), finding(*many[1:])),
-            (
-                "doubling",
-                known | {"reason": "stair"},
-                finding(site(190, "grow", "step"), reason="stair"),
-            ),
+            ("was not listed", finding(*many) | {"sites": many[:32]}, finding(*many[1:])),
         ):
             with self.subTest(what):
                 self.compare([leak("a", before)], [leak("a", now)], CLEAN)
@@ -138,28 +131,24 @@ class Baseline(ReportCase):
             self.compare([make("a")], [make("a")], status)
             self.compare([leak("a")], [make("a")], status)
 
-    def test_a_known_leak_explains_only_a_status_that_means_tests_failed(self):
-        known = [leak("a"), leak("b"), leak("c")]
-        for ending, status in (
-            (outcome(1), CLEAN),
-            (outcome(3), CLEAN),
-            (outcome(4), ERROR),
-            (outcome(8), ERROR),
-            (outcome(8, "/usr/bin/ctest -j2"), CLEAN),
-            (outcome(1, run="another"), ERROR),
-            (outcome(1, verdict="leak", message="definitely lost"), LEAK),
-        ):
+    def test_a_known_leak_excuses_no_failed_command_and_the_cure_is_given(self):
+        for ending in outcome(1), outcome(8, "ctest"), outcome(program_failed=True):
             with self.subTest(ending):
-                self.compare([*known, ending], [*known, ending], status)
-        self.compare(known[:1], [known[0], outcome(2, "make check")], CLEAN)
-        self.compare(known[:1], [known[0], outcome(2, "cmake --build .")], ERROR)
+                said = self.compare([leak("a")], [leak("a"), ending], ERROR).terminal
+                self.assertIn("Give --baseline to `leakloop run`", said)
+        said = self.compare([leak("a")], [leak("a", excused=True), outcome(1)], ERROR).terminal
+        self.assertIn("no verdict accounts for it", said)
+        lost = outcome(verdict="leak", message="definitely lost")
+        self.compare([leak("a"), lost], [leak("a"), lost], LEAK)
 
-    def test_a_failed_command_that_ran_fewer_loops_may_have_crashed(self):
-        before = [leak("a"), clean("b"), clean("other shard", run="another")]
-        self.assertIn("may have crashed", self.compare(before, [leak("a"), outcome(1)], 2).terminal)
-        self.compare(before, [leak("a"), outcome(0)], CLEAN)
-        self.compare(before, [leak("a"), clean("b"), outcome(1)], CLEAN)
-        self.compare(before, [leak("a"), clean("b renamed"), outcome(1)], CLEAN)
+    def test_a_clean_test_may_be_deleted_or_renamed(self):
+        before = [leak("a"), clean("b"), clean("c")]
+        self.compare(before, [leak("a"), clean("b renamed"), outcome()], CLEAN)
+
+    def test_a_quick_pass_fixes_only_a_leak_that_a_quick_loop_saw(self):
+        for is_quick, standing in (False, "Missing"), (True, "Fixed"):
+            reports = self.compare([leak("a", quick=is_quick)], [clean("a", quick=True)], CLEAN)
+            self.assertEqual(reports.standings, {"a": standing})
 
     def test_a_baseline_that_cannot_be_read_is_an_error(self):
         now, before = self.folder(clean("a")), self.folder(clean("a"), outcome(verdict="error"))
@@ -178,23 +167,46 @@ class Baseline(ReportCase):
 
 
 class RealRuns(ReportCase):
-    def run_specimen(self, folder, *actions):
-        run = self.start(COMMAND, "run", "--results", folder, SPECIMEN, *actions)
-        self.finish(run, LEAK, ERROR)
+    def run_specimen(self, folder, *actions, status=LEAK):
+        self.leakloop("run", "--results", folder, *actions, status=status)
         return folder
 
-    def test_a_known_leak_passes_and_no_crash_hides_behind_it(self):
-        baseline = ["--baseline", self.run_specimen("main", "leak")]
-        self.report(self.run_specimen("again", "leak"), *baseline, status=CLEAN)
-        for ending, cause in (
-            ("abort", "signal 6"),
-            ("crash", "never ended"),
-            ("child_aborts", "one of its processes crashed"),
-            ("exit=139", "status 139"),
-            ("exit=42", "status 42"),
+    def test_a_known_leak_passes_and_nothing_hides_behind_it(self):
+        baseline = ["--baseline", self.run_specimen("main", SPECIMEN, "leak")]
+        for actions, status, cause in (
+            ("leak clean", CLEAN, "1 known"),
+            ("leak abort", ERROR, "signal 6"),
+            ("leak crash", ERROR, "never ended"),
+            ("leak exit=1", ERROR, "status 1"),
+            ("leak exit=139", ERROR, "status 139"),
+            ("leak later+40", LEAK, "1 new"),
+            ("leak leak", LEAK, "1 new"),
+            ("leak+80", LEAK, "1 worse"),
+            ("leak late", INCONCLUSIVE, "1 inconclusive"),
         ):
-            folder = self.run_specimen(ending, "leak", ending)
-            self.assertIn(cause, self.report(folder, *baseline, status=ERROR).markdown)
+            with self.subTest(actions):
+                command = [*baseline, SPECIMEN, *actions.split()]
+                folder = self.run_specimen(actions, *command, status=status)
+                self.assertIn(cause, self.report(folder, *baseline, status=status).markdown)
+
+    def test_an_inconclusive_loop_is_allowed_inside_the_program_too(self):
+        flag = "--allow-inconclusive"
+        self.report(
+            self.run_specimen("a", flag, SPECIMEN, "late", status=CLEAN), flag, status=CLEAN
+        )
+        self.run_specimen("b", SPECIMEN, "late", status=INCONCLUSIVE)
+        self.assertIn(f"Give {flag} to", self.report("b", flag, status=ERROR).terminal)
+
+    def test_a_run_that_refuses_its_options_leaves_a_trace(self):
+        for i, flags in enumerate((["--horizon", "far"], ["--pdf"], ["--baseline", "absent"])):
+            folder = self.run_specimen(f"r{i}", SPECIMEN, "clean", status=CLEAN)
+            self.run_specimen(folder, *flags, "--", SPECIMEN, "clean", status=ERROR)
+            self.assertIn("was not run", self.report(folder, status=ERROR).terminal)
+
+    def test_a_name_is_no_command_to_a_ci_runner(self):
+        said = self.leakloop("run", SPECIMEN, "##[error]a+40", "##[group]", status=LEAK)
+        self.assertIn("error]a", said)
+        self.assertNotIn("##[", said)
 
     def test_a_crash_that_the_command_expects_is_no_error(self):
         folder = self.folder()
@@ -213,7 +225,9 @@ class RealRuns(ReportCase):
             self.assertRegex(self.report(folder, status=status).terminal, said)
 
     def test_the_annotation_is_on_the_line_that_allocates(self):
-        (annotation,) = self.report(self.run_specimen("now", "leak"), status=LEAK).annotations
+        (annotation,) = self.report(
+            self.run_specimen("now", SPECIMEN, "leak"), status=LEAK
+        ).annotations
         self.assertRegex(annotation, r"^::error file=[^,]*specimen\.c,line=\d+,.*specimen\.c:\d+  ")
 
 

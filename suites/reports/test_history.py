@@ -86,13 +86,13 @@ class Changes(HistoryCase):
         self.assertEqual(failing, {"b [rank=0]": True, "c": False, "a": False})
 
     def test_a_missing_leak_fails_until_it_is_forgotten(self):
-        self.play("cccc", "le--", "l---", "lc--")
+        self.play("cccc", "li--", "l---", "lc--")
         self.assertEqual(
             self.nightly(status=LEAK).standings,
-            {"le--": "Missing", "l---": "Missing", "cccc": "Clean"},
+            {"li--": "Missing", "l---": "Missing", "cccc": "Clean"},
         )
         self.prune(1)
-        self.forget("le--")
+        self.forget("li--")
         self.assertEqual(self.nightly(status=LEAK).facts("l---")["First bad"], at(1))
         self.forget("l---")
         self.forget("misspelt", status=ERROR)
@@ -160,16 +160,28 @@ class Changes(HistoryCase):
         self.record(3, clean("a"), lane="gcc")
         self.assertEqual(self.nightly(status=LEAK).standings["the lane 'asan'"], "Missing")
 
-    def test_a_crash_or_a_lost_lane_is_tonights_error_only(self):
+    def test_a_crash_or_a_lost_lane_is_an_error_until_its_loops_have_run(self):
         self.record(1, clean("a"), outcome(verdict="error", message="killed by signal 11"))
         self.assertIn("killed by signal 11", self.nightly(status=ERROR).markdown)
-        self.record(2, inconclusive("a"), outcome(3))
+        self.record(2, inconclusive("a", excused=True), outcome())
         self.nightly(status=INCONCLUSIVE)
         self.nightly("--allow-inconclusive", status=CLEAN)
         for _ in range(2):
             self.leakloop("history", "record", "h.db", "unbuilt", "--commit", "c3", status=ERROR)
         self.assertEqual(self.query("SELECT count(*) FROM runs"), [(3,)])
         self.assertEqual(self.nightly(status=ERROR).standings, {"unbuilt": "Error", "a": "Missing"})
+        self.leakloop(
+            "history",
+            "record",
+            "h.db",
+            self.folder(clean("b", started_us=0)),
+            "--commit",
+            "c4",
+            status=CLEAN,
+        )
+        self.assertIn("no result since an error at c3", self.nightly(status=ERROR).terminal)
+        self.forget("a")
+        self.nightly(status=CLEAN)
 
 
 class Recording(HistoryCase):
@@ -201,8 +213,25 @@ class Recording(HistoryCase):
         self.assertEqual(self.nightly(status=ERROR).standings, standings)
         for name in standings:
             self.add(self.folder(clean(name)))
-        self.assertEqual(self.nightly(status=CLEAN).standings["a"], "Fixed")
-        self.assertEqual(self.query("SELECT count(*) FROM runs"), [(2,)])
+        self.assertEqual(self.nightly(status=LEAK).standings, standings | {"b": "Clean"})
+        self.assertEqual(self.query("SELECT count(*) FROM runs"), [(1,)])
+
+    def test_a_leak_is_fixed_by_another_commit_and_a_loop_as_thorough(self):
+        self.record(1, leak("a"))
+        self.add(self.folder(clean("a")), "--date", "2025-03-02")
+        self.assertEqual(self.nightly(status=LEAK).standings, {"a": "Flip-flopping"})
+        self.record(3, clean("a", quick=True))
+        self.assertEqual(self.nightly(status=LEAK).standings, {"a": "Missing"})
+        self.record(4, clean("a"))
+        self.assertEqual(self.nightly(status=CLEAN).standings, {"a": "Fixed"})
+
+    def test_a_date_in_the_future_hides_no_later_night_and_ages_no_other_lane(self):
+        self.record(1, clean("a"), lane="other")
+        self.record(2, clean("a"), lane="other")
+        self.assertIn("in the future", self.add(self.folder(clean("a")), "--date", "2999-01-01"))
+        self.assertIn("dropped 0 runs", self.prune(14))
+        self.record(2, leak("a"))
+        self.assertEqual(self.nightly(status=LEAK).standings["a"], "New")
 
     def test_shards_that_share_a_name_must_be_recorded_together(self):
         self.add(self.folder(leak("both"), clean("a")))
@@ -218,7 +247,7 @@ class Recording(HistoryCase):
             self.add(self.folder(clean("a")), "--date", "2025-03-01" + time)
         self.assertEqual(self.query("SELECT DISTINCT date FROM runs"), [(1_740_796_200,)])
 
-    def test_a_second_run_at_one_commit_and_date_is_a_later_run(self):
+    def test_a_retry_can_show_a_leak(self):
         self.record(1, clean("a"))
         self.record(1, leak("a"))
         self.assertEqual(self.nightly(status=LEAK).standings, {"a": "New"})

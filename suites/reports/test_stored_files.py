@@ -21,7 +21,13 @@ class FormatOne(ReportCase):
         expected = {LOSS: "Leak", RELOAD: "Leak", ADD: "Clean"}
         self.assertEqual(reports.standings, {f"{k} [device=cpu]": v for k, v in expected.items()})
         self.assertRegex(reports.annotations[0], "file=/src/train.c,line=8,.*keep_loss.*48 B")
-        self.report(FIXTURES / "results-1", "--baseline", FIXTURES / "results-1", status=CLEAN)
+
+    def test_the_results_serve_as_a_baseline(self):
+        loops = shutil.copytree(FIXTURES / "results-1", self.scratch / "loops")
+        for outcome in loops.glob("*.outcome"):
+            outcome.unlink()
+        reports = self.report(loops, "--baseline", FIXTURES / "results-1", status=CLEAN)
+        self.assertEqual(sorted(reports.standings.values()), ["Clean", "Known", "Known"])
 
     def test_the_history_opens_and_can_be_continued(self):
         shutil.copyfile(FIXTURES / "history-1.db", self.scratch / "h.db")
@@ -32,7 +38,9 @@ class FormatOne(ReportCase):
             record = ["history", "record", "h.db", FIXTURES / "results-1", *flags]
             self.assertIn(f"leakloop: {said}", self.leakloop(*record, status=CLEAN))
             reports = self.nightly(status=LEAK)
-            self.assertEqual((reports.standings[title], reports.facts(title)), (standing, bounds))
+            facts = reports.facts(title)
+            self.assertIn("bisect start 2222222 1111111", facts.pop("To find the commit"))
+            self.assertEqual((reports.standings[title], facts), (standing, bounds))
 
 
 class Results(ReportCase):

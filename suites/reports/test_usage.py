@@ -52,6 +52,8 @@ class Usage(ReportCase):
             ("report r --html a --html b", "given twice"),
             ("report r --html a --junit a", "another report"),
             ("report r --html r/a.json", "like a result file"),
+            ("report r --peak-margin 20", "needs a --baseline"),
+            ("report r --baseline r --peak-margin much", "must be a percentage"),
             ("history", "Usage"),
             ("history forget", "'forget' is not an action"),
             ("history report h.db --html ./h.db", "the history itself"),
@@ -71,6 +73,19 @@ class Usage(ReportCase):
                 self.assertIn(cause, self.leakloop(*line.split(), status=ERROR))
         after = {path: path.read_bytes() for path in self.scratch.rglob("*") if path.is_file()}
         self.assertEqual(after, before)
+
+    def test_help_is_a_command_too(self):
+        for each, expected in zip(COMMANDS, self.helps(), strict=True):
+            self.assertEqual(self.leakloop("help", *each.split(), status=CLEAN), expected)
+
+    def test_a_report_takes_a_single_file(self):
+        first, _ = sorted(self.folder(clean("a"), clean("b")).iterdir())
+        self.assertEqual(self.report(first, status=CLEAN).standings, {"a": "Clean"})
+
+    def test_a_flag_after_the_command_gets_a_hint_unless_dashes_came_first(self):
+        hint = "--horizon comes after the command"
+        self.assertIn(hint, self.leakloop("run", "true", "--horizon=9", status=ERROR))
+        self.assertNotIn(hint, self.leakloop("run", "--", "true", "--horizon=9", status=ERROR))
 
     def test_a_report_can_go_to_standard_output(self):
         said = self.leakloop("report", self.folder(clean("a")), "--markdown=/dev/stdout", status=0)

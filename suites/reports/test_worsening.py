@@ -4,10 +4,11 @@ import itertools
 import json
 import os
 import random
+import re
 import unittest
 
-from made_up import clean, finding, frame, leak, meter, site
-from report_case import CLEAN, COMMAND, LEAK, ReportCase
+from made_up import cause, caused, clean, finding, frame, leak, line, meter, site
+from report_case import CLEAN, COMMAND, INCONCLUSIVE, LEAK, ReportCase
 
 
 def added_up(name, sizes):
@@ -35,6 +36,36 @@ class Comparing(ReportCase):
         self.compare([leak("a", before)], [leak("a", now)], CLEAN)
 
 
+class Causes(Comparing):
+    def standing(self, before, now):
+        status = self.start(COMMAND, "report", self.folder(now), "--baseline", self.folder(before))
+        return re.match(r" *(\w+):", self.finish(status, CLEAN, LEAK)[1])[1]
+
+    def test_a_bug_is_known_by_two_of_its_function_its_line_and_its_holder(self):
+        def bug(function="step", source="total = total + loss", key="held total", rate=1000):
+            return cause(
+                rate, at=line(f"/{function}/train.py", len(source), source, function), key=key
+            )
+
+        for now, standing in (
+            ([bug(rate=1150)], "Known"),
+            ([bug(function="run")], "Known"),
+            ([bug(source="total += loss")], "Known"),
+            ([bug(key="held self.total")], "Known"),
+            ([bug(rate=1250)], "Worse"),
+            ([bug(source="log.append(x)", key="held log")], "Worse"),
+            ([bug(), bug(source="log.append(x)", key="held log", rate=8)], "Worse"),
+            ([bug(), bug(function="evaluate", rate=8)], "Worse"),
+        ):
+            with self.subTest(now):
+                self.assertEqual(self.standing(caused("a", bug()), caused("a", *now)), standing)
+
+    def test_a_baseline_without_causes_is_compared_by_its_sites(self):
+        now = caused("a")
+        self.assertEqual(self.standing(leak("a", *now["findings"]), now), "Known")
+        self.assertEqual(self.standing(leak("a"), now), "Worse")
+
+
 class Sites(Comparing):
     def test_a_function_is_known_by_its_file_too(self):
         for known, other in ("enc.py", "dec.py"), ("/a/enc/model.py", "/b/dec/model.py"):
@@ -44,22 +75,10 @@ class Sites(Comparing):
             self.assertIn(f"forward ({other}:41) is new", self.change(finding(before), now))
             self.assert_known(finding(before), finding(same | {"per_iteration": 3000}))
 
-    def test_another_caller_of_a_wrapper_is_a_renamed_one_only_at_the_same_rate(self):
-        before = finding(site(1000, "xmalloc", "old_bug"))
-        self.assertIn("these callers", self.change(before, finding(site(900, "xmalloc", "new"))))
-        self.assert_known(before, finding(site(1000, "xmalloc", "new")))
-
-    def test_another_line_of_a_function_counts_if_it_adds_growth(self):
-        def lines(*rates):
-            return finding(*(site(rate, frame("two", line=i)) for i, rate in enumerate(rates)))
-
-        self.assertIn("more lines", self.change(lines(1000), lines(1000, 150)))
-        self.assert_known(lines(1000), lines(850, 150))
-
-    def test_a_rare_site_is_new_only_if_the_earlier_samples_have_no_room_for_it(self):
+    def test_a_site_is_new_only_if_the_earlier_samples_have_no_room_for_it(self):
         known, rare = site(100, "grow"), site(1, "fail", blocks_per_iteration=0.01)
         self.assertIn("at fail", self.change(finding(known), finding(known, rare)))
-        self.assert_known(finding(known, per_iteration=100.6), finding(known, rare))
+        self.assert_known(finding(known, per_iteration=100.9), finding(known, rare))
 
     def test_growth_that_only_one_run_blamed_is_the_same_leak(self):
         whole = leak("a", finding(site(5, "make"), site(30, "make"), site(9, "append")))
@@ -99,6 +118,13 @@ class Samples(Comparing):
         before, now = ([64 * (i % period == 0) for i in range(1024)] for period in (8, 6))
         self.compare([added_up("a", before)], [added_up("a", now)], LEAK)
 
+    def test_a_container_that_doubles_may_be_anywhere_between_two_steps(self):
+        def doubling(first):
+            steps = {first << k: first << k for k in range(11)}
+            return added_up("a", [8 * steps.get(i, 0) for i in range(1024)])
+
+        self.compare([doubling(17)], [doubling(31)], CLEAN)
+
     def test_a_leak_that_ends_its_loop_early_says_so(self):
         capped = leak("a", finding(site(16 << 20, "grow"), reason="cap"), iterations=65)
         self.assertIn("65 iterations, too few", self.compare([capped], [capped], CLEAN).markdown)
@@ -110,9 +136,14 @@ class Samples(Comparing):
             self.assertIn(f"Missing: a: {name} was not measured", reports.terminal)
 
     def test_real_leaks_show_beside_a_known_one_and_bounded_growth_passes(self):
-        for folder, more in ("before", []), ("now", ["more"]):
-            run = self.start(COMMAND, "run", "--results", folder, os.environ["KNOWN"], *more)
-            self.finish(run, LEAK)
+        known = os.environ["KNOWN"]
+        self.leakloop("run", "--results", "before", known, status=LEAK)
+        self.leakloop("run", "--results", "untold", known, "more", status=LEAK)
+        for each in (self.scratch / "untold").iterdir():
+            if not each.name.startswith("doubling."):
+                each.unlink()
+        self.report("untold", "--baseline", "before", status=INCONCLUSIVE)
+        self.leakloop("run", "--results=now", "--baseline=before", known, "more", status=LEAK)
         worse = dict.fromkeys(["doubling", "rare", "fds/doubling", "fds/swapped"], "Worse")
         reports = self.report("now", "--baseline", "before", status=LEAK)
         self.assertEqual(reports.standings, worse | {"filling": "Known", "once": "Known"})

@@ -53,6 +53,15 @@ static const stack_frame *line_to_annotate(const leak_cause *cause) {
     return cause && is_own_line(cause->origin) ? cause->origin : NULL;
 }
 
+static const stack_frame *line_at_peak(const loop_result *loop) {
+    for (size_t i = 0; i < loop->meter_count; i++) {
+        if (loop->meters[i].peak_line_count > 0 && is_own_line(&loop->meters[i].peak_lines->at)) {
+            return &loop->meters[i].peak_lines->at;
+        }
+    }
+    return NULL;
+}
+
 static void annotate_group(text *out, const group *group, arena *arena) {
     const entry *leader = group_leader(group);
     text message = {0};
@@ -63,7 +72,10 @@ static void annotate_group(text *out, const group *group, arena *arena) {
     }
     const char *title = store_format(arena, "%s: %s", standing_name(leader->standing),
                                      group_titles(group, 1, arena));
-    annotate(out, "error", line_to_annotate(group->members->cause), title, &message);
+    annotate(out, "error",
+             leader->standing == STANDING_PEAK ? line_at_peak(leader->loop)
+                                               : line_to_annotate(group->members->cause),
+             title, &message);
 }
 
 static void annotate_failures(text *out, const report *report) {
@@ -107,6 +119,7 @@ static void announce(text *out, const report *report, standing standing, const c
 void format_github(text *out, const report *report) {
     annotate_failures(out, report);
     announce(out, report, STANDING_MISSING, "warning");
+    announce(out, report, STANDING_UNCHECKED, "warning");
     announce(out, report, STANDING_JUMPED, "warning");
     announce(out, report, STANDING_FIXED, "notice");
     announce(out, report, STANDING_REMARKED, "notice");

@@ -46,7 +46,8 @@ static const char *clash(const outputs *outputs, int format, const char *input) 
     if (input && is_same_file(path, input)) {
         return "is the history itself";
     }
-    if (has_suffix(path, RESULT_SUFFIX) || has_suffix(path, OUTCOME_SUFFIX)) {
+    if (has_suffix(path, RESULT_SUFFIX) || has_suffix(path, OUTCOME_SUFFIX) ||
+        has_suffix(path, UNCHECKED_SUFFIX)) {
         return "is named like a result file";
     }
     for (int other = 0; other < format; other++) {

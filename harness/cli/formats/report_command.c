@@ -3,6 +3,7 @@
 #include "cli/formats/publish.h"
 #include "cli/report/baseline.h"
 #include "cli/report/failures.h"
+#include "cli/report/peaks.h"
 
 static void judge(report *report, words folders, words baseline_folders) {
     result_set current = {.arena = report->arena}, baseline = current;
@@ -12,24 +13,29 @@ static void judge(report *report, words folders, words baseline_folders) {
     }
     if (baseline_folders.count > 0) {
         result_set_read_folders(&baseline, baseline_folders.items, baseline_folders.count);
-        baseline_compare(report, &current, &baseline);
+        baseline_compare(report, &baseline);
+        baseline_add_the_rest(report, &current, &baseline);
     }
-    failures_add(report, &current, &baseline, "");
+    failures_add(report, &current, "");
 }
 
 leakloop_verdict report_command(int argc, char **argv, arena *arena, text *error) {
     report report = {.arena = arena};
     outputs outputs = {0};
     words folders = {0}, baseline = {0};
-    flag flags[PUBLISH_FLAGS + 2] = {0};
+    flag flags[PUBLISH_FLAGS + 3] = {0};
     publish_flags(flags, &outputs, &report);
     flags[PUBLISH_FLAGS] =
         (flag){"baseline", "DIR", "fail only on leaks that are new or worse than in DIR",
                .values = &baseline};
+    const char *margin = NULL;
+    flags[PUBLISH_FLAGS + 1] =
+        (flag){"peak-margin", "PERCENT", "fail if a peak is higher than the baseline's by more",
+               .value = &margin};
     const usage usage = {
         "report",
         "DIR... [OPTION]...",
-        "Merges result folders, writes reports and judges the whole.",
+        "Merges result folders or single files, writes reports and judges the whole.",
         "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
         "Examples:\n"
         "  leakloop report results --html leaks.html\n"
@@ -44,7 +50,8 @@ leakloop_verdict report_command(int argc, char **argv, arena *arena, text *error
         text_add(error, "there is no folder to report on. Try `leakloop report results`");
         return LEAKLOOP_ERROR;
     }
-    if (!publish_check(&outputs, NULL, error)) {
+    if (!publish_check(&outputs, NULL, error) ||
+        !peaks_take_margin(&report, margin, baseline.count > 0, error)) {
         return LEAKLOOP_ERROR;
     }
     judge(&report, folders, baseline);

@@ -1,5 +1,6 @@
 #include "cli/history/changes.h"
 
+#include "cli/history/bisect.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 
@@ -35,10 +36,13 @@ static long decided_before(const trend *trend, long run) {
     return run;
 }
 
+/* Of its own kind, since a longer loop has another footprint. */
 static long clean_before(const trend *trend, long run) {
+    bool is_quick = trend->observations[run].is_quick;
     do {
         run--;
-    } while (run != NONE && !is(trend, run, LEAKLOOP_CLEAN));
+    } while (run != NONE &&
+             !(is(trend, run, LEAKLOOP_CLEAN) && trend->observations[run].is_quick == is_quick));
     return run;
 }
 
@@ -46,7 +50,7 @@ static const char *name_run(const report *report, const trend *trend, long run) 
     return word_run(&trend->lane->runs[run], report->arena);
 }
 
-static void add_bounds(report *report, entry *entry, long leaking) {
+static void add_bounds(report *report, entry *entry, long leaking, const result_set *to_bisect) {
     const trend *trend = entry->trend;
     long before = decided_before(trend, leaking);
     while (is(trend, before, LEAKLOOP_LEAK)) {
@@ -56,6 +60,15 @@ static void add_bounds(report *report, entry *entry, long leaking) {
     report_add_fact(report, entry, "Last good",
                     before == NONE ? "none on record" : name_run(report, trend, before));
     report_add_fact(report, entry, "First bad", name_run(report, trend, leaking));
+    const recorded_run *runs = trend->lane->runs;
+    bool has_range = to_bisect && entry->loop && before != NONE &&
+                     strcmp(runs[before].commit, runs[leaking].commit) != 0;
+    const char *command = has_range ? bisect_command(to_bisect, entry->loop, runs[before].commit,
+                                                     runs[leaking].commit)
+                                    : NULL;
+    if (command) {
+        report_add_fact(report, entry, "To find the commit", command);
+    }
 }
 
 /* A leak that was replaced or got worse has a second pair of commits to bisect. */
@@ -135,7 +148,7 @@ static void judge_footprint(report *report, entry *entry, long latest) {
     }
 }
 
-void changes_judge(report *report, entry *entry) {
+void changes_judge(report *report, entry *entry, const result_set *latest_set) {
     const trend *trend = entry->trend;
     long latest = (long)trend->lane->run_count - 1, previous = decided_before(trend, latest);
     bool leaks = is(trend, latest, LEAKLOOP_LEAK), leaked = is(trend, previous, LEAKLOOP_LEAK);
@@ -144,7 +157,7 @@ void changes_judge(report *report, entry *entry) {
         report_add_fact(report, entry, "The leak was", trend->observations[previous].summary);
     }
     if (leaks || leaked) {
-        add_bounds(report, entry, leaks ? latest : previous);
+        add_bounds(report, entry, leaks ? latest : previous, leaks ? latest_set : NULL);
     }
     if (leaks) {
         add_last_change(report, entry, latest);

@@ -5,6 +5,6 @@
 #include "cli/report/report.h"
 
 /* Refines the standing of an entry that has a trend, and adds the commits that matter. */
-void changes_judge(report *report, entry *entry);
+void changes_judge(report *report, entry *entry, const result_set *latest_set);
 
 #endif

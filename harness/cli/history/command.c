@@ -42,8 +42,13 @@ static leakloop_verdict refuse(const request *request, const char *why) {
 
 static leakloop_verdict record_folders(words operands, run_label label, arena *arena, text *error) {
     result_set set = {.arena = arena, .keeps_files = true};
-    result_set_read_folders(&set, operands.items + 1, operands.count - 1);
-    if (set.loop_count == 0 && set.fault_count == 0) {
+    label.folders = (words){operands.items + 1, operands.count - 1};
+    result_set_read_folders(&set, label.folders.items, label.folders.count);
+    bool says_why = set.fault_count > 0;
+    for (size_t i = 0; i < set.command_count; i++) {
+        says_why |= set.commands[i].verdict == LEAKLOOP_ERROR;
+    }
+    if (set.loop_count == 0 && !says_why) {
         result_set_add_fault(&set, (result_fault){.path = operands.items[1],
                                                   .cause = "no loop ran, so nothing was checked"});
     }
@@ -58,8 +63,15 @@ static leakloop_verdict record_folders(words operands, run_label label, arena *a
     fprintf(stderr, "leakloop: %s %zu loop%s at %s%s%s\n",
             done.as == RECORDED_BEFORE ? "already recorded" : "recorded", set.loop_count,
             plural(set.loop_count), label.commit,
-            done.as == RECORDED_AS_SHARD ? ", beside the other shards of that run" : "",
+            done.as == RECORDED_AS_SHARD   ? ", beside the other shards of that run"
+            : done.as == RECORDED_AS_RETRY ? ", as a retry"
+                                           : "",
             set.fault_count > 0 ? ", as a run with errors" : "");
+    if (done.is_in_future) {
+        fputs("leakloop: its date is in the future, so it counts as older than the next run that "
+              "is recorded\n",
+              stderr);
+    }
     if (done.later_run) {
         fprintf(
             stderr,
@@ -67,7 +79,7 @@ static leakloop_verdict record_folders(words operands, run_label label, arena *a
             "%s\n",
             done.later_run);
     }
-    return set.fault_count > 0 ? LEAKLOOP_ERROR : LEAKLOOP_CLEAN;
+    return set.fault_count > 0 || set.loop_count == 0 ? LEAKLOOP_ERROR : LEAKLOOP_CLEAN;
 }
 
 static leakloop_verdict record(request *request) {
@@ -164,7 +176,7 @@ leakloop_verdict history_command(int argc, char **argv, arena *arena, text *erro
         {0},
     };
     const flag prune_flags[] = {
-        {"keep-days", "N", "keep the N days up to the newest run", .value = &given.days},
+        {"keep-days", "N", "keep the N days up to each lane's newest run", .value = &given.days},
         {"lane", "NAME", "prune only this lane; with 0 days, remove it", .value = &given.lane},
         {"loop", "NAME", "instead of --keep-days: forget a loop that is retired",
          .value = &given.loop},

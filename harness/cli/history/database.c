@@ -10,7 +10,8 @@
 enum { HISTORY_FORMAT = 1, APPLICATION_ID = 0x4c4b4c50 /* "LKLP" */ };
 enum { PATIENCE_MS = 10 * 60 * 1000 };
 
-/* docs/history.md describes it. Any change is a new format, which must still open this one. */
+/* docs/history.md describes it. A change to these tables is a new format, which must still open
+ * this one. */
 static const char schema[] =
     "CREATE TABLE runs (id INTEGER PRIMARY KEY, lane TEXT NOT NULL, commit_id TEXT NOT NULL,"
     " date INTEGER NOT NULL);"
@@ -25,6 +26,14 @@ static const char schema[] =
     "CREATE TABLE open_leaks (loop INTEGER PRIMARY KEY, content TEXT NOT NULL);"
     "CREATE TABLE files (run INTEGER NOT NULL, name TEXT NOT NULL, content TEXT NOT NULL);"
     "CREATE TABLE faults (run INTEGER NOT NULL, path TEXT NOT NULL, cause TEXT NOT NULL);";
+
+/* What later versions have added to that format. An older one passes over them. */
+static const char *const later_tables[][2] = {
+    {"quick_observations",
+     "(run INTEGER NOT NULL, loop INTEGER NOT NULL, PRIMARY KEY (run, loop)) WITHOUT ROWID"},
+    {"open_errors", "(loop INTEGER NOT NULL, run INTEGER NOT NULL, quick INTEGER NOT NULL,"
+                    " commit_id TEXT NOT NULL, PRIMARY KEY (loop, run)) WITHOUT ROWID"},
+};
 
 void database_fail(database *database, const char *fault) {
     database->fault = database->fault ? database->fault : fault;
@@ -148,6 +157,17 @@ static void check_format(database *database, history_access access, bool was_emp
     }
 }
 
+static void add_later_tables(database *database, history_access access) {
+    for (size_t i = 0; i < sizeof later_tables / sizeof *later_tables; i++) {
+        if (!database_run(database, "SELECT 1 FROM sqlite_schema WHERE name = ?", "s",
+                          later_tables[i][0])) {
+            database_execute(database, store_format(database->arena, "CREATE %s TABLE %s %s",
+                                                    access == HISTORY_READ ? "TEMP" : "",
+                                                    later_tables[i][0], later_tables[i][1]));
+        }
+    }
+}
+
 database database_open(const char *path, history_access access, arena *arena) {
     database database = {.arena = arena, .path = path};
     /* To SQLite, ":memory:" and "file:..." would not be the names of files. */
@@ -173,6 +193,7 @@ database database_open(const char *path, history_access access, arena *arena) {
     if (!is_empty) {
         check_whole(&database, literal);
     }
+    add_later_tables(&database, access);
     return database;
 }
 

@@ -1,18 +1,23 @@
 #include "cli/history/changes.h"
 #include "cli/history/history.h"
+#include "cli/history/kept_files.h"
+#include "cli/history/open_leaks.h"
 #include "cli/report/failures.h"
 #include "cli/report/wording.h"
 #include "cli/results/readers.h"
+#include "cli/support/dates.h"
 #include "cli/support/store.h"
 #include "model/verdict_names.h"
 
 #include <stdlib.h>
 
-/* A loop of the lane's latest run or of the one before, or one that has ever leaked. */
+/* A loop of the lane's latest run or of the one before, or one that has ever leaked or is owed a
+ * result. */
 typedef struct tracked_loop {
     int64_t row;
     loop_id id;
     bool is_recent;
+    const char *error_at; /* the commit of an error that has left it without a result, or "" */
     trend trend;
 } tracked_loop;
 
@@ -47,26 +52,6 @@ static const recorded_run *latest_run(const lane_history *lane) {
     return &lane->runs[lane->run_count - 1];
 }
 
-static result_set read_results(database *database, int64_t run) {
-    result_set set = {.arena = database->arena};
-    sqlite3_stmt *files = database_query(
-        database, "SELECT name, content FROM files WHERE run = ? ORDER BY rowid", "i", run);
-    while (database_step(database, files)) {
-        result_file file = {.path = database_string(database, files, 0)};
-        file.content = (const char *)sqlite3_column_text(files, 1);
-        file.length = (size_t)sqlite3_column_bytes(files, 1);
-        result_set_add_file(&set, file);
-    }
-    sqlite3_stmt *faults =
-        database_query(database, "SELECT path, cause FROM faults WHERE run = ?", "i", run);
-    while (database_step(database, faults)) {
-        result_set_add_fault(&set, (result_fault){.path = database_string(database, faults, 0),
-                                                  .cause = database_string(database, faults, 1)});
-    }
-    result_set_finish(&set);
-    return set;
-}
-
 /* A night on which nothing ran is no measure of what should have. */
 static int64_t previous_run_with_loops(database *database, const lane_history *lane) {
     for (size_t i = lane->run_count - 1; i-- > 0;) {
@@ -84,9 +69,11 @@ static tracked_loops read_loops(database *database, const lane_history *lane) {
     sqlite3_stmt *rows = database_query(
         database,
         "SELECT id, name, labels, occurrence,"
-        " id IN (SELECT loop FROM observations WHERE run IN (?1, ?2)) AS is_recent"
+        " id IN (SELECT loop FROM observations WHERE run IN (?1, ?2)) AS is_recent,"
+        " (SELECT commit_id FROM open_errors WHERE loop = id AND run <> ?1) AS error_at"
         " FROM loops WHERE lane = (SELECT lane FROM runs WHERE id = ?1)"
-        " AND (is_recent OR id IN (SELECT loop FROM observations WHERE verdict = 1 AND"
+        " AND (is_recent OR error_at IS NOT NULL OR id IN (SELECT loop FROM observations WHERE "
+        "verdict = 1 AND"
         "  run IN (SELECT id FROM runs WHERE lane = (SELECT lane FROM runs WHERE id = ?1))))"
         " ORDER BY id",
         "ii", latest_run(lane)->row, previous_run_with_loops(database, lane));
@@ -98,6 +85,7 @@ static tracked_loops read_loops(database *database, const lane_history *lane) {
             {database_string(database, rows, 1), store_format(arena, "%s", labels ? labels : ""),
              (size_t)sqlite3_column_int64(rows, 3)},
             sqlite3_column_int(rows, 4) != 0,
+            database_string(database, rows, 5),
             {lane, store_array(arena, lane->run_count, sizeof(observation))},
         };
     }
@@ -117,7 +105,8 @@ static observation read_observation(database *database, sqlite3_stmt *row) {
     }
     observation read = {true,
                         sqlite3_column_int(row, 3) != 0,
-                        (leakloop_verdict)verdict,
+                        sqlite3_column_int(row, 9) != 0,
+                        .verdict = (leakloop_verdict)verdict,
                         .summary = database_string(database, row, 2),
                         .worsening = database_string(database, row, 7),
                         .unmeasured = database_string(database, row, 8)};
@@ -132,7 +121,8 @@ static void read_trends(database *database, const lane_history *lane, tracked_lo
         sqlite3_stmt *rows =
             database_query(database,
                            "SELECT loop, verdict, summary, expected, steady, peak, "
-                           "resident, worsening, unmeasured FROM observations WHERE run = ?",
+                           "resident, worsening, unmeasured, (run, loop) IN quick_observations "
+                           "FROM observations WHERE run = ?",
                            "i", lane->runs[i].row);
         while (database_step(database, rows)) {
             int64_t row = sqlite3_column_int64(rows, 0);
@@ -140,6 +130,19 @@ static void read_trends(database *database, const lane_history *lane, tracked_lo
             if (loop) {
                 loop->trend.observations[i] = read_observation(database, rows);
             }
+        }
+    }
+}
+
+static void doubt_quick_passes(const trend *trend) {
+    bool precedes_thorough_leak = false;
+    for (size_t i = trend->lane->run_count; i-- > 0;) {
+        observation *seen = &trend->observations[i];
+        seen->is_too_quick = seen->is_quick && precedes_thorough_leak;
+        if (seen->is_present && seen->verdict == LEAKLOOP_LEAK) {
+            precedes_thorough_leak = !seen->is_quick;
+        } else if (is_decided(seen)) {
+            precedes_thorough_leak = false;
         }
     }
 }
@@ -175,7 +178,9 @@ static entry *add_missing(report *report, const tracked_loop *loop) {
     named->id = loop->id;
     read_stored_labels(named, report->arena);
     entry *added = report_add_missing(report, named, lane->name);
-    report_add_fact(report, added, "Last seen", word_run(&lane->runs[last], report->arena));
+    if (loop->trend.observations[last].is_present) {
+        report_add_fact(report, added, "Last seen", word_run(&lane->runs[last], report->arena));
+    }
     if (has_open_leak(&loop->trend)) {
         mark_missing(report, added, &loop->trend,
                      "it did not run, and its leak was never seen fixed");
@@ -183,8 +188,19 @@ static entry *add_missing(report *report, const tracked_loop *loop) {
     return added;
 }
 
+static void mark_open_error(report *report, entry *entry, const char *commit) {
+    if (entry->counts_as == LEAKLOOP_CLEAN) {
+        entry->standing = STANDING_MISSING;
+        entry->summary = store_format(report->arena, "it has had no %sresult since an error at %s",
+                                      entry->loop ? "thorough " : "", commit);
+        report_add_fact(report, entry, "If that is meant",
+                        "forget the error with leakloop history prune FILE --loop NAME");
+    }
+    entry->counts_as = LEAKLOOP_ERROR;
+}
+
 static void add_lane(database *database, report *report, const lane_history *lane) {
-    result_set set = read_results(database, latest_run(lane)->row);
+    result_set set = kept_files_read(database, latest_run(lane)->row);
     tracked_loops loops = read_loops(database, lane);
     read_trends(database, lane, loops);
     size_t found = 0;
@@ -195,30 +211,39 @@ static void add_lane(database *database, report *report, const lane_history *lan
         const observation *latest = &loop->trend.observations[lane->run_count - 1];
         agrees &=
             result ? latest->is_present && latest->verdict == result->verdict : !latest->is_present;
-        if (!loop->is_recent && !has_open_leak(&loop->trend)) {
+        doubt_quick_passes(&loop->trend);
+        bool is_owed = has_open_leak(&loop->trend) || *loop->error_at;
+        if (!is_owed && (!loop->is_recent || result_set_skips(&set, loop->id))) {
             continue;
         }
         entry *added =
             result ? report_add_loop(report, result, lane->name) : add_missing(report, loop);
-        if (latest->is_present && *latest->unmeasured) {
+        if (latest->is_present && !strcmp(latest->unmeasured, SAME_COMMIT)) {
+            added->standing = STANDING_FLIPPING;
+            added->counts_as = LEAKLOOP_LEAK;
+            added->summary = "it is clean now, but has leaked at this very commit";
+        } else if (latest->is_present && *latest->unmeasured) {
             mark_missing(report, added, &loop->trend,
                          word_unmeasured(latest->unmeasured, report->arena));
         }
         added->trend = &loop->trend;
-        changes_judge(report, added);
+        changes_judge(report, added, &set);
+        if (*loop->error_at) {
+            mark_open_error(report, added, loop->error_at);
+        }
         found += result != NULL;
     }
     if (!agrees || found != set.loop_count) {
         database_fail(database, "its latest run does not agree with the files that it keeps");
     }
-    failures_add(report, &set, NULL, lane->name);
+    failures_add(report, &set, lane->name);
 }
 
 static void add_late_lanes(report *report) {
     double newest = 0;
     for (size_t i = 0; i < report->lane_count; i++) {
         double date = (double)latest_run(&report->lanes[i])->date;
-        newest = date > newest ? date : newest;
+        newest = date > newest && date <= (double)end_of_the_present() ? date : newest;
     }
     for (size_t i = 0; i < report->lane_count; i++) {
         const lane_history *lane = &report->lanes[i];
@@ -232,10 +257,31 @@ static void add_late_lanes(report *report) {
     }
 }
 
+/* `record` mends this. It is how an older one has left a history, or one with a wrong clock. */
+static void add_runs_behind_the_future(database *database, report *report) {
+    for (size_t i = 0; i < report->lane_count; i++) {
+        const recorded_run *latest = latest_run(&report->lanes[i]);
+        if (latest->date > end_of_the_present() &&
+            database_run(
+                database,
+                "SELECT 1 FROM runs WHERE id > ?1 AND lane = (SELECT lane FROM runs WHERE id = ?1)",
+                "i", latest->row)) {
+            report_add_other(
+                report, STANDING_ERROR, LEAKLOOP_ERROR,
+                store_format(report->arena, "the lane '%s'", report->lanes[i].name),
+                store_format(report->arena,
+                             "the runs since %s are not judged, because its date is in the future. "
+                             "Recording another run mends that",
+                             word_run(latest, report->arena)));
+        }
+    }
+}
+
 void history_report(database *database, report *report) {
     read_lanes(database, report);
     for (size_t i = 0; i < report->lane_count; i++) {
         add_lane(database, report, &report->lanes[i]);
     }
     add_late_lanes(report);
+    add_runs_behind_the_future(database, report);
 }

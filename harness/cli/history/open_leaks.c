@@ -18,19 +18,29 @@ static bool find(database *database, int64_t row, loop_result *loop) {
     return !database->fault;
 }
 
-leak_news open_leaks_follow(database *database, int64_t row, const loop_result *loop) {
+leak_news open_leaks_follow(database *database, int64_t row, const loop_result *loop,
+                            const char *commit) {
     leak_news news = {0};
     loop_result before;
     bool was_open = find(database, row, &before);
     if (loop->verdict == LEAKLOOP_LEAK) {
         bool is_comparable = was_open && loop->finding_count > 0;
         news.worsening = is_comparable ? worsening(loop, &before, database->arena) : NULL;
-        if (!was_open || news.worsening) {
+        /* A quick result would let a quick pass fix what only a thorough loop sees. */
+        bool is_less_thorough = was_open && loop->is_quick && !before.is_quick;
+        if (!was_open || (news.worsening && !is_less_thorough) ||
+            (before.is_quick && !loop->is_quick)) {
             database_run(database, "INSERT OR REPLACE INTO open_leaks VALUES (?, ?)", "is", row,
                          loop->content);
         }
     } else if (loop->verdict == LEAKLOOP_CLEAN && was_open) {
+        bool has_leaked_here =
+            database_run(database,
+                         "SELECT 1 FROM runs JOIN observations ON run = id"
+                         " WHERE commit_id = ? AND loop = ? AND verdict = 1 AND NOT expected",
+                         "si", commit, row);
         news.unmeasured = unmeasured_leak(loop, &before);
+        news.unmeasured = !news.unmeasured && has_leaked_here ? SAME_COMMIT : news.unmeasured;
         if (!news.unmeasured) {
             database_run(database, "DELETE FROM open_leaks WHERE loop = ?", "i", row);
         }

@@ -31,7 +31,11 @@ static const char drop_old[] =
     "DELETE FROM files WHERE run IN old;"
     "DELETE FROM faults WHERE run IN old;"
     "DELETE FROM recordings WHERE run IN old AND run NOT IN (SELECT run FROM bounds);"
-    "DELETE FROM loops WHERE id NOT IN (SELECT loop FROM observations);"
+    "DELETE FROM quick_observations WHERE (run, loop) NOT IN (SELECT run, loop FROM observations);"
+    "DELETE FROM loops WHERE id NOT IN (SELECT loop FROM observations)"
+    " AND (id NOT IN (SELECT loop FROM open_errors) OR lane NOT IN (SELECT lane FROM runs WHERE id "
+    "NOT IN old));"
+    "DELETE FROM open_errors WHERE loop NOT IN (SELECT id FROM loops);"
     "DELETE FROM open_leaks WHERE loop NOT IN (SELECT id FROM loops);"
     "DELETE FROM runs WHERE id IN old AND id NOT IN (SELECT run FROM bounds)";
 
@@ -41,6 +45,8 @@ static const char drop_old[] =
 
 static const char forget_chosen[] =
     "DELETE FROM observations WHERE loop IN chosen AND run NOT IN " LATEST_RUNS ";"
+    "DELETE FROM quick_observations WHERE (run, loop) NOT IN (SELECT run, loop FROM observations);"
+    "DELETE FROM open_errors WHERE loop IN chosen;"
     "UPDATE observations SET worsening = NULL, unmeasured = NULL WHERE loop IN chosen;"
     "DELETE FROM open_leaks WHERE loop IN chosen"
     " AND loop NOT IN (SELECT loop FROM observations WHERE verdict = 1);"
@@ -58,11 +64,12 @@ int64_t history_prune(database *database, int64_t days, const char *lane) {
         database, "CREATE TEMP TABLE old (id INTEGER PRIMARY KEY);"
                   "CREATE TEMP TABLE bounds (run INTEGER, loop INTEGER, PRIMARY KEY (run, loop))");
     /* A lane that has stalled is still judged by its latest run. */
-    database_run(database,
-                 "INSERT INTO old SELECT id FROM runs WHERE (?2 IS NULL OR lane = ?2)"
-                 " AND date <= (SELECT max(date) FROM runs) - ?1"
-                 " AND (?1 = 0 OR id NOT IN " LATEST_RUNS ")",
-                 "is", days * SECONDS_A_DAY, lane);
+    database_run(
+        database,
+        "INSERT INTO old SELECT id FROM runs WHERE (?2 IS NULL OR lane = ?2)"
+        " AND (?1 = 0 OR (id NOT IN " LATEST_RUNS " AND date + ?1 <="
+        "  min(?3, (SELECT max(date) FROM runs AS all_runs WHERE all_runs.lane = runs.lane))))",
+        "isi", days * SECONDS_A_DAY, lane, end_of_the_present());
     if (days > 0) {
         database_execute(database, find_bounds);
     }

@@ -1,9 +1,14 @@
 #include "cli/history/history.h"
+#include "cli/history/kept_files.h"
+#include "cli/history/open_errors.h"
 #include "cli/history/open_leaks.h"
+#include "cli/history/retries.h"
 #include "cli/report/wording.h"
 #include "cli/results/digest.h"
+#include "cli/support/dates.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
+#include "model/verdict_names.h"
 
 #include <time.h>
 
@@ -45,31 +50,24 @@ static bool is_recorded(database *database, const result_set *set, run_label lab
                         label.date, only_run);
 }
 
-/* The run of the same lane, commit and night, and how its loops compare with a set's. */
-typedef struct sibling {
-    int64_t row; /* 0 if there is none */
-    size_t shared, only_there, only_here;
-} sibling;
-
-static sibling find_sibling(database *database, const result_set *set, run_label label) {
-    sibling found = {
-        .row = database_run(
-            database,
-            "SELECT id FROM runs WHERE lane = ?1 AND commit_id = ?2"
-            " AND date BETWEEN ?3 - ?4 AND ?3 + ?4 ORDER BY date DESC, id DESC LIMIT 1",
-            "ssii", label.lane, label.commit, label.date, (int64_t)SECONDS_A_NIGHT)};
-    sqlite3_stmt *loops = database_query(
+/* The run of the same lane, commit and night, or 0. */
+static int64_t tonights_run(database *database, run_label label) {
+    return database_run(
         database,
-        "SELECT name, labels, occurrence FROM observations JOIN loops ON id = loop WHERE run = ?",
-        "i", found.row);
-    while (database_step(database, loops)) {
-        const char *labels = (const char *)sqlite3_column_text(loops, 1);
-        loop_id id = {database_string(database, loops, 0), labels ? labels : "",
-                      (size_t)sqlite3_column_int64(loops, 2)};
-        *(result_set_find(set, id) ? &found.shared : &found.only_there) += 1;
-    }
-    found.only_here = set->loop_count - found.shared;
-    return found;
+        "SELECT id FROM runs WHERE lane = ?1 AND commit_id = ?2"
+        " AND (date BETWEEN ?3 - ?4 AND ?3 + ?4 OR date > ?5) ORDER BY date DESC, id DESC LIMIT 1",
+        "ssiii", label.lane, label.commit, label.date, (int64_t)SECONDS_A_NIGHT,
+        end_of_the_present());
+}
+
+/* A run with a date in the future, from a typo or a wrong clock, was before the next to be
+ * recorded. */
+static void mend_future_dates(database *database, const char *lane) {
+    database_run(database,
+                 "UPDATE runs SET date = coalesce((SELECT date FROM runs AS later WHERE lane = ?1"
+                 "  AND later.id > runs.id AND later.date <= ?2 ORDER BY id LIMIT 1), date)"
+                 " WHERE lane = ?1 AND date > ?2",
+                 "si", lane, end_of_the_present());
 }
 
 static int64_t add_run(database *database, run_label label) {
@@ -78,61 +76,152 @@ static int64_t add_run(database *database, run_label label) {
                         "ssi", label.lane, label.commit, label.date);
 }
 
-/* A gauge is left out, because it mostly counts again what another meter has. */
+/* Gauges and pages are left out, because they mostly count again what another meter has. */
 static void measure(const loop_result *loop, double bytes[FOOTPRINTS]) {
     for (const meter_record *each = loop->meters; each < loop->meters + loop->meter_count; each++) {
         if (!strcmp(each->meter.name, "rss")) {
             bytes[FOOTPRINT_RESIDENT] = each->final;
         } else if (each->is_judged && each->meter.counts_bytes &&
-                   !has_prefix(each->meter.name, "gauge:")) {
+                   !has_prefix(each->meter.name, "gauge:") &&
+                   (meter_has_peak(each->meter.name) || !strcmp(each->meter.name, "mmap"))) {
             bytes[FOOTPRINT_STEADY] += each->final;
             bytes[FOOTPRINT_PEAK] += each->peak;
         }
     }
 }
 
-static void add_observations(database *database, const result_set *set, const char *lane,
-                             int64_t run, bool is_latest) {
-    for (size_t i = 0; i < set->loop_count; i++) {
-        const loop_result *loop = &set->loops[i];
-        loop_id id = loop->id;
-        database_run(
-            database,
-            "INSERT OR IGNORE INTO loops (lane, name, labels, occurrence) VALUES (?, ?, ?, ?)",
-            "sssi", lane, id.name, id.labels, (int64_t)id.occurrence);
-        int64_t row = database_run(
-            database,
-            "SELECT id FROM loops WHERE lane = ? AND name = ? AND labels = ? AND occurrence = ?",
-            "sssi", lane, id.name, id.labels, (int64_t)id.occurrence);
-        double bytes[FOOTPRINTS] = {0};
-        measure(loop, bytes);
-        const char *summary =
-            loop->verdict == LEAKLOOP_LEAK ? word_summary(loop, set->arena) : NULL;
-        leak_news news = is_latest ? open_leaks_follow(database, row, loop) : (leak_news){0};
-        database_run(database, "INSERT INTO observations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                     "iiiidddsss", run, row, (int64_t)loop->verdict,
-                     (int64_t)is_expected_leak(loop), bytes[FOOTPRINT_STEADY],
-                     bytes[FOOTPRINT_PEAK], bytes[FOOTPRINT_RESIDENT], summary, news.worsening,
-                     news.unmeasured);
-    }
+typedef struct recorder {
+    database *database;
+    run_label label;
+    int64_t run;
+    bool is_latest, has_repeated_loops;
+} recorder;
+
+static int64_t row_of(const recorder *recorder, loop_id id) {
+    database_run(recorder->database,
+                 "INSERT OR IGNORE INTO loops (lane, name, labels, occurrence) VALUES (?, ?, ?, ?)",
+                 "sssi", recorder->label.lane, id.name, id.labels, (int64_t)id.occurrence);
+    return database_run(
+        recorder->database,
+        "SELECT id FROM loops WHERE lane = ? AND name = ? AND labels = ? AND occurrence = ?",
+        "sssi", recorder->label.lane, id.name, id.labels, (int64_t)id.occurrence);
 }
 
-/* Only a lane's latest run is shown in full, so only that keeps its files. */
-static void keep_files(database *database, const result_set *set, const char *lane, int64_t run) {
+static void add_observation(const recorder *recorder, const loop_result *loop) {
+    database *database = recorder->database;
+    int64_t row = row_of(recorder, loop->id);
+    double bytes[FOOTPRINTS] = {0};
+    measure(loop, bytes);
+    const char *summary =
+        loop->verdict == LEAKLOOP_LEAK ? word_summary(loop, database->arena) : NULL;
+    leak_news news = {0};
+    if (recorder->is_latest) {
+        news = open_leaks_follow(database, row, loop, recorder->label.commit);
+        open_errors_follow(database, row, loop, recorder->label.commit);
+    }
+    database_run(
+        database,
+        "INSERT INTO observations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (run, loop) DO UPDATE SET verdict = ?3, expected = ?4, steady = ?5, peak = "
+        "?6,"
+        " resident = ?7, summary = ?8, worsening = coalesce(?9, worsening), unmeasured = ?10",
+        "iiiidddsss", recorder->run, row, (int64_t)loop->verdict, (int64_t)is_expected_leak(loop),
+        bytes[FOOTPRINT_STEADY], bytes[FOOTPRINT_PEAK], bytes[FOOTPRINT_RESIDENT], summary,
+        news.worsening, news.unmeasured);
     database_run(database,
-                 "DELETE FROM files WHERE run IN (SELECT id FROM runs WHERE lane = ? AND id <> ?)",
-                 "si", lane, run);
-    for (size_t i = 0; i < set->file_count; i++) {
-        const char *name = store_printable(set->arena, last_component(set->files[i].path));
-        database_run(database, "INSERT INTO files VALUES (?, ?, ?)", "iss", run, name,
-                     set->files[i].content);
+                 loop->is_quick ? "INSERT OR IGNORE INTO quick_observations VALUES (?, ?)"
+                                : "DELETE FROM quick_observations WHERE run = ? AND loop = ?",
+                 "ii", recorder->run, row);
+}
+
+/* Loops that share a name and labels are told apart by their order, so they go or stay together. */
+static bool namesakes_give_way(recorder *recorder, const result_set *set, loop_id id) {
+    sqlite3_stmt *earlier =
+        database_query(recorder->database,
+                       "SELECT occurrence, verdict, (run, loop) IN quick_observations"
+                       " FROM loops JOIN observations ON loop = id AND run = ?1 WHERE lane = ?2 "
+                       "AND name = ?3 AND labels = ?4",
+                       "isss", recorder->run, recorder->label.lane, id.name, id.labels);
+    bool give_way = true;
+    while (database_step(recorder->database, earlier)) {
+        id.occurrence = (size_t)sqlite3_column_int64(earlier, 0);
+        give_way &= result_gives_way((leakloop_verdict)sqlite3_column_int(earlier, 1),
+                                     sqlite3_column_int(earlier, 2), result_set_find(set, id));
+        recorder->has_repeated_loops = true;
+    }
+    return give_way;
+}
+
+/* Returns, for each of the set's loops, whether it has been taken. */
+static const bool *add_observations(recorder *recorder, const result_set *set) {
+    bool *is_taken = store_array(set->arena, set->loop_count, sizeof *is_taken);
+    for (size_t i = 0; i < set->loop_count; i++) {
+        loop_id id = set->loops[i].id;
+        is_taken[i] = id.occurrence > 1 ? is_taken[i - 1] : namesakes_give_way(recorder, set, id);
+        if (is_taken[i]) {
+            add_observation(recorder, &set->loops[i]);
+        }
+        if (is_taken[i] && recorder->has_repeated_loops &&
+            (i + 1 == set->loop_count || set->loops[i + 1].id.occurrence == 1)) {
+            database_run(recorder->database,
+                         "DELETE FROM observations WHERE run = ?1 AND loop IN (SELECT id FROM loops"
+                         " WHERE lane = ?2 AND name = ?3 AND labels = ?4 AND occurrence > ?5)",
+                         "isssi", recorder->run, recorder->label.lane, id.name, id.labels,
+                         (int64_t)id.occurrence);
+        }
+    }
+    return is_taken;
+}
+
+static void keep(const recorder *recorder, const char *name, const char *content) {
+    if (recorder->is_latest) {
+        kept_files_add(recorder->database, recorder->run,
+                       (result_file){.path = name, .content = content});
     }
 }
 
-static void add_faults(database *database, const result_set *set, int64_t run) {
+static void keep_later(const recorder *recorder, const result_set *set, const bool *is_taken) {
+    for (size_t i = 0; i < set->loop_count; i++) {
+        if (is_taken[i]) {
+            keep(recorder, set->loops[i].file_name, set->loops[i].content);
+        }
+    }
+    for (size_t i = 0; i < set->command_count; i++) {
+        keep(recorder, set->commands[i].file_name, set->commands[i].content);
+    }
+    for (size_t i = 0; i < set->unchecked_count; i++) {
+        keep(recorder, set->unchecked[i].file_name, set->unchecked[i].content);
+    }
     for (size_t i = 0; i < set->fault_count; i++) {
-        database_run(database, "INSERT INTO faults VALUES (?, ?, ?)", "iss", run,
-                     set->faults[i].path, set->faults[i].cause);
+        kept_files_add_fault(recorder->database, recorder->run, set->faults[i]);
+    }
+}
+
+/* Of an earlier night with the same commit, only the errors go on. */
+static void keep_earlier(const recorder *recorder, const retry *retry, const bool *is_taken,
+                         bool is_same_night) {
+    const result_set *earlier = retry->earlier, *later = retry->later;
+    for (size_t i = 0; is_same_night && i < earlier->loop_count; i++) {
+        loop_id first = {earlier->loops[i].id.name, earlier->loops[i].id.labels, 1};
+        const loop_result *again = result_set_find(later, first);
+        if (!again || !is_taken[again - later->loops]) {
+            keep(recorder, earlier->loops[i].file_name, earlier->loops[i].content);
+        }
+    }
+    for (size_t i = 0; is_same_night && i < earlier->unchecked_count; i++) {
+        keep(recorder, earlier->unchecked[i].file_name, earlier->unchecked[i].content);
+    }
+    for (size_t i = 0; i < earlier->command_count; i++) {
+        const command_outcome *each = &earlier->commands[i];
+        if ((is_same_night || each->verdict != LEAKLOOP_CLEAN) &&
+            !retry_replaces_command(retry, each)) {
+            keep(recorder, each->file_name, each->content);
+        }
+    }
+    for (size_t i = 0; i < earlier->fault_count; i++) {
+        if (!retry_replaces_fault(retry, &earlier->faults[i])) {
+            kept_files_add_fault(recorder->database, recorder->run, earlier->faults[i]);
+        }
     }
 }
 
@@ -145,22 +234,42 @@ recording history_record(database *database, result_set *set, run_label label) {
         return (recording){.as = RECORDED_BEFORE};
     }
     label.date = label.has_date ? label.date : time(NULL);
-    sibling sibling = find_sibling(database, set, label);
-    bool is_shard = sibling.row && sibling.shared == 0;
-    int64_t run = is_shard ? sibling.row : add_run(database, label);
-    if (sibling.shared > 0 && sibling.only_there > 0 && sibling.only_here > 0) {
-        const char *cause = "these results are neither a repeat of tonight's run nor a shard with "
-                            "loops of its own. Record all shards in one command";
-        result_set_add_fault(set, (result_fault){.path = label.commit, .cause = cause});
-    }
-    database_run(database, "INSERT INTO recordings VALUES (?, ?, ?)", "iii", run, label.date,
-                 fingerprint);
+    recorded_run before = latest_run(database, label.lane);
+    int64_t tonight = tonights_run(database, label);
+    recorder recorder = {database, label, .run = tonight ? tonight : add_run(database, label)};
+    mend_future_dates(database, label.lane);
+    database_run(database, "INSERT INTO recordings VALUES (?, ?, ?)", "iii", recorder.run,
+                 label.date, fingerprint);
     recorded_run latest = latest_run(database, label.lane);
-    add_observations(database, set, label.lane, run, latest.row == run);
-    add_faults(database, set, run);
-    if (latest.row == run) {
-        keep_files(database, set, label.lane, run);
+    recorder.is_latest = latest.row == recorder.run;
+
+    bool follows_same_commit = recorder.is_latest && same_string(before.commit, label.commit);
+    result_set earlier = kept_files_read(database, tonight               ? tonight
+                                                   : follows_same_commit ? before.row
+                                                                         : 0);
+    retry retry = {&earlier, set, label.folders};
+    const loop_result *clash = tonight ? retry_find_clash(&retry) : NULL;
+    if (clash) {
+        const char *cause =
+            "these results are neither a repeat of one of tonight's shards nor a shard with "
+            "loops of its own. Record all shards in one command";
+        result_set_add_fault(set, (result_fault){.path = clash->file_name, .cause = cause});
     }
-    return (recording){is_shard ? RECORDED_AS_SHARD : RECORDED_AS_RUN,
-                       latest.row && latest.row != run ? word_run(&latest, set->arena) : NULL};
+    const bool *is_taken = add_observations(&recorder, set);
+    database_run(database, "DELETE FROM faults WHERE run = ?", "i", recorder.run);
+    if (recorder.is_latest) {
+        database_run(database,
+                     "DELETE FROM files WHERE run IN (SELECT id FROM runs WHERE lane = ?)", "s",
+                     label.lane);
+    }
+    keep_earlier(&recorder, &retry, is_taken, tonight != 0);
+    keep_later(&recorder, set, is_taken);
+    if (recorder.is_latest) {
+        open_errors_review(database, recorder.run, label.commit);
+    }
+    return (recording){recorder.has_repeated_loops ? RECORDED_AS_RETRY
+                       : tonight                   ? RECORDED_AS_SHARD
+                                                   : RECORDED_AS_RUN,
+                       label.date > end_of_the_present(),
+                       latest.row && !recorder.is_latest ? word_run(&latest, set->arena) : NULL};
 }

@@ -6,19 +6,7 @@
 
 #include <math.h>
 
-enum { LONGEST_SOURCE = 200, TARGETS_SHOWN = 5 };
-
-static const char *word_place(const stack_frame *frame, arena *arena) {
-    if (!*frame->file) {
-        return word_frame(frame, arena);
-    }
-    const char *line = store_format(arena, "%s:%.0f", frame->file, frame->line);
-    if (*frame->source) {
-        return store_format(arena, "%s  %s", line,
-                            store_shortened(arena, frame->source, LONGEST_SOURCE));
-    }
-    return *frame->function ? store_format(arena, "%s  in %s", line, frame->function) : line;
-}
+enum { TARGETS_SHOWN = 5 };
 
 static const char *word_place_after(const char *lead, const stack_frame *frame, arena *arena) {
     return frame ? store_format(arena, "%s%s", lead, word_place(frame, arena)) : "";
@@ -44,6 +32,12 @@ static const char *word_share(const loop_result *loop, const leak_cause *cause, 
 }
 
 static const char *word_growth(const loop_result *loop, const leak_cause *cause, arena *arena) {
+    const leak_finding *finding = finding_on(loop, cause->meter);
+    if (finding && !strcmp(finding->reason, PEAK_REASON)) {
+        return store_format(arena, "%s peaks at %s, of which this holds %s", cause->meter.name,
+                            word_quantity(finding->rate.size, true, arena),
+                            word_quantity(cause->rate.size, true, arena));
+    }
     text words = {0};
     text_format(&words, "%s%s grows by %s%s%s",
                 loop->verdict == LEAKLOOP_LEAK ? "" : "suspect: ", cause->meter.name,

@@ -1,13 +1,17 @@
-/* What went wrong outside the loops. */
+/* What went wrong, or went unchecked, outside the loops. */
 #ifndef LEAKLOOP_CLI_REPORT_FAILURES_H
 #define LEAKLOOP_CLI_REPORT_FAILURES_H
 
 #include "cli/report/report.h"
 
-/* Adds the set's faults and its commands that failed. Call once its loops have their standing,
- * since a leak that is excused accounts for less than one that is not. `baseline` may be NULL, and
- * `lane` "". */
-void failures_add(report *report, const result_set *set, const result_set *baseline,
-                  const char *lane);
+/* Adds the set's faults, its commands that failed and its unchecked tests. Call once its loops have
+ * their standing: a failed command needs no error of its own only beside a loop that has failed
+ * both it and the report. `lane` may be "". */
+void failures_add(report *report, const result_set *set, const char *lane);
+
+/* Whether one of the report's loops from that run is such a one. */
+bool failures_are_accounted_for(const report *report, const char *run);
+
+bool failure_is_error(const report *report, const command_outcome *outcome);
 
 #endif

@@ -13,13 +13,16 @@ const char *standing_name(standing standing) {
         [STANDING_ERROR] = "Error",
         [STANDING_NEW] = "New",
         [STANDING_WORSE] = "Worse",
+        [STANDING_PEAK] = "Higher peak",
         [STANDING_LEAK] = "Leak",
         [STANDING_OPEN] = "Still open",
         [STANDING_FLIPPING] = "Flip-flopping",
         [STANDING_INCONCLUSIVE] = "Inconclusive",
         [STANDING_MISSING] = "Missing",
         [STANDING_JUMPED] = "Footprint jumped",
+        [STANDING_UNCHECKED] = "Unchecked",
         [STANDING_FIXED] = "Fixed",
+        [STANDING_FELL] = "Lower peak",
         [STANDING_KNOWN] = "Known",
         [STANDING_EXPECTED] = "Expected",
         [STANDING_REMARKED] = "Clean with remarks",
@@ -51,7 +54,7 @@ entry *report_add_loop(report *report, const loop_result *loop, const char *lane
     added->loop = loop;
     added->lane = lane_is_a_label(loop, lane) ? "" : lane;
     for (size_t i = 0; i < loop->remark_count; i++) {
-        report_add_fact(report, added, "Remark", loop->remarks[i]);
+        report_add_fact(report, added, REMARK_LABEL, loop->remarks[i]);
     }
     return added;
 }
@@ -61,6 +64,13 @@ entry *report_add_missing(report *report, const loop_result *loop, const char *l
                                     word_title(loop, lane, report->arena), "it did not run");
     added->absent = loop;
     added->lane = lane_is_a_label(loop, lane) ? "" : lane;
+    return added;
+}
+
+entry *report_add_unchecked(report *report, const loop_result *test, const char *lane) {
+    entry *added = report_add_missing(report, test, lane);
+    added->standing = STANDING_UNCHECKED;
+    added->summary = test->explanation;
     return added;
 }
 

@@ -11,13 +11,16 @@ typedef enum standing {
     STANDING_ERROR,
     STANDING_NEW,
     STANDING_WORSE,
+    STANDING_PEAK,
     STANDING_LEAK, /* with nothing to compare it to */
     STANDING_OPEN,
     STANDING_FLIPPING,
     STANDING_INCONCLUSIVE,
     STANDING_MISSING,
+    STANDING_UNCHECKED,
     STANDING_JUMPED,
     STANDING_FIXED,
+    STANDING_FELL,
     STANDING_KNOWN,
     STANDING_EXPECTED,
     STANDING_REMARKED,
@@ -31,6 +34,7 @@ typedef struct fact {
 } fact;
 
 #define CAVEAT_LABEL "Note"
+#define REMARK_LABEL "Remark"
 
 typedef struct entry {
     standing standing;
@@ -38,7 +42,8 @@ typedef struct entry {
     const char *title, *summary;
     const char *lane;          /* "" unless the history adds one to the loop's labels */
     const loop_result *loop;   /* NULL for a file, a command, or what is missing */
-    const loop_result *absent; /* a loop that is missing; only its id and labels are sure */
+    const loop_result *absent; /* a loop that is missing or a test that is unchecked; only its id
+                                  and labels are sure */
     const trend *trend;        /* NULL without a history */
     const char *caveat;        /* NULL, or what a known leak may hide */
     fact *facts;
@@ -47,7 +52,8 @@ typedef struct entry {
 
 typedef struct report {
     arena *arena;
-    bool allows_inconclusive, has_baseline, shows_sites;
+    bool allows_inconclusive, has_baseline, shows_sites, has_peak_margin;
+    double peak_margin; /* as a share */
     entry *entries;
     lane_history *lanes; /* only in a nightly report */
     size_t entry_count, lane_count;
@@ -60,6 +66,7 @@ typedef struct report {
 /* Each returns the new entry, which moves when the next is added. A loop stands by its verdict. */
 entry *report_add_loop(report *report, const loop_result *loop, const char *lane);
 entry *report_add_missing(report *report, const loop_result *loop, const char *lane);
+entry *report_add_unchecked(report *report, const loop_result *test, const char *lane);
 entry *report_add_other(report *report, standing standing, leakloop_verdict counts_as,
                         const char *title, const char *summary);
 

@@ -29,7 +29,8 @@ typedef enum footprint {
 } footprint;
 
 typedef struct observation {
-    bool is_present, is_expected;
+    bool is_present, is_expected, is_quick;
+    bool is_too_quick; /* a clean run that could not have seen the leak which came after it */
     leakloop_verdict verdict;
     double bytes[FOOTPRINTS];
     /* Each may be "". */
@@ -44,8 +45,9 @@ typedef struct trend {
 
 /* An error, an inconclusive run or an absence says nothing about a leak. */
 static inline bool is_decided(const observation *seen) {
-    return seen->is_present && (seen->verdict == LEAKLOOP_LEAK ||
-                                (seen->verdict == LEAKLOOP_CLEAN && !*seen->unmeasured));
+    return seen->is_present &&
+           (seen->verdict == LEAKLOOP_LEAK ||
+            (seen->verdict == LEAKLOOP_CLEAN && !*seen->unmeasured && !seen->is_too_quick));
 }
 
 #endif

@@ -34,6 +34,19 @@ const char *word_frame(const stack_frame *frame, arena *arena) {
                           : function;
 }
 
+const char *word_place(const stack_frame *frame, arena *arena) {
+    enum { LONGEST_SOURCE = 200 };
+    if (!*frame->file) {
+        return word_frame(frame, arena);
+    }
+    const char *line = store_format(arena, "%s:%.0f", frame->file, frame->line);
+    if (*frame->source) {
+        return store_format(arena, "%s  %s", line,
+                            store_shortened(arena, frame->source, LONGEST_SOURCE));
+    }
+    return *frame->function ? store_format(arena, "%s  in %s", line, frame->function) : line;
+}
+
 bool lane_is_a_label(const loop_result *loop, const char *lane) {
     for (size_t i = 0; i < loop->label_count; i++) {
         if (!strcmp(loop->labels[i].key, "lane") && !strcmp(loop->labels[i].value, lane)) {

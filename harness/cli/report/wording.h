@@ -14,6 +14,9 @@ const char *word_rate(growth_rate rate, meter_id meter, arena *arena);
 /* "sgd_step (sgd.c:41)" */
 const char *word_frame(const stack_frame *frame, arena *arena);
 
+/* "sgd.c:41  total += loss" */
+const char *word_place(const stack_frame *frame, arena *arena);
+
 /* "optim/sgd [device=cpu, lane=asan] #2"; `lane` may be "". */
 const char *word_title(const loop_result *loop, const char *lane, arena *arena);
 

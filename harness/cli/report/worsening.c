@@ -1,85 +1,259 @@
 #include "cli/report/worsening.h"
 
-#include "cli/report/comparison.h"
+#include "cli/report/targets.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
-#include "verdict/rule.h"
+#include "cli/support/strings.h"
+#include "model/excuses.h"
+#include "model/verdict_names.h"
+#include "verdict/attribution.h"
 
 #include <math.h>
 
-/* Chance moves a fitted rate further than it moves the samples' own, whose noise is known. */
-static bool may_be_chance(curve now, curve before) {
-    if (now.rate <= 0 || before.rate <= 0) {
-        return false;
-    }
-    double share_before = before.noise / before.rate;
-    /* A new leak that comes in steps must not pass for noise. */
-    double share_now = fmin(now.noise / now.rate, 2 * share_before);
-    double margin = 1 + BEYOND_CHANCE * hypot(share_before, share_now);
-    return margin > STEADY_MARGIN && now.rate <= margin * before.rate;
+/* A steady rate repeats to within a few percent. That of a container which doubles is known only to
+ * within the second. */
+static const double MARGIN = 1.2, WIDEST_MARGIN = 2.05;
+
+/* What is compared: a cause or, with a result that records none, a function's sites on a meter. */
+typedef struct bug {
+    leak_cause cause;
+    const struct bug *known_as; /* for those of `now` */
+} bug;
+
+typedef struct bugs {
+    bug *items;
+    size_t count;
+} bugs;
+
+static const stack_frame nowhere = {"", "", "", "", "", 0, false};
+
+static const stack_frame *place_of(const bug *bug) {
+    return bug->cause.at ? bug->cause.at : &nowhere;
 }
 
-static bool has_sped_up(const comparison *leak, curve now) {
-    growth_rate is = leak->now->rate, was = leak->before->rate;
-    was.size = blamed_only_a_part(leak->earlier) ? fmax(was.size, leak->earlier.rate) : was.size;
-    bool doubles = !strcmp(leak->now->reason, "stair") && !strcmp(leak->before->reason, "stair");
-    return is_faster(is, was,
-                     doubles || may_be_chance(now, leak->earlier) ? ROUGH_MARGIN : STEADY_MARGIN);
+/* A checkout may be anywhere, and its lines move. */
+static bool is_same_function(const stack_frame *a, const stack_frame *b) {
+    return !strcmp(a->function, b->function) &&
+           !strcmp(last_component(a->file), last_component(b->file));
 }
 
-static const char *worse_finding(const loop_result *now, const loop_result *before,
-                                 const leak_finding *finding, arena *arena) {
-    meter_id meter = finding->meter;
-    comparison leak = {finding, finding_on(before, meter), curve_of(before, meter), now->iterations,
-                       arena};
-    if (!leak.before) {
-        return store_format(arena, "%s did not leak before", meter.name);
-    }
-    if (has_sped_up(&leak, curve_of(now, meter))) {
-        return store_format(arena, "%s went from %s to %s", meter.name,
-                            word_rate(leak.before->rate, meter, arena),
-                            word_rate(finding->rate, meter, arena));
-    }
-    const char *how = worse_site(&leak);
-    return how ? how : worse_target(&leak);
+static void add_bug(bugs *all, leak_cause cause, arena *arena) {
+    all->items = store_grow(arena, all->items, all->count, sizeof *all->items);
+    all->items[all->count++] = (bug){cause, NULL};
 }
 
-static bool was_capped_early(const loop_result *loop) {
-    bool is_capped = false;
-    for (size_t i = 0; i < loop->finding_count; i++) {
-        is_capped |= !strcmp(loop->findings[i].reason, "cap");
+static void add_site(bugs *all, meter_id meter, const leak_site *site, arena *arena) {
+    const stack_frame *frame = leading_frame(site) ? leading_frame(site) : &nowhere;
+    for (size_t i = 0; i < all->count; i++) {
+        leak_cause *each = &all->items[i].cause;
+        if (same_meter(each->meter, meter) && is_same_function(each->at, frame) &&
+            !strcmp(each->at->file, frame->file)) {
+            each->rate.size += site->rate.size;
+            each->rate.blocks += site->rate.blocks;
+            return;
+        }
     }
-    return is_capped && !plan_could_convict(loop->iterations, loop->horizon);
+    add_bug(all, (leak_cause){meter, site->rate, .key = meter.name, .at = (stack_frame *)frame},
+            arena);
 }
 
-/* A loop stops at its first conviction, and a doubling container needs four times as long for its
- * own. Its steps are in the samples all the same. */
-static const char *unconvicted_growth(const loop_result *now, const loop_result *before,
-                                      meter_id meter, arena *arena) {
-    curve is = curve_of(now, meter), was = curve_of(before, meter);
-    /* Early in a loop, a buffer that is still filling looks the same. */
-    bool may_be_filling = meter.counts_bytes && was_capped_early(now);
-    /* A site that was blamed before and is not now adds nothing to the whole. */
-    double added = is.explained + is.late_rate - was.explained - was.late_rate;
-    if (!is.keeps_growing || !was.exists || may_be_filling || added < is.late_rate / 2 ||
-        is.late_rate <= ROUGH_MARGIN * was.late_rate + 2 * BEYOND_CHANCE * was.noise) {
+static bugs bugs_of(const loop_result *loop, bool by_sites, arena *arena) {
+    bugs all = {0};
+    for (size_t i = 0; !by_sites && i < loop->cause_count; i++) {
+        add_bug(&all, loop->causes[i], arena);
+    }
+    for (size_t i = 0; by_sites && i < loop->finding_count; i++) {
+        const leak_finding *finding = &loop->findings[i];
+        for (size_t k = 0; k < finding->site_count; k++) {
+            add_site(&all, finding->meter, &finding->sites[k], arena);
+        }
+        if (finding->site_count == 0) {
+            add_site(&all, finding->meter, &(leak_site){.rate = finding->rate}, arena);
+        }
+    }
+    return all;
+}
+
+/* In how many of its function, its line's text and its holder it agrees with the other. Two make it
+ * the same bug, so that one of them may be renamed or rewritten. */
+static int likeness(const bug *a, const bug *b) {
+    const stack_frame *x = place_of(a), *y = place_of(b);
+    bool has_no_text = !*x->source && !*y->source;
+    bool is_same_text =
+        has_no_text ? *x->function && !strcmp(x->function, y->function) && !is_same_function(x, y)
+                    : !strcmp(x->source, y->source);
+    return is_same_function(x, y) + is_same_text + !strcmp(a->cause.key, b->cause.key);
+}
+
+static bool is_taken(const bug *known, bugs now) {
+    for (size_t i = 0; i < now.count; i++) {
+        if (now.items[i].known_as == known) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The best matches first. Each known bug excuses one, or any number of causes that are just like
+ * it. */
+static void match(bugs now, bugs before, bool by_sites) {
+    enum { ALIKE = 2, IDENTICAL = 3 };
+    for (int round = 0; round < 4; round++) {
+        for (bug *each = now.items; each && each < now.items + now.count; each++) {
+            for (size_t i = 0; !each->known_as && i < before.count; i++) {
+                const bug *known = &before.items[i];
+                int alike = likeness(each, known);
+                bool is_in_place = is_same_function(place_of(each), place_of(known));
+                bool fits = round == 0   ? alike == IDENTICAL && !is_taken(known, now)
+                            : round == 1 ? alike == IDENTICAL && !by_sites
+                                         : alike == ALIKE && (is_in_place || round == 3) &&
+                                               !is_taken(known, now);
+                each->known_as = fits ? known : NULL;
+            }
+        }
+    }
+}
+
+static growth_rate rate_on(const leak_cause *cause, meter_id meter) {
+    for (size_t i = 0; i < cause->also_count; i++) {
+        if (same_meter(cause->also[i].meter, meter)) {
+            return cause->also[i].rate;
+        }
+    }
+    return same_meter(cause->meter, meter) ? cause->rate : (growth_rate){0, 0};
+}
+
+static bool was_unsettled(const loop_result *before, const char *mark) {
+    for (size_t i = 0; i < before->unsettled_count; i++) {
+        if (!strcmp(before->unsettled[i], mark)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The earlier loop ended before it could convict this. */
+static bool was_growing(const loop_result *before, const bug *bug, meter_id meter, arena *arena) {
+    const stack_frame *origin = bug->cause.origin ? bug->cause.origin : place_of(bug);
+    text mark = {0};
+    mark_add(&mark, meter.name, origin->function, origin->source);
+    return was_unsettled(before, store_text(arena, &mark)) || was_unsettled(before, meter.name);
+}
+
+static const char *word_amount(const loop_result *loop, growth_rate rate, meter_id meter,
+                               arena *arena) {
+    return strcmp(loop->reason, PEAK_REASON)
+               ? word_rate(rate, meter, arena)
+               : store_format(arena, "a peak of %s", word_quantity(rate.size, true, arena));
+}
+
+/* How a meter's samples rose. */
+typedef struct rise {
+    double rate, relative_error;
+} rise;
+
+static rise rise_of(const loop_result *loop, meter_id meter) {
+    const meter_record *record = record_of(loop, meter);
+    size_t steps = record && record->sample_count > 1 ? record->sample_count - 1 : 0;
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < steps; i++) {
+        const meter_sample *from = &record->samples[i], *to = from + 1;
+        double rate = (to->value - from->value) / fmax(to->iteration - from->iteration, 1);
+        sum += rate;
+        squares += rate * rate;
+    }
+    return sum > 0 ? (rise){sum / (double)steps,
+                            sqrt(fmax(squares / (sum * sum) - 1 / (double)steps, 0))}
+                   : (rise){0, 0};
+}
+
+/* A leak of random sizes, or on a random path, differs from run to run by chance. */
+static double margin_between(const loop_result *now, const loop_result *before, meter_id meter) {
+    enum { STANDARD_ERRORS = 4 };
+    double error = hypot(rise_of(now, meter).relative_error, rise_of(before, meter).relative_error);
+    return fmin(fmax(MARGIN, exp(STANDARD_ERRORS * error)), WIDEST_MARGIN);
+}
+
+/* What an older result has measured and put down to no site. */
+static double unblamed_rate(const loop_result *before, meter_id meter) {
+    const leak_finding *finding = before->records_unsettled ? NULL : finding_on(before, meter);
+    double rate = finding && finding->site_count > 0
+                      ? fmax(finding->rate.size, rise_of(before, meter).rate)
+                      : 0;
+    for (size_t i = 0; finding && i < finding->site_count; i++) {
+        rate -= finding->sites[i].rate.size;
+    }
+    return fmax(rate, 0);
+}
+
+static const char *worse_on(meter_id meter, const bug *bug, bugs all, const loop_result *now,
+                            const loop_result *before, arena *arena) {
+    growth_rate is = {0, 0}, was = bug->known_as ? rate_on(&bug->known_as->cause, meter) : is;
+    for (const struct bug *each = all.items; each < all.items + all.count; each++) {
+        if (each == bug || (bug->known_as && each->known_as == bug->known_as)) {
+            is.size += rate_on(&each->cause, meter).size;
+            is.blocks += rate_on(&each->cause, meter).blocks;
+        }
+    }
+    const char *where = *place_of(bug)->function || *place_of(bug)->file
+                            ? store_format(arena, " at %s", word_frame(place_of(bug), arena))
+                            : "";
+    double margin = margin_between(now, before, meter);
+    if (is.size > 0 && is.size <= margin * (was.size + unblamed_rate(before, meter))) {
         return NULL;
     }
-    return store_format(arena,
-                        "%s keeps growing by %s that no finding accounts for. The loop stopped "
-                        "before it could judge that; suppress the known leak to see more",
-                        meter.name, word_rate((growth_rate){is.late_rate, 0}, meter, arena));
+    if (was.size <= 0 && was.blocks <= 0) {
+        return was_growing(before, bug, meter, arena)
+                   ? NULL
+                   : store_format(arena, "the leak on %s%s is new", meter.name, where);
+    }
+    /* Blocks of no size leak too. */
+    bool is_faster = is.size > 0 || is.blocks > margin * was.blocks;
+    return is_faster ? store_format(arena, "%s%s went from %s to %s", meter.name, where,
+                                    word_amount(before, was, meter, arena),
+                                    word_amount(now, is, meter, arena))
+                     : NULL;
+}
+
+static const char *new_target(const loop_result *now, const loop_result *before, arena *arena) {
+    for (size_t i = 0; i < now->finding_count; i++) {
+        const leak_finding *is = &now->findings[i], *was = finding_on(before, is->meter);
+        const char *target = was ? target_of_new_kind(is, now->iterations, was, arena) : NULL;
+        if (target) {
+            return store_format(arena, "%s left behind %s, which is new", is->meter.name, target);
+        }
+    }
+    return NULL;
 }
 
 const char *worsening(const loop_result *now, const loop_result *before, arena *arena) {
-    const char *how = now->finding_count ? NULL : "the result has no finding to compare";
-    for (size_t i = 0; !how && i < now->finding_count; i++) {
-        how = worse_finding(now, before, &now->findings[i], arena);
+    if (now->finding_count == 0) {
+        return "the result has no finding to compare";
     }
-    for (size_t i = 0; !how && i < now->meter_count; i++) {
-        how = unconvicted_growth(now, before, now->meters[i].meter, arena);
+    if (!strcmp(now->reason, PEAK_REASON) != !strcmp(before->reason, PEAK_REASON)) {
+        return "one is over the limit of its peak, and the other grows";
     }
-    return how;
+    bool by_sites = !now->records_causes || !before->records_causes;
+    bugs all = bugs_of(now, by_sites, arena);
+    match(all, bugs_of(before, by_sites, arena), by_sites);
+    const char *how = NULL;
+    for (size_t i = 0; !how && i < all.count; i++) {
+        const bug *each = &all.items[i];
+        how = worse_on(each->cause.meter, each, all, now, before, arena);
+        for (size_t k = 0; !how && k < each->cause.also_count; k++) {
+            how = worse_on(each->cause.also[k].meter, each, all, now, before, arena);
+        }
+    }
+    return how ? how : new_target(now, before, arena);
+}
+
+const char *unjudged_news(const loop_result *now, const loop_result *before) {
+    for (size_t i = 0; before->records_unsettled && i < now->unsettled_count; i++) {
+        if (!was_unsettled(before, now->unsettled[i])) {
+            return now->unsettled[i];
+        }
+    }
+    return NULL;
 }
 
 static bool has_measured(const loop_result *loop, meter_id meter) {
@@ -103,6 +277,9 @@ const char *unmeasured_leak(const loop_result *now, const loop_result *before) {
 }
 
 bool was_cut_short(const loop_result *loop) {
-    return was_capped_early(loop) ||
-           (loop->is_quick && !plan_could_convict(loop->iterations, loop->horizon));
+    bool is_capped = false;
+    for (size_t i = 0; i < loop->finding_count; i++) {
+        is_capped |= !strcmp(loop->findings[i].reason, "cap");
+    }
+    return is_capped && !plan_could_convict(loop->iterations, loop->horizon);
 }

@@ -56,6 +56,10 @@ uint64_t digest_of_set(const result_set *set) {
         sum += with_number(with_number(with_string(FNV_START, each->run), each->verdict),
                            each->exit_status);
     }
+    for (size_t i = 0; i < set->unchecked_count; i++) {
+        sum +=
+            with_string(with_string(FNV_START, set->unchecked[i].run), set->unchecked[i].id.name);
+    }
     for (size_t i = 0; i < set->fault_count; i++) {
         sum += with_string(FNV_START, set->faults[i].cause);
     }

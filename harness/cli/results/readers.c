@@ -40,6 +40,10 @@ static void read_text(document *file, const json_t *json, void *element) {
     *(const char **)element = field_string(file, json, "text");
 }
 
+static void read_string(document *file, const json_t *json, void *element) {
+    *(const char **)element = element_string(file, json, "lists of words");
+}
+
 static growth_rate read_rate(document *file, const json_t *json) {
     return (growth_rate){field_number(file, json, "per_iteration"),
                          field_number(file, json, "blocks_per_iteration")};
@@ -138,12 +142,20 @@ static void read_sample(document *file, const json_t *json, void *element) {
                        element_number(file, json_array_get(json, 1), "samples")};
 }
 
+static void read_peak_line(document *file, const json_t *json, void *element) {
+    peak_line *line = element;
+    line->bytes = field_number(file, json, "bytes");
+    read_frame(file, field_object(file, json, "at"), &line->at);
+}
+
 static void read_meter(document *file, const json_t *json, void *element) {
     meter_record *record = element;
     record->meter = read_meter_id(file, json);
     record->is_judged = field_flag(file, json, "judged");
     record->final = field_number(file, json, "final");
     record->peak = field_number(file, json, "peak");
+    record->peak_lines = read_list(file, json, "at_peak", read_peak_line, sizeof(peak_line),
+                                   &record->peak_line_count);
     record->samples =
         read_list(file, json, "samples", read_sample, sizeof(meter_sample), &record->sample_count);
 }
@@ -240,6 +252,9 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
         .verdict = document_verdict(&file),
         .expects_leak = field_flag(&file, json, "expect_leak"),
         .is_quick = field_flag(&file, json, "quick"),
+        .is_excused = field_flag(&file, json, "excused"),
+        .records_causes = json_array_size(field_list(&file, json, "causes")) > 0,
+        .records_unsettled = field_list(&file, json, "unsettled") != NULL,
         .iterations = field_number(&file, json, "iterations"),
         .horizon = field_number(&file, json, "horizon"),
         .pid = field_number(&file, json, "pid"),
@@ -261,6 +276,8 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
                                    sizeof(meter_remark), &loop->not_measured_count);
     loop->remarks =
         read_list(&file, json, "remarks", read_text, sizeof(const char *), &loop->remark_count);
+    loop->unsettled = read_list(&file, json, "unsettled", read_string, sizeof(const char *),
+                                &loop->unsettled_count);
     loop->watch = read_watch(&file);
     if (loop->verdict == LEAKLOOP_CLEAN && loop->finding_count > 0) {
         document_fail(&file, "it says clean and yet has findings");
@@ -269,6 +286,19 @@ const char *read_loop_result(const char *content, size_t length, arena *arena, l
         loop->cause_count = loop->suspect_count = 0;
     } else if (!file.fault) {
         causes_complete(loop, arena);
+    }
+    return document_close(&file);
+}
+
+const char *read_unchecked_test(const char *content, size_t length, arena *arena,
+                                loop_result *test) {
+    document file = document_open(content, length, arena);
+    if (!file.fault) {
+        document_require(&file, "name");
+        *test = (loop_result){.id.name = field_string(&file, file.root, "name"),
+                              .run = field_string(&file, file.root, "run"),
+                              .explanation = field_string(&file, file.root, "why")};
+        read_labels(&file, field_object(&file, file.root, "labels"), test);
     }
     return document_close(&file);
 }
@@ -291,8 +321,12 @@ const char *read_command_outcome(const char *content, size_t length, arena *aren
         .message = field_string(&file, file.root, "message"),
         .verdict = document_verdict(&file),
         .exit_status = field_number(&file, file.root, "exit_status"),
-        .child_crashed = field_flag(&file, file.root, "child_crashed"),
+        .has_failed_program = field_flag(&file, file.root, "program_failed"),
     };
+    outcome->words = read_list(&file, file.root, "command", read_string, sizeof(const char *),
+                               &outcome->word_count);
+    outcome->options = read_list(&file, file.root, "options", read_string, sizeof(const char *),
+                                 &outcome->option_count);
     if (outcome->verdict != LEAKLOOP_ERROR && field_number(&file, file.root, "signal") != 0) {
         document_fail(&file, "it has a signal and yet is not an error");
     }

@@ -5,12 +5,14 @@
 
 #include "base/pages.h"
 #include "cli/results/result.h"
-
-#define RESULT_SUFFIX ".json"
-#define OUTCOME_SUFFIX ".outcome"
+#include "model/run_id.h"
 
 /* Leaves the loop's occurrence at 0: that depends on the other loops. */
 const char *read_loop_result(const char *content, size_t length, arena *arena, loop_result *loop);
+
+/* It has only an id, labels, a run and an explanation. */
+const char *read_unchecked_test(const char *content, size_t length, arena *arena,
+                                loop_result *test);
 
 const char *read_command_outcome(const char *content, size_t length, arena *arena,
                                  command_outcome *outcome);

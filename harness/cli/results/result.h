@@ -86,12 +86,18 @@ typedef struct meter_sample {
     double iteration, value;
 } meter_sample;
 
+typedef struct peak_line {
+    double bytes;
+    stack_frame at;
+} peak_line;
+
 typedef struct meter_record {
     meter_id meter;
     bool is_judged;
     double final, peak;
     meter_sample *samples;
-    size_t sample_count;
+    peak_line *peak_lines;
+    size_t sample_count, peak_line_count;
 } meter_record;
 
 /* Why a meter did not measure, or which pattern took `per_iteration` off it. */
@@ -135,16 +141,18 @@ typedef struct loop_result {
     const char *explanation; /* the message without its title; may have several lines */
     leakloop_verdict verdict;
     bool expects_leak, is_quick;
+    bool is_excused;                        /* it has passed inside the program */
+    bool records_causes, records_unsettled; /* as older results do not */
     double iterations, horizon, pid, started_us, seconds;
     loop_label *labels;
     leak_finding *findings, *suspects;
     leak_cause *causes; /* the largest first; none if it is clean */
     meter_record *meters;
     meter_remark *suppressed, *not_measured;
-    const char **remarks;
+    const char **remarks, **unsettled;
     watch_record *watch; /* NULL for a loop */
     size_t remark_count, label_count, finding_count, suspect_count, cause_count;
-    size_t meter_count, suppressed_count, not_measured_count;
+    size_t meter_count, suppressed_count, not_measured_count, unsettled_count;
     /* Set by the result_set that takes it in. */
     const char *file_name;
     const char *content; /* of the file, as it is; NULL unless the set keeps files */
@@ -156,8 +164,15 @@ typedef struct command_outcome {
     const char *run, *command, *message;
     leakloop_verdict verdict;
     double exit_status;
-    bool child_crashed;
+    bool has_failed_program;
+    const char **words, **options; /* of the command, and those of `run` that shape its loops */
+    size_t word_count, option_count;
+    const char *file_name, *content; /* as a loop's */
 } command_outcome;
+
+static inline bool command_has_failed(const command_outcome *outcome) {
+    return outcome->exit_status != 0 || outcome->has_failed_program;
+}
 
 static inline bool is_expected_leak(const loop_result *loop) {
     return loop->expects_leak && loop->verdict == LEAKLOOP_LEAK;

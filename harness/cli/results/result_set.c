@@ -10,6 +10,7 @@
 #include "model/run_id.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,11 +26,15 @@ static void add_unreadable(result_set *set, const char *path, const char *why) {
     result_set_add_fault(set, (result_fault){path, cause, .is_unreadable = true});
 }
 
+static const char *name_of(const result_set *set, result_file file) {
+    return store_printable(set->arena, last_component(file.path));
+}
+
 static const char *add_loop(result_set *set, result_file file) {
     loop_result loop;
     const char *fault = read_loop_result(file.content, file.length, set->arena, &loop);
     if (!fault) {
-        loop.file_name = store_printable(set->arena, last_component(file.path));
+        loop.file_name = name_of(set, file);
         loop.content = set->keeps_files ? file.content : NULL;
         loop.digest = digest_of_loop(&loop);
         set->loops = store_grow(set->arena, set->loops, set->loop_count, sizeof loop);
@@ -38,10 +43,24 @@ static const char *add_loop(result_set *set, result_file file) {
     return fault;
 }
 
+static const char *add_unchecked(result_set *set, result_file file) {
+    loop_result test;
+    const char *fault = read_unchecked_test(file.content, file.length, set->arena, &test);
+    if (!fault) {
+        test.file_name = name_of(set, file);
+        test.content = set->keeps_files ? file.content : NULL;
+        set->unchecked = store_grow(set->arena, set->unchecked, set->unchecked_count, sizeof test);
+        set->unchecked[set->unchecked_count++] = test;
+    }
+    return fault;
+}
+
 static const char *add_command(result_set *set, result_file file) {
     command_outcome outcome;
     const char *fault = read_command_outcome(file.content, file.length, set->arena, &outcome);
     if (!fault) {
+        outcome.file_name = name_of(set, file);
+        outcome.content = set->keeps_files ? file.content : NULL;
         set->commands = store_grow(set->arena, set->commands, set->command_count, sizeof outcome);
         set->commands[set->command_count++] = outcome;
     }
@@ -52,14 +71,28 @@ void result_set_add_file(result_set *set, result_file file) {
     if (set->keeps_files) {
         file.content = store_require(arena_copy(set->arena, file.content, file.length));
     }
-    const char *fault =
-        has_suffix(file.path, OUTCOME_SUFFIX) ? add_command(set, file) : add_loop(set, file);
+    const char *fault = has_suffix(file.path, OUTCOME_SUFFIX)     ? add_command(set, file)
+                        : has_suffix(file.path, UNCHECKED_SUFFIX) ? add_unchecked(set, file)
+                                                                  : add_loop(set, file);
     if (fault) {
         add_unreadable(set, file.path, fault);
-    } else if (set->keeps_files) {
-        set->files = store_grow(set->arena, set->files, set->file_count, sizeof file);
-        set->files[set->file_count++] = file;
     }
+}
+
+/* `content` is room to read it into. */
+static void load_file(result_set *set, const char *path, text *content) {
+    const char *fault = document_load(path, content, set->arena);
+    if (fault) {
+        add_unreadable(set, path, fault);
+    } else {
+        result_set_add_file(set, (result_file){path, text_string(content), content->length});
+    }
+}
+
+void result_set_load_file(result_set *set, const char *path) {
+    text content = {0};
+    load_file(set, path, &content);
+    text_release(&content);
 }
 
 /* Beside its file, a draft adds nothing: that file still says "unfinished". */
@@ -75,13 +108,9 @@ static bool is_lone_draft(const char *path, arena *arena) {
 /* Returns whether the file has anything to say. `content` is room to read it into. */
 static bool add_entry(result_set *set, const char *path, text *content) {
     const char *cause = NULL;
-    if (has_suffix(path, RESULT_SUFFIX) || has_suffix(path, OUTCOME_SUFFIX)) {
-        const char *fault = document_load(path, content, set->arena);
-        if (fault) {
-            add_unreadable(set, path, fault);
-        } else {
-            result_set_add_file(set, (result_file){path, text_string(content), content->length});
-        }
+    if (has_suffix(path, RESULT_SUFFIX) || has_suffix(path, OUTCOME_SUFFIX) ||
+        has_suffix(path, UNCHECKED_SUFFIX)) {
+        load_file(set, path, content);
         return true;
     }
     if (has_suffix(path, CHECKER_SUFFIX)) {
@@ -98,6 +127,10 @@ static bool add_entry(result_set *set, const char *path, text *content) {
 static void add_folder(result_set *set, const char *folder) {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0 && errno == ENOTDIR && access(folder, F_OK) == 0) {
+        result_set_load_file(set, folder);
+        return;
+    }
     if (count < 0) {
         const char *cause = store_format(set->arena, "the folder cannot be read: %m");
         result_set_add_fault(set, (result_fault){folder, cause, .is_unreadable = true});
@@ -149,7 +182,7 @@ static int by_ending(const void *left, const void *right) {
     const command_outcome *a = left, *b = right;
     int order = strcmp(a->run, b->run);
     order = order ? order : compare_numbers(a->verdict, b->verdict);
-    order = order ? order : compare_numbers(a->child_crashed, b->child_crashed);
+    order = order ? order : compare_numbers(a->has_failed_program, b->has_failed_program);
     return order ? order : compare_numbers(a->exit_status, b->exit_status);
 }
 
@@ -167,8 +200,35 @@ static void drop_copied_commands(result_set *set) {
     set->command_count = kept;
 }
 
-void result_set_finish(result_set *set) {
-    drop_copied_commands(set);
+static int by_name(const void *left, const void *right) {
+    return compare_namesakes(&((const loop_result *)left)->id, &((const loop_result *)right)->id);
+}
+
+/* A test is listed once, and not at all if another run has checked it. */
+static void drop_needless_unchecked(result_set *set) {
+    if (set->unchecked_count == 0) {
+        return;
+    }
+    qsort(set->unchecked, set->unchecked_count, sizeof *set->unchecked, by_name);
+    size_t kept = 0;
+    for (size_t i = 0; i < set->unchecked_count; i++) {
+        loop_result test = set->unchecked[i];
+        test.id.occurrence = 1;
+        if ((kept == 0 || by_name(&set->unchecked[kept - 1], &test)) &&
+            !result_set_find(set, test.id)) {
+            set->unchecked[kept++] = test;
+        }
+    }
+    set->unchecked_count = kept;
+}
+
+bool result_set_skips(const result_set *set, loop_id id) {
+    return set->unchecked_count > 0 &&
+           bsearch(&(loop_result){.id = id}, set->unchecked, set->unchecked_count,
+                   sizeof *set->unchecked, by_name);
+}
+
+static void number_loops(result_set *set) {
     if (set->loop_count == 0) {
         return;
     }
@@ -185,6 +245,12 @@ void result_set_finish(result_set *set) {
     }
     set->loop_count = kept;
     source_paths_shorten(set->loops, kept);
+}
+
+void result_set_finish(result_set *set) {
+    drop_copied_commands(set);
+    number_loops(set);
+    drop_needless_unchecked(set);
 }
 
 void result_set_read_folders(result_set *set, const char *const *folders, size_t count) {

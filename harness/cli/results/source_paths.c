@@ -48,6 +48,11 @@ static void shorten_loop(const loop_result *loop, const char *here, json_t *cuts
             shorten_frames(site->frames, site->depth, here, cuts);
         }
     }
+    for (size_t i = 0; i < loop->meter_count; i++) {
+        for (size_t j = 0; j < loop->meters[i].peak_line_count; j++) {
+            shorten_frames(&loop->meters[i].peak_lines[j].at, 1, here, cuts);
+        }
+    }
     for (size_t i = 0; i < loop->cause_count; i++) {
         const leak_cause *cause = &loop->causes[i];
         shorten_frames(cause->at, 1, here, cuts);

@@ -1,14 +1,17 @@
 #include "cli/run/command.h"
 
 #include "base/files.h"
-#include "cli/results/readers.h"
+#include "cli/report/baseline.h"
+#include "cli/report/peaks.h"
 #include "cli/run/environment.h"
+#include "cli/run/known_leaks.h"
 #include "cli/run/launch.h"
 #include "cli/run/request.h"
-#include "cli/run/summary.h"
+#include "cli/run/summary_text.h"
 #include "cli/support/store.h"
 #include "model/options.h"
 #include "model/run_id.h"
+#include "model/verdict_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +29,8 @@ typedef struct run {
     const char *folder; /* absolute */
     bool is_temporary;
     summary summary;
-    int status; /* from waitpid(), or -1 */
+    result_set baseline;
+    ending ending; /* whose status is -1 until then */
 } run;
 
 static void explain_folder(const char *folder, text *error) {
@@ -71,17 +75,25 @@ static bool store_outcome(const run *run, leakloop_verdict verdict, const char *
                 run->id.text);
     for (char **word = run->request.command; *word; word++) {
         text_add_json(&json, *word);
-        text_add(&json, word[1] ? ", " : "],\n ");
+        text_add(&json, word[1] ? ", " : "");
     }
-    if (run->status >= 0) {
-        text_format(&json, WIFEXITED(run->status) ? "\"exit_status\": %d, " : "\"signal\": %d, ",
-                    WIFEXITED(run->status) ? WEXITSTATUS(run->status) : WTERMSIG(run->status));
+    text_add(&json, "],\n \"options\": [");
+    for (size_t i = 0; i < run->request.options.count; i++) {
+        text_add(&json, i > 0 ? ", " : "");
+        text_add_json(&json, run->request.options.items[i]);
     }
-    text_add(&json, run->summary.child_crashed ? "\"child_crashed\": true, " : "");
+    text_add(&json, "],\n ");
+    if (run->ending.status >= 0) {
+        text_format(&json,
+                    WIFEXITED(run->ending.status) ? "\"exit_status\": %d, " : "\"signal\": %d, ",
+                    WIFEXITED(run->ending.status) ? WEXITSTATUS(run->ending.status)
+                                                  : WTERMSIG(run->ending.status));
+    }
+    text_add(&json, run->summary.has_failed_program ? "\"program_failed\": true, " : "");
     text_format(&json, "\"verdict\": \"%s\", \"message\": ", verdict_name(verdict));
     text_add_json(&json, message);
     text_add(&json, "}\n");
-    bool stored = file_replace(path, &json);
+    bool stored = file_replace_or_leave_empty(path, &json);
     if (!stored) {
         explain_folder(run->folder, error);
     }
@@ -95,32 +107,64 @@ static void execute(run *run) {
     if (run->request.valgrind) {
         command = memcheck_command(command, run->folder, run->id.text, run->arena);
     }
-    if (launch_and_wait(&run->request, command, &run->status, &summary->command_fault)) {
-        summary_collect(summary, run->folder, run->id.text, run->arena);
-        summary_judge_command(summary, run->status);
+    if (launch_and_wait(&run->request, command, &run->ending, &summary->command_fault)) {
+        summary_collect(summary, run->folder, run->id.text,
+                        run->request.baseline.count ? &run->baseline : NULL);
+        summary_judge_command(summary, run->id.text, run->ending);
     } else {
         summary->command_verdict = LEAKLOOP_ERROR;
     }
 }
 
-static bool carry_out(run *run, text *error) {
-    const summary *summary = &run->summary;
-    if (!make_folder(run, error)) {
-        return false;
+static bool read_baseline(run *run, text *error) {
+    words folders = run->request.baseline;
+    run->baseline.arena = run->arena;
+    result_set_read_folders(&run->baseline, folders.items, folders.count);
+    const result_fault *fault = baseline_fault(&run->baseline, NULL);
+    if (fault) {
+        text_format(error, "in the baseline, '%s': %s", fault->path, fault->cause);
     }
+    return !fault && peaks_take_margin(&run->summary.report, run->request.peak_margin,
+                                       folders.count > 0, error);
+}
+
+static bool prepare(run *run, const char *known_leaks, text *error) {
     setenv(RESULTS_VARIABLE, run->folder, 1);
     if (run->is_temporary) {
         setenv(TEMPORARY_RESULTS_VARIABLE, run->folder, 1);
     }
     setenv(RUN_VARIABLE, run->id.text, 1);
-    if (!environment_prepare(O_CLOEXEC, run->request.is_watch, run->arena, error) ||
-        !store_outcome(run, LEAKLOOP_ERROR, "the command never finished", error)) {
+    if (run->request.baseline.count > 0 && !known_leaks_offer(&run->baseline, known_leaks)) {
+        explain_folder(run->folder, error);
         return false;
     }
-    execute(run);
-    summary_print(summary, run->is_temporary ? NULL : run->folder);
-    return store_outcome(run, summary->command_verdict, text_string(&summary->command_fault),
-                         error);
+    return environment_prepare(O_CLOEXEC, run->request.is_watch, run->arena, error);
+}
+
+static bool carry_out(run *run, text *error) {
+    summary *summary = &run->summary;
+    const char *known_leaks =
+        store_format(run->arena, "%s/known.%s.list", run->folder, run->id.text);
+    bool has_begun = store_outcome(run, LEAKLOOP_ERROR, "the command never finished", error) &&
+                     prepare(run, known_leaks, error);
+    if (has_begun) {
+        execute(run);
+        summary_print(summary, run->is_temporary ? NULL : run->folder);
+    }
+    unlink(known_leaks);
+    return has_begun && store_outcome(run, summary->command_verdict,
+                                      text_string(&summary->command_fault), error);
+}
+
+/* Or a report on the folder would pass, with whatever other commands have left there. */
+static void record_refusal(run *run, const text *error) {
+    text ignored = {0};
+    if (variable_value(RESULTS_VARIABLE) && (run->folder || make_folder(run, &ignored))) {
+        store_outcome(run, LEAKLOOP_ERROR,
+                      store_format(run->arena, "the command was not run: %s", text_string(error)),
+                      &ignored);
+    }
+    text_release(&ignored);
 }
 
 /* A shell goes on with its script after Ctrl-C unless the command has died of it. */
@@ -133,20 +177,31 @@ static void die_of_interrupt(void) {
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
-leakloop_verdict run_command(int argc, char **argv, arena *arena, text *error) {
+int run_command(int argc, char **argv, arena *arena, text *error) {
     enum { OPEN_FOLDERS = 8 };
-    run run = {.arena = arena, .id = run_id_create(), .status = -1};
-    if (!run_request_parse(argc, argv, arena, &run.request, error)) {
-        return flags_verdict(error);
+    run run = {.arena = arena, .id = run_id_create(), .ending.status = -1};
+    bool is_parsed = run_request_parse(argc, argv, arena, &run.request, error);
+    if (!is_parsed && error->length == 0) {
+        return LEAKLOOP_CLEAN;
     }
-    run.summary.is_watch = run.request.is_watch;
-    bool succeeded = carry_out(&run, error);
+    run.summary =
+        (summary){run.request.is_watch,
+                  {.arena = arena, .allows_inconclusive = run.request.allows_inconclusive},
+                  .set.arena = arena};
+    bool succeeded = is_parsed && read_baseline(&run, error) && make_folder(&run, error) &&
+                     carry_out(&run, error);
+    if (!succeeded && run.ending.status < 0) {
+        record_refusal(&run, error);
+    }
     if (run.is_temporary) {
         nftw(run.folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     }
-    leakloop_verdict verdict = succeeded ? summary_verdict(&run.summary) : LEAKLOOP_ERROR;
+    int verdict = run.request.bisects
+                      ? (succeeded ? summary_bisect_status(&run.summary) : CANNOT_TELL)
+                      : (int)(succeeded ? summary_verdict(&run.summary) : LEAKLOOP_ERROR);
     summary_release(&run.summary);
-    if (succeeded && run.status >= 0 && WIFSIGNALED(run.status) && WTERMSIG(run.status) == SIGINT) {
+    if (succeeded && run.ending.status >= 0 && WIFSIGNALED(run.ending.status) &&
+        WTERMSIG(run.ending.status) == SIGINT) {
         die_of_interrupt();
     }
     return verdict;

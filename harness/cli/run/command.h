@@ -4,7 +4,7 @@
 #include "cli/support/flags.h"
 
 /* `leakloop run` and `leakloop watch`, by argv[0] */
-subcommand run_command;
+int run_command(int argc, char **argv, arena *arena, text *error);
 
 /* `leakloop exec COMMAND...` becomes COMMAND, in the environment that `run` gives it. It serves
  * `pytest --leakloop`, which keeps its own exit status, and is not a public name. */

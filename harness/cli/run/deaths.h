@@ -1,25 +1,25 @@
-/* What it means that processes of a run died of signals. Starts as {0}. */
+/* What it means that processes of a run have failed. A parent is trusted to judge its child, unless
+ * it is a shell, which goes on with its next command. Starts as {0}. */
 #ifndef LEAKLOOP_CLI_RUN_DEATHS_H
 #define LEAKLOOP_CLI_RUN_DEATHS_H
 
 #include "base/text.h"
-#include "cli/results/result.h"
+#include "cli/results/result_set.h"
 
 typedef struct deaths {
-    text marks;     /* the crash_marks that the run left */
-    text processes; /* those that wrote a result */
+    text marks; /* the crash_marks that the run left */
 } deaths;
 
 typedef struct death_toll {
-    bool may_be_a_test; /* if the command failed, a death may be why */
-    int fatal_signal;   /* killed a process that ran loops, and no test expected it; or 0 */
+    int signal;      /* that has killed a process whose end no test expected; or 0 */
+    bool ran_loops;  /* that process */
+    bool has_failed; /* a program that is meant to run loops has, by its exit status */
 } death_toll;
 
 /* Takes over the file of marks, which it removes. */
 void deaths_read(deaths *deaths, const char *path);
 
-void deaths_add_loop(deaths *deaths, const loop_result *loop);
-death_toll deaths_judge(deaths *deaths);
+death_toll deaths_judge(const deaths *deaths, const result_set *set);
 void deaths_release(deaths *deaths);
 
 #endif

@@ -1,7 +1,5 @@
 #include "cli/run/launch.h"
 
-#include "cli/run/relay.h"
-
 #include <errno.h>
 #include <leakloop.h>
 #include <string.h>
@@ -32,7 +30,8 @@ void launch_explain(const char *program, int cause, text *error) {
     text_format(error, " cannot be run: %s", strerror(cause));
 }
 
-bool launch_and_wait(const run_request *request, char *const *command, int *status, text *error) {
+bool launch_and_wait(const run_request *request, char *const *command, ending *ending,
+                     text *error) {
     inheritance inherited;
     sigset_t all;
     sigfillset(&all);
@@ -53,12 +52,12 @@ bool launch_and_wait(const run_request *request, char *const *command, int *stat
     /* The command starts only now, so that it gets no signal that the witness misses. */
     witness witness = witness_start(request->command[0]);
     send(line[0], "", 1, MSG_NOSIGNAL);
-    int ending = relay_until_exit(program, &witness);
+    struct ending relayed = relay_until_exit(program, &witness);
     witness_stop(&witness);
     if (recv(line[0], &failure, sizeof failure, MSG_DONTWAIT) > 0) {
         launch_explain(command[0], failure, error);
     } else {
-        *status = ending;
+        *ending = relayed;
     }
     close(line[0]);
     return !failure;

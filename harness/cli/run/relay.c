@@ -70,10 +70,19 @@ static void stop_with(pid_t program, int number) {
     }
 }
 
-int relay_until_exit(pid_t program, const witness *witness) {
+static bool cancels(const siginfo_t *signal, pid_t program) {
+    int number = signal->si_signo;
+    bool is_meant = number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP;
+    /* As under nohup. A script that ends with `kill 0` cancels nothing either. */
+    struct sigaction action;
+    return is_meant && signal->si_pid != program && sigaction(number, NULL, &action) == 0 &&
+           action.sa_handler != SIG_IGN;
+}
+
+ending relay_until_exit(pid_t program, const witness *witness) {
     sigset_t all;
     sigfillset(&all);
-    int status = 0, stop = 0;
+    int status = 0, stop = 0, cancelled_by = 0;
     while (waitpid(program, &status, WNOHANG) == 0) {
         /* Whoever stopped the program alone will continue it alone, so we must have been asked too.
          */
@@ -85,9 +94,14 @@ int relay_until_exit(pid_t program, const witness *witness) {
         int number = sigwaitinfo(&all, &signal);
         bool is_childs_news = number == SIGCHLD && signal.si_code > 0;
         if (number > 0 && !is_childs_news) {
+            cancelled_by = cancels(&signal, program) ? number : cancelled_by;
             pass_on(&signal, program, witness);
             stop = asks_to_stop(number) ? number : number == SIGCONT ? 0 : stop;
         }
     }
-    return status;
+    /* The program may have been quicker to act on one that went to both. */
+    for (siginfo_t signal; sigtimedwait(&all, &signal, &(struct timespec){0}) > 0;) {
+        cancelled_by = cancels(&signal, program) ? signal.si_signo : cancelled_by;
+    }
+    return (ending){status, cancelled_by};
 }

@@ -5,7 +5,12 @@
 
 #include "cli/run/witness.h"
 
-/* Returns the status from waitpid(). Every signal must be blocked. */
-int relay_until_exit(pid_t program, const witness *witness);
+typedef struct ending {
+    int status;       /* from waitpid() */
+    int cancelled_by; /* a signal that asked the run to end, or 0 */
+} ending;
+
+/* Every signal must be blocked. */
+ending relay_until_exit(pid_t program, const witness *witness);
 
 #endif

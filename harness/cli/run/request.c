@@ -2,16 +2,19 @@
 
 #include "cli/support/flags.h"
 #include "cli/support/store.h"
-#include "model/options.h"
+#include "cli/support/strings.h"
+#include "model/excuses.h"
 #include "model/suppressions.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_FLAGS = 8 + NUMERIC_OPTIONS };
+enum { MOST_FLAGS = 12 + NUMERIC_OPTIONS };
 
 /* The values of each flag, in order. */
 typedef struct settings {
     words results, suppressions, labels, vendored, settle, step, numeric[NUMERIC_OPTIONS];
+    const char *only;
     bool quick;
 } settings;
 
@@ -62,13 +65,12 @@ static bool set_variables(const settings *given, arena *arena, text *error) {
 }
 
 /* Refuses now what every loop would refuse later. */
-static bool check_variables(arena *arena, text *error) {
-    leakloop_options options;
+static bool check_variables(leakloop_options *options, arena *arena, text *error) {
     label *labels = NULL;
     suppression *patterns;
-    return options_resolve(NULL, arena, &options, &labels, error) &&
-           (!options.suppressions ||
-            suppressions_read(options.suppressions, arena, &patterns, error));
+    return options_resolve(NULL, arena, options, &labels, error) &&
+           (!options->suppressions ||
+            suppressions_read(options->suppressions, arena, &patterns, error));
 }
 
 static const usage run_usage = {
@@ -78,7 +80,8 @@ static const usage run_usage = {
     "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
     "Examples:\n"
     "  leakloop run -- ./test_optimizers\n"
-    "  leakloop run --results results --horizon 1000 -- meson test -C build\n",
+    "  leakloop run --results results --horizon 1000 -- meson test -C build\n"
+    "  leakloop run --quick --baseline main-results -- pytest --leakloop-all\n",
     .ends_in_command = true,
 };
 
@@ -130,6 +133,20 @@ static void list_flags(flag *flags, settings *given, run_request *request) {
                    .given = &request->valgrind};
         *flags++ = (flag){"settle", "FUNCTION", "call this exported function before each sample",
                           .values = &given->settle};
+        *flags++ =
+            (flag){"baseline", "DIR", "let leaks that DIR has pass, and fail on new or worse ones",
+                   .values = &request->baseline};
+        *flags++ =
+            (flag){"peak-margin", "PERCENT", "fail if a peak is higher than the baseline's by more",
+                   .value = &request->peak_margin};
+        *flags++ = (flag){"allow-inconclusive", NULL, "let inconclusive loops pass",
+                          .given = &request->allows_inconclusive};
+        *flags++ =
+            (flag){"only", "PATTERN", "judge just the loops whose names match; the others pass",
+                   .value = &given->only};
+        *flags++ =
+            (flag){"bisect", NULL, "for `git bisect run`: exit 0 clean, 1 leak, 125 cannot tell",
+                   .given = &request->bisects};
     }
     *flags++ = (flag){"suppressions", "FILE", "subtract growth that matches a leak:PATTERN line",
                       .values = &given->suppressions};
@@ -146,6 +163,73 @@ static void list_flags(flag *flags, settings *given, run_request *request) {
     }
 }
 
+/* Those of an enclosing run are not this one's. */
+static void set_excuses(const settings *given, const run_request *request) {
+    unsetenv(KNOWN_VARIABLE);
+    unsetenv(ONLY_VARIABLE);
+    unsetenv(ALLOW_INCONCLUSIVE_VARIABLE);
+    if (given->only) {
+        setenv(ONLY_VARIABLE, given->only, 1);
+    }
+    if (request->allows_inconclusive) {
+        setenv(ALLOW_INCONCLUSIVE_VARIABLE, "1", 1);
+    }
+}
+
+static void note_option(run_request *request, const char *flag, const char *variable,
+                        arena *arena) {
+    if (variable_value(variable)) {
+        words_add(&request->options, store_format(arena, "--%s=%s", flag, variable_value(variable)),
+                  arena);
+    }
+}
+
+static void note_options(run_request *request, bool is_quick, arena *arena) {
+    if (is_quick) {
+        words_add(&request->options, "--quick", arena);
+    }
+    if (request->valgrind) {
+        words_add(&request->options, "--valgrind", arena);
+    }
+    for (size_t i = 0; i < NUMERIC_OPTIONS; i++) {
+        note_option(request, numeric_options[i].flag, numeric_options[i].variable, arena);
+    }
+    note_option(request, "suppressions", SUPPRESSIONS_VARIABLE, arena);
+    note_option(request, "settle", SETTLE_VARIABLE, arena);
+}
+
+/* For arguments that may be refused half way. */
+static void find_essentials(int argc, char **argv, run_request *request) {
+    request->command = argv + 1;
+    for (int i = 1; i < argc && request->command == argv + 1; i++) {
+        request->command = strcmp(argv[i], "--") ? request->command : argv + i + 1;
+        request->bisects |= !strcmp(argv[i], "--bisect");
+        if (has_prefix(argv[i], "--results=")) {
+            setenv(RESULTS_VARIABLE, argv[i] + strlen("--results="), 1);
+        } else if (!strcmp(argv[i], "--results") && i + 1 < argc &&
+                   strcmp(argv[i + 1], "--") != 0) {
+            setenv(RESULTS_VARIABLE, argv[i + 1], 1);
+        }
+    }
+}
+
+static void hint_at_late_flag(const usage *usage, char **command) {
+    for (char **word = command; *word; word++) {
+        for (const flag *each = usage->flags; has_prefix(*word, "--") && each->name; each++) {
+            size_t length = strlen(each->name);
+            if (!strncmp(*word + 2, each->name, length) && strchr("=", (*word)[2 + length])) {
+                fprintf(stderr,
+                        "leakloop: --%s comes after the command, and so goes to it. For leakloop, "
+                        "put it first: "
+                        "leakloop %s --%s%s%s -- COMMAND\n",
+                        each->name, usage->command, each->name, each->placeholder ? " " : "",
+                        each->placeholder ? each->placeholder : "");
+                return;
+            }
+        }
+    }
+}
+
 bool run_request_parse(int argc, char **argv, arena *arena, run_request *request, text *error) {
     settings given = {0};
     flag flags[MOST_FLAGS + 1] = {0};
@@ -154,8 +238,13 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
     usage usage = request->is_watch ? watch_usage : run_usage;
     usage.flags = flags;
     words command = {0};
-    if (!flags_parse(&usage, argc, argv, arena, &command, error) ||
-        !set_variables(&given, arena, error)) {
+    if (!flags_parse(&usage, argc, argv, arena, &command, error)) {
+        find_essentials(argc, argv, request);
+        return false;
+    }
+    request->command = argv + argc - command.count;
+    set_excuses(&given, request);
+    if (!set_variables(&given, arena, error)) {
         return false;
     }
     if (command.count == 0) {
@@ -163,6 +252,11 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
                     request->is_watch ? "python train.py" : "./your_tests");
         return false;
     }
-    request->command = argv + argc - command.count;
-    return check_variables(arena, error);
+    if (strcmp(request->command[-1], "--") != 0) {
+        hint_at_late_flag(&usage, request->command);
+    }
+    leakloop_options options;
+    bool is_usable = check_variables(&options, arena, error);
+    note_options(request, options.quick, arena);
+    return is_usable;
 }

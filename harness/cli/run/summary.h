@@ -1,38 +1,39 @@
-/* What one run comes to: its loops, its checkers and the way its command ended. Starts as {0}. */
+/* What one run comes to: its loops, its checkers and the way its command ended. */
 #ifndef LEAKLOOP_CLI_RUN_SUMMARY_H
 #define LEAKLOOP_CLI_RUN_SUMMARY_H
 
+#include "cli/report/report.h"
 #include "cli/run/deaths.h"
+#include "cli/run/launch.h"
 #include "cli/run/memcheck.h"
-#include "model/verdict_names.h"
 
+/* Starts with only the first two set, and in `report` only what that starts with. */
 typedef struct summary {
     bool is_watch;
-    size_t loops[VERDICTS], expected_leaks; /* each loop is in one count */
-    size_t quick_loops;
+    report report; /* of the loops, the unchecked tests and the files that cannot be read */
+    result_set set;
     checker_findings checkers;
     deaths deaths;
-    bool child_crashed;
-    text failures; /* a line for each cause, and for each other loop that is not clean; or each
-                    * watched process's message */
-    size_t unlisted;
+    text messages; /* of the watched processes */
     /* The command's own verdict, apart from its loops, and the reason if that is not clean. */
     leakloop_verdict command_verdict;
     text command_fault;
-    text remarks;
-    size_t remark_count;
+    bool has_failed_program; /* whatever the command's status */
 } summary;
 
-/* Takes in the files that this run left in the folder, and no others. */
-void summary_collect(summary *summary, const char *folder, const char *run_id, arena *arena);
+/* Takes in the files that this run left in the folder, and no others, and judges its loops.
+ * `baseline` may be NULL. */
+void summary_collect(summary *summary, const char *folder, const char *run_id,
+                     const result_set *baseline);
 
-/* `status` is from waitpid(). Call after summary_collect(). */
-void summary_judge_command(summary *summary, int status);
+/* Call after summary_collect(). */
+void summary_judge_command(summary *summary, const char *run_id, ending ending);
 
 leakloop_verdict summary_verdict(const summary *summary);
 
-/* `folder` is NULL if the results are not kept. */
-void summary_print(const summary *summary, const char *folder);
+/* For `git bisect run`: 0, 1 if a leak was seen whatever else went wrong, or CANNOT_TELL. */
+enum { CANNOT_TELL = 125 };
+int summary_bisect_status(const summary *summary);
 
 void summary_release(summary *summary);
 

@@ -5,7 +5,6 @@
 #include "cli/run/merging.h"
 #include "cli/run/run_files.h"
 #include "cli/run/workers.h"
-#include "cli/support/ci_log.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/options.h"
@@ -69,7 +68,7 @@ bool watched_complete(const char *folder, const char *run_id, text *out, arena *
     for (const stored *each = all; each < all + count; each++) {
         if (!each->worker_of) {
             is_written &= complete(each, all, count, arena);
-            ci_log_add(out, store_format(arena, "%s\n", string_at(each->json, "message")));
+            text_format(out, "%s\n", string_at(each->json, "message"));
         }
     }
     /* Those of a process that took no step go too, or they could pass for a check of it. */

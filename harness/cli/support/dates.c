@@ -41,3 +41,8 @@ const char *date_day(int64_t date, arena *arena) {
     bool is_valid = gmtime_r(&seconds, &parts) && strftime(day, sizeof day, "%F", &parts) > 0;
     return is_valid ? store_format(arena, "%s", day) : "no date";
 }
+
+int64_t end_of_the_present(void) {
+    enum { MINUTES = 5 };
+    return (int64_t)time(NULL) + 60L * MINUTES;
+}

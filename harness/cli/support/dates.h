@@ -15,4 +15,7 @@ bool date_parse(const char *spelled, int64_t *date);
 /* "2025-03-01", in UTC. */
 const char *date_day(int64_t date, arena *arena);
 
+/* A later date is in the future. Clocks differ by minutes. */
+int64_t end_of_the_present(void);
+
 #endif

@@ -19,7 +19,7 @@ static void print_help(const usage *usage) {
     printf("  %-24s%s\n\n%s", "--help", "show this help", usage->closing);
 }
 
-static void add_word(words *words, const char *word, arena *arena) {
+void words_add(words *words, const char *word, arena *arena) {
     words->items = store_grow(arena, words->items, words->count, sizeof *words->items);
     words->items[words->count++] = word;
 }
@@ -43,7 +43,7 @@ static bool apply(const flag *flag, const char *value, arena *arena, text *error
     } else if (flag->value) {
         *flag->value = value;
     } else {
-        add_word(flag->values, value, arena);
+        words_add(flag->values, value, arena);
     }
     return true;
 }
@@ -74,14 +74,14 @@ bool flags_parse(const usage *usage, int argc, char **argv, arena *arena, words 
             return false;
         }
         if (code == OPERAND) {
-            add_word(operands, optarg, arena);
+            words_add(operands, optarg, arena);
         } else if (!apply(&usage->flags[(code == ':' ? optopt : code) - FIRST_FLAG],
                           code != ':' && is_value(usage, optarg) ? optarg : NULL, arena, error)) {
             return false;
         }
     }
     while (optind < argc) {
-        add_word(operands, argv[optind++], arena);
+        words_add(operands, argv[optind++], arena);
     }
     return true;
 }

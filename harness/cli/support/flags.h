@@ -15,6 +15,8 @@ typedef struct words {
     size_t count;
 } words;
 
+void words_add(words *words, const char *word, arena *arena);
+
 /* Sets exactly one of `given`, `value` and `values`; only the last may be repeated. */
 typedef struct flag {
     const char *name, *placeholder, *help;

@@ -2,6 +2,8 @@
 
 #include "base/own_work.h"
 #include "drivers/loop.h"
+#include "hooks/waits.h"
+#include "measurement/unchecked.h"
 #include "meters/cuda/libraries.h"
 #include "meters/cuda/watch.h"
 #include "meters/gauges.h"
@@ -18,6 +20,7 @@ int leakloop_python_version(void) { return BINDING_VERSION; }
 
 bool leakloop_python_read_frames(const python_layout *layout, const char *package,
                                  const char *libraries, int line, int caller_line) {
+    waits_note_joining();
     python_call calls[2];
     bool works = python_frames_start(layout, package, libraries) && python_calls(calls, 2) == 2 &&
                  python_call_line(calls[0]) == line && python_call_line(calls[1]) == caller_line;
@@ -54,6 +57,14 @@ int64_t leakloop_python_heap_level(void) { return heap_level_now(); }
 
 void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes, const char *where) {
     remarks_note_garbage(&run->measurement.outcome, bytes, where);
+}
+
+void leakloop_python_note_unchecked(const char *name, const char *why) {
+    unchecked_store(name, NULL, why);
+}
+
+bool leakloop_python_has_peak_limit(const leakloop_run *run) {
+    return run->measurement.outcome.books.plan.peak_limit;
 }
 
 void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause) {
@@ -96,6 +107,10 @@ bool leakloop_python_read_cell(void *cell, int64_t *value) {
 
 bool leakloop_python_read_next_cell(void *cell, int64_t *value) {
     return leakloop_python_read_cell((int64_t *)cell + 1, value);
+}
+
+bool leakloop_python_read_third_cell(void *cell, int64_t *value) {
+    return leakloop_python_read_cell((int64_t *)cell + 2, value);
 }
 
 void leakloop_python_offer_cupti(const char *folder) { cuda_offer_folder(folder); }

@@ -43,6 +43,7 @@ LEAKLOOP_API bool leakloop_python_read_cell(void *cell, int64_t *value);
 
 /* A gauge's `read_capacity`, for the value in the cell after that. */
 LEAKLOOP_API bool leakloop_python_read_next_cell(void *cell, int64_t *value);
+LEAKLOOP_API bool leakloop_python_read_third_cell(void *cell, int64_t *value);
 
 /* Adds a folder in which a package may have put CUPTI. */
 LEAKLOOP_API void leakloop_python_offer_cupti(const char *folder);
@@ -103,6 +104,9 @@ LEAKLOOP_API bool leakloop_python_claim(const claim *items, size_t count);
 
 /* Whether the address lies in a reserve whose pages are counted. */
 LEAKLOOP_API bool leakloop_python_follows(const leakloop_run *run, const void *address);
+
+LEAKLOOP_API void leakloop_python_note_unchecked(const char *name, const char *why);
+LEAKLOOP_API bool leakloop_python_has_peak_limit(const leakloop_run *run);
 
 /* 0 outside a loop. */
 LEAKLOOP_API int64_t leakloop_python_heap_level(void);

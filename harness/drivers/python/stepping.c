@@ -3,6 +3,7 @@
 #include "base/own_work.h"
 #include "drivers/loop.h"
 #include "drivers/python/binding.h"
+#include "model/verdict_names.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
     static int64_t steps_before;
@@ -56,7 +57,8 @@ void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void)) {
         return;
     }
     caller_state state = measurement_enter();
-    if (outcome_accused(&run->measurement.outcome)) {
+    const outcome *outcome = &run->measurement.outcome;
+    if (outcome_accused(outcome) && !same_string(outcome->decision.reason, PEAK_REASON)) {
         find_holders();
     }
     measurement_stop(&run->measurement);

@@ -4,8 +4,9 @@
  * that fails anyway fail just as it does without leakloop. */
 #include "drivers/suites/suite.h"
 
-#include "base/text.h"
+#include "base/ci_log.h"
 #include "measurement/process.h"
+#include "measurement/unchecked.h"
 #include "meters/faults.h"
 #include "model/style.h"
 
@@ -37,8 +38,7 @@ static atomic_bool is_marked_once;
 
 static void show(text *line) {
     text_add(line, "\n");
-    text_write(line, STDERR_FILENO);
-    text_release(line);
+    ci_log_show(line);
 }
 
 bool suite_refuse(const char *why) {
@@ -55,13 +55,17 @@ static void say_not_looped(const char *why) {
     text_add_shortened(&line, record->name, LONGEST_NAME_SHOWN);
     text_format(&line, ": %s", why);
     show(&line);
+    unchecked_store(record->name, suite_options, why);
 }
 
 /* Valid until the next call. */
 static const char *describe_interruption(const char *obstacle) {
     static text message;
+    text name = {0};
     text_release(&message);
-    text_add_shortened(&message, record->name, LONGEST_NAME_SHOWN);
+    text_add_shortened(&name, record->name, LONGEST_NAME_SHOWN);
+    ci_log_add(&message, text_string(&name));
+    text_release(&name);
     text_format(&message,
                 " passed at first, but in run %" PRIu64
                 " %s. If it cannot be repeated, call leakloop_once() in it",

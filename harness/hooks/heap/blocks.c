@@ -4,6 +4,7 @@
 #include "base/used_pages.h"
 #include "hooks/heap/callers.h"
 #include "hooks/heap/census.h"
+#include "hooks/heap/peak.h"
 #include "hooks/reserves.h"
 #include "stacks/stacks.h"
 
@@ -56,6 +57,7 @@ static void watch_peak(ledger *ledger, int64_t change) {
     STORE(ledger->rise, rise);
     if (rise > LOAD(ledger->peak_rise)) {
         STORE(ledger->peak_rise, rise);
+        summit_reach(&heap_summit);
     }
 }
 
@@ -112,6 +114,9 @@ static slot *slot_of(uintptr_t address) {
 }
 
 static resizing take_out(void *block) {
+    if (LOAD(watching)) {
+        peak_note_death(block);
+    }
     slot *slot = slot_of((uintptr_t)block);
     if (slot) {
         return empty_slot(slot);
@@ -214,6 +219,9 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
         if (spared || (!stack && LOAD(heap_census.is_kept) && origin_is_wanted(key) &&
                        origin_take(block, key, (unsigned)site))) {
             record.entry |= ENTRY_HAS_ORIGIN;
+        }
+        if (LOAD(watching)) {
+            peak_note_birth(block, size);
         }
     }
     if (LOAD(handing_over)) {

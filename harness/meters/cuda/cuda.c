@@ -119,6 +119,7 @@ static reading cuda_read(const meter *meter, moment moment) {
     reading.room = room_to_grow();
     /* A pool fills the device on purpose, and gives some back when it is refused. */
     reading.refused = has_pools ? 0 : reading.refused;
+    reading.peak = has_pools ? 0 : reading.peak;
     return reading;
 }
 
@@ -151,5 +152,6 @@ const meter cuda_meter = {
     .sites = cuda_ledger_sites,
     .records = &cuda_totals,
     .trace = trace_holdings,
+    .watch_peak = watch_peak_of_holdings,
     .targets = cuda_ledger_targets,
 };

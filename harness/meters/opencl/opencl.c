@@ -95,7 +95,8 @@ static void name_objects(void (*each)(void *context, const char *target), void *
 
 #define OPENCL_METER                                                                               \
     .name = "opencl", .start = opencl_start, .read = opencl_read, .stop = opencl_stop,             \
-    .confirm = opencl_confirm, .trace = trace_holdings, .handles = objects_list
+    .confirm = opencl_confirm, .trace = trace_holdings, .watch_peak = watch_peak_of_holdings,      \
+    .handles = objects_list
 
 const meter opencl_bytes_meter = {OPENCL_METER, .unit = LEAKLOOP_BYTES,
                                   .records = &opencl_totals[LEAKLOOP_BYTES], .targets = name_memory,

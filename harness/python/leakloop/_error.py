@@ -15,3 +15,8 @@ class LeakError(AssertionError):
     def __init__(self, message: str, verdict: str = "error") -> None:
         super().__init__(message)
         self.verdict = verdict
+
+
+def quoted(name: str) -> str:
+    """For a message. GitHub's runner would obey the bracket after two hashes."""
+    return repr(name).replace("##[", "##\\x5b")

@@ -12,9 +12,10 @@ from leakloop._pools.pool import Pool
 
 _NO_VALUE = -(2**63)
 
-# What the library reads: a value, its capacity, and a pool's reserve.
-_Cells = ctypes.c_int64 * 3
-_RESERVE = 2
+# What the library reads: a value, its capacity, its peak, and a pool's reserve. The last cell is
+# the framework's figure of the peak, as it was at the sample before.
+_Cells = ctypes.c_int64 * 5
+_PEAK, _RESERVE, _EARLIER_PEAK = 2, 3, 4
 
 
 def _bounded(value: int) -> int:
@@ -27,6 +28,7 @@ class Gauges:
 
     def __init__(self, own: Mapping[str, Gauge]) -> None:
         self.pools: dict[Pool, ctypes.Array[ctypes.c_int64]] = {}
+        self.follows_peaks = False
         self._own: list[tuple[Callable[[], int], ctypes.Array[ctypes.c_int64]]] = []
         self._added: list[tuple[_library.Gauge, object]] = []
         try:
@@ -49,7 +51,8 @@ class Gauges:
     def _add_pool(self, pool: Pool) -> None:
         cells = self.pools[pool] = _Cells()
         capacity = _library.address_of(_library.library().leakloop_python_read_next_cell)
-        self._add(pool.name, cells, read_capacity=capacity)
+        peak = _library.address_of(_library.library().leakloop_python_read_third_cell)
+        self._add(pool.name, cells, read_capacity=capacity, read_peak=peak)
         if _library.library().leakloop_python_skips_gauge(_library.encode(pool.name)):
             del self.pools[pool]
             return
@@ -78,7 +81,8 @@ class Gauges:
     def read(self) -> None:
         for pool, cells in self.pools.items():
             try:
-                cells[0], cells[_RESERVE], cells[1] = pool.read()
+                cells[0], cells[_RESERVE], cells[1], peak = pool.read()
+                self._follow_peak(pool, cells, peak)
             except (AttributeError, KeyError, TypeError) as error:
                 raise LeakError(
                     f"the gauge {pool.name!r} cannot be read with this release of its framework: "
@@ -86,6 +90,14 @@ class Gauges:
                 ) from error
         for read, cells in self._own:
             cells[0] = _bounded(read())
+
+    def _follow_peak(self, pool: Pool, cells: "ctypes.Array[ctypes.c_int64]", peak: int) -> None:
+        """Only on request, since the program may be reading that figure too."""
+        is_news = self.follows_peaks and peak > cells[_EARLIER_PEAK]
+        cells[_PEAK] = peak if is_news else _NO_VALUE
+        if self.follows_peaks:
+            pool.restart_peak()
+            cells[_EARLIER_PEAK] = pool.read().peak
 
     def close(self) -> None:
         while self._added:

@@ -44,6 +44,7 @@ class Options(ctypes.Structure):
         ("quick", c_bool),
         ("patience", c_uint64),
         ("vendored", c_char_p),
+        ("peak_limit", c_uint64),
     )
 
 
@@ -59,6 +60,7 @@ class Gauge(ctypes.Structure):
         ("read_capacity", c_void_p),
         ("reserved_from", c_char_p),
         ("capacity", ctypes.c_int64),
+        ("read_peak", c_void_p),
     )
 
 
@@ -147,6 +149,8 @@ _PROTOTYPES = {
     "python_stop": (None, c_void_p, Callback),
     "python_know_types": (c_bool, c_void_p, c_size_t),
     "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
+    "python_note_unchecked": (None, c_char_p, c_char_p),
+    "python_has_peak_limit": (c_bool, c_void_p),
     "python_reserve": (c_size_t, c_size_t),
     "python_follows": (c_bool, c_void_p, c_void_p),
     "python_heap_level": (ctypes.c_int64,),

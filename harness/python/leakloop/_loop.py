@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from leakloop._error import LeakError
+from leakloop._error import LeakError, quoted
 from leakloop._measurement import Measurement
 from leakloop._options import Folder, Gauge, Options
 from leakloop._register import register
@@ -20,6 +20,7 @@ def loop(
     patience: int | None = None,
     allowed_growth: float | None = None,
     cap: int | None = None,
+    peak_limit: int | None = None,
     time_limit: float | None = None,
     settle: Callable[[], object] | None = None,
     labels: Mapping[str, object] | None = None,
@@ -43,6 +44,7 @@ def loop(
         patience: Let something go on filling for this many iterations; five horizons by default.
         allowed_growth: Bytes per iteration that still pass.
         cap: Bytes of sustained growth that end the loop as a leak.
+        peak_limit: Bytes that it may have at once on the heap or a device; more is a leak.
         time_limit: Seconds after which an undecided loop is inconclusive.
         settle: Runs before each sample, to wait for workers.
         labels: Tell apart one loop's results from different lanes or devices.
@@ -67,6 +69,7 @@ def loop(
         quick=quick,
         allowed_growth=allowed_growth,
         cap=cap,
+        peak_limit=peak_limit,
         time_limit=time_limit,
         settle=settle,
         labels={} if labels is None else labels,
@@ -93,7 +96,7 @@ class Loop(Iterator[int]):
     def __iter__(self) -> Iterator[int]:
         __tracebackhide__ = True
         if self._is_spent:
-            raise LeakError(f"the loop {self._name!r} has ended, and can be run only once")
+            raise LeakError(f"the loop {quoted(self._name)} has ended, and can be run only once")
         return _Cursor(self)
 
     def __next__(self) -> int:
@@ -150,7 +153,9 @@ class Loop(Iterator[int]):
         """Nothing can be raised from here, so the register passes the failure on."""
         if not self._is_spent and register.holds(self):
             failure = self._end()
-            never_ran = LeakError(f"the loop {self._name!r} was never run, so nothing was checked")
+            never_ran = LeakError(
+                f"the loop {quoted(self._name)} was never run, so nothing was checked"
+            )
             register.add_failure(failure or never_ran)
 
 

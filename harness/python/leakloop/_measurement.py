@@ -48,6 +48,7 @@ class Measurement:
             if not self._run:
                 raise MemoryError("leakloop has no memory for its records")
             self._surroundings = surroundings.pop_all()
+        self._gauges.follows_peaks = library.leakloop_python_has_peak_limit(self._run)
         self._searches.begin(self._run)
 
     def _facts(self) -> LoopFacts:

@@ -13,7 +13,7 @@ from leakloop import _library
 Folder = str | os.PathLike[str]
 Gauge = Callable[[], int] | tuple[Callable[[], int], int]  # the second with its capacity
 
-_WHOLE = ("iterations", "warmup", "horizon", "patience", "cap")
+_WHOLE = ("iterations", "warmup", "horizon", "patience", "cap", "peak_limit")
 _REAL = ("allowed_growth", "time_limit")
 
 
@@ -26,6 +26,7 @@ class Options:
     quick: bool
     allowed_growth: float | None
     cap: int | None
+    peak_limit: int | None
     time_limit: float | None
     settle: Callable[[], object] | None
     labels: Mapping[str, object]

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from leakloop import _library
-from leakloop._error import VERDICTS, LeakError
+from leakloop._error import VERDICTS, LeakError, quoted
 
 
 class Abandonable(Protocol):
@@ -80,7 +80,7 @@ class Register:
         """For pytest, which hides the output of a test that passes."""
         if self.test_thread is not None:
             found = re.findall(r"^    remark: (.*)$", message, re.MULTILINE)
-            self._remarks += [(repr(name), remark) for remark in found]
+            self._remarks += [(quoted(name), remark) for remark in found]
 
     def take_remarks(self) -> list[tuple[str, str]]:
         remarks, self._remarks = self._remarks, []

@@ -25,6 +25,8 @@ def repeating(item: pytest.Item, marker: pytest.Mark | None) -> Iterator[None]:
     """While this is open, running `item` repeats it, if its marker or --leakloop-all says so."""
     is_wanted = marker or item.config.getoption("leakloop_all")
     if not is_wanted or not isinstance(item, pytest.Function):
+        if is_wanted:
+            _note_unchecked(item.nodeid, "only functions and methods are repeated")
         yield
         return
     # For unittest, runtest() takes in setUp() and tearDown().
@@ -52,6 +54,7 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
         raise TypeError("the marker `leakloop` takes one name, and its options by keyword")
     name = marker.args[0] if marker and marker.args else options.pop("name", item.nodeid)
     if options.pop("skip", False):
+        _note_unchecked(name, "it is marked leakloop(skip=True)")
         return body()
 
     options.setdefault("quick", item.config.getoption("leakloop_quick"))
@@ -82,7 +85,9 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
                     return None
         fault = runs.rehearse()
         if fault and not marker:
-            pytest.skip(f"{_UNCHECKED}: it fails when run a second time, with {_gist(fault)}")
+            why = f"it fails when run a second time, with {_gist(fault)}"
+            _note_unchecked(name, why)
+            pytest.skip(f"{_UNCHECKED}: {why}")
         if fault:
             raise LeakError("the test passes once, but fails when it is repeated") from fault
         with register.naming(fixtures):
@@ -141,6 +146,12 @@ class _Runs:
                 self._draws_anew = True
             else:
                 return None
+
+
+def _note_unchecked(name: str, why: str) -> None:
+    if _library.is_loaded():
+        library = _library.library()
+        library.leakloop_python_note_unchecked(_library.encode(str(name)), _library.encode(why))
 
 
 def _gist(fault: BaseException) -> str:

@@ -129,6 +129,7 @@ class Endings(CheckTest):
         self.assertEqual([result for _, result, _ in self.log()], ["success"] * 5)
         self.assertEqual(self.verdicts(), [("returns", "clean")])
         self.assertEqual(output.count("not looped"), 4)
+        self.assertEqual(len(list(self.folder.glob("*.unchecked"))), 4)
 
     def test_a_missing_signal_still_fails(self):
         self.run_case("no signal", status=1)

@@ -1,4 +1,4 @@
-foreach name : ['builds', 'nights']
+foreach name : ['builds', 'nights', 'templates']
   test(
     name + ' outside the checkout',
     python,

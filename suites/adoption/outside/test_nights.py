@@ -101,6 +101,7 @@ class Jobs(unittest.TestCase):
         commits["First bad"] = git("rev-parse", "HEAD")
         self.assertEqual(self.play_night(status=1), {"New": dict.fromkeys(LEAKY_LOOPS, commits)})
 
+        git("commit", "--allow-empty", "--message=Change nothing")
         still_open = {"Still open": dict.fromkeys(LEAKY_LOOPS, commits)}
         self.assertEqual(self.play_night(status=1), still_open)
 

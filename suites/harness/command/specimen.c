@@ -9,8 +9,8 @@
 
 static void *volatile held;
 
-static __attribute__((noinline)) void remember(void) {
-    void **node = malloc(40);
+static __attribute__((noinline)) void remember(size_t size) {
+    void **node = malloc(size);
     *node = held;
     held = node;
 }
@@ -22,9 +22,16 @@ static void forget_all(void) {
     }
 }
 
-static void step(const char *kind, long i) {
-    if (strcmp(kind, "leak") == 0) {
-        remember();
+static __attribute__((noinline)) void borrow(size_t size) {
+    void *volatile scratch = malloc(size);
+    free(scratch);
+}
+
+static void step(const char *kind, long i, size_t size) {
+    if (strcmp(kind, "peak") == 0) {
+        borrow(size);
+    } else if (size > 0 || strcmp(kind, "leak") == 0) {
+        remember(size ? size : 40);
     } else if (strcmp(kind, "slow") == 0) {
         usleep(12000);
     } else if (strcmp(kind, "quit") == 0) {
@@ -34,11 +41,15 @@ static void step(const char *kind, long i) {
     }
 }
 
-static int loop(const char *kind) {
+/* "NAME+BYTES" leaks that much, except that "peak+BYTES" only needs it. */
+static int loop(char *kind) {
+    char *plus = strchr(kind, '+');
+    size_t size = plus ? strtoul(plus + 1, NULL, 10) : 0;
+    kind[strcspn(kind, "+")] = 0;
     leakloop_options options = LEAKLOOP_OPTIONS(.time_limit = strcmp(kind, "late") ? 0 : 1e-9);
     leakloop_run *run = leakloop_begin(kind, &options);
     for (long i = 0; leakloop_next(run); i++) {
-        step(kind, i);
+        step(kind, i, size);
     }
     leakloop_verdict verdict = leakloop_end(run);
     forget_all();

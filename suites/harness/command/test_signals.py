@@ -110,10 +110,10 @@ class Killing(SignalTest):
         self.job.stdout.close()
         self.job.wait()
 
-    def finish(self):
+    def finish(self, verdict="clean"):
         self.job.stdin.close()
-        self.assertEqual(self.job.wait(), 0)
-        self.assertEqual((self.outcome()["verdict"], self.outcome()["exit_status"]), ("clean", 0))
+        self.assertEqual(self.job.wait(), 0 if verdict == "clean" else 2)
+        self.assertEqual((self.outcome()["verdict"], self.outcome()["exit_status"]), (verdict, 0))
         self.assertEqual(state_of(self.witness), "Z")
 
     def assert_once_while_held(self, send):
@@ -131,7 +131,8 @@ class Killing(SignalTest):
             for send in os.killpg, os.kill:
                 send(self.leakloop, number)
                 self.assertEqual(self.received(), [number], send)
-        self.finish()
+        self.finish("error")
+        self.assertIn("cancelled", self.outcome()["message"])
 
     def test_the_pid_and_then_the_group_as_timeout_does(self):
         self.start()

@@ -107,6 +107,15 @@ const char *string_at(json_t *json, const char *path) {
     return json_string_value(at(json, path));
 }
 
+double highest_sample(json_t *meter) {
+    double highest = number_at(meter, "samples.0.1");
+    for (size_t i = 0; i < json_array_size(at(meter, "samples")); i++) {
+        double value = number_at(json_array_get(at(meter, "samples"), i), "1");
+        highest = value > highest ? value : highest;
+    }
+    return highest;
+}
+
 double number_at(json_t *json, const char *path) {
     ck_assert_msg(json_is_number(at(json, path)), "no number at %s: %s", path, leakloop_message());
     return json_number_value(at(json, path));

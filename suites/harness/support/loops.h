@@ -34,6 +34,8 @@ json_t *at(json_t *json, const char *path);
 const char *string_at(json_t *json, const char *path);
 double number_at(json_t *json, const char *path);
 
+double highest_sample(json_t *meter);
+
 /* The element of an array such as "findings" or "meters" that is about `meter`, or NULL. */
 json_t *about(json_t *result, const char *array, const char *meter);
 

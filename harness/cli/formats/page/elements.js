@@ -69,7 +69,7 @@ const shortCommits = (text) => text.replace(/\b([0-9a-f]{10})[0-9a-f]{30}(?:[0-9
 function toneOf(entry) {
   if (entry.standing === "Error") return "error";
   if (entry.fails) return entry.standing === "Inconclusive" ? "warn" : "leak";
-  if (["Clean", "Fixed"].includes(entry.standing)) return "good";
+  if (["Clean", "Fixed", "Lower peak"].includes(entry.standing)) return "good";
   return ["Known", "Expected", "Clean with remarks"].includes(entry.standing) ? "quiet" : "warn";
 }
 

@@ -48,7 +48,7 @@ def _usage(jax: Any, number: int) -> Usage:
     in_use = statistics.get("bytes_in_use", 0)
     within_a_step = statistics.get("peak_bytes_in_use", in_use) - in_use
     capacity = max(0, statistics.get("bytes_limit", 0) - within_a_step)
-    return Usage(in_use, statistics.get("pool_bytes", in_use), capacity)
+    return Usage(in_use, statistics.get("pool_bytes", in_use), capacity, in_use + within_a_step)
 
 
 def _storages(jax: Any, number: int, value: Any, _seen: set[object]) -> Iterator[Storage]:

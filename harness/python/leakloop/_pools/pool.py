@@ -10,6 +10,7 @@ class Usage(NamedTuple):
     in_use: int = 0
     reserved: int = 0  # as the driver's meter counts it
     capacity: int = 0  # the most that `in_use` could reach between steps, or 0 if unknown
+    peak: int = 0  # of `in_use`, since the program's start or `restart_peak`
 
 
 class Storage(NamedTuple):
@@ -26,6 +27,7 @@ class Pool:
     # What an object keeps in the pool. The set is shared by the calls of one search.
     storages_of: Callable[[object, set[object]], Iterable[Storage]]
     reserved_from: str | None  # as in leakloop_gauge
+    restart_peak: Callable[[], None] = lambda: None
 
 
 class Unmeasured(NamedTuple):

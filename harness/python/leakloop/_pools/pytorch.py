@@ -66,12 +66,18 @@ def _device_pool(
             in_use=current(statistics, "requested_bytes") or allocated,
             reserved=allocated if passes_on else current(statistics, "reserved_bytes"),
             capacity=memory() - within_a_step,
+            peak=statistics.get("requested_bytes", {}).get("all", {}).get("peak")
+            or allocated + within_a_step,
         )
+
+    def restart_peak() -> None:
+        if backend.is_initialized():
+            backend.reset_peak_memory_stats(device)
 
     def is_here(storage: Any) -> bool:
         return (storage.device.type, storage.device.index) == (kind, device)
 
-    return Pool(f"torch.{kind}:{device}", read, storages_where(is_here), source)
+    return Pool(f"torch.{kind}:{device}", read, storages_where(is_here), source, restart_peak)
 
 
 def _pinned_usage(cuda: Any, knows_use: bool) -> Usage:

@@ -1,0 +1,63 @@
+#include "cli/history/open_errors.h"
+
+#include "cli/history/kept_files.h"
+#include "cli/report/failures.h"
+
+void open_errors_follow(database *database, int64_t row, const loop_result *loop,
+                        const char *commit) {
+    if (loop->verdict == LEAKLOOP_ERROR) {
+        database_run(database,
+                     "INSERT INTO open_errors VALUES (?, 0, ?, ?)"
+                     " ON CONFLICT DO UPDATE SET quick = quick AND excluded.quick",
+                     "iis", row, (int64_t)loop->is_quick, commit);
+    } else {
+        database_run(database, "DELETE FROM open_errors WHERE loop = ? AND (quick OR NOT ?)", "ii",
+                     row, (int64_t)loop->is_quick);
+    }
+}
+
+static void note_loops_of(database *database, const result_set *set, const char *command,
+                          int64_t run, const char *commit) {
+    for (size_t i = 0; i < set->loop_count; i++) {
+        const loop_result *loop = &set->loops[i];
+        if (!strcmp(loop->run, command)) {
+            database_run(database,
+                         "INSERT OR IGNORE INTO open_errors SELECT id, ?1, ?2, ?3 FROM loops"
+                         " WHERE lane = (SELECT lane FROM runs WHERE id = ?1)"
+                         " AND name = ?4 AND labels = ?5 AND occurrence = ?6",
+                         "iisssi", run, (int64_t)loop->is_quick, commit, loop->id.name,
+                         loop->id.labels, (int64_t)loop->id.occurrence);
+        }
+    }
+}
+
+static void note_absent_loops(database *database, int64_t run, const char *commit) {
+    database_run(database,
+                 "INSERT OR IGNORE INTO open_errors"
+                 " SELECT loop, ?1, (run, loop) IN quick_observations, ?2 FROM observations"
+                 " WHERE run = (SELECT id FROM runs WHERE id <> ?1"
+                 "  AND lane = (SELECT lane FROM runs WHERE id = ?1)"
+                 "  AND EXISTS (SELECT 1 FROM observations WHERE run = id)"
+                 "  ORDER BY date DESC, id DESC LIMIT 1)"
+                 " AND loop NOT IN (SELECT loop FROM observations WHERE run = ?1)",
+                 "is", run, commit);
+}
+
+void open_errors_review(database *database, int64_t run, const char *commit) {
+    result_set set = kept_files_read(database, run);
+    report judged = {.arena = set.arena};
+    for (size_t i = 0; i < set.loop_count; i++) {
+        report_add_loop(&judged, &set.loops[i], "");
+    }
+    database_run(database, "DELETE FROM open_errors WHERE run = ?", "i", run);
+    bool has_failure = set.fault_count > 0;
+    for (size_t i = 0; i < set.command_count; i++) {
+        if (failure_is_error(&judged, &set.commands[i])) {
+            has_failure = true;
+            note_loops_of(database, &set, set.commands[i].run, run, commit);
+        }
+    }
+    if (has_failure) {
+        note_absent_loops(database, run, commit);
+    }
+}

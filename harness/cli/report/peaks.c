@@ -1,0 +1,87 @@
+#include "cli/report/peaks.h"
+
+#include "cli/report/wording.h"
+#include "cli/support/store.h"
+#include "model/options.h"
+#include "model/verdict_names.h"
+
+/* An interpreter's small objects come and go by less than the first. */
+enum { SMALLEST_RISE = 1024, SMALLEST_LISTED = 4096 };
+static const double LARGE_CHANGE = 1.25;
+
+static bool is_large_change(double low, double high) {
+    return high >= LARGE_CHANGE * low && high - low >= SMALLEST_LISTED;
+}
+
+static standing standing_of(const report *report, double now, double before) {
+    if (report->has_peak_margin && now > before * (1 + report->peak_margin) &&
+        now - before >= SMALLEST_RISE) {
+        return STANDING_PEAK;
+    }
+    return is_large_change(before, now)   ? STANDING_JUMPED
+           : is_large_change(now, before) ? STANDING_FELL
+                                          : STANDING_CLEAN;
+}
+
+static void describe(report *report, entry *entry, const meter_record *now, double before,
+                     standing standing) {
+    arena *arena = report->arena;
+    const char *change =
+        store_format(arena, "the peak of %s went from %s to %s", now->meter.name,
+                     word_quantity(before, true, arena), word_quantity(now->peak, true, arena));
+    if (entry->standing != STANDING_CLEAN) {
+        report_add_fact(report, entry, "Also",
+                        standing < entry->standing ? entry->summary : change);
+    }
+    if (standing < entry->standing) {
+        entry->standing = standing;
+        entry->summary = change;
+    }
+    for (size_t i = 0; standing != STANDING_FELL && i < now->peak_line_count; i++) {
+        const peak_line *line = &now->peak_lines[i];
+        report_add_fact(report, entry, "At the peak",
+                        store_format(arena, "%s from %s", word_quantity(line->bytes, true, arena),
+                                     word_place(&line->at, arena)));
+    }
+    if (standing == STANDING_PEAK && now->peak_line_count == 0) {
+        report_add_fact(report, entry, "For the lines",
+                        "run the loop with a --peak-limit below that");
+    }
+}
+
+void peaks_compare(report *report, entry *entry, const loop_result *before) {
+    const loop_result *loop = entry->loop;
+    /* A quick loop has seen fewer iterations, so only its own rise says anything. */
+    if (before->is_quick && !loop->is_quick) {
+        if (report->has_peak_margin) {
+            entry->standing = STANDING_MISSING;
+            entry->summary = "its peak is not compared, since the baseline's loop was quick";
+        }
+        return;
+    }
+    for (size_t i = 0; i < loop->meter_count; i++) {
+        const meter_record *now = &loop->meters[i], *was = record_of(before, now->meter);
+        if (was && now->is_judged && now->meter.counts_bytes && meter_has_peak(now->meter.name)) {
+            standing standing = standing_of(report, now->peak, was->peak);
+            if (standing != STANDING_CLEAN &&
+                (standing != STANDING_FELL || loop->is_quick == before->is_quick)) {
+                describe(report, entry, now, was->peak, standing);
+            }
+        }
+    }
+    entry->counts_as = entry->standing == STANDING_PEAK ? LEAKLOOP_LEAK : LEAKLOOP_CLEAN;
+}
+
+bool peaks_take_margin(report *report, const char *value, bool has_baseline, text *error) {
+    static const unit percent[] = {{"% ", 1}, {0}};
+    report->has_peak_margin = value != NULL;
+    if (value && !quantity_parse(value, percent, &report->peak_margin)) {
+        text_add(error, "--peak-margin is ");
+        text_add_quoted(error, value);
+        text_add(error, ", but must be a percentage, such as 20");
+    } else if (value && !has_baseline) {
+        text_add(error, "--peak-margin needs a --baseline to compare with");
+    }
+    report->peak_margin /= 100;
+    return error->length == 0;
+}

@@ -1,0 +1,141 @@
+#include "cli/run/summary_text.h"
+
+#include "base/ci_log.h"
+#include "cli/report/groups.h"
+#include "cli/report/wording.h"
+#include "cli/support/store.h"
+#include "model/style.h"
+#include "model/verdict_names.h"
+
+enum { LISTED_OF_A_KIND = 20 };
+
+/* For what does not fail. */
+static const char *const labels[STANDINGS] = {
+    [STANDING_INCONCLUSIVE] = "inconclusive",
+    [STANDING_MISSING] = "missing",
+    [STANDING_UNCHECKED] = "unchecked",
+    [STANDING_JUMPED] = "peak rose",
+    [STANDING_FIXED] = "fixed",
+    [STANDING_FELL] = "peak fell",
+    [STANDING_KNOWN] = "known",
+    [STANDING_EXPECTED] = "expected",
+};
+
+static void list_group(text *out, const group *group, arena *arena) {
+    const entry *leader = group_leader(group);
+    const leak_cause *cause = group->members->cause;
+    text_add(out, "  ");
+    if (leader->counts_as == LEAKLOOP_CLEAN) {
+        text_format(out, "%-12s", labels[leader->standing]);
+    } else {
+        style_add_verdict(out, leader->counts_as);
+    }
+    size_t named = leader->standing == STANDING_ERROR ? group->count : LOOPS_NAMED;
+    const char *summary = group_needs_summary(group) ? leader->summary : "";
+    text_format(out, " %s: %s%s%s\n", group_titles(group, named, arena), summary,
+                *summary && cause ? "; " : "",
+                cause ? word_cause_briefly(leader->loop, cause, arena) : "");
+    for (size_t i = 0; leader->counts_as != LEAKLOOP_CLEAN && i < leader->fact_count; i++) {
+        if (strcmp(leader->facts[i].label, REMARK_LABEL) != 0) {
+            text_format(out, "%15s%s: %s\n", "", leader->facts[i].label, leader->facts[i].value);
+        }
+    }
+}
+
+/* Test runners hide the output of what passes. */
+static void list_remarks(text *out, const report *report) {
+    size_t count = 0;
+    for (size_t i = 0; i < report->entry_count; i++) {
+        const entry *each = &report->entries[i];
+        for (size_t k = 0;
+             each->loop && each->loop->verdict == LEAKLOOP_CLEAN && k < each->loop->remark_count;
+             k++) {
+            if (count++ < LISTED_OF_A_KIND) {
+                text_format(out, "  remark       %s: %s\n", each->title, each->loop->remarks[k]);
+            }
+        }
+    }
+    if (count > LISTED_OF_A_KIND) {
+        text_format(out, "  and %zu more remarks\n", count - LISTED_OF_A_KIND);
+    }
+}
+
+static void list_groups(text *out, const summary *summary, bool that_fail) {
+    const report *report = &summary->report;
+    size_t count = 0;
+    for (size_t i = 0; i < report->group_count; i++) {
+        const entry *leader = group_leader(&report->groups[i]);
+        bool fails = leader->counts_as != LEAKLOOP_CLEAN;
+        if (fails != that_fail || (!fails && !labels[leader->standing]) ||
+            (summary->is_watch && leader->loop)) {
+            continue;
+        }
+        /* An error is always listed: it may be the only trace of a crash. */
+        if (leader->standing == STANDING_ERROR || leader->standing == STANDING_EXPECTED ||
+            count++ < LISTED_OF_A_KIND) {
+            list_group(out, &report->groups[i], report->arena);
+        }
+    }
+    if (count > LISTED_OF_A_KIND) {
+        text_format(out, "  and %zu more\n", count - LISTED_OF_A_KIND);
+    }
+}
+
+static void add_totals(text *out, const summary *summary) {
+    enum { EXPECTED = VERDICTS, KNOWN, UNCHECKED, KINDS };
+    size_t counts[KINDS] = {0}, quick = 0;
+    for (size_t i = 0; i < summary->report.entry_count; i++) {
+        const entry *each = &summary->report.entries[i];
+        quick += each->loop && each->loop->is_quick;
+        counts[each->standing == STANDING_EXPECTED       ? EXPECTED
+               : each->standing == STANDING_KNOWN        ? KNOWN
+               : each->standing == STANDING_UNCHECKED    ? UNCHECKED
+               : each->standing == STANDING_INCONCLUSIVE ? (int)LEAKLOOP_INCONCLUSIVE
+                                                         : (int)each->counts_as]++;
+    }
+    size_t loops = summary->report.entry_count - counts[UNCHECKED];
+    text_format(out, " (%zu %s", loops,
+                summary->is_watch ? (loops == 1 ? "process" : "processes")
+                                  : (loops == 1 ? "loop" : "loops"));
+    const char *separator = ": ";
+    for (int kind = 0; kind < UNCHECKED; kind++) {
+        if (counts[kind] > 0) {
+            text_format(out, "%s%zu %s", separator, counts[kind],
+                        kind == EXPECTED ? "expected to leak"
+                        : kind == KNOWN  ? "known"
+                                         : verdict_name((leakloop_verdict)kind));
+            separator = ", ";
+        }
+    }
+    if (counts[UNCHECKED] > 0) {
+        text_format(out, "; %zu unchecked", counts[UNCHECKED]);
+    }
+    word_add_quick_count(out, quick);
+    text_add(out, ")");
+}
+
+void summary_print(summary *summary, const char *folder) {
+    leakloop_verdict verdict = summary_verdict(summary);
+    if (summary->report.entry_count > 0) {
+        report_arrange(&summary->report);
+    }
+    text out = {0};
+    text_format(&out, "\n%s", text_string(&summary->messages));
+    if (!summary->is_watch) {
+        list_remarks(&out, &summary->report);
+    }
+    list_groups(&out, summary, false);
+    list_groups(&out, summary, true);
+    if (summary->command_verdict != LEAKLOOP_CLEAN) {
+        text_add(&out, "  ");
+        style_add_verdict(&out, summary->command_verdict);
+        text_format(&out, " %s\n", text_string(&summary->command_fault));
+    }
+    text_add(&out, "leakloop: ");
+    style_add(&out, verdict, verdict_name(verdict));
+    add_totals(&out, summary);
+    text_add(&out, folder ? ". Results: " : "");
+    text_add_printable(&out, folder ? folder : "");
+    text_add(&out, "\n");
+    ci_log_show(&out);
+}

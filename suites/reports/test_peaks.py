@@ -1,0 +1,61 @@
+"""Memory that a step needs and gives back. SPECIMEN is a test."""
+
+import os
+import unittest
+
+from made_up import clean
+from report_case import CLEAN, LEAK, ReportCase
+
+SPECIMEN = os.environ["SPECIMEN"]
+MIB = 1 << 20
+LINE = r"specimen\.c:\d+ .*scratch = malloc"
+
+
+class Limit(ReportCase):
+    def test_a_peak_over_the_limit_is_a_leak_at_its_line(self):
+        for flags in [], ["--quick"]:
+            run = ["run", "--results", self.folder(), *flags, "--peak-limit", "1 MiB", SPECIMEN]
+            self.leakloop(*run, f"peak+{MIB}", status=CLEAN)
+            self.assertRegex(self.leakloop(*run, f"peak+{MIB + 1}", status=LEAK), LINE)
+            reports = self.report(run[2], status=LEAK)
+            self.assertIn("heap peaks at 1 MiB", reports.markdown)
+            self.assertRegex(reports.annotations[0], r"file=[^,]*specimen\.c")
+
+    def test_it_hides_no_growth(self):
+        said = self.leakloop("run", "--peak-limit", "1KB", SPECIMEN, "leak", status=LEAK)
+        self.assertIn("grows by 40 B", said)
+
+
+class Margin(ReportCase):
+    def test_a_real_rise_is_listed_with_its_line_and_fails_beyond_the_margin(self):
+        self.leakloop("run", "--results", "main", SPECIMEN, "peak+4096", status=CLEAN)
+        now = ["run", "--results", "now", "--baseline", "main", "--peak-margin", "20%"]
+        self.assertRegex(self.leakloop(*now, SPECIMEN, f"peak+{64 * MIB}", status=LEAK), LINE)
+        listed = self.report("now", "--baseline", "main", status=CLEAN)
+        self.assertIn("the peak of heap went from 4096 B to 64 MiB", listed.terminal)
+        failed = self.report("now", "--baseline", "main", "--peak-margin", 20, status=LEAK)
+        self.assertRegex(failed.facts("peak")["At the peak"], LINE)
+        self.assertRegex(failed.annotations[0], r"^::error file=[^,]*specimen\.c")
+
+    def test_each_change_gets_its_standing(self):
+        changes = {
+            "within": (MIB, 1.09 * MIB, "Clean"),
+            "beyond": (MIB, 1.11 * MIB, "Higher peak"),
+            "tiny": (100, 900, "Clean"),
+            "lower": (2 * MIB, MIB, "Lower peak"),
+        }
+        before, now = (
+            self.folder(*(clean(name, peak=int(each[i])) for name, each in changes.items()))
+            for i in (0, 1)
+        )
+        reports = self.report(now, "--baseline", before, "--peak-margin", 10, status=LEAK)
+        self.assertEqual(reports.standings, {name: each[2] for name, each in changes.items()})
+
+    def test_a_thorough_peak_is_not_held_to_a_quick_one(self):
+        before, now = self.folder(clean("a", quick=True)), self.folder(clean("a", peak=MIB))
+        reports = self.report(now, "--baseline", before, "--peak-margin", 10, status=CLEAN)
+        self.assertIn("its peak is not compared", reports.terminal)
+
+
+if __name__ == "__main__":
+    unittest.main()
