@@ -14,9 +14,31 @@ if get_option('wheel')
   command_folder = library_folder
 endif
 
+libdw_dep = dependency('libdw', required: false)
+jansson_dep = dependency('jansson', required: false)
+sqlite_dep = dependency('sqlite3', version: '>=3.35', required: false)
+missing = []
+missing_debs = []
+missing_rpms = []
+foreach each : [
+  [libdw_dep, 'libdw', 'libdw-dev', 'elfutils-devel'],
+  [jansson_dep, 'Jansson', 'libjansson-dev', 'jansson-devel'],
+  [sqlite_dep, 'SQLite 3.35', 'libsqlite3-dev', 'sqlite-devel'],
+]
+  if not each[0].found()
+    missing += each[1]
+    missing_debs += each[2]
+    missing_rpms += each[3]
+  endif
+endforeach
+if missing.length() > 0
+  error('leakloop needs the headers of ' + ', '.join(missing) + '. Install them with',
+        '`sudo apt-get install pkg-config ' + ' '.join(missing_debs) + '` or',
+        '`sudo dnf install pkgconf ' + ' '.join(missing_rpms) + '`')
+endif
+
 # Only the headers: the library opens libdw itself, and only when it has a stack to name.
-libdw_headers = dependency('libdw').partial_dependency(compile_args: true, includes: true)
-jansson_dep = dependency('jansson')
+libdw_headers = libdw_dep.partial_dependency(compile_args: true, includes: true)
 dl_dep = cc.find_library('dl', required: false)
 
 # What the command and the unit tests share with the library. It interposes nothing.

@@ -1,4 +1,4 @@
-cli_deps = [jansson_dep, dependency('sqlite3', version: '>=3.35'), m_dep]
+cli_deps = [jansson_dep, sqlite_dep, m_dep]
 cli_sources = files(
   'formats/github.c',
   'formats/html.c',

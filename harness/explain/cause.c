@@ -318,7 +318,9 @@ static void lead_with_largest(cause *cause) {
 static bool is_slight(const portion *portion, const holder *holder) {
     static const double LEAST_UNPROVEN_SHARE = 0.02;
     const finding *finding = portion->finding;
-    bool is_trickle = (!holder || holder->kind == HOLDER_HELD) &&
+    /* An interpreter's own caches fill at that pace. */
+    bool is_python = finding->site_count > 0 && finding->sites->stack->python_depth > 0;
+    bool is_trickle = is_python && (!holder || holder->kind == HOLDER_HELD) &&
                       portion->growth[FIELD_SIZE] < finding->dossier->trickle;
     return portion_share(portion) < (is_trickle             ? finding->dossier->trickle_share
                                      : finding->is_unproven ? LEAST_UNPROVEN_SHARE

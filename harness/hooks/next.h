@@ -21,13 +21,17 @@ EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags);
 EXPORT void dallocx(void *block, int flags);
 EXPORT void sdallocx(void *block, size_t size, int flags);
 
+/* From glibc 2.31, which a program may have though the build has not. */
+int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock, /* NOLINT: declared twice */
+                         const struct timespec *deadline);
+
 /* clang-format off */
 
 /* Those that may be missing come first, since only a success clears the loader's error. */
 #define NEXT_FUNCTIONS(X) \
-    X(mallocx) X(rallocx) X(xallocx) X(dallocx) X(sdallocx) \
+    X(mallocx) X(rallocx) X(xallocx) X(dallocx) X(sdallocx) X(pthread_clockjoin_np) \
     X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np) \
-    X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
+    X(pthread_timedjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
     X(wait4) X(waitid) X(mmap) X(munmap) X(mprotect) \
     X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(posix_memalign) X(realloc) X(calloc) X(free) X(malloc)

@@ -183,10 +183,6 @@ void outcome_trace_suspects(outcome *outcome) {
     }
 }
 
-static bool is_over_peak_limit(const account *account, const books *books) {
-    return books->plan.peak_limit && account->judged_peak > (int64_t)books->plan.peak_limit;
-}
-
 static void convict_of_peak(outcome *outcome, const account *account) {
     outcome_decide(outcome, (decision){LEAKLOOP_LEAK, PEAK_REASON});
     hearing hearing = {CONVICTED, .reason = PEAK_REASON,
@@ -210,10 +206,12 @@ void outcome_check_peaks(outcome *outcome) {
     for (size_t i = 0; outcome->decision.verdict != LEAKLOOP_ERROR && i < books->account_count;
          i++) {
         const account *each = &books->accounts[i];
-        if (is_over_peak_limit(each, books) && grows) {
+        int64_t needed = each->judged_peak - (grows && each->level > 0 ? each->level : 0);
+        bool is_over = books->plan.peak_limit && needed > (int64_t)books->plan.peak_limit;
+        if (is_over && grows) {
             text_add_printable(&outcome->unsettled, each->meter->name);
-            text_add(&outcome->unsettled, " beyond the limit of its peak\n");
-        } else if (is_over_peak_limit(each, books)) {
+            text_add(&outcome->unsettled, OVER_PEAK_LIMIT "\n");
+        } else if (is_over) {
             convict_of_peak(outcome, each);
         }
     }

@@ -99,11 +99,11 @@ static void add_acquired(const range *range, void *context) {
         is_device_driver(made_at->frames->module->path)) {
         return;
     }
-    add_to_spare(
-        (reserve){.fill = {{range->start, range->end}, range->is_block ? touched.blank : 0},
-                  .number = range->number,
-                  .made_at = range->made_at,
-                  .is_block = range->is_block});
+    add_to_spare((reserve){
+        .fill = {{range->start, range->end}, .blank = range->is_block ? touched.blank : 0},
+        .number = range->number,
+        .made_at = range->made_at,
+        .is_block = range->is_block});
 }
 
 static int add_statics(struct dl_phdr_info *file, size_t size, void *context) {

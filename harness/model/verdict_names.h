@@ -22,6 +22,9 @@ leakloop_verdict worse_verdict(leakloop_verdict a, leakloop_verdict b);
 /* A finding with this reason has the bytes at the peak in place of a rate. */
 #define PEAK_REASON "peak"
 
+/* After a meter's name, among what is unsettled beside a leak. */
+#define OVER_PEAK_LIMIT " is over the limit of its peak, even without the leak"
+
 /* Of a meter that counts bytes: whether its peak is memory that a step needs. */
 bool meter_has_peak(const char *name);
 

@@ -1,5 +1,7 @@
 #include "stacks/libdw.h"
 
+#include "base/loaded.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,7 +16,7 @@ const libdw *libdw_load(void) {
     if (loaded) {
         return &functions;
     }
-    void *library = dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *library = open_helper("libleakloop-dw.so", "libdw.so.1");
     loaded = library != NULL;
 #define LOOK_UP(function) loaded = loaded && (functions.function = dlsym(library, #function));
     LIBDW_FUNCTIONS(LOOK_UP)

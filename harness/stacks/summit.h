@@ -31,6 +31,6 @@ void summit_list(const summit *summit, peak_share shares[PEAK_SHARES]);
 void summit_empty(summit *summit);
 
 /* For a new loop, whose stacks are others. */
-static inline void summit_forget(summit *summit) { summit->newest = 0; }
+static inline void summit_forget(summit *summit) { summit->newest = (stack *)NULL; }
 
 #endif

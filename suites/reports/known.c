@@ -16,7 +16,7 @@ static __attribute__((noinline)) void known(void) {
 }
 
 static __attribute__((noinline)) void fresh(void) {
-    void **node = malloc(600);
+    void **node = malloc(40);
     *node = freshest;
     freshest = node;
 }

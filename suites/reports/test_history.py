@@ -216,6 +216,36 @@ class Recording(HistoryCase):
         self.assertEqual(self.nightly(status=LEAK).standings, standings | {"b": "Clean"})
         self.assertEqual(self.query("SELECT count(*) FROM runs"), [(1,)])
 
+    def test_only_the_same_work_replaces_a_failed_command(self):
+        failed = {"verdict": "error", "run": "first", "labels": "shard=1", "folder": "r"}
+        good = failed | {"verdict": "clean", "run": "second"}
+        for i, (loops, again, status) in enumerate(
+            (
+                ([], outcome(**good), CLEAN),
+                ([], outcome(**good | {"labels": "shard=2"}), ERROR),
+                ([], outcome(**good | {"folder": "r2"}), ERROR),
+                ([clean("a", run="first")], outcome(**good | {"folder": "r2"}), CLEAN),
+                ([clean("a", run="first")], outcome(0, "./tests a", **good), ERROR),
+            )
+        ):
+            with self.subTest(i):
+                self.add(
+                    self.folder(*loops, outcome(**failed)),
+                    "--date=2025-03-01",
+                    status=CLEAN if loops else ERROR,
+                )
+                self.add(self.folder(clean("a", run="second"), again), "--date=2025-03-01T01:00")
+                self.nightly(status=status)
+            (self.scratch / "h.db").unlink()
+
+    def test_a_shard_that_looks_like_a_retry_clears_no_loop_that_it_lacks(self):
+        self.record(1, clean("a"), clean("b"))
+        self.add(
+            self.folder(outcome(verdict="error")), "--date=2025-03-02", commit="c2", status=ERROR
+        )
+        self.record(2, clean("b", run="other"), outcome(run="other"))
+        self.assertEqual(self.nightly(status=ERROR).standings, {"a": "Missing", "b": "Clean"})
+
     def test_a_leak_is_fixed_by_another_commit_and_a_loop_as_thorough(self):
         self.record(1, leak("a"))
         self.add(self.folder(clean("a")), "--date", "2025-03-02")

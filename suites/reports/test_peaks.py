@@ -3,7 +3,7 @@
 import os
 import unittest
 
-from made_up import clean
+from made_up import clean, leak
 from report_case import CLEAN, LEAK, ReportCase
 
 SPECIMEN = os.environ["SPECIMEN"]
@@ -25,8 +25,33 @@ class Limit(ReportCase):
         said = self.leakloop("run", "--peak-limit", "1KB", SPECIMEN, "leak", status=LEAK)
         self.assertIn("grows by 40 B", said)
 
+    def test_a_known_leak_does_not_count_towards_it(self):
+        self.leakloop("run", "--results", "main", SPECIMEN, "leak", status=LEAK)
+        self.leakloop("run", "--baseline=main", "--peak-limit=1KB", SPECIMEN, "leak", status=CLEAN)
+
 
 class Margin(ReportCase):
+    def test_a_known_or_fixed_leak_hides_no_rise(self):
+        def known(spike=0, length=1):
+            result = leak("a")
+            heap = result["meters"][0]
+            heap |= {"final": length * heap["final"], "peak": length * heap["peak"] + spike}
+            return result
+
+        over = known() | {
+            "unsettled": ["heap is over the limit of its peak, even without the leak"]
+        }
+        for now, status in (
+            (known(length=4), CLEAN),
+            (known(spike=MIB), LEAK),
+            (over, LEAK),
+            (clean("a", peak=4096), CLEAN),
+            (clean("a", peak=MIB), LEAK),
+        ):
+            baseline = ["--baseline", self.folder(known()), "--peak-margin", 10]
+            reports = self.report(self.folder(now), *baseline, status=status)
+            self.assertEqual("peak" in reports.terminal, status == LEAK)
+
     def test_a_real_rise_is_listed_with_its_line_and_fails_beyond_the_margin(self):
         self.leakloop("run", "--results", "main", SPECIMEN, "peak+4096", status=CLEAN)
         now = ["run", "--results", "now", "--baseline", "main", "--peak-margin", "20%"]

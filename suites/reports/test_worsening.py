@@ -41,7 +41,7 @@ class Causes(Comparing):
         status = self.start(COMMAND, "report", self.folder(now), "--baseline", self.folder(before))
         return re.match(r" *(\w+):", self.finish(status, CLEAN, LEAK)[1])[1]
 
-    def test_a_bug_is_known_by_two_of_its_function_its_line_and_its_holder(self):
+    def test_a_bug_is_known_by_two_of_its_function_line_holder_and_rate(self):
         def bug(function="step", source="total = total + loss", key="held total", rate=1000):
             return cause(
                 rate, at=line(f"/{function}/train.py", len(source), source, function), key=key
@@ -53,12 +53,21 @@ class Causes(Comparing):
             ([bug(source="total += loss")], "Known"),
             ([bug(key="held self.total")], "Known"),
             ([bug(rate=1250)], "Worse"),
-            ([bug(source="log.append(x)", key="held log")], "Worse"),
+            ([bug(source="sum = sum + loss", key="held sum")], "Known"),
+            ([bug(source="log.append(x)", key="held log", rate=900)], "Worse"),
             ([bug(), bug(source="log.append(x)", key="held log", rate=8)], "Worse"),
             ([bug(), bug(function="evaluate", rate=8)], "Worse"),
         ):
             with self.subTest(now):
                 self.assertEqual(self.standing(caused("a", bug()), caused("a", *now)), standing)
+
+    def test_two_lost_leaks_in_one_function_are_told_apart_by_their_lines(self):
+        def lost(source, rate):
+            holder = {"kind": "lost", "text": "lost", "path": []}
+            return caused("a", cause(rate, at=line("/a.c", 3, source), key="lost", holder=holder))
+
+        self.assertEqual(self.standing(lost("malloc(n)", 99), lost("malloc(n)", 50)), "Known")
+        self.assertEqual(self.standing(lost("malloc(n)", 99), lost("strdup(s)", 50)), "Worse")
 
     def test_a_baseline_without_causes_is_compared_by_its_sites(self):
         now = caused("a")

@@ -31,10 +31,11 @@ static void note_loops_of(database *database, const result_set *set, const char 
     }
 }
 
+/* These stay when the failure is replaced, since another shard may have passed for its retry. */
 static void note_absent_loops(database *database, int64_t run, const char *commit) {
     database_run(database,
                  "INSERT OR IGNORE INTO open_errors"
-                 " SELECT loop, ?1, (run, loop) IN quick_observations, ?2 FROM observations"
+                 " SELECT loop, 0, (run, loop) IN quick_observations, ?2 FROM observations"
                  " WHERE run = (SELECT id FROM runs WHERE id <> ?1"
                  "  AND lane = (SELECT lane FROM runs WHERE id = ?1)"
                  "  AND EXISTS (SELECT 1 FROM observations WHERE run = id)"

@@ -21,7 +21,7 @@ static bool find(database *database, int64_t row, loop_result *loop) {
 leak_news open_leaks_follow(database *database, int64_t row, const loop_result *loop,
                             const char *commit) {
     leak_news news = {0};
-    loop_result before;
+    loop_result before = {0};
     bool was_open = find(database, row, &before);
     if (loop->verdict == LEAKLOOP_LEAK) {
         bool is_comparable = was_open && loop->finding_count > 0;

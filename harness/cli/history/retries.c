@@ -40,15 +40,17 @@ static bool has_new_work(const retry *retry, const char *run) {
 
 bool retry_replaces_command(const retry *retry, const command_outcome *command) {
     overlap overlap = overlap_of(retry, command->run);
-    if (overlap.shared + overlap.only_earlier > 0) {
-        return is_done_again(overlap);
-    }
-    bool is_replaced = command->verdict == LEAKLOOP_CLEAN && !command_has_failed(command);
+    bool has_loops = overlap.shared + overlap.only_earlier > 0;
+    bool is_repeated = command->verdict == LEAKLOOP_CLEAN && !command_has_failed(command);
     for (size_t i = 0; i < retry->later->command_count; i++) {
         const command_outcome *again = &retry->later->commands[i];
-        is_replaced |= !strcmp(again->command, command->command) && has_new_work(retry, again->run);
+        /* Shards may differ in nothing but a variable. */
+        bool is_same_shard = has_loops || (!strcmp(again->labels, command->labels) &&
+                                           !strcmp(again->folder, command->folder) &&
+                                           has_new_work(retry, again->run));
+        is_repeated |= is_same_shard && !strcmp(again->command, command->command);
     }
-    return is_replaced;
+    return is_repeated && (!has_loops || is_done_again(overlap));
 }
 
 static size_t length_without_slashes(const char *folder) {

@@ -44,6 +44,9 @@ static void compare(report *report, entry *entry, const loop_result *before) {
         entry->standing = meter ? STANDING_MISSING : STANDING_FIXED;
         entry->summary = meter ? word_unmeasured(meter, report->arena) : entry->summary;
     }
+    if (leaked && (entry->standing == STANDING_KNOWN || entry->standing == STANDING_FIXED)) {
+        peaks_compare(report, entry, before);
+    }
     if (entry->standing != STANDING_CLEAN && entry->standing != STANDING_EXPECTED) {
         report_add_fact(report, entry, "In the baseline",
                         before ? word_summary(before, report->arena) : "no such loop");

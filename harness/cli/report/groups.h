@@ -27,7 +27,8 @@ static inline const entry *group_leader(const group *group) { return group->memb
 
 /* Whether its entries' summary says something that its cause does not. */
 static inline bool group_needs_summary(const group *group) {
-    return !group->members->cause || group_leader(group)->loop->verdict != LEAKLOOP_LEAK;
+    const loop_result *loop = group_leader(group)->loop;
+    return !group->members->cause || !loop || loop->verdict != LEAKLOOP_LEAK;
 }
 
 /* How many groups from `first` on have its standing. */

@@ -23,12 +23,20 @@ static standing standing_of(const report *report, double now, double before) {
                                           : STANDING_CLEAN;
 }
 
+static const char *word_change(const meter_record *now, double before, arena *arena) {
+    return store_format(arena, "the peak of %s went from %s to %s", now->meter.name,
+                        word_quantity(before, true, arena), word_quantity(now->peak, true, arena));
+}
+
 static void describe(report *report, entry *entry, const meter_record *now, double before,
                      standing standing) {
     arena *arena = report->arena;
-    const char *change =
-        store_format(arena, "the peak of %s went from %s to %s", now->meter.name,
-                     word_quantity(before, true, arena), word_quantity(now->peak, true, arena));
+    const char *change = word_change(now, before, arena);
+    if (entry->loop->verdict == LEAKLOOP_LEAK) {
+        entry->standing = standing == STANDING_PEAK ? STANDING_WORSE : entry->standing;
+        report_add_fact(report, entry, "What changed", change);
+        return;
+    }
     if (entry->standing != STANDING_CLEAN) {
         report_add_fact(report, entry, "Also",
                         standing < entry->standing ? entry->summary : change);
@@ -53,23 +61,25 @@ void peaks_compare(report *report, entry *entry, const loop_result *before) {
     const loop_result *loop = entry->loop;
     /* A quick loop has seen fewer iterations, so only its own rise says anything. */
     if (before->is_quick && !loop->is_quick) {
-        if (report->has_peak_margin) {
+        if (report->has_peak_margin && entry->standing == STANDING_CLEAN) {
             entry->standing = STANDING_MISSING;
             entry->summary = "its peak is not compared, since the baseline's loop was quick";
         }
         return;
     }
+    bool may_fall = loop->is_quick == before->is_quick && before->verdict == LEAKLOOP_CLEAN;
     for (size_t i = 0; i < loop->meter_count; i++) {
         const meter_record *now = &loop->meters[i], *was = record_of(before, now->meter);
         if (was && now->is_judged && now->meter.counts_bytes && meter_has_peak(now->meter.name)) {
-            standing standing = standing_of(report, now->peak, was->peak);
-            if (standing != STANDING_CLEAN &&
-                (standing != STANDING_FELL || loop->is_quick == before->is_quick)) {
+            /* A leak's peak depends on how long its loop ran. */
+            double leaked = finding_on(loop, now->meter) ? now->final - was->final : 0;
+            standing standing = standing_of(report, now->peak - leaked, was->peak);
+            if (standing != STANDING_CLEAN && (standing != STANDING_FELL || may_fall)) {
                 describe(report, entry, now, was->peak, standing);
             }
+            entry->counts_as = standing == STANDING_PEAK ? LEAKLOOP_LEAK : entry->counts_as;
         }
     }
-    entry->counts_as = entry->standing == STANDING_PEAK ? LEAKLOOP_LEAK : LEAKLOOP_CLEAN;
 }
 
 bool peaks_take_margin(report *report, const char *value, bool has_baseline, text *error) {

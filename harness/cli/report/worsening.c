@@ -43,11 +43,11 @@ static void add_bug(bugs *all, leak_cause cause, arena *arena) {
 }
 
 static void add_site(bugs *all, meter_id meter, const leak_site *site, arena *arena) {
-    const stack_frame *frame = leading_frame(site) ? leading_frame(site) : &nowhere;
+    const stack_frame *leading = leading_frame(site), *frame = leading ? leading : &nowhere;
     for (size_t i = 0; i < all->count; i++) {
         leak_cause *each = &all->items[i].cause;
-        if (same_meter(each->meter, meter) && is_same_function(each->at, frame) &&
-            !strcmp(each->at->file, frame->file)) {
+        if (same_meter(each->meter, meter) && is_same_function(place_of(&all->items[i]), frame) &&
+            !strcmp(place_of(&all->items[i])->file, frame->file)) {
             each->rate.size += site->rate.size;
             each->rate.blocks += site->rate.blocks;
             return;
@@ -74,15 +74,26 @@ static bugs bugs_of(const loop_result *loop, bool by_sites, arena *arena) {
     return all;
 }
 
-/* In how many of its function, its line's text and its holder it agrees with the other. Two make it
- * the same bug, so that one of them may be renamed or rewritten. */
-static int likeness(const bug *a, const bug *b) {
+static bool is_close(double a, double b) { return fabs(a - b) <= b / 100; }
+
+enum { ALIKE = 2, IDENTICAL = 4 };
+
+/* In how many of its function, its line's text, its holder and its rate it agrees with the other.
+ * Two make it the same bug, so that the rest may be renamed or rewritten. */
+static int likeness(const bug *a, const bug *b, bool by_sites) {
     const stack_frame *x = place_of(a), *y = place_of(b);
     bool has_no_text = !*x->source && !*y->source;
-    bool is_same_text =
-        has_no_text ? *x->function && !strcmp(x->function, y->function) && !is_same_function(x, y)
-                    : !strcmp(x->source, y->source);
-    return is_same_function(x, y) + is_same_text + !strcmp(a->cause.key, b->cause.key);
+    bool is_same_text = has_no_text ? *x->function && !strcmp(x->function, y->function)
+                                    : !strcmp(x->source, y->source);
+    /* That both are lost says little, where there is more to go by. */
+    bool is_same_holder = !strcmp(a->cause.key, b->cause.key) &&
+                          (!a->cause.holder.is_lost || has_no_text || is_same_text);
+    bool is_same_rate = !by_sites && is_close(a->cause.rate.size, b->cause.rate.size) &&
+                        is_close(a->cause.rate.blocks, b->cause.rate.blocks);
+    if (is_same_function(x, y) && (is_same_text || has_no_text)) {
+        return is_same_holder ? IDENTICAL : has_no_text && !is_same_rate ? 1 : ALIKE;
+    }
+    return is_same_function(x, y) + is_same_text + is_same_holder + is_same_rate;
 }
 
 static bool is_taken(const bug *known, bugs now) {
@@ -97,16 +108,15 @@ static bool is_taken(const bug *known, bugs now) {
 /* The best matches first. Each known bug excuses one, or any number of causes that are just like
  * it. */
 static void match(bugs now, bugs before, bool by_sites) {
-    enum { ALIKE = 2, IDENTICAL = 3 };
     for (int round = 0; round < 4; round++) {
         for (bug *each = now.items; each && each < now.items + now.count; each++) {
             for (size_t i = 0; !each->known_as && i < before.count; i++) {
                 const bug *known = &before.items[i];
-                int alike = likeness(each, known);
+                int alike = likeness(each, known, by_sites);
                 bool is_in_place = is_same_function(place_of(each), place_of(known));
                 bool fits = round == 0   ? alike == IDENTICAL && !is_taken(known, now)
                             : round == 1 ? alike == IDENTICAL && !by_sites
-                                         : alike == ALIKE && (is_in_place || round == 3) &&
+                                         : alike >= ALIKE && (is_in_place || round == 3) &&
                                                !is_taken(known, now);
                 each->known_as = fits ? known : NULL;
             }
@@ -232,6 +242,12 @@ const char *worsening(const loop_result *now, const loop_result *before, arena *
     }
     if (!strcmp(now->reason, PEAK_REASON) != !strcmp(before->reason, PEAK_REASON)) {
         return "one is over the limit of its peak, and the other grows";
+    }
+    for (size_t i = 0; i < now->unsettled_count; i++) {
+        if (has_suffix(now->unsettled[i], OVER_PEAK_LIMIT) &&
+            !was_unsettled(before, now->unsettled[i])) {
+            return now->unsettled[i];
+        }
     }
     bool by_sites = !now->records_causes || !before->records_causes;
     bugs all = bugs_of(now, by_sites, arena);

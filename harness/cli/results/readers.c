@@ -318,6 +318,8 @@ const char *read_command_outcome(const char *content, size_t length, arena *aren
     *outcome = (command_outcome){
         .run = field_string(&file, file.root, "run"),
         .command = store_text(arena, &command),
+        .labels = field_string(&file, file.root, "labels"),
+        .folder = field_string(&file, file.root, "folder"),
         .message = field_string(&file, file.root, "message"),
         .verdict = document_verdict(&file),
         .exit_status = field_number(&file, file.root, "exit_status"),

@@ -162,6 +162,7 @@ typedef struct loop_result {
 /* How a command under `leakloop run` ended. Its verdict leaves the loops aside. */
 typedef struct command_outcome {
     const char *run, *command, *message;
+    const char *labels, *folder; /* as they were given to `run` */
     leakloop_verdict verdict;
     double exit_status;
     bool has_failed_program;

@@ -27,6 +27,7 @@ typedef struct run {
     run_request request;
     run_id id;
     const char *folder; /* absolute */
+    const char *given_folder;
     bool is_temporary;
     summary summary;
     result_set baseline;
@@ -44,6 +45,7 @@ static void explain_folder(const char *folder, text *error) {
 static bool make_folder(run *run, text *error) {
     const char *folder = variable_value(RESULTS_VARIABLE), *base = variable_value("TMPDIR");
     bool is_usable = true;
+    run->given_folder = store_format(run->arena, "%s", folder ? folder : "");
     if (!folder) {
         char *temporary = store_format(run->arena, "%s/leakloop-XXXXXX", base ? base : "/tmp");
         is_usable = run->is_temporary = mkdtemp(temporary) != NULL;
@@ -82,7 +84,12 @@ static bool store_outcome(const run *run, leakloop_verdict verdict, const char *
         text_add(&json, i > 0 ? ", " : "");
         text_add_json(&json, run->request.options.items[i]);
     }
-    text_add(&json, "],\n ");
+    const char *labels = variable_value(LABELS_VARIABLE);
+    text_add(&json, "],\n \"labels\": ");
+    text_add_json(&json, labels ? labels : "");
+    text_add(&json, ", \"folder\": ");
+    text_add_json(&json, run->given_folder);
+    text_add(&json, ",\n ");
     if (run->ending.status >= 0) {
         text_format(&json,
                     WIFEXITED(run->ending.status) ? "\"exit_status\": %d, " : "\"signal\": %d, ",

@@ -97,6 +97,8 @@ def _restore_fixtures(fixtures: dict[str, Any]) -> list[Reset]:
 
 def _recorded_warnings() -> object:
     """The innermost catch_warnings(record=True) shows a warning by appending it to its list."""
+    if getattr(sys.flags, "context_aware_warnings", False):
+        return _reach(_reach(warnings, "_get_context")(), "log")
     return _reach(warnings, "_showwarnmsg_impl", "__self__")
 
 

@@ -19,6 +19,7 @@ package_files = [
   '_optimizer_hooks.py',
   '_options.py',
   '_ownership.py',
+  '_pytest_hooks.py',
   '_randomness.py',
   '_ranks.py',
   '_register.py',

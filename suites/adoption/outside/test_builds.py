@@ -51,6 +51,14 @@ class Subproject(unittest.TestCase):
         self.assertRegex(output, r"running_loss\.c:\d+  total = add")
 
 
+class Source(unittest.TestCase):
+    def test_what_is_missing_is_one_message_with_the_line_that_installs_it(self):
+        hidden = {"PKG_CONFIG_LIBDIR": os.devnull, "PKG_CONFIG_PATH": "", "CMAKE": "false"}
+        output = run(REPOSITORY, "meson", "setup", "build-bare", status=1, **hidden)
+        (error,) = re.findall(r"ERROR: .*", output)
+        self.assertIn("apt-get install pkg-config libdw-dev libjansson-dev libsqlite3-dev", error)
+
+
 class Tarball(unittest.TestCase):
     @classmethod
     def setUpClass(cls):

@@ -132,6 +132,8 @@ class Jobs(unittest.TestCase):
     def test_the_nightly_carries_on_past_failures_and_reports_them(self):
         replace_script("ci/releases", 2)
         replace_script("ci/test", 1)
+        replace_script("ci/pytorch", 0)
+        replace_script("ci/wheel", 0)
         nightly("failures.sqlite", "releases", "plain", status=2)
         report = (CLONE / "build-nightly/report.md").read_text()
         self.assertIn("releases failed; see build-nightly/logs/releases.log", report)

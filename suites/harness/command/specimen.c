@@ -28,7 +28,7 @@ static __attribute__((noinline)) void borrow(size_t size) {
 }
 
 static void step(const char *kind, long i, size_t size) {
-    if (strcmp(kind, "peak") == 0) {
+    if (size > 0 && strcmp(kind, "peak") == 0) {
         borrow(size);
     } else if (size > 0 || strcmp(kind, "leak") == 0) {
         remember(size ? size : 40);
