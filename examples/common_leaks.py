@@ -6,9 +6,8 @@ leakloop run --quick --patience 8 -- python common_leaks.py [fixed]
 import sys
 from collections.abc import Callable
 
-import torch
-
 import leakloop
+import torch
 
 Step = Callable[[], object]
 FIXED = sys.argv[1:] == ["fixed"]
@@ -35,7 +34,7 @@ def running_total() -> Step:
 
 
 def kept_outputs() -> Step:
-    outputs = []
+    outputs: list[object] = []
 
     def step() -> None:
         loss = forward()

@@ -7,8 +7,6 @@
 #include "stacks/symbols.h"
 #include "verdict/decision.h"
 
-enum { MAX_TARGETS = 32 };
-
 typedef struct blamed_site {
     double growth[FIELDS];
     const stack *stack;

@@ -1,4 +1,4 @@
-/* A loop's result file; docs/results.md has the format. */
+/* A loop's result file; docs/reference/files.md has the format. */
 #ifndef LEAKLOOP_MEASUREMENT_RESULT_FILE_H
 #define LEAKLOOP_MEASUREMENT_RESULT_FILE_H
 

@@ -1,4 +1,5 @@
-/* The ruling on one meter's samples. Pure functions, like all of this folder; see docs/verdict.md.
+/* The ruling on one meter's samples. Pure functions, like all of this folder; see
+ * docs/contributing/verdict.md.
  */
 #ifndef LEAKLOOP_VERDICT_RULE_H
 #define LEAKLOOP_VERDICT_RULE_H

@@ -1,4 +1,4 @@
-/* What one field of one series looks like. docs/verdict.md uses the same words. */
+/* What one field of one series looks like. docs/contributing/verdict.md uses the same words. */
 #ifndef LEAKLOOP_VERDICT_SHAPE_H
 #define LEAKLOOP_VERDICT_SHAPE_H
 

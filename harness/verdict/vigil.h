@@ -1,5 +1,5 @@
 /* The ruling on one meter of a watched program, after however many steps. Unlike a loop's it may
- * change again, either way. See docs/watch.md. */
+ * change again, either way. See docs/contributing/verdict.md. */
 #ifndef LEAKLOOP_VERDICT_VIGIL_H
 #define LEAKLOOP_VERDICT_VIGIL_H
 

@@ -16,7 +16,7 @@ import unittest
 import weakref
 from unittest import mock
 
-from support import LoopTest, leakloop, load_meters
+from support import LoopTest, load_meters
 
 
 class Cyclic:

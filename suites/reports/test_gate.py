@@ -5,7 +5,7 @@ import shutil
 import unittest
 
 from made_up import clean, error, finding, frame, inconclusive, leak, outcome, site
-from report_case import CLEAN, COMMAND, ERROR, INCONCLUSIVE, LEAK, ReportCase
+from report_case import CLEAN, ERROR, INCONCLUSIVE, LEAK, ReportCase
 
 SPECIMEN, EXPECTING = os.environ["SPECIMEN"], os.environ["EXPECTING"]
 

@@ -1,4 +1,4 @@
-"""Seeded nights of shards, retries, kills and dates, against the rules of docs/history.md."""
+"""Seeded nights of shards, retries, kills and dates, against the rules of docs/gate.md."""
 
 import itertools
 import random

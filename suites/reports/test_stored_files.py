@@ -24,8 +24,8 @@ class FormatOne(ReportCase):
 
     def test_the_results_serve_as_a_baseline(self):
         loops = shutil.copytree(FIXTURES / "results-1", self.scratch / "loops")
-        for outcome in loops.glob("*.outcome"):
-            outcome.unlink()
+        for path in loops.glob("*.outcome"):
+            path.unlink()
         reports = self.report(loops, "--baseline", FIXTURES / "results-1", status=CLEAN)
         self.assertEqual(sorted(reports.standings.values()), ["Clean", "Known", "Known"])
 

@@ -17,7 +17,7 @@ HARMLESS = re.compile(
     r"|__sigsetjmp|__pthread_(register_cancel|unregister_cancel|unwind_next)"
 )
 
-# The rule's exceptions, which docs/architecture.md explains.
+# The rule's exceptions, which docs/contributing/architecture.md explains.
 EXCEPTIONS = {"resolve_next", "late_operator", "search_under_the_loaders_lock"}
 
 

@@ -10,8 +10,8 @@
 enum { HISTORY_FORMAT = 1, APPLICATION_ID = 0x4c4b4c50 /* "LKLP" */ };
 enum { PATIENCE_MS = 10 * 60 * 1000 };
 
-/* docs/history.md describes it. A change to these tables is a new format, which must still open
- * this one. */
+/* docs/contributing/command.md describes it. A change to these tables is a new format, which must
+ * still open this one. */
 static const char schema[] =
     "CREATE TABLE runs (id INTEGER PRIMARY KEY, lane TEXT NOT NULL, commit_id TEXT NOT NULL,"
     " date INTEGER NOT NULL);"

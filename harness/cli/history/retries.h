@@ -1,4 +1,4 @@
-/* What a later recording of the same commit does to an earlier one. docs/history.md has the rules.
+/* What a later recording of the same commit does to an earlier one. docs/gate.md has the rules.
  */
 #ifndef LEAKLOOP_CLI_HISTORY_RETRIES_H
 #define LEAKLOOP_CLI_HISTORY_RETRIES_H

@@ -2,7 +2,7 @@
 
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "explain/finding.h"
+#include "verdict/attribution.h"
 
 /* Fewer of a kind may be a rare path that the earlier run never took. */
 enum { MIN_LEFT_BEHIND = 8 };

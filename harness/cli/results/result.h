@@ -1,5 +1,5 @@
-/* What a results folder says, as docs/results.md describes it. Every string is printable text on
- * one line unless noted, and is "" where the file has none. */
+/* What a results folder says, as docs/reference/files.md describes it. Every string is printable
+ * text on one line unless noted, and is "" where the file has none. */
 #ifndef LEAKLOOP_CLI_RESULTS_RESULT_H
 #define LEAKLOOP_CLI_RESULTS_RESULT_H
 

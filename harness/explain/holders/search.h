@@ -1,4 +1,5 @@
-/* Finds out who holds the memory that grows at some stacks; docs/holders.md says how. */
+/* Finds out who holds the memory that grows at some stacks; docs/contributing/holders.md says how.
+ */
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_SEARCH_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_SEARCH_H
 

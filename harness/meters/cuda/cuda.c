@@ -1,5 +1,5 @@
 /* The cuda meter. It joins at the first sample at which the program has initialised the driver. See
- * docs/cuda.md. */
+ * docs/reference/gpu.md. */
 #include "meters/cuda/callback.h"
 #include "meters/cuda/ledger.h"
 #include "meters/cuda/libraries.h"

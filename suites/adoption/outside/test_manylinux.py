@@ -19,13 +19,16 @@ LEAKY = """
 """
 NATIVE = """
     #include <stdlib.h>
-    void *kept;
-    void step(void) {
+    struct log { void *newest; };
+    void step(struct log *log) {
         void **node = malloc(4000);
-        *node = kept;
-        kept = node;
+        *node = log->newest;
+        log->newest = node;
     }
-    int main(void) { for (int i = 0; i < 3000; i++) step(); }
+    int main(void) {
+        struct log *volatile kept = calloc(1, sizeof *kept);
+        for (int i = 0; i < 3000; i++) step(kept);
+    }
 """
 
 
@@ -81,7 +84,7 @@ class Installed(unittest.TestCase):
         if os.uname().machine == "x86_64":
             said = self.execute("leakloop", "watch", "--step", "step", "--", "./trainer", status=1)
             self.assertIn("trainer.c:5  void **node = malloc(4000);", said)
-            self.assertIn("held by `kept`", said)
+            self.assertRegex(said, "held by `(kept|log)->newest` in ")
 
     def test_it_has_one_tag_and_a_licence_for_each_library(self):
         self.assertRegex(WHEEL.name, r"-py3-none-manylinux_2_28_\w+\.whl$")
@@ -124,7 +127,7 @@ class Installed(unittest.TestCase):
         self.compile(textwrap.dedent(NATIVE) + traps, "-rdynamic", "-gz")
         self.assert_watches_native_code()
         opened = self.execute(
-            *"leakloop watch --step step ./trainer".split(), status=1, LD_DEBUG="files"
+            *["leakloop", "watch", "--step", "step", "./trainer"], status=1, LD_DEBUG="files"
         )
         self.assertNotRegex(opened, r"file=lib(dw|elf|Zydis|z|jansson|sqlite3)\.so.* by .*leakloop")
         self.assertIn("libleakloop-dw.so", opened)

@@ -81,6 +81,7 @@ class Jobs(unittest.TestCase):
         output = gate(status=status)
         self.assertEqual(output.splitlines()[-1], "Report: build/gate-report.html")
         self.assertEqual("5 of 5 historic leaks caught" in output, status == 0)
+        self.assertLess(len(output.splitlines()), 60, output)
         leaks = sorted(r["name"] for r in results_in("build/results") if r["verdict"] == "leak")
         self.assertEqual(leaks, LEAKY_LOOPS if status else [])
         for name in leaks:

@@ -149,7 +149,8 @@ class Reserves(ProgramTest):
     def test_a_gauge_is_convicted_before_it_reaches_its_capacity(self):
         gauge = """
             bool read_used(void *unused, int64_t *value) { *value = used; return true; }
-            leakloop_gauge pool = LEAKLOOP_GAUGE(.name = "pool", .read = read_used, .capacity = 5000);
+            leakloop_gauge pool =
+                LEAKLOOP_GAUGE(.name = "pool", .read = read_used, .capacity = 5000);
         """
         step = "if ((used += 100) >= 5000) abort();"
         self.build("leakloop_gauge_add(&pool);", step, ARENA + gauge)

@@ -118,7 +118,9 @@ class SideDoors(ProgramTest):
 
     def test_what_an_allocator_accounts_for_is_left_to_it(self):
         threaded = f"""{KEPT}
-            void *work(void *size) {{ return kept = memset(malloc((size_t)size), 1, (size_t)size); }}
+            void *work(void *size) {{
+                return kept = memset(malloc((size_t)size), 1, (size_t)size);
+            }}
         """
         for size, variables in (
             (9000, {}),
