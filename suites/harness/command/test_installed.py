@@ -57,7 +57,9 @@ class InstalledTest(CommandTest):
         frame = finding["sites"][0]["stack"][0]
         self.assertEqual(finding["per_iteration"], 40)
         self.assertEqual((frame["function"], frame["file"]), ("remember", str(HERE / "specimen.c")))
-        self.assertIn("malloc(40)", Path(frame["file"]).read_text().splitlines()[frame["line"] - 1])
+        self.assertIn(
+            "node = malloc", Path(frame["file"]).read_text().splitlines()[frame["line"] - 1]
+        )
 
 
 class Linking(InstalledTest):
