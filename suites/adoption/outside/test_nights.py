@@ -106,7 +106,7 @@ class Jobs(unittest.TestCase):
         still_open = {"Still open": dict.fromkeys(LEAKY_LOOPS, commits)}
         self.assertEqual(self.play_night(status=1), still_open)
 
-        git("revert", "--no-edit", "HEAD")
+        git("revert", "--no-edit", commits["First bad"])
         commits["Fixed in"] = git("rev-parse", "HEAD")
         self.assertEqual(self.play_night(status=0), {"Fixed": dict.fromkeys(LEAKY_LOOPS, commits)})
         self.assertTrue((CLONE.parent / "nights.sqlite").is_file())
