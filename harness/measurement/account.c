@@ -226,7 +226,7 @@ static const char *record(account *account, books *books, const reading *reading
     amount suppressed = {0, 0};
     const meter *meter = account->meter;
     bool has_sites = books->plan.is_watch
-                         ? !meter->sites || spare_level_sites(account, books->iterations)
+                         ? !meter->spare || spare_level_sites(account, books->iterations)
                          : !meter->trace || sample_sites(account, books, reading->held);
     if (!has_sites || !sample_stacks(account, books, &suppressed)) {
         return NO_MEMORY_FOR_RECORDS;

@@ -60,12 +60,13 @@ void metering_start(outcome *outcome, uint64_t cap) {
 }
 
 static void let_work_finish(const books *books, other_threads *threads, moment moment) {
-    if (moment.starts_window) {
+    bool may_wait = !books->plan.is_watch; /* A watched program stays in charge. */
+    if (may_wait && moment.starts_window) {
         other_threads_let_finish(threads);
     }
     for (size_t i = 0; i < books->account_count; i++) {
         if (books->accounts[i].started && books->accounts[i].meter->settle) {
-            books->accounts[i].meter->settle();
+            books->accounts[i].meter->settle(may_wait);
         }
     }
 }
@@ -83,10 +84,7 @@ static void sample(outcome *outcome, moment moment, bool is_last) {
 void metering_sample(outcome *outcome, other_threads *threads) {
     moment moment = {outcome->books.iterations,
                      plan_starts_window(&outcome->books.plan, outcome->books.iterations)};
-    /* A watched program is never made to wait. */
-    if (!outcome->books.plan.is_watch) {
-        let_work_finish(&outcome->books, threads, moment);
-    }
+    let_work_finish(&outcome->books, threads, moment);
     sample(outcome, moment, false);
 }
 

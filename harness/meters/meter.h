@@ -58,16 +58,16 @@ struct meter {
     /* For a device that the program may first use in the middle of the loop: gives the state that
      * the result records, just before the meter stops. */
     meter_state (*confirm)(const meter *meter, text *explanation);
-    /* Waits for work in flight, before any meter is read. */
-    void (*settle)(void);
+    /* Catches up with a device before any meter is read, and if it may, waits for its work. */
+    void (*settle)(bool may_wait);
     /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */
     size_t (*sites)(const amount **held);
     /* For one that knows age: how many live blocks there are of each, by the plan's clock. */
     void (*count_survivors)(int64_t *by_age, size_t ages);
     /* Takes stacks from now on: at that site, or everywhere if the meter has no sites. */
     void (*trace)(const meter *meter, size_t site);
-    /* For one that has sites. The first undoes `trace`. The second counts, up to BUSY_CALLS, in a
-     * recent iteration. */
+    /* For one that traces site by site. The first undoes `trace`. The second counts, up to
+     * BUSY_CALLS, in a recent iteration. */
     void (*spare)(size_t site);
     unsigned (*calls_at)(size_t site);
     /* Takes stacks in the next iteration, for the peak's sake. */

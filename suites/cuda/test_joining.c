@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void *driver;
@@ -170,6 +171,24 @@ START_TEST(cupti_is_sought_beside_the_runtime) {
 }
 END_TEST
 
+START_TEST(cupti_is_sought_in_the_toolkit_and_in_pythons_folders) {
+    start_cuda();
+    ck_assert_ptr_nonnull(dlopen(link_in_scratch(RUNTIME_PATH, "libcudart.so.99"), RTLD_NOW));
+    char home[PATH_MAX];
+    snprintf(home, sizeof home, "%s/elsewhere", results_folder());
+    ck_assert_int_eq(mkdir(home, S_IRWXU), 0);
+    link_in_scratch(CUPTI_PATH, "elsewhere/libcupti.so.99");
+    assert_refusal(run_loop(leaks, NULL), "blind", "libcupti.so.99 cannot be loaded");
+    if (_i == 0) {
+        setenv("CUDA_HOME", home, 1);
+    } else {
+        void (*offer)(const char *) = dlsym(RTLD_DEFAULT, "leakloop_python_offer_cupti");
+        offer(home);
+    }
+    assert_rate(about(run_loop(leaks, NULL), "findings", "cuda"), 300);
+}
+END_TEST
+
 START_TEST(a_cupti_that_lacks_a_function_is_an_error) {
     start_cuda();
     ck_assert_ptr_nonnull(dlopen(link_in_scratch(RUNTIME_PATH, "libcupti.so.1"), RTLD_NOW));
@@ -189,6 +208,7 @@ int main(void) {
     tcase_add_loop_test(tests, a_silent_cupti_is_an_error, 0, 3);
     tcase_add_test(tests, a_cupti_that_falls_silent_is_an_error);
     tcase_add_test(tests, cupti_is_sought_beside_the_runtime);
+    tcase_add_loop_test(tests, cupti_is_sought_in_the_toolkit_and_in_pythons_folders, 0, 2);
     tcase_add_test(tests, a_cupti_that_lacks_a_function_is_an_error);
     return suite_run(suite);
 }

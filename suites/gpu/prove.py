@@ -105,7 +105,7 @@ class Proof:
         names = job.arguments or [truth.name for truth in job.truths]
         with (folder / "output").open("w") as output:
             process = subprocess.Popen(
-                [self.command, "run", "--results", folder, "--", *program, *names],
+                [self.command, *job.command, "--results", folder, "--", *program, *names],
                 env=self.variables | job.variables,
                 stdout=output,
                 stderr=output,
@@ -116,9 +116,10 @@ class Proof:
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
         results = [json.loads(path.read_bytes()) for path in folder.glob("*.json")]
-        return {each["name"]: each for each in results}, (folder / "output").read_text(
-            errors="replace"
-        )
+        # A watched program's result bears the program's name.
+        is_watched = job.command[0] == "watch"
+        by_name = {job.truths[0].name if is_watched else each["name"]: each for each in results}
+        return by_name, (folder / "output").read_text(errors="replace")
 
 
 def is_at(site, place):
@@ -136,14 +137,19 @@ def fault_of(truth, result, on_cpu):
     """What is wrong with the result, or None."""
     if result["verdict"] != ("leak" if truth.meter else "clean"):
         return "the verdict is wrong"
+    on_cpu = on_cpu and truth.meter != "opencl"  # Its meter works on any device.
     if truth.needs_driver and not on_cpu and "cuda" not in [m["meter"] for m in result["meters"]]:
         return "the cuda meter did not measure"
+    if truth.most_iterations and result["iterations"] > truth.most_iterations:
+        return f"it took more than {truth.most_iterations} iterations"
     if not truth.meter:
         return "a meter moved" if truth.is_flat and result["reason"] != "flat" else None
     meter = "heap" if on_cpu else truth.meter
     finding = next((each for each in result["findings"] if each["meter"] == meter), None)
     if not finding:
         return f"{meter} is not convicted"
+    if truth.reason:
+        return None if result["reason"] == truth.reason else f"the reason is not {truth.reason}"
     if meter != "cuda" and "cuda" in [each["meter"] for each in result["findings"]]:
         return "the driver's meter is convicted too"
     if (
@@ -158,6 +164,18 @@ def fault_of(truth, result, on_cpu):
         return f"the site is not {truth.place}"
     if truth.holder and not any(truth.holder in s.get("holder", {}).get("text", "") for s in sites):
         return f"the holder is not {truth.holder}"
+    if any(f"# {truth.place}" in remark["text"] for remark in result["remarks"]):
+        return "a remark repeats the cause"
+    return fault_of_causes(truth, result["causes"], sites[0]) if truth.holder else None
+
+
+def fault_of_causes(truth, causes, site):
+    """The device's growth belongs to the one cause that has the arrays' objects on the heap."""
+    named = [each for each in causes if truth.holder in each.get("holder", {}).get("text", "")]
+    if len(named) != 1 or causes[site["cause"]] is not named[0]:
+        return f"the growth is not in one cause with the holder {truth.holder}"
+    if not named[0]["at"].get("source", "").endswith(f"# {truth.place}"):
+        return f"the cause is not at {truth.place}"
     return None
 
 
@@ -231,7 +249,7 @@ def main():
 
         def is_wanted(job):
             # A framework's settings for its pool change nothing on the CPU.
-            is_idle = options.cpu and job.title and job.variables
+            is_idle = options.cpu and job.title and job.variables and job.command == ("run",)
             return obstacles.get(job.group, True) is None and proof.can_run(job) and not is_idle
 
         wanted = list(filter(is_wanted, jobs()))

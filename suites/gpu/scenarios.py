@@ -1,6 +1,6 @@
 """What must come of each loop in fixtures/gpu. The loops of one job share a process."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,8 @@ class Truth:
     place: str | None = None  # a function on the first site's stack, or the comment on its line
     holder: str | None = None
     is_flat: bool = False  # so no host meter moves either
+    reason: str | None = None
+    most_iterations: int | None = None
     needs_driver: bool = True  # the cuda meter must have measured
 
 
@@ -22,6 +24,25 @@ class Job:
     variables: dict[str, str] = field(default_factory=dict)
     title: str = ""
     arguments: list[str] | None = None  # the truths' names, unless given
+    command: tuple[str, ...] = ("run",)  # of leakloop, with its flags
+
+
+QUICK = ("run", "--quick", "--patience", "8")
+PEAK_LIMIT = ("run", "--quick", "--peak-limit", "16M")
+
+
+def _in_every_mode(group, program, healthy, leaking, step=None, **variables):
+    """With quick, with a peak limit, and watched as a program that knows nothing of leakloop."""
+    most = 8 if healthy.is_flat else None
+    healthy = replace(healthy, is_flat=False)
+    quickly = [replace(healthy, most_iterations=most), replace(leaking, most_iterations=32)]
+    yield Job(group, program, quickly, variables, "quick", command=QUICK)
+    borrows = Truth("borrows", leaking.meter, reason="peak", needs_driver=leaking.needs_driver)
+    yield Job(group, program, [healthy, borrows], variables, "peak", command=PEAK_LIMIT)
+    for truth in (healthy, leaking):
+        watch = ("watch", "--step", step) if step else ("watch",)
+        arguments = ["--unaware", truth.name]
+        yield Job(group, program, [truth], variables, "watch", arguments, watch)
 
 
 def _runtime_jobs(linkage):
@@ -41,6 +62,10 @@ def _runtime_jobs(linkage):
         Truth("leak_host_function", "heap", 4096, "finishes_late"),
     )
     yield job(Truth("reset"))
+    healthy = Truth("device", is_flat=True)
+    leaking = Truth("leak_device", "cuda", 4096, "memory_step")
+    if linkage == "shared":
+        yield from _in_every_mode("cudart", linkage, healthy, leaking, "memory_step")
     child = Truth("forked_child", "heap", 4096, "child_step", needs_driver=False)
     yield job(Truth("fork"), child, arguments=["fork"])
 
@@ -81,6 +106,7 @@ def _pytorch_jobs():
         ("async", "backend:cudaMallocAsync"),
     ):
         yield job(Truth("variable_batches"), outputs, title=title, PYTORCH_CUDA_ALLOC_CONF=setting)
+    yield from _in_every_mode("pytorch", "on_pytorch.py", Truth("adam", is_flat=True), outputs)
     uncached = Truth(outputs.name, "cuda", outputs.rate, outputs.place)
     yield job(Truth("adam"), uncached, title="no cache", PYTORCH_NO_CUDA_MEMORY_CACHING="1")
 
@@ -95,15 +121,22 @@ def jobs():
         ("on demand", {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}),
     ):
         yield Job("jax", "on_jax.py", [Truth("descent"), history], variables, title)
+    yield from _in_every_mode(
+        "jax", "on_jax.py", Truth("descent"), history, "step", XLA_PYTHON_CLIENT_PREALLOCATE="false"
+    )
     results = Truth("leak_results", "gauge:cupy:0", 4096, "leak_results", "`results` holds a grow")
     outside = Truth("leak_outside_the_pool", "cuda", 4096, "leak_outside_the_pool")
     yield Job(
         "cupy", "on_cupy.py", [Truth("fixed_sizes"), results, Truth("variable_sizes"), outside]
     )
+    fixed = Truth("fixed_sizes", is_flat=True)
+    yield from _in_every_mode("cupy", "on_cupy.py", fixed, results, "step")
     yield from _runtime_jobs("shared")
     yield from _runtime_jobs("static")
     leaking = Truth("leak_buffers", "opencl", 4096, "leak_buffers", needs_driver=False)
-    yield Job("opencl", "on_opencl.py", [Truth("buffers", needs_driver=False), leaking])
+    healthy = Truth("buffers", needs_driver=False)
+    yield Job("opencl", "on_opencl.py", [healthy, leaking])
+    yield from _in_every_mode("opencl", "on_opencl.py", healthy, leaking, "step")
 
 
 COSTS = {

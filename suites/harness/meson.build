@@ -89,6 +89,18 @@ foreach name, opencl : opencl_tests
   )
 endforeach
 
+# What ci/gpu runs on a GPU. A library that is built with a sanitizer cannot be preloaded into it.
+if 'opencl' in opencl_tests and get_option('b_sanitize') == 'none'
+  test(
+    'gpu scenarios on opencl',
+    python,
+    args: ['-B', files('../gpu/prove.py'), leakloop_exe, '--cpu', '--only', 'opencl'],
+    env: harness_test_env + {'POCL_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'},
+    suite: ['device', 'scripted'],
+    timeout: 600,
+  )
+endif
+
 mixes = executable(
   'mixes-test',
   'mixes/heap.c',

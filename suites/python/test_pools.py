@@ -150,6 +150,7 @@ class Jax(Frameworks):
     def setUp(self):
         super().setUp()
         self.in_use, self.is_started, self.has_statistics = ctypes.c_int64(), True, True
+        self.peak = 0
         self.device = SimpleNamespace(
             platform="gpu",
             local_hardware_id=0,
@@ -167,6 +168,7 @@ class Jax(Frameworks):
 
     def memory_stats(self):
         sizes = {"bytes_in_use": self.in_use.value, "pool_bytes": 60 * GIB, "bytes_limit": 60 * GIB}
+        sizes["peak_bytes_in_use"] = max(self.in_use.value, self.peak)
         return sizes if self.has_statistics else None
 
     def take(self, i):
@@ -177,6 +179,19 @@ class Jax(Frameworks):
         for self.is_started in (True, False):
             meters = self.assert_grows(self.take, "gauge:jax:0", 256)
             self.assertEqual(meters["gauge:jax:0:reserved"]["final"], 60 * GIB)
+
+    def test_a_peak_that_cannot_be_restarted_hides_none_above_the_limit(self):
+        def borrow(i):
+            self.peak = max(self.peak, 2 * GIB)
+
+        for warmup in (0, 5):
+            self.peak = GIB // 2
+            self.assert_clean(lambda i: None, peak_limit=GIB)
+            self.assertEqual(self.run_loop(borrow, peak_limit=GIB, warmup=warmup)["reason"], "peak")
+        result = self.run_loop(borrow, peak_limit=GIB)
+        self.assertEqual((result["verdict"], result["reason"]), ("error", "blind"))
+        self.assertIn("in a process of its own", result["message"])
+        self.assert_clean(borrow)
 
     def test_on_the_cpu_there_is_no_gauge(self):
         self.device.platform = "cpu"

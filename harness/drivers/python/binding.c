@@ -63,7 +63,7 @@ void leakloop_python_note_unchecked(const char *name, const char *why) {
     unchecked_store(name, NULL, why);
 }
 
-bool leakloop_python_has_peak_limit(const leakloop_run *run) {
+uint64_t leakloop_python_peak_limit(const leakloop_run *run) {
     return run->measurement.outcome.books.plan.peak_limit;
 }
 

@@ -106,7 +106,7 @@ LEAKLOOP_API bool leakloop_python_claim(const claim *items, size_t count);
 LEAKLOOP_API bool leakloop_python_follows(const leakloop_run *run, const void *address);
 
 LEAKLOOP_API void leakloop_python_note_unchecked(const char *name, const char *why);
-LEAKLOOP_API bool leakloop_python_has_peak_limit(const leakloop_run *run);
+LEAKLOOP_API uint64_t leakloop_python_peak_limit(const leakloop_run *run);
 
 /* 0 outside a loop. */
 LEAKLOOP_API int64_t leakloop_python_heap_level(void);

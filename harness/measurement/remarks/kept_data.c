@@ -27,10 +27,23 @@ static double growth_of_data(const attribution *blamed, bool has_collected) {
     return sum;
 }
 
+/* As are the host's objects for arrays that pile up on a device. */
+static bool is_part_of_cause(const outcome *outcome, const stack *stack) {
+    arena scratch = {0};
+    frame origin = origin_of_stack(stack, true, &scratch);
+    const cause *each = outcome->findings ? outcome->causes : NULL;
+    while (each && !frames_are_one_place(&origin, &each->origin) &&
+           !frames_are_one_place(&origin, &each->culprit.at)) {
+        each = each->next;
+    }
+    arena_release(&scratch);
+    return each;
+}
+
 static void remark_on_slow_growth(outcome *outcome, const account *account) {
     double growth = growth_of_data(&account->hearing.attribution, outcome->timeline->collected_at);
     if (account->hearing.standing != ALLOWED || growth < FEWEST_BYTES ||
-        account->hearing.is_excused) {
+        account->hearing.is_excused || is_part_of_cause(outcome, most_telling(account)->stack)) {
         return;
     }
     text *remark =

@@ -41,11 +41,11 @@ static void join(void) {
     }
 }
 
-static void cuda_settle(void) {
+static void cuda_settle(bool may_wait) {
     if (stage == WAITING && cuda_is_in_use()) {
         join();
     }
-    if (stage == WATCHING && !cuda_watch_settle(&failure)) {
+    if (stage == WATCHING && !cuda_watch_settle(may_wait, &failure)) {
         stage = FAILED;
     }
 }
@@ -78,7 +78,7 @@ static meter_state cuda_start(const meter *meter, meter_setup *setup) {
     stage = WAITING;
     text_release(&failure);
     cuda_ledger_set_loop(true);
-    cuda_settle();
+    cuda_settle(!setup->plan->is_watch);
     const char *cause = fault();
     if (cause) {
         text_add(setup->explanation, cause);

@@ -117,13 +117,15 @@ static bool still_watches(text *explanation) {
     return is_watching;
 }
 
-bool cuda_watch_settle(text *explanation) {
+bool cuda_watch_settle(bool may_wait, text *explanation) {
     if (!still_watches(explanation)) {
         return false;
     }
-    callback_own_calls(true);
-    contexts_synchronize();
-    callback_own_calls(false);
+    if (may_wait) {
+        callback_own_calls(true);
+        contexts_synchronize();
+        callback_own_calls(false);
+    }
     return last_proof == PROOF_SEEN || prove(explanation);
 }
 

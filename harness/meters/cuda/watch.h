@@ -12,7 +12,7 @@ bool cuda_watch_begin(text *explanation);
 bool cuda_watch_was_displaced(void);
 
 /* Waits for work in flight, and plants an allocation once there is a context to plant it in. */
-bool cuda_watch_settle(text *explanation);
+bool cuda_watch_settle(bool may_wait, text *explanation);
 
 /* Whether calls are still heard. */
 bool cuda_watch_confirm(text *explanation);

@@ -141,8 +141,12 @@ static void stop_waiting(void) {
     pthread_mutex_unlock(&mutex);
 }
 
-void in_flight_settle(void) {
+void in_flight_settle(bool may_wait) {
     if (!opencl_driver) {
+        return;
+    }
+    if (!may_wait) {
+        let_go_of_queues(false);
         return;
     }
     bool may_wait_long = let_go_of_queues(true) && waits_given_up < LONG_WAITS;

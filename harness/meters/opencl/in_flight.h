@@ -19,6 +19,6 @@ uintptr_t in_flight_wrap(callback_kind kind, uintptr_t function_and_data[2]);
 void in_flight_forget(uintptr_t token);
 
 void in_flight_set_loop(bool running);
-void in_flight_settle(void);
+void in_flight_settle(bool may_wait);
 
 #endif

@@ -13,7 +13,7 @@ from leakloop._pools.pool import Pool
 _NO_VALUE = -(2**63)
 
 # What the library reads: a value, its capacity, its peak, and a pool's reserve. The last cell is
-# the framework's figure of the peak, as it was at the sample before.
+# the framework's figure of the peak, as it was before the loop.
 _Cells = ctypes.c_int64 * 5
 _PEAK, _RESERVE, _EARLIER_PEAK = 2, 3, 4
 
@@ -28,7 +28,7 @@ class Gauges:
 
     def __init__(self, own: Mapping[str, Gauge]) -> None:
         self.pools: dict[Pool, ctypes.Array[ctypes.c_int64]] = {}
-        self.follows_peaks = False
+        self._follows_peaks = False
         self._own: list[tuple[Callable[[], int], ctypes.Array[ctypes.c_int64]]] = []
         self._added: list[tuple[_library.Gauge, object]] = []
         try:
@@ -50,6 +50,7 @@ class Gauges:
 
     def _add_pool(self, pool: Pool) -> None:
         cells = self.pools[pool] = _Cells()
+        cells[_PEAK] = _NO_VALUE
         capacity = _library.address_of(_library.library().leakloop_python_read_next_cell)
         peak = _library.address_of(_library.library().leakloop_python_read_third_cell)
         self._add(pool.name, cells, read_capacity=capacity, read_peak=peak)
@@ -82,7 +83,9 @@ class Gauges:
         for pool, cells in self.pools.items():
             try:
                 cells[0], cells[_RESERVE], cells[1], peak = pool.read()
-                self._follow_peak(pool, cells, peak)
+                if self._follows_peaks:
+                    cells[_PEAK] = peak if peak > cells[_EARLIER_PEAK] else _NO_VALUE
+                    pool.restart_peak()
             except (AttributeError, KeyError, TypeError) as error:
                 raise LeakError(
                     f"the gauge {pool.name!r} cannot be read with this release of its framework: "
@@ -91,15 +94,24 @@ class Gauges:
         for read, cells in self._own:
             cells[0] = _bounded(read())
 
-    def _follow_peak(self, pool: Pool, cells: "ctypes.Array[ctypes.c_int64]", peak: int) -> None:
-        """Only on request, since the program may be reading that figure too."""
-        is_news = self.follows_peaks and peak > cells[_EARLIER_PEAK]
-        cells[_PEAK] = peak if is_news else _NO_VALUE
-        if self.follows_peaks:
+    def follow_peaks(self, limit: int) -> str | None:
+        """Only on request, since the program may be reading those figures too. Returns a fault."""
+        self._follows_peaks = True
+        for pool, cells in self.pools.items():
             pool.restart_peak()
-            cells[_EARLIER_PEAK] = pool.read().peak
+            usage = pool.read()
+            cells[_EARLIER_PEAK] = usage.peak
+            if usage.peak - usage.in_use > limit:
+                return (
+                    f"peak_limit cannot be checked on gauge:{pool.name}, whose framework cannot "
+                    f"restart its figure of the peak: that is {usage.peak - usage.in_use:,} bytes "
+                    "above the level already. Run this loop in a process of its own"
+                )
+        return None
 
     def close(self) -> None:
+        for pool in self.pools:
+            pool.close()
         while self._added:
             _library.library().leakloop_gauge_remove(self._added[-1][0].name)
             self._added.pop()

@@ -150,7 +150,7 @@ _PROTOTYPES = {
     "python_know_types": (c_bool, c_void_p, c_size_t),
     "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_unchecked": (None, c_char_p, c_char_p),
-    "python_has_peak_limit": (c_bool, c_void_p),
+    "python_peak_limit": (c_uint64, c_void_p),
     "python_reserve": (c_size_t, c_size_t),
     "python_follows": (c_bool, c_void_p, c_void_p),
     "python_heap_level": (ctypes.c_int64,),

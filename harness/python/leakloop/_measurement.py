@@ -48,7 +48,9 @@ class Measurement:
             if not self._run:
                 raise MemoryError("leakloop has no memory for its records")
             self._surroundings = surroundings.pop_all()
-        self._gauges.follows_peaks = library.leakloop_python_has_peak_limit(self._run)
+        peak_limit = library.leakloop_python_peak_limit(self._run)
+        if peak_limit and (fault := self._gauges.follow_peaks(peak_limit)):
+            library.leakloop_python_fail(self._run, b"blind", _library.encode(fault))
         self._searches.begin(self._run)
 
     def _facts(self) -> LoopFacts:

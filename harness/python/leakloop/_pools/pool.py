@@ -28,6 +28,7 @@ class Pool:
     storages_of: Callable[[object, set[object]], Iterable[Storage]]
     reserved_from: str | None  # as in leakloop_gauge
     restart_peak: Callable[[], None] = lambda: None
+    close: Callable[[], None] = lambda: None
 
 
 class Unmeasured(NamedTuple):
