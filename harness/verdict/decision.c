@@ -88,6 +88,20 @@ static bool has_kept_blocks(const evidence *evidence) {
            floor_growth(&evidence->released, FIELD_COUNT) > 0;
 }
 
+/* A quick loop searches early, and after that only for what was too young to tell the last time. */
+static bool is_search_due(const dossier *dossier, const plan *plan, uint64_t iterations) {
+    uint64_t samples = plan_samples(plan, iterations), first = plan_proving_look(plan);
+    if (!plan->is_quick || samples < first) {
+        return samples >= plan_convicting_look(plan);
+    }
+    bool is_due = samples <= 2 * first || samples >= plan_convicting_look(plan);
+    for (const trail *each = dossier->trails; each && !is_due; each = each->next) {
+        is_due = plan_samples(plan, each->held_since) > samples / 4 &&
+                 each->held.count >= (int64_t)samples / 4;
+    }
+    return is_due;
+}
+
 inspection_need inspection_need_at(standing worst, standing heap, const dossier *dossier,
                                    const plan *plan, uint64_t iterations) {
     uint64_t samples = plan_samples(plan, iterations);
@@ -100,15 +114,15 @@ inspection_need inspection_need_at(standing worst, standing heap, const dossier 
     if (!plan_is_milestone(plan, samples)) {
         return INSPECTION_NOT_DUE;
     }
-    uint64_t first = plan->is_quick ? plan_proving_look(plan) : plan_convicting_look(plan);
-    if (heap != UNDECIDED || samples < first || plan->fixed_length) {
+    if (heap != UNDECIDED || plan->fixed_length || !is_search_due(dossier, plan, iterations)) {
         /* With the heap at rest, it is a container that keeps the loop going. */
         bool is_filling = heap < UNDECIDED || is_suspect(dossier) ||
                           (samples == plan_blaming_look(plan) && !plan->fixed_length);
         return is_filling ? INSPECTION_FOR_CLAIMS : INSPECTION_NOT_DUE;
     }
     /* A sum of losses may be let go after a few batches, so it gets one more doubling. */
-    return plan->is_quick && samples > first ? INSPECTION_OF_GRAPHS : INSPECTION_NEEDED;
+    return plan->is_quick && samples > plan_proving_look(plan) ? INSPECTION_OF_GRAPHS
+                                                               : INSPECTION_NEEDED;
 }
 
 decision decide_on_look(standing worst, bool has_filling_container, const plan *plan,

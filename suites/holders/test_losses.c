@@ -64,6 +64,18 @@ START_TEST(so_it_does_cycles) {
 }
 END_TEST
 
+static void loses_late_beside_what_fills(long i) {
+    ring[i % RING] = realloc(ring[i % RING], 1000);
+    if (i >= 40) {
+        loses();
+    }
+}
+
+START_TEST(losses_that_begin_late_get_a_search_of_their_own) {
+    assert_lost_by(run_loop(loses_late_beside_what_fills, WITH(.quick = true)), 128);
+}
+END_TEST
+
 static void loses_a_mapping_with_its_header(long i) {
     void **header = hide(malloc(SIZE + (i < 0)));
     *header = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -190,6 +202,7 @@ int main(void) {
     tcase_add_checked_fixture(tests, NULL, empty_ring);
     tcase_add_test(tests, a_quick_loop_convicts_losses_by_16_and_blames_nothing_else);
     tcase_add_test(tests, so_it_does_cycles);
+    tcase_add_test(tests, losses_that_begin_late_get_a_search_of_their_own);
     tcase_add_test(tests, another_meter_that_grows_with_the_losses_is_named_too);
     tcase_add_loop_test(tests, a_pointer_in_a_common_disguise_is_no_loss, 0, 4);
     tcase_add_test(tests, nor_is_one_in_a_packed_record);
