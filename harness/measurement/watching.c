@@ -190,6 +190,7 @@ static void note_what_survived(const books *books, uint64_t samples) {
     const account *heap = heap_account_of(books);
     for (trail *each = heap ? heap->dossier.trails : NULL; each; each = each->next) {
         each->surest_growth = (double)each->held.size / (double)samples;
+        each->surest_top = each->held.size > each->surest_top ? each->held.size : each->surest_top;
     }
 }
 

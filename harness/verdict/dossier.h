@@ -19,6 +19,7 @@ typedef struct trail {
     bool is_doomed;           /* the last inspection found blocks of it that will never be freed */
     bool is_left_out;         /* as suppressed or bounded */
     double surest_growth;     /* of a watch: what it held at the last collection, per step */
+    int64_t surest_top;       /* of a watch: the most that it held after any collection */
     int64_t inspected_blocks; /* that it held at the last inspection */
 } trail;
 

@@ -34,6 +34,11 @@ class Verdicts(StepTest):
         self.assertEqual((result["iterations"], result["remarks"]), (400, []))
         self.assertEqual(result["name"], "train.py")
 
+    def test_a_free_list_that_fills_and_is_emptied_gets_none_either(self):
+        # Each is cut down from a larger size, and so ends on another list than it came from.
+        result = self.judge("[tuple(k for k in range(2)) for _ in range(8)]", status=0)
+        self.assertEqual(result["remarks"], [])
+
     def test_held_memory_has_its_line_holder_and_rate(self):
         result = self.judge("kept.append(bytes(4000))", status=1)
         self.assert_cause(result["causes"][0], "kept.append(bytes(4000))", "`kept` holds")

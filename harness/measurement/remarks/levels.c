@@ -26,13 +26,19 @@ static void remark_on_release(outcome *outcome, const account *account) {
     if (highest && highest->is_left_out) {
         return;
     }
+    /* What no collection left standing was garbage, or lay on the interpreter's free lists. */
+    if (highest && account->meter == &heap_meter && outcome->timeline &&
+        outcome->timeline->collected_at &&
+        (double)highest->surest_top < highest_tooth(&highest->part->live).height / 4) {
+        return;
+    }
     text *remark = remark_begin_with_rate(outcome, REMARK_RELEASED_GROWTH, account->meter, "grew",
                                           tooth.height / (double)tooth.samples);
     remark_add_origin(remark, highest ? highest->stack : NULL);
     text_format(remark, " for about %" PRIu64 " iterations, to ", tooth.samples);
     text_add_quantity(remark, tooth.height, true);
-    text_add(remark, ", and was then let go. Keep less of it to lower the peak: a sum of losses "
-                     "keeps every graph unless they are detached");
+    text_add(remark, ", and was then let go. Keep less of it to lower the peak; if it is a sum of "
+                     "losses, detach them");
 }
 
 static double judged_growth(const books *books) {
