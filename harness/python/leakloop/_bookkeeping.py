@@ -19,6 +19,8 @@ from typing import Any
 
 import pytest
 
+from leakloop._mock_records import MockRecords
+
 Reset = Callable[[], object]
 
 
@@ -177,6 +179,7 @@ class Bookkeeping:
         self._resets += _restore_fixtures(self._fetched_by_the_body())
         self._resets += self._what_the_report_keeps()
         with pytest.MonkeyPatch.context() as patches:
+            self._resets.append(MockRecords(patches).reset)
             for owner, method in (
                 (self._case, "subTest"),
                 (self._fixtures.get("subtests"), "test"),

@@ -15,6 +15,7 @@ package_files = [
   '_line_hook.py',
   '_loop.py',
   '_measurement.py',
+  '_mock_records.py',
   '_noise.py',
   '_optimizer_hooks.py',
   '_options.py',

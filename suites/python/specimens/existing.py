@@ -99,6 +99,23 @@ def test_passes_with_mocker(mocker):
     patched.assert_called_once()
 
 
+@pytest.fixture
+def service():
+    service = mock.MagicMock(fetch=mock.AsyncMock())
+    with mock.patch("os.getlogin", autospec=True), mock.patch("os.getloadavg"):
+        yield service
+
+
+def test_passes_with_mocks_from_a_fixture(service):
+    calls_before = service.log.write.call_count
+    service.log.write(bytes(1000))
+    assert service.log.write.call_args_list[calls_before:] == [mock.call(bytes(1000))]
+    asyncio.run(service.fetch())
+    assert service.fetch.await_count == len(service.fetch.await_args_list)
+    os.getlogin()
+    os.getloadavg()
+
+
 def test_passes_with_tmp_path(tmp_path):
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / "checkpoints/last").write_text("weights")
