@@ -71,6 +71,10 @@ def test_memray(warm_step: Step, limit: str) -> None:
     gc.collect()
 
 
+def test_without_a_tool(warm_step: Step) -> None:
+    """What every tool's time to a verdict begins with."""
+
+
 def test_psleak() -> None:
     import psleak
 

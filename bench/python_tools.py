@@ -143,29 +143,34 @@ def compare_watch(launcher: list[object]) -> None:
 def compare_scores(launcher: list[object]) -> None:
     tools = {
         "leakloop": ([*launcher, *pytest("test_leakloop")], {}),
+        "leakloop quick": ([*launcher, *pytest("test_leakloop")], {"LEAKLOOP_QUICK": "1"}),
         "psleak": (pytest("test_psleak"), {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}),
         "memray 10KB": (pytest("test_memray[10KB]"), {}),
         "memray 1MB": (pytest("test_memray[1MB]"), {}),
     }
     workloads = sorted(WORKLOADS.glob("*.py"))
     said: dict[str, dict[str, str]] = {tool: {} for tool in tools}
-    seconds = dict.fromkeys(tools, 0.0)
-    print(f"{'':30}" + "".join(f"{tool:>14}" for tool in tools))
+    seconds: dict[str, dict[str, float]] = {tool: {} for tool in tools}
+    print(f"{'':30}" + "".join(f"{tool:>16}" for tool in tools))
     for workload in workloads:
         for tool, (command, variables) in tools.items():
             began = time.monotonic()
             status, output = run(command, workload, **variables)
-            seconds[tool] += time.monotonic() - began
+            seconds[tool][workload.stem] = time.monotonic() - began
             alarm = re.search(ALARMS[tool.split()[0]], output)
             said[tool][workload.stem] = "clean" if status == 0 else "leak" if alarm else "failed"
-        verdicts = "".join(f"{said[tool][workload.stem]:>14}" for tool in tools)
+        verdicts = "".join(f"{said[tool][workload.stem]:>16}" for tool in tools)
         print(f"{workload.stem:30}{verdicts}", flush=True)
     for words, truth in (("leaks caught", "leak_"), ("false alarms", "clean_")):
         names = [each.stem for each in workloads if each.stem.startswith(truth)]
         counts = (sum(said[tool][name] == "leak" for name in names) for tool in tools)
-        print(f"{f'{words} of {len(names)}':30}" + "".join(f"{count:>14}" for count in counts))
-    relative = (seconds[tool] / seconds["leakloop"] for tool in tools)
-    print(f"{'time against leakloop':30}" + "".join(f"{each:>13.1f}x" for each in relative))
+        print(f"{f'{words} of {len(names)}':30}" + "".join(f"{count:>16}" for count in counts))
+        medians = [statistics.median(seconds[tool][name] for name in names) for tool in tools]
+        cells = (f"{each:.1f} s, {each / medians[0]:.2f}x" for each in medians)
+        print(f"{'  median time to a verdict':30}" + "".join(f"{each:>16}" for each in cells))
+    began = time.monotonic()
+    run(pytest("test_without_a_tool"), ADAM)
+    print(f"Of each, {time.monotonic() - began:.1f} s are pytest, the imports and ten steps")
 
 
 def main() -> None:
