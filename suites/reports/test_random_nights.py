@@ -1,4 +1,4 @@
-"""Seeded nights of shards, retries, kills and dates, against the rules of docs/gate.md."""
+"""Seeded nights of shards, retries, kills and dates, against a model of what stays open."""
 
 import itertools
 import random

@@ -1,4 +1,5 @@
-/* What a later recording of the same commit does to an earlier one. docs/gate.md has the rules.
+/* What a later recording of the same commit does to an earlier one. docs/reference/command.md has
+ * the rules.
  */
 #ifndef LEAKLOOP_CLI_HISTORY_RETRIES_H
 #define LEAKLOOP_CLI_HISTORY_RETRIES_H
