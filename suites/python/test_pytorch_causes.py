@@ -82,6 +82,17 @@ class Rings(LoopTest):
         self.assert_cause(cause, line, f"^lost in a cycle through C.*{ring}")
         self.assertIn(hint, cause["holder"]["hint"])
 
+    def test_with_the_collector_off_none_is_said_to_be_beyond_it(self):
+        class Double(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.result = x * 2
+                return ctx.result
+
+        weight = torch.ones(8, requires_grad=True)
+        (cause,) = self.causes_of(lambda i: Double.apply(weight), patience=16, collect=False)
+        self.assertRegex(cause["holder"]["text"], r"^lost in a cycle through C\+\+: ")
+
     def test_a_saved_view_of_what_is_written_in_place(self):
         weight = torch.ones(8, requires_grad=True)
 

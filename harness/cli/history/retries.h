@@ -1,6 +1,5 @@
 /* What a later recording of the same commit does to an earlier one. docs/reference/command.md has
- * the rules.
- */
+ * the rules. */
 #ifndef LEAKLOOP_CLI_HISTORY_RETRIES_H
 #define LEAKLOOP_CLI_HISTORY_RETRIES_H
 

@@ -41,8 +41,11 @@ class Garbage:
                 blocks.birth(owner) or blocks.birth_of_storage(owner)
             ):
                 if id(owner) in ring.kept:
-                    what = "a cycle through C++, which the collector cannot see"
-                    return _cycle(what, ring.members, ring.words, ring.cure)
+                    # Only a ring that has outlived a collection is known to be beyond it.
+                    unseen = ", which the collector cannot see" if self._facts.collects else ""
+                    return _cycle(
+                        f"a cycle through C++{unseen}", ring.members, ring.words, ring.cure
+                    )
         if not self._facts.collects and (members := self._ring_above(owners[0])):
             # An object's own dict is no link of its own.
             members = [
