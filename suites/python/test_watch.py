@@ -146,6 +146,12 @@ class Verdicts(StepTest):
         patterns = self.write("known.txt", "leak:step\n")
         self.judge("kept.append(bytes(4000))", options=("--suppressions", patterns), status=0)
 
+    def test_an_allowance_covers_lost_memory_too_but_no_more_than_it_says(self):
+        before = "import ctypes; malloc = ctypes.CDLL(None).malloc"
+        for allowed, status in (("200", 0), ("50", 1)):
+            options = ("--allowed-growth", allowed)
+            self.judge("malloc(100)", before=before, options=options, status=status)
+
     def test_the_cap_convicts_at_once(self):
         step = "kept.append(bytes(1_000_000))"
         result = self.judge(step, steps=12, options=("--cap", "8M"), status=1)
