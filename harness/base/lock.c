@@ -3,10 +3,8 @@
 #include "base/fork.h"
 #include "base/own_work.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 void lock_take(lock *lock) {
@@ -32,11 +30,4 @@ bool lock_reset(lock *lock) {
     }
     lock->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     return was_held;
-}
-
-/* A new thread calls this before a sanitizer knows of it. */
-__attribute__((no_sanitize("address", "thread"))) void nap(void) {
-    int saved_errno = errno;
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
-    errno = saved_errno;
 }
