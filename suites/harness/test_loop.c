@@ -29,6 +29,20 @@ static void fills_a_thousand(long i) {
     calls = i + 1;
 }
 
+static void churns(long i) {
+    enum { SIZE = 100000 };
+    void *block = malloc(SIZE);
+    keep(memset(block, (int)i, SIZE));
+    free(block);
+}
+
+START_TEST(blocks_that_a_checker_keeps_back_get_no_remark) {
+    json_t *result = run_loop(churns, WITH(.iterations = 512));
+    assert_verdict(result, "clean", "flat");
+    ck_assert_uint_eq(json_array_size(at(result, "remarks")), 0);
+}
+END_TEST
+
 START_TEST(a_clean_result_has_the_fields_of_the_contract) {
     json_t *result = run_loop(healthy, WITH(.labels = "rank=0"));
     assert_verdict(result, "clean", "flat");
@@ -330,6 +344,7 @@ int main(void) {
     Suite *suite = suite_create("loop");
     TCase *tests = add_loop_case(suite, "options");
     tcase_add_test(tests, a_clean_result_has_the_fields_of_the_contract);
+    tcase_add_test(tests, blocks_that_a_checker_keeps_back_get_no_remark);
     tcase_add_loop_test(tests, a_fixed_length_is_run_exactly_and_still_names_the_line, 0, 4);
     tcase_add_test(tests, a_variable_beats_code);
     tcase_add_test(tests, warm_up_is_run_but_not_judged);

@@ -1,4 +1,5 @@
 /* Remarks on levels that climb in a clean run. */
+#include "base/loaded.h"
 #include "measurement/remarks/parts.h"
 #include "verdict/climbs.h"
 
@@ -56,7 +57,8 @@ static text *remark_on_ascent(outcome *outcome, const meter *meter, double expla
     enum { SMALLEST = 8 << 20 };
     const account *account = account_of(&outcome->books, meter);
     tooth ascent = account ? highest_ascent(account->points, account->point_count) : (tooth){0};
-    if (ascent.height < SMALLEST + 2 * explained) {
+    /* A checker keeps freed blocks back on purpose. */
+    if (ascent.height < SMALLEST + 2 * explained || under_sanitizer() || under_valgrind()) {
         return NULL;
     }
     text *remark = remark_begin(outcome, REMARK_RESIDENT_GROWTH);
