@@ -91,10 +91,13 @@ static bool has_kept_blocks(const evidence *evidence) {
 /* A quick loop searches early, and after that only for what was too young to tell the last time. */
 static bool is_search_due(const dossier *dossier, const plan *plan, uint64_t iterations) {
     uint64_t samples = plan_samples(plan, iterations), first = plan_proving_look(plan);
-    if (!plan->is_quick || samples < first) {
-        return samples >= plan_convicting_look(plan);
+    if (samples >= plan_convicting_look(plan)) {
+        return true;
     }
-    bool is_due = samples <= 2 * first || samples >= plan_convicting_look(plan);
+    if (!plan->is_quick || samples < first) {
+        return false;
+    }
+    bool is_due = samples <= 2 * first;
     for (const trail *each = dossier->trails; each && !is_due; each = each->next) {
         is_due = plan_samples(plan, each->held_since) > samples / 4 &&
                  each->held.count >= (int64_t)samples / 4;

@@ -62,10 +62,6 @@ def _runtime_jobs(linkage):
         Truth("leak_host_function", "heap", 4096, "finishes_late"),
     )
     yield job(Truth("reset"))
-    healthy = Truth("device", is_flat=True)
-    leaking = Truth("leak_device", "cuda", 4096, "memory_step")
-    if linkage == "shared":
-        yield from _in_every_mode("cudart", linkage, healthy, leaking, "memory_step")
     child = Truth("forked_child", "heap", 4096, "child_step", needs_driver=False)
     yield job(Truth("fork"), child, arguments=["fork"])
 
@@ -133,6 +129,9 @@ def jobs():
     yield from _in_every_mode("cupy", "on_cupy.py", fixed, results, "step")
     yield from _runtime_jobs("shared")
     yield from _runtime_jobs("static")
+    healthy = Truth("device", is_flat=True)
+    leaking = Truth("leak_device", "cuda", 4096, "memory_step")
+    yield from _in_every_mode("cudart", "shared", healthy, leaking, "memory_step")
     leaking = Truth("leak_buffers", "opencl", 4096, "leak_buffers", needs_driver=False)
     healthy = Truth("buffers", needs_driver=False)
     yield Job("opencl", "on_opencl.py", [healthy, leaking])

@@ -28,30 +28,32 @@ static double growth_of_data(const attribution *blamed, bool has_collected) {
 }
 
 /* As are the host's objects for arrays that pile up on a device. */
-static bool is_part_of_cause(const outcome *outcome, const stack *stack) {
-    arena scratch = {0};
-    frame origin = origin_of_stack(stack, true, &scratch);
+static bool is_part_of_cause(const outcome *outcome, const frame *origin) {
     const cause *each = outcome->findings ? outcome->causes : NULL;
-    while (each && !frames_are_one_place(&origin, &each->origin) &&
-           !frames_are_one_place(&origin, &each->culprit.at)) {
+    while (each && !frames_are_one_place(origin, &each->origin) &&
+           !frames_are_one_place(origin, &each->culprit.at)) {
         each = each->next;
     }
-    arena_release(&scratch);
     return each;
 }
 
 static void remark_on_slow_growth(outcome *outcome, const account *account) {
     double growth = growth_of_data(&account->hearing.attribution, outcome->timeline->collected_at);
     if (account->hearing.standing != ALLOWED || growth < FEWEST_BYTES ||
-        account->hearing.is_excused || is_part_of_cause(outcome, most_telling(account)->stack)) {
+        account->hearing.is_excused) {
         return;
     }
-    text *remark =
-        remark_begin_with_rate(outcome, REMARK_SLOW_GROWTH, account->meter, "grows", growth);
-    remark_add_origin(remark, most_telling(account)->stack);
-    text_add(remark, ", which comes to ");
-    text_add_quantity(remark, growth * 1e6, true);
-    text_add(remark, " in a million. If that matters, keep only the latest");
+    arena scratch = {0};
+    frame origin = origin_of_stack(most_telling(account)->stack, true, &scratch);
+    if (!is_part_of_cause(outcome, &origin)) {
+        text *remark =
+            remark_begin_with_rate(outcome, REMARK_SLOW_GROWTH, account->meter, "grows", growth);
+        remark_add_place(remark, &origin);
+        text_add(remark, ", which comes to ");
+        text_add_quantity(remark, growth * 1e6, true);
+        text_add(remark, " in a million. If that matters, keep only the latest");
+    }
+    arena_release(&scratch);
 }
 
 static void remark_on_bounds(outcome *outcome, const account *account) {
