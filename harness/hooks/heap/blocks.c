@@ -248,14 +248,19 @@ static void wipe(void *block, size_t size) {
     }
 }
 
+bool blocks_add_filled(void *block, size_t size, const void *return_address, const void *frame) {
+    ledger *ledger = block ? open_ledger() : NULL;
+    if (!ledger) {
+        census_add(block, size, origin_key(return_address, frame));
+    }
+    return ledger && add(ledger, block, size, LOAD(clock_now), return_address, frame);
+}
+
 void blocks_add_slowly(void *block, size_t size, const void *return_address, const void *frame) {
     if (!block && !doing_own_work()) {
         note_smallest(&smallest_refused, size);
     }
-    ledger *ledger = block ? open_ledger() : NULL;
-    if (!ledger) {
-        census_add(block, size, origin_key(return_address, frame));
-    } else if (add(ledger, block, size, LOAD(clock_now), return_address, frame)) {
+    if (blocks_add_filled(block, size, return_address, frame)) {
         wipe(block, size);
     }
 }

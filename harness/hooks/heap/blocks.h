@@ -54,7 +54,11 @@ ALWAYS_INLINE size_t site_of(const void *return_address, const void *frame) {
 void blocks_add_slowly(void *block, size_t size, const void *return_address, const void *frame);
 void blocks_remove_slowly(void *block);
 
-/* Records an allocation. `block` is NULL if it failed. */
+/* Records a block that comes with content, and leaves that alone. Returns whether it took a stack.
+ */
+bool blocks_add_filled(void *block, size_t size, const void *return_address, const void *frame);
+
+/* Records an allocation, and may zero it. `block` is NULL if it failed. */
 ALWAYS_INLINE void blocks_add(void *block, size_t size, const void *return_address,
                               const void *frame) {
     uintptr_t address = (uintptr_t)block;

@@ -80,7 +80,10 @@ static void *allocates(const call *call) {
 
 static void *copies(const call *call) {
     char *copy = pass_on(call);
-    return copy ? counted(copy, strlen(copy) + 1, call->return_address, call->frame) : NULL;
+    if (copy) {
+        blocks_add_filled(copy, strlen(copy) + 1, call->return_address, call->frame);
+    }
+    return copy;
 }
 
 static void *hands_out(const call *call) {

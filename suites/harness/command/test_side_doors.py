@@ -1,6 +1,7 @@
 """Ways to get memory that pass by malloc and mmap."""
 
 import os
+import re
 import unittest
 
 from programs import ProgramTest
@@ -49,6 +50,37 @@ class SideDoors(ProgramTest):
                 self.assert_cause(self.judge("leak", LD_PRELOAD=preloaded), "heap", rate, call)
                 self.build("", f"free({call});", KEPT)
                 self.assertEqual(self.judge("clean", LD_PRELOAD=preloaded)["reason"], "flat")
+
+    def test_what_a_call_puts_into_its_block_stays_there(self):
+        text, resized = '"checkpoint.pt"', 'strcpy({}(16), "checkpoint.pt")'.format
+        plain, own = resized("malloc"), resized("mi_malloc")
+        calls = {
+            "-lc": [
+                *(f"strdup({text})", f"strndup({text}, 40)", f"realloc({plain}, 900)"),
+                *(f"reallocarray({plain}, 9, 100)", f"rallocx({plain}, 900, 0)"),
+                f"__libc_realloc({resized('__libc_malloc')}, 900)",
+            ],
+            "-lmimalloc": [
+                *(f"mi_strdup({text})", f"mi_strndup({text}, 40)", f"strdup({text})"),
+                *(f"strndup({text}, 40)", f"mi_realloc({own}, 900)", f"mi_rezalloc({own}, 900)"),
+                *(f"mi_reallocn({own}, 9, 100)", f"mi_recalloc({own}, 9, 100)"),
+                *(f"mi_realloc_aligned({own}, 900, 16)", f"mi_reallocarray({own}, 9, 100)"),
+            ],
+            "-ltcmalloc_minimal": [f"tc_realloc({resized('tc_malloc')}, 900)"],
+            "-ltbbmalloc": [
+                f"scalable_realloc({resized('scalable_malloc')}, 900)",
+                f"scalable_aligned_realloc({resized('scalable_malloc')}, 900, 16)",
+            ],
+        }
+        for flag, each in calls.items():
+            with self.subTest(flag):
+                preloaded = self.library(flag) if flag == "-lmimalloc" else ""
+                names = set(re.findall(r"(?:mi|tc|scalable|__libc)_\w+|rallocx", " ".join(each)))
+                declared = "".join(f"void *{name}();" for name in names)
+                # The blocks leak, so that their stacks are taken.
+                step = "".join(f"if (strcmp({call}, {text})) abort();\n" for call in each)
+                self.build("", step, declared, ["-std=gnu11", flag])
+                self.judge("leak", LD_PRELOAD=preloaded)
 
     def test_a_library_that_binds_to_its_own_dependencies_first(self):
         plugin = f"""{KEPT}
