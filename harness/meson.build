@@ -37,7 +37,7 @@ if missing.length() > 0
         '`sudo dnf install pkgconf ' + ' '.join(missing_rpms) + '`')
 endif
 
-# Only the headers: the library opens libdw itself, and only when it has a stack to name.
+# Only the headers: libdw is opened only when there is something to name.
 libdw_headers = libdw_dep.partial_dependency(compile_args: true, includes: true)
 dl_dep = cc.find_library('dl', required: false)
 
@@ -47,6 +47,8 @@ harness_core = static_library(
   'base/ci_log.c',
   'base/files.c',
   'base/handles.c',
+  'base/helpers.c',
+  'base/limits.c',
   'base/numbered.c',
   'base/pages.c',
   'base/text.c',
@@ -77,6 +79,27 @@ harness_core = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 harness_core_dep = declare_dependency(link_with: harness_core, include_directories: harness_include)
+
+# The library reads debug information in a loop, and the command under `watch`.
+symbols_dep = declare_dependency(
+  link_with: static_library(
+    'symbols',
+    'symbols/answers.c',
+    'symbols/entries.c',
+    'symbols/fields.c',
+    'symbols/libdw.c',
+    'symbols/locals.c',
+    'symbols/places.c',
+    'symbols/symbol_names.c',
+    'symbols/symbol_table.c',
+    'symbols/types.c',
+    'symbols/wire.c',
+    c_args: library_args,
+    dependencies: [harness_core_dep, libdw_headers],
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: dl_dep,
+)
 
 # A sanitizer calls these before it has set up itself or the calling thread, so they are never
 # instrumented.
@@ -137,7 +160,6 @@ leakloop_lib = shared_library(
   'leakloop',
   'base/fork.c',
   'base/imports.c',
-  'base/limits.c',
   'base/lock.c',
   'base/memory.c',
   'base/used_pages.c',
@@ -159,7 +181,6 @@ leakloop_lib = shared_library(
   'drivers/suites/suite.c',
   'drivers/watch/entries.c',
   'drivers/watch/native.c',
-  'drivers/watch/symbol_names.c',
   'drivers/watch/watch.c',
   'explain/cause.c',
   'explain/culprit.c',
@@ -249,23 +270,22 @@ leakloop_lib = shared_library(
   'meters/unaccounted.c',
   'stacks/capture.c',
   'stacks/cfi.c',
-  'stacks/dwarf.c',
   'stacks/lasting.c',
-  'stacks/libdw.c',
   'stacks/modules.c',
   'stacks/python_frames.c',
+  'stacks/queries.c',
   'stacks/room.c',
+  'stacks/server_link.c',
   'stacks/stacks.c',
   'stacks/summit.c',
   'stacks/symbols.c',
-  'stacks/types.c',
   'stacks/vendored.c',
   'stacks/walk.c',
   detour_sources,
   device_sources,
   c_args: [library_file_arg, library_args],
   link_whole: interposers,
-  dependencies: [harness_core_dep, libdw_headers, device_headers, dl_dep, threads_dep],
+  dependencies: [harness_core_dep, symbols_dep, device_headers, dl_dep, threads_dep],
   # Lazy binding would run the loader inside malloc; unloading would leave its hooks dangling.
   link_args: [
     '-Wl,-z,now',
@@ -299,7 +319,7 @@ leakloop_exe = executable(
     library_file_arg,
     '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
   ],
-  dependencies: [harness_core_dep, cli_deps],
+  dependencies: [harness_core_dep, symbols_dep, cli_deps],
   link_depends: [leakloop_lib, python_copies],
   install: true,
   install_dir: command_folder,

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static bool close_with(int fd, bool succeeded) {
@@ -37,20 +38,28 @@ bool file_read(const char *path, size_t limit, text *content) {
     }
 }
 
+const char *read_whole_number(const char *at, uint64_t *number) {
+    while (*at == ' ' || *at == '\t') {
+        at++;
+    }
+    const char *start = at;
+    for (*number = 0; *at >= '0' && *at <= '9'; at++) {
+        *number = *number * 10 + (uint64_t)(*at - '0');
+    }
+    return at > start ? at : NULL;
+}
+
 bool file_read_number(const char *path, unsigned index, uint64_t *number) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         return false;
     }
     char line[256] = "";
-    if (!close_with(fd, read(fd, line, sizeof line - 1) >= 0)) {
-        return false;
-    }
-    char *at = line;
+    syscall(SYS_read, fd, line, sizeof line - 1);
+    syscall(SYS_close, fd);
+    const char *at = line;
     for (unsigned field = 0; field <= index; field++) {
-        const char *start = at;
-        *number = strtoull(start, &at, 10);
-        if (at == start) {
+        if (!(at = read_whole_number(at, number))) {
             errno = EINVAL;
             return false;
         }

@@ -11,6 +11,11 @@
 /* Appends the file to `content`. A file longer than `limit` bytes fails with EFBIG. */
 bool file_read(const char *path, size_t limit, text *content);
 
+/* These two may be called inside an interposed call. */
+
+/* Skips blanks. Returns what follows the number, or NULL if there is none. */
+const char *read_whole_number(const char *at, uint64_t *number);
+
 /* Reads the whole number that is field `index` (from 0) of a one-line file such as /proc's. */
 bool file_read_number(const char *path, unsigned index, uint64_t *number);
 

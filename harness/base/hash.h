@@ -9,4 +9,11 @@ static inline uint64_t hash_add(uint64_t hash, uint64_t word) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+static inline uint64_t hash_add_string(uint64_t hash, const char *string) {
+    for (; *string; string++) {
+        hash = hash_add(hash, (unsigned char)*string);
+    }
+    return hash;
+}
+
 #endif

@@ -2,10 +2,12 @@
 
 #include "base/files.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The rest is for the allocator's overhead, leakloop's own, and the step that passes the cap. */
@@ -14,9 +16,8 @@ enum { SHARE_OF_LIMIT = 4 };
 enum { STATM_SIZE = 0, STATM_DATA = 5 };
 
 uint64_t soft_limit(int resource) {
-    struct rlimit limit;
-    bool limited = getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-    return limited ? limit.rlim_cur : UINT64_MAX;
+    uint64_t limits[2]; /* The kernel's "no limit" is UINT64_MAX too. */
+    return syscall(SYS_prlimit64, 0, resource, NULL, limits) == 0 ? *limits : UINT64_MAX;
 }
 
 static uint64_t left_of(int resource, unsigned statm_field) {
@@ -28,7 +29,10 @@ static uint64_t left_of(int resource, unsigned statm_field) {
 }
 
 uint64_t address_space_left(void) {
-    return smaller(left_of(RLIMIT_AS, STATM_SIZE), left_of(RLIMIT_DATA, STATM_DATA));
+    int saved_errno = errno;
+    uint64_t left = smaller(left_of(RLIMIT_AS, STATM_SIZE), left_of(RLIMIT_DATA, STATM_DATA));
+    errno = saved_errno;
+    return left;
 }
 
 static uint64_t tightest_above(const char *mount, const char *group, const char *file) {

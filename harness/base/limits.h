@@ -9,7 +9,8 @@ static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 uint64_t soft_limit(int resource);
 
-/* What RLIMIT_AS and RLIMIT_DATA leave beyond what the process has mapped already. */
+/* What RLIMIT_AS and RLIMIT_DATA leave beyond what the process has mapped already. It may be
+ * called inside an interposed call. */
 uint64_t address_space_left(void);
 
 /* The tightest limit on this process's control group or its ancestors. */

@@ -4,9 +4,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -117,16 +114,7 @@ bool is_leakloop_code(const void *address) {
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
 }
 
-void *open_helper(const char *bundled, const char *system) {
-    /* Not $ORIGIN: from a folder with a space in its name, we are preloaded through /proc. */
-    char path[PATH_MAX];
-    const char *own = extent_around(__ehdr_start).path;
-    char *name = own && realpath(own, path) ? strrchr(path, '/') + 1 : NULL;
-    if (name) {
-        snprintf(name, sizeof path - (size_t)(name - path), "%s", bundled);
-    }
-    return dlopen(name && access(path, F_OK) == 0 ? path : system, RTLD_NOW | RTLD_LOCAL);
-}
+const char *own_path(void) { return extent_around(__ehdr_start).path; }
 
 extern size_t __sanitizer_get_allocated_size(const volatile void *block) __attribute__((weak));
 

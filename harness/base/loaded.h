@@ -36,9 +36,8 @@ extent extent_of_file(const struct dl_phdr_info *file);
 /* The first loaded library whose file name starts with `prefix`. All zero if there is none. */
 extent loaded_library_named(const char *prefix);
 
-/* Opens a library of our own use: the file `bundled` beside this one, where a wheel has it, or else
- * the system's. Returns NULL if there is neither. */
-void *open_helper(const char *bundled, const char *system);
+/* The loader's name for this library. */
+const char *own_path(void);
 
 /* Goes up whenever a library is loaded or unloaded. */
 unsigned long long loader_change_count(void);

@@ -1,5 +1,7 @@
 #include "base/pages.h"
 
+#include "base/limits.h"
+
 #include <errno.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -25,7 +27,7 @@ static struct {
     _Atomic uintptr_t start;
     _Atomic size_t size;
 } mappings[MOST_MAPPINGS];
-static _Atomic size_t places_used;
+static _Atomic size_t places_used, bytes_mapped;
 
 /* Returns the place that `from` had, or MOST_MAPPINGS. */
 static size_t replace_start(uintptr_t from, uintptr_t to, size_t places) {
@@ -63,7 +65,16 @@ bool pages_each(void (*visit)(uintptr_t start, uintptr_t end, void *context), vo
     return places_used <= MOST_MAPPINGS;
 }
 
+bool pages_can_spare(size_t size) {
+    uint64_t left = address_space_left();
+    return left == UINT64_MAX || (size <= left && left - size >= bytes_mapped + size);
+}
+
 void *pages_map(size_t size) {
+    /* The small ones are needed to say what has happened. */
+    if (size > CHUNK_SIZE && !pages_can_spare(size)) {
+        return NULL;
+    }
     int saved_errno = errno;
     void *pages = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
@@ -71,6 +82,7 @@ void *pages_map(size_t size) {
         /* Most of these mappings are sparse; a huge page would make one entry cost 2 MiB. */
         madvise(pages, size, MADV_NOHUGEPAGE);
         note_mapping(pages, size);
+        bytes_mapped += size;
     }
     errno = saved_errno;
     return pages == MAP_FAILED ? NULL : pages;
@@ -81,6 +93,7 @@ void pages_unmap(void *pages, size_t size) {
         return;
     }
     replace_start((uintptr_t)pages, 0, places_to_search());
+    bytes_mapped -= size;
 #ifdef UNDER_THREAD_SANITIZER
     /* It cannot see a raw munmap, and would take the next user of the address for a race. */
     pages_clear(pages, size);

@@ -7,7 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Returns NULL on failure. Pages cost nothing until they are written. */
+/* Whether leakloop may take so much more address space. Under `ulimit -v` or `-d` it leaves the
+ * program at least as much as it has itself, and so is refused before the program is. */
+bool pages_can_spare(size_t size);
+
+/* Returns NULL on failure, or if a large size cannot be spared. Pages cost nothing until they are
+ * written. */
 void *pages_map(size_t size);
 void pages_unmap(void *pages, size_t size);
 

@@ -50,6 +50,7 @@ cli_sources = files(
   'run/run_files.c',
   'run/summary.c',
   'run/summary_text.c',
+  'run/symbol_server.c',
   'run/watched.c',
   'run/witness.c',
   'run/workers.c',

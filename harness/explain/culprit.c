@@ -149,7 +149,7 @@ static bool move_to_store(culprit *found, size_t first, const char *name, unsign
         frame *elsewhere = line && extent == WHOLE_FILES ? arena_take(arena, sizeof *each) : NULL;
         if (elsewhere) {
             *elsewhere = (frame){.file = each->file, .line = line, .module = each->module};
-            *found = at_place((struct trace){elsewhere, 1}, 0, 0);
+            *found = at_place((struct trace){elsewhere, .depth = 1}, 0, 0);
             return true;
         }
         if (line && extent != WHOLE_FILES && (line == each->line || extent == LATER_LINES)) {

@@ -4,6 +4,7 @@
 #include "meters/faults.h"
 #include "meters/skipped.h"
 #include "model/verdict_names.h"
+#include "stacks/queries.h"
 #include "stacks/symbols.h"
 
 typedef struct followed_site {
@@ -149,11 +150,11 @@ static bool sample_sites(account *account, books *books, amount total) {
     return true;
 }
 
-static const suppression *find_suppression(const stack *stack, const suppression *first) {
+static const suppression *find_suppression(const stack *stack, books *books) {
     arena scratch = {0};
     trace trace = symbols_of(stack, &scratch);
     const suppression *found = NULL;
-    for (const suppression *each = first; each && !found; each = each->next) {
+    for (const suppression *each = books->suppressions; each && !found; each = each->next) {
         for (const frame *frame = trace.frames; frame < trace.frames + trace.depth; frame++) {
             if (suppression_matches(each, frame->function) ||
                 suppression_matches(each, frame->file) ||
@@ -162,6 +163,7 @@ static const suppression *find_suppression(const stack *stack, const suppression
             }
         }
     }
+    books->lacks_names |= !found && trace.lacks_names;
     arena_release(&scratch);
     return found;
 }
@@ -185,13 +187,13 @@ static bool follow_new_stacks(account *account, books *books) {
 }
 
 /* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
-static void begin_holding(followed_stack *followed, const books *books) {
+static void begin_holding(followed_stack *followed, books *books) {
     stack *stack = (struct stack *)followed->trail.stack;
     followed->trail.held_since = books->iterations;
     stack->has_held = true;
     if (books->suppressions) {
         overlook_everywhere(books, true);
-        followed->suppressed_by = find_suppression(stack, books->suppressions);
+        followed->suppressed_by = find_suppression(stack, books);
         overlook_everywhere(books, false);
         stack->is_suppressed |= followed->suppressed_by != NULL;
         followed->trail.is_left_out |= followed->suppressed_by != NULL;
@@ -230,6 +232,9 @@ static const char *record(account *account, books *books, const reading *reading
                          : !meter->trace || sample_sites(account, books, reading->held);
     if (!has_sites || !sample_stacks(account, books, &suppressed)) {
         return NO_MEMORY_FOR_RECORDS;
+    }
+    if (books->lacks_names) {
+        return queries_fault() ? queries_fault() : NO_MEMORY_FOR_RECORDS;
     }
     account_suspect(
         account, books,

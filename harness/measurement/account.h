@@ -27,6 +27,7 @@ typedef struct books {
     struct account *accounts;
     size_t account_count;
     bool has_stopped;
+    bool lacks_names; /* for a stack that a suppression might have matched */
 } books;
 
 typedef struct account {

@@ -4,6 +4,7 @@
 #include "meters/faults.h"
 #include "meters/skipped.h"
 #include "model/run_id.h"
+#include "stacks/queries.h"
 
 #include <string.h>
 
@@ -35,7 +36,7 @@ static bool read_suppressions(const char *path, books *books, text *error) {
         return false;
     }
     if (books->suppressions && !symbols_available()) {
-        text_add(error, "suppressions need libdw to name frames. Install it (Debian: libdw1)");
+        text_format(error, "suppressions need the names of frames. %s", queries_fault());
         return false;
     }
     return true;

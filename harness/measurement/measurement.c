@@ -9,6 +9,7 @@
 #include "measurement/result_file.h"
 #include "measurement/unfinished.h"
 #include "model/run_id.h"
+#include "stacks/queries.h"
 #include "stacks/vendored.h"
 
 #include <errno.h>
@@ -238,6 +239,7 @@ leakloop_verdict measurement_close(measurement *measurement) {
     publish(measurement);
     if (process_is_claimed_by(outcome)) {
         stacks_stop();
+        queries_finish();
         process_release();
     }
     for (size_t i = 0; i < outcome->books.account_count; i++) {

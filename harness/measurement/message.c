@@ -2,6 +2,7 @@
 
 #include "measurement/cause_text.h"
 #include "model/verdict_names.h"
+#include "stacks/queries.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -66,9 +67,8 @@ static void add_causes(text *out, const outcome *outcome) {
     }
     add_notes_on_holders(out, outcome);
     if (lacks_lines) {
-        text_add(out, symbols_available()
-                          ? "    Build with -g to see lines and variables.\n"
-                          : "    Install libdw (Debian: libdw1) to see functions and lines.\n");
+        text_format(out, "    %s.\n",
+                    queries_fault() ? queries_fault() : "Build with -g to see lines and variables");
     }
     if (sites > count || count > CAUSES_SHOWN) {
         add_way_to_sites(out, outcome);

@@ -18,6 +18,8 @@
 #define VENDORED_VARIABLE "LEAKLOOP_VENDORED"
 /* Set by `leakloop watch`. */
 #define WATCH_VARIABLE "LEAKLOOP_WATCH"
+/* Likewise: the id of the process that reads debug information, and the name of its socket. */
+#define SYMBOLS_VARIABLE "LEAKLOOP_SYMBOLS"
 /* The folder of results that the command will remove. */
 #define TEMPORARY_RESULTS_VARIABLE "LEAKLOOP_TEMPORARY_RESULTS"
 

@@ -44,7 +44,7 @@ static module *module_named(const char *loaded_as) {
         return found;
     }
     *found = (module){newest, arena_copy(&storage, loaded_as, strlen(loaded_as)),
-                      keep_full_path(loaded_as), NULL};
+                      keep_full_path(loaded_as), 0};
     return found->loaded_as && found->path ? newest = found : NULL;
 }
 

@@ -10,7 +10,7 @@ typedef struct module {
     struct module *older;
     const char *loaded_as; /* the loader's name for it */
     const char *path;
-    void *debug_info; /* for symbols.c */
+    uint64_t version; /* for queries.c */
 } module;
 
 typedef struct location {

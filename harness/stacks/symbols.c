@@ -3,9 +3,10 @@
 #include "base/files.h"
 #include "base/loaded.h"
 #include "base/text.h"
-#include "stacks/dwarf.h"
 #include "stacks/python_frames.h"
+#include "stacks/queries.h"
 #include "stacks/room.h"
+#include "stacks/server_link.h"
 #include "stacks/vendored.h"
 
 #include <dlfcn.h>
@@ -78,52 +79,86 @@ static const char *full_path(const char *folder, const char *file) {
     return kept;
 }
 
+static known_address **bucket_of(location location) { return &known[location.offset % BUCKETS]; }
+
 static const known_address *look_up(location location) {
-    known_address **bucket = &known[location.offset % BUCKETS];
-    for (const known_address *each = *bucket; each; each = each->same_bucket) {
-        if (each->location.module == location.module && each->location.offset == location.offset) {
-            return each;
-        }
+    const known_address *each = *bucket_of(location);
+    while (each &&
+           (each->location.module != location.module || each->location.offset != location.offset)) {
+        each = each->same_bucket;
     }
-    module *module = location.module;
-    if (module && !module->debug_info) {
-        module->debug_info = libdw_open(module->path, NULL);
-    }
-    /* A return address may already belong to the next line; one byte back is inside the call. */
-    uintptr_t call = location.offset - 1;
-    source_place places[MAX_INLINED] = {{0}};
-    size_t depth =
-        module && module->debug_info ? dwarf_places(module->debug_info, call, places) : 1;
+    return each;
+}
+
+/* A return address may already belong to the next line; one byte back is inside the call. */
+static frame bare_frame(location location) {
+    return (frame){.module = location.module ? location.module->path : NULL,
+                   .offset = location.offset - 1};
+}
+
+static void remember(location location, const answer *answers, size_t depth) {
     known_address *found = arena_take(&storage, sizeof *found + depth * sizeof(frame));
     if (!found) {
-        return NULL;
+        return;
     }
     for (size_t i = 0; i < depth; i++) {
-        found->frames[i] = (frame){.function = readable_name(places[i].function),
-                                   .file = full_path(places[i].folder, places[i].file),
-                                   .line = places[i].line,
-                                   .module = module ? module->path : NULL,
-                                   .offset = call,
-                                   .makes = places[i].makes,
-                                   .takes = places[i].takes,
-                                   .takes_out_pointer = places[i].takes_out_pointer,
-                                   .is_lambda = places[i].is_lambda,
-                                   .is_implicit = places[i].is_implicit};
+        const source_place *place = &answers[i].place;
+        frame *frame = &found->frames[i];
+        *frame = bare_frame(location);
+        frame->function = readable_name(place->function);
+        frame->file = full_path(place->folder, place->file);
+        frame->line = place->line;
+        frame->makes = place->makes;
+        frame->takes = place->takes;
+        frame->takes_out_pointer = place->takes_out_pointer;
+        frame->is_lambda = place->is_lambda;
+        frame->is_implicit = place->is_implicit;
     }
     found->location = location;
     found->depth = depth;
-    found->same_bucket = *bucket;
-    return *bucket = found;
+    found->same_bucket = *bucket_of(location);
+    *bucket_of(location) = found;
+}
+
+/* Asks for all of the stack's new addresses at once. Returns false after a fault. */
+static bool learn_addresses(const stack *stack) {
+    LIST(location) asked = {0};
+    LIST(query) queries = {0};
+    answer_list answers = {0};
+    bool is_whole = true;
+    for (const location *each = stack->frames; each < stack->frames + stack->depth; each++) {
+        if (is_whole && each->module && !look_up(*each)) {
+            is_whole = LIST_ADD(asked, *each) &&
+                       LIST_ADD(queries, query_about(QUERY_PLACES, each->module, each->offset - 1));
+        }
+    }
+    is_whole &= queries_ask(queries.items, queries.count, &answers);
+    for (size_t i = 0, first = 0, past = 0; i < queries.count; i++, first = past) {
+        while (past < answers.count && answers.items[past].query == i) {
+            past++;
+        }
+        if (look_up(asked.items[i])) {
+            continue; /* A recursive call is asked for twice. */
+        }
+        if (past > first) {
+            remember(asked.items[i], &answers.items[first], past - first);
+        } else if (is_whole) {
+            remember(asked.items[i], &(answer){0}, 1); /* The file cannot be read. */
+        }
+    }
+    LIST_RELEASE(asked);
+    LIST_RELEASE(queries);
+    LIST_RELEASE(answers);
+    return is_whole;
 }
 
 /* clang links its sanitizers into the program, so there only their names give them away. */
-static bool is_checker(const known_address *address) {
+static bool is_checker(const frame *frame) {
     static const char *const modules[] = {"/libasan.", "/libtsan.", "/liblsan.", "/libclang_rt.",
                                           "/vgpreload_"};
     static const char *const functions[] = {"__asan",          "__tsan",           "__lsan",
                                             "__msan",          "__sanitizer",      "__interceptor_",
                                             "___interceptor_", "asan_thread_start"};
-    const frame *frame = &address->frames[address->depth - 1];
     if (under_sanitizer() && !frame->file && starts_with(frame->function, "operator new")) {
         return true;
     }
@@ -147,25 +182,29 @@ static bool is_in_adapter(const frame *frame) {
 }
 
 static trace name_frames(const stack *stack, arena *arena) {
+    bool is_whole = learn_addresses(stack);
     size_t room = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const known_address *address = look_up(stack->frames[i]);
-        room += address ? address->depth : 0;
+        room += address ? address->depth : 1;
     }
     frame *frames = arena_take(arena, (room + stack->python_depth) * sizeof *frames);
     size_t depth = 0;
     for (size_t i = 0; frames && i < stack->depth; i++) {
         const known_address *address = look_up(stack->frames[i]);
-        for (size_t k = 0; address && !is_checker(address) && k < address->depth; k++) {
-            if (depth < room && !is_in_adapter(&address->frames[k])) {
-                frames[depth++] = address->frames[k];
+        frame bare = bare_frame(stack->frames[i]);
+        const frame *named = address ? address->frames : &bare;
+        size_t count = address ? address->depth : 1;
+        for (size_t k = 0; k < count && !is_checker(&named[count - 1]); k++) {
+            if (!is_in_adapter(&named[k])) {
+                frames[depth++] = named[k];
             }
         }
     }
     for (size_t i = 0; frames && i < stack->python_depth; i++) {
         frames[depth++] = *stack->python_frames[i];
     }
-    return (trace){frames, depth};
+    return (trace){frames, depth, !is_whole};
 }
 
 typedef struct errand {
@@ -218,32 +257,16 @@ size_t trace_best_place(trace trace) {
     return 0;
 }
 
-typedef struct variable_quest {
-    location place;
-    GElf_Off before;
-    size_t size;
-} variable_quest;
-
-static void find_variable(void *context) {
-    variable_quest *quest = context;
-    Dwfl *session;
-    Dwfl_Module *file =
-        quest->place.module ? libdw_open(quest->place.module->path, &session) : NULL;
-    if (file) {
-        GElf_Sym entry;
-        bool is_found = libdw_load()->dwfl_module_addrinfo(
-            file, quest->place.offset, &quest->before, &entry, NULL, NULL, NULL);
-        quest->size = is_found && quest->before < entry.st_size ? entry.st_size : 0;
-        libdw_load()->dwfl_end(session);
-    }
-}
-
 size_t symbols_variable_around(uintptr_t address, size_t *before) {
-    variable_quest quest = {0};
-    modules_locate(&(void *){(void *)address}, 1, &quest.place);
-    call_with_room(find_variable, &quest);
-    *before = quest.before;
-    return quest.size;
+    location place;
+    modules_locate(&(void *){(void *)address}, 1, &place);
+    query query = query_about(QUERY_GLOBAL, place.module, place.offset);
+    query.is_brief = !server_is_named();
+    answer answer;
+    *before = queries_ask_one(query, &answer) ? place.offset - answer.symbol.start : 0;
+    return answer.symbol.size;
 }
 
-bool symbols_available(void) { return libdw_load() != NULL; }
+bool symbols_available(void) {
+    return queries_ask(&(query){.kind = QUERY_NOTHING}, 1, &(answer_list){0});
+}

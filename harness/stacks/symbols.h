@@ -11,7 +11,7 @@ typedef struct frame {
     const char *file;
     const char *module;
     uintptr_t offset;
-    const char *makes, *takes; /* these five as in dwarf.h */
+    const char *makes, *takes; /* these five as in symbols/query.h */
     bool takes_out_pointer, is_lambda, is_implicit;
     int line;
 } frame;
@@ -19,6 +19,7 @@ typedef struct frame {
 typedef struct trace {
     const frame *frames; /* innermost first, from the program's call; inlined functions included */
     size_t depth;
+    bool lacks_names; /* for a fault, which queries_fault() tells */
 } trace;
 
 /* The frames are taken from `arena`. Returns an empty trace when out of memory. */
@@ -42,7 +43,7 @@ size_t trace_best_place(trace trace);
  * there is no telling. It leaves no file open. */
 size_t symbols_variable_around(uintptr_t address, size_t *before);
 
-/* False if libdw is not installed, so that frames have only a module and an offset. */
+/* If not, frames have only a module and an offset, and queries_fault() says why. */
 bool symbols_available(void);
 
 #endif

@@ -1,5 +1,7 @@
 #include "cli/run/launch.h"
 
+#include "cli/run/symbol_server.h"
+
 #include <errno.h>
 #include <leakloop.h>
 #include <string.h>
@@ -38,10 +40,12 @@ bool launch_and_wait(const run_request *request, char *const *command, ending *e
     sigprocmask(SIG_SETMASK, &all, &inherited.blocked);
     /* If it is ignored, there is no status to wait for. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.on_child);
+    symbol_server server = request->is_watch ? symbol_server_start() : (symbol_server){-1, -1};
     int line[2], failure = 0;
     pid_t program = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) == 0 ? fork() : -1;
     if (program < 0) {
         launch_explain(command[0], errno, error);
+        symbol_server_stop(&server);
         return false;
     }
     if (program == 0) {
@@ -54,6 +58,7 @@ bool launch_and_wait(const run_request *request, char *const *command, ending *e
     send(line[0], "", 1, MSG_NOSIGNAL);
     struct ending relayed = relay_until_exit(program, &witness);
     witness_stop(&witness);
+    symbol_server_stop(&server);
     if (recv(line[0], &failure, sizeof failure, MSG_DONTWAIT) > 0) {
         launch_explain(command[0], failure, error);
     } else {

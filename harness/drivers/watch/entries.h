@@ -2,13 +2,9 @@
 #ifndef LEAKLOOP_DRIVERS_WATCH_ENTRIES_H
 #define LEAKLOOP_DRIVERS_WATCH_ENTRIES_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "symbols/function_entry.h"
 
-/* `start` and `end` are those of the machine code that `entry` lies in. */
-typedef struct function_entry {
-    uintptr_t start, entry, end;
-} function_entry;
+#include <stdbool.h>
 
 /* Gives offsets in the file, perhaps one several times. Inlined calls are known only from debug
  * information, all of which has to be read for them. */

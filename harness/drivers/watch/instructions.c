@@ -1,5 +1,6 @@
 #include "drivers/watch/instructions.h"
 
+#include "base/helpers.h"
 #include "base/loaded.h"
 
 #include <Zydis/Zydis.h>
@@ -14,7 +15,7 @@ bool instructions_prepare(void) {
     char file[32];
     snprintf(file, sizeof file, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
              ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    void *library = open_helper("libleakloop-zydis.so", file);
+    void *library = open_helper(own_path(), "libleakloop-zydis.so", file);
     __typeof__(&ZydisDecoderInit) init = library ? dlsym(library, "ZydisDecoderInit") : NULL;
     decode_instruction = init ? dlsym(library, "ZydisDecoderDecodeInstruction") : NULL;
     dlerror();

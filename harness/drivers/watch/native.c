@@ -4,7 +4,7 @@
 #include "drivers/watch/detour.h"
 #include "drivers/watch/watch.h"
 #include "explain/holders/roots.h"
-#include "stacks/libdw.h"
+#include "stacks/symbols.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -158,7 +158,7 @@ __attribute__((constructor)) static void follow_named_function(void) {
     caller_state state = measurement_enter();
     text_add(&wanted, name);
     text_format(&step_words, "a call of %s", name);
-    if (libdw_load()) {
+    if (symbols_available()) {
         unprepared = detours_prepare();
         search_new_files();
         if (!unprepared && detour_count == 0 && refusal.length == 0) {

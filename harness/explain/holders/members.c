@@ -1,73 +1,28 @@
 #include "explain/holders/members.h"
 
-#include <dwarf.h>
+#include "stacks/queries.h"
 
-enum { MOST_HOPS = 12, MAX_NESTING = 64 };
+enum { MOST_HOPS = 12 };
 
 /* make_shared puts the object behind its counts. */
 enum { SHARED_COUNTS = 16 };
 
-typedef enum pointing { TO_ONE, TO_REFERRED, TO_SHARED, TO_ITEMS, TO_UNKNOWN } pointing;
-
-/* The way from the start of an object to one pointer in it. */
 typedef struct hop {
-    Dwarf_Die target;
-    pointing pointing;
+    member_path field;
     size_t suffix_length;
-    const char *container;
 } hop;
 
-static pointing pointing_of(const char *container, Dwarf_Die *pointer) {
-    if (!container) {
-        return libdw_load()->dwarf_tag(pointer) == DW_TAG_pointer_type ? TO_ONE : TO_REFERRED;
-    }
-    return !strncmp(container, "vector<", 7)        ? TO_ITEMS
-           : !strncmp(container, "unique_ptr<", 11) ? TO_ONE
-           : !strncmp(container, "shared_ptr<", 11) ? TO_SHARED
-                                                    : TO_UNKNOWN;
+static member_path field_at(type_id type, size_t offset) {
+    answer answer;
+    queries_ask_one((query){.kind = QUERY_FIELD, .type = type, .offset = offset}, &answer);
+    return answer.field;
 }
 
-static void add_index(text *out, size_t *offset, size_t size) {
-    text_format(out, "[%zu]", *offset / size);
-    *offset %= size;
-}
-
-/* Returns false if it finds no pointer there. The fields of standard types are left out. */
-static bool descend(text *out, const char *joint, Dwarf_Die type, size_t offset, hop *hop) {
-    Dwarf_Die member;
-    *hop = (struct hop){.pointing = TO_UNKNOWN};
-    for (int nesting = 0; nesting < MAX_NESTING && !type_is_pointer(&type); nesting++) {
-        size_t start = 0;
-        if (libdw_load()->dwarf_tag(&type) == DW_TAG_array_type) {
-            if (!type_of(&type, &type) || !type_size(&type)) {
-                return false;
-            }
-            add_index(out, &offset, type_size(&type));
-            hop->container = NULL;
-            joint = ".";
-            continue;
-        }
-        type_complete(&type);
-        bool is_standard = type_is_standard(&type);
-        hop->container = !is_standard ? NULL : hop->container ? hop->container : die_name(&type);
-        offset = is_standard && !strncmp(die_name(&type), "shared_ptr<", 11) ? 0 : offset;
-        if (!type_is_record(&type) || !type_member_at(&type, offset, &member, &start) ||
-            !type_of(&member, &type)) {
-            return false;
-        }
-        if (!is_standard && *die_name(&member)) {
-            /* gcc puts this before the names of what a lambda has captured. */
-            text_format(out, "%s%s", joint,
-                        die_name(&member) + strspn(die_name(&member), "_") / 2 * 2);
-            joint = ".";
-        }
-        offset -= start;
-    }
-    if (type_is_pointer(&type) && offset == 0 && type_of(&type, &hop->target)) {
-        hop->pointing = pointing_of(hop->container, &type);
-        type_complete(&hop->target);
-    }
-    return type_is_pointer(&type);
+/* Returns false if the field is no pointer. */
+static bool add_field(text *out, const char *joint, const member_path *field) {
+    const char *path = field->path ? field->path : "";
+    text_format(out, "%s%s", *path == '.' ? joint : "", path + (*path == '.'));
+    return field->is_pointer;
 }
 
 typedef struct link {
@@ -91,9 +46,9 @@ static span span_of(const node *node) {
 }
 
 /* Goes through the block that `before` points into, at `value`, to its pointer at `address`. */
-static bool hop_through(text *out, hop before, const node *block, uintptr_t value,
-                        uintptr_t address, hop *next) {
-    size_t size = type_size(&before.target);
+static bool hop_through(text *out, member_path before, const node *block, uintptr_t value,
+                        uintptr_t address, member_path *next) {
+    size_t size = before.target_size;
     if (before.pointing == TO_SHARED && value == block->start &&
         block->size == size + SHARED_COUNTS) {
         value += SHARED_COUNTS;
@@ -101,30 +56,27 @@ static bool hop_through(text *out, hop before, const node *block, uintptr_t valu
     if (before.pointing == TO_UNKNOWN || address < value || size == 0) {
         return false;
     }
-    size_t offset = address - value, start;
-    Dwarf_Die member;
-    Dwarf_Attribute attribute;
-    bool is_in_first = type_is_record(&before.target) && before.pointing != TO_ITEMS &&
-                       type_member_at(&before.target, offset, &member, &start);
-    /* Past the end of a class with virtual functions lies a subclass, and no second item. */
-    if (!is_in_first && before.pointing != TO_ITEMS &&
-        (block->size % size != 0 ||
-         libdw_load()->dwarf_attr(&before.target, DW_AT_containing_type, &attribute))) {
-        return false;
+    size_t offset = address - value;
+    if (before.pointing != TO_ITEMS) {
+        *next = field_at(before.target, offset);
+        if (next->is_in_member) {
+            return add_field(out, before.pointing == TO_REFERRED ? "." : "->", next);
+        }
+        /* Past the end of a class with virtual functions lies a subclass, and no second item. */
+        if (block->size % size != 0 || before.target_is_virtual) {
+            return false;
+        }
     }
-    if (!is_in_first) {
-        add_index(out, &offset, size);
-    }
-    return descend(out, is_in_first && before.pointing != TO_REFERRED ? "->" : ".", before.target,
-                   offset, next);
+    text_format(out, "[%zu]", offset / size);
+    *next = field_at(before.target, offset % size);
+    return add_field(out, ".", next);
 }
 
 /* A type that comes again is a link of a chain, whose head is what holds it. */
-static size_t first_with_same_target(hop *hops, size_t last) {
-    const char *name = hops[last].pointing == TO_UNKNOWN ? "" : die_name(&hops[last].target);
+static size_t first_with_same_target(const hop *hops, size_t last) {
+    const char *name = hops[last].field.target_name;
     size_t first = 0;
-    while (first < last && (!*name || hops[first].pointing == TO_UNKNOWN ||
-                            strcmp(die_name(&hops[first].target), name) != 0)) {
+    while (first < last && (!name || !*name || !same_string(hops[first].field.target_name, name))) {
         first++;
     }
     return first;
@@ -139,10 +91,11 @@ void members_along(members *members, typed_root root, size_t into, const graph *
                    memory *memory, const node_id *path, size_t length) {
     hop hops[MOST_HOPS];
     size_t last = 0;
-    if (!root.type.addr) {
+    if (!root.type) {
         return;
     }
-    bool goes_on = descend(&members->suffix, ".", root.type, root.offset, hops);
+    hops->field = field_at(root.type, root.offset);
+    bool goes_on = add_field(&members->suffix, ".", &hops->field);
     hops->suffix_length = members->suffix.length;
     uintptr_t value = graph->nodes.items[*path].start + into;
     /* Only what has come since growth was suspected has a stack. */
@@ -151,8 +104,8 @@ void members_along(members *members, typed_root root, size_t into, const graph *
         const node *block = &graph->nodes.items[path[last]];
         link link = {.wanted = span_of(&graph->nodes.items[path[last + 1]])};
         memory_each_word(memory, span_of(block), 0, find_link, &link);
-        goes_on = link.address && hop_through(&members->suffix, hops[last], block, value,
-                                              link.address, &hops[last + 1]);
+        goes_on = link.address && hop_through(&members->suffix, hops[last].field, block, value,
+                                              link.address, &hops[last + 1].field);
         if (goes_on) {
             hops[++last].suffix_length = members->suffix.length;
             value = link.value;
@@ -160,9 +113,8 @@ void members_along(members *members, typed_root root, size_t into, const graph *
             last = first_with_same_target(hops, last);
         }
     }
-    members->points_to_record =
-        hops[last].pointing != TO_UNKNOWN && type_is_record(&hops[last].target);
-    members->container = hops[last].container;
+    members->points_to_record = hops[last].field.target_is_record;
+    members->container = hops[last].field.container;
     members->passed = last;
     /* One slot of a table stands for all. */
     cut_back(members, hops[last].suffix_length);
@@ -170,7 +122,7 @@ void members_along(members *members, typed_root root, size_t into, const graph *
     if (members->suffix.length > 0 && suffix[members->suffix.length - 1] == ']') {
         cut_back(members, (size_t)(strrchr(suffix, '[') - suffix));
         members->container = last > 0 && members->suffix.length == hops[last - 1].suffix_length
-                                 ? hops[last - 1].container
+                                 ? hops[last - 1].field.container
                                  : NULL;
     }
 }

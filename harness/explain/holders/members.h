@@ -4,11 +4,10 @@
 
 #include "base/text.h"
 #include "explain/holders/graph.h"
-#include "stacks/types.h"
 
 /* Where in a variable of a known type the path's first pointer lies. */
 typedef struct typed_root {
-    Dwarf_Die type; /* all zero if unknown */
+    uint64_t type; /* a type_id of symbols/query.h */
     size_t offset;
 } typed_root;
 

@@ -1,6 +1,7 @@
 #include "explain/holders/names.h"
 
 #include "explain/holders/classes.h"
+#include "stacks/queries.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,13 +16,6 @@ location names_locate(uintptr_t code) {
 
 bool names_is_users(const module *module) {
     return module && frame_is_users(&(frame){.file = "", .module = module->path});
-}
-
-Dwfl_Module *names_debug_info(module *module) {
-    if (module && !module->debug_info) {
-        module->debug_info = libdw_open(module->path, NULL);
-    }
-    return module ? module->debug_info : NULL;
 }
 
 static bool makes(const frame *frame, const char *type) {
@@ -92,22 +86,6 @@ void names_add_frame(text *out, const frame *frame, bool with_place) {
     }
 }
 
-static const char *symbol_at(Dwfl_Module *debug_info, uintptr_t offset, bool is_thread_local,
-                             GElf_Sym *symbol) {
-    const libdw *dw = libdw_load();
-    for (int i = 1, count = debug_info ? dw->dwfl_module_getsymtab(debug_info) : 0; i < count;
-         i++) {
-        GElf_Addr address;
-        const char *name =
-            dw->dwfl_module_getsym_info(debug_info, i, symbol, &address, NULL, NULL, NULL);
-        if (name && GELF_ST_TYPE(symbol->st_info) == (is_thread_local ? STT_TLS : STT_OBJECT) &&
-            offset - symbol->st_value < symbol->st_size) {
-            return name;
-        }
-    }
-    return NULL;
-}
-
 /* Compilers number their statics as "name.0", and clang calls one in a function "function.name". */
 static const char *variable_name(const char *symbol, arena *arena) {
     size_t length = strcspn(symbol, ".@");
@@ -132,29 +110,35 @@ static const char *last_name_in(const char *variable) {
     return last;
 }
 
+static symbol symbol_at(query_kind kind, module *module, uintptr_t offset) {
+    answer answer;
+    queries_ask_one(query_about(kind, module, offset), &answer);
+    return answer.symbol;
+}
+
 variable names_variable(const root *root, arena *arena) {
-    variable found = {root->variable, root->typed};
-    if (root->file) {
-        module *module = names_locate(root->file->code).module;
-        GElf_Sym entry;
-        const char *symbol = symbol_at(names_debug_info(module), root->offset,
-                                       root->kind == ROOT_THREAD_LOCAL, &entry);
-        found.name = symbol ? variable_name(symbol, arena) : NULL;
-        if (found.name && names_is_users(module) &&
-            type_of_global(module->debug_info, last_name_in(found.name), entry.st_value,
-                           entry.st_size, &found.typed.type)) {
-            found.typed.offset = root->offset - entry.st_value;
-        } else {
-            found.typed = (typed_root){0};
+    if (!root->file) {
+        return (variable){root->variable, root->typed};
+    }
+    module *module = names_locate(root->file->code).module;
+    symbol symbol = symbol_at(root->kind == ROOT_THREAD_LOCAL ? QUERY_THREAD_LOCAL : QUERY_GLOBAL,
+                              module, root->offset);
+    variable found = {.name = symbol.name ? variable_name(symbol.name, arena) : NULL};
+    if (found.name && names_is_users(module)) {
+        query query = query_about(QUERY_TYPE, module, symbol.start);
+        query.name = last_name_in(found.name);
+        query.size = symbol.size;
+        answer answer;
+        if (queries_ask_one(query, &answer)) {
+            found.typed = (typed_root){answer.type, root->offset - symbol.start};
         }
     }
     return found;
 }
 
 const char *names_static_at(location place, arena *arena) {
-    GElf_Sym entry = {0};
-    const char *symbol = symbol_at(names_debug_info(place.module), place.offset - 1, false, &entry);
-    return symbol ? variable_name(symbol, arena) : NULL;
+    symbol symbol = symbol_at(QUERY_GLOBAL, place.module, place.offset - 1);
+    return symbol.name ? variable_name(symbol.name, arena) : NULL;
 }
 
 static void add_variable_of_file(text *out, const root *root, const char *written) {

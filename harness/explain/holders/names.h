@@ -5,14 +5,12 @@
 #include "base/text.h"
 #include "explain/holder.h"
 #include "explain/holders/roots.h"
-#include "stacks/libdw.h"
 #include "stacks/symbols.h"
 
 location names_locate(uintptr_t code);
 
-/* Both take NULL. */
+/* Takes NULL. */
 bool names_is_users(const module *module);
-Dwfl_Module *names_debug_info(module *module);
 
 /* The frame that says best what a block is, or NULL. It is taken from `arena`. */
 const frame *names_maker(const stack *stack, arena *arena);

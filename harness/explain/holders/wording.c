@@ -229,15 +229,12 @@ static uint64_t identity_of(const draft *draft, path path, variable variable, si
     while (first + 1 < path.count && !node_at(draft, path.items[first])->is_from_loop) {
         first++;
     }
-    if (!variable.typed.type.addr || !draft->holder->expression || first > passed) {
+    if (!variable.typed.type || !draft->holder->expression || first > passed) {
         return node_at(draft, path.items[first])->start;
     }
     uint64_t identity = root->file ? root->file->base + root->offset - variable.typed.offset
-                                   : (uintptr_t)root->variable;
-    for (const char *at = draft->holder->expression; *at; at++) {
-        identity = hash_add(identity, (unsigned char)*at);
-    }
-    return identity;
+                                   : hash_add_string(0, root->function ? root->function : "");
+    return hash_add_string(identity, draft->holder->expression);
 }
 
 static growth_form word_held(draft *draft, path path) {

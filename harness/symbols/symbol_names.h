@@ -1,7 +1,7 @@
 /* Whether a symbol is the function that --step names. It reads mangled names itself, since loading
  * a C++ runtime for that could displace the program's own. */
-#ifndef LEAKLOOP_DRIVERS_WATCH_SYMBOL_NAMES_H
-#define LEAKLOOP_DRIVERS_WATCH_SYMBOL_NAMES_H
+#ifndef LEAKLOOP_SYMBOLS_SYMBOL_NAMES_H
+#define LEAKLOOP_SYMBOLS_SYMBOL_NAMES_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
-#include "stacks/dwarf.h"
-
-#include "stacks/types.h"
+/* The functions and lines at an address. */
+#include "symbols/debug_file.h"
+#include "symbols/types.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -8,8 +8,9 @@
 /* Bounds the recursion on a malformed file. */
 enum { MAX_NESTING = 128 };
 
+enum { MAX_INLINED = 32 };
+
 typedef struct search {
-    const libdw *dw;
     Dwarf_Addr address;
     Dwarf_Die unit;
     Dwarf_Die functions[MAX_INLINED]; /* outermost first */
@@ -17,13 +18,11 @@ typedef struct search {
 } search;
 
 static bool find_unit(search *search, Dwarf *dwarf) {
-    const libdw *dw = search->dw;
     if (dw->dwarf_addrdie(dwarf, search->address, &search->unit)) {
         return true;
     }
     /* clang writes no index of addresses unless asked. */
-    for (Dwarf_CU *unit = NULL;
-         dw->dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &search->unit, NULL) == 0;) {
+    for (Dwarf_CU *unit = NULL; libdw_next_unit(dwarf, &unit, &search->unit);) {
         if (dw->dwarf_haspc(&search->unit, search->address) == 1) {
             return true;
         }
@@ -34,7 +33,6 @@ static bool find_unit(search *search, Dwarf *dwarf) {
 /* A lambda's code is described inside the function that defines it, whose own code lies elsewhere,
  * so the search has to enter scopes that do not hold the address. */
 static bool find_functions(search *search, Dwarf_Die *parent, int nesting) {
-    const libdw *dw = search->dw;
     Dwarf_Die child;
     if (nesting == MAX_NESTING || dw->dwarf_child(parent, &child) != 0) {
         return false;
@@ -58,28 +56,23 @@ static bool find_functions(search *search, Dwarf_Die *parent, int nesting) {
     return false;
 }
 
-static const char *string_of(const libdw *dw, Dwarf_Die *die, unsigned name) {
-    Dwarf_Attribute attribute;
-    return dw->dwarf_formstring(dw->dwarf_attr_integrate(die, name, &attribute));
-}
-
-static bool number_of(const libdw *dw, Dwarf_Die *die, unsigned name, Dwarf_Word *number) {
+static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *number) {
     Dwarf_Attribute attribute;
     return dw->dwarf_formudata(dw->dwarf_attr(die, name, &attribute), number) == 0;
 }
 
 /* The mangled name has the namespace and class in it. gcc gives none for a function that is private
  * to its file, but the symbol table has one unless the function was inlined. */
-static const char *name_of(const libdw *dw, Dwarf_Die *function, const char *symbol) {
-    const char *name = string_of(dw, function, DW_AT_linkage_name);
+static const char *name_of(Dwarf_Die *function, const char *symbol) {
+    const char *name = die_string(function, DW_AT_linkage_name);
     if (!name && symbol && strncmp(symbol, "_Z", 2) == 0) {
         return symbol;
     }
-    name = name ? name : string_of(dw, function, DW_AT_name);
+    name = name ? name : die_string(function, DW_AT_name);
     return name ? name : symbol;
 }
 
-static const char *type_name_of(const libdw *dw, Dwarf_Die *die) {
+static const char *type_name_of(Dwarf_Die *die) {
     Dwarf_Die type = *die;
     bool is_pointer = false;
     const char *name = NULL; /* A struct without one goes by its typedef's. */
@@ -90,7 +83,7 @@ static const char *type_name_of(const libdw *dw, Dwarf_Die *die) {
             return is_pointer ? "void" : NULL;
         }
         int tag = dw->dwarf_tag(&type);
-        const char *own = string_of(dw, &type, DW_AT_name);
+        const char *own = die_string(&type, DW_AT_name);
         name = own || tag == DW_TAG_pointer_type ? own : name;
         if (name && (is_pointer || tag == DW_TAG_structure_type || tag == DW_TAG_class_type)) {
             return name;
@@ -100,37 +93,35 @@ static const char *type_name_of(const libdw *dw, Dwarf_Die *die) {
     return NULL;
 }
 
-static void read_parameters(const libdw *dw, Dwarf_Die *function, source_place *place) {
+static void read_parameters(Dwarf_Die *function, source_place *place) {
     Dwarf_Die child, type;
     for (int end = dw->dwarf_child(function, &child); !end;
          end = dw->dwarf_siblingof(&child, &child)) {
         if (dw->dwarf_tag(&child) == DW_TAG_formal_parameter) {
-            place->takes = place->takes ? place->takes : type_name_of(dw, &child);
+            place->takes = place->takes ? place->takes : type_name_of(&child);
             place->takes_out_pointer |= type_of(&child, &type) && type_is_pointer(&type) &&
                                         type_of(&type, &type) && type_is_pointer(&type);
         }
     }
 }
 
-static bool is_artificial(const libdw *dw, Dwarf_Die *function) {
+static bool is_artificial(Dwarf_Die *function) {
     Dwarf_Attribute attribute;
     return dw->dwarf_attr_integrate(function, DW_AT_artificial, &attribute) != NULL;
 }
 
 /* gcc marks its call as artificial, and clang numbers its class. */
-static bool is_lambda(const libdw *dw, Dwarf_Die *function, const char *name) {
-    const char *bare = string_of(dw, function, DW_AT_name);
+static bool is_lambda(Dwarf_Die *function, const char *name) {
+    const char *bare = die_string(function, DW_AT_name);
     return bare && !strncmp(bare, "operator()", strlen("operator()")) &&
-           (is_artificial(dw, function) || strstr(name, "$_") || strstr(name, "E_cl"));
+           (is_artificial(function) || strstr(name, "$_") || strstr(name, "E_cl"));
 }
 
 static source_place call_place(search *search, Dwarf_Die *inlined) {
-    const libdw *dw = search->dw;
     source_place place = {0};
     Dwarf_Word file, line;
     Dwarf_Files *files;
-    if (number_of(dw, inlined, DW_AT_call_file, &file) &&
-        number_of(dw, inlined, DW_AT_call_line, &line) &&
+    if (number_of(inlined, DW_AT_call_file, &file) && number_of(inlined, DW_AT_call_line, &line) &&
         dw->dwarf_getsrcfiles(&search->unit, &files, NULL) == 0) {
         place.file = dw->dwarf_filesrc(files, file, NULL, NULL);
         place.line = (int)line;
@@ -138,32 +129,27 @@ static source_place call_place(search *search, Dwarf_Die *inlined) {
     return place;
 }
 
-size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[MAX_INLINED]) {
-    const libdw *dw = libdw_load();
-    GElf_Off within;
-    GElf_Sym entry;
-    const char *symbol =
-        dw->dwfl_module_addrinfo(module, offset, &within, &entry, NULL, NULL, NULL);
-    /* In a stripped file the nearest symbol may belong to some other function. */
-    symbol = symbol && within < entry.st_size ? symbol : NULL;
+static size_t find_places(debug_file *file, uintptr_t offset, source_place places[MAX_INLINED]) {
+    symbol around = symbol_table_find(&file->symbols, offset, SYMBOL_ANY);
+    const char *symbol = around.name;
     places[0] = (source_place){.function = symbol};
 
     Dwarf_Addr bias = 0;
-    Dwarf *dwarf = dw->dwfl_module_getdwarf(module, &bias);
+    Dwarf *dwarf = libdw_dwarf(file->module, &bias);
     Dwarf_Die variable, unit;
-    if (symbol && GELF_ST_TYPE(entry.st_info) == STT_OBJECT &&
-        global_declaration(dwarf, entry.st_value, entry.st_size, &variable) &&
+    if (symbol && around.is_variable &&
+        global_declaration(dwarf, around.start, around.size, &variable) &&
         dw->dwarf_diecu(&variable, &unit, NULL, NULL)) {
         places[0] = (source_place){.file = dw->dwarf_decl_file(&variable),
-                                   .folder = string_of(dw, &unit, DW_AT_comp_dir)};
+                                   .folder = die_string(&unit, DW_AT_comp_dir)};
         dw->dwarf_decl_line(&variable, &places[0].line);
         return 1;
     }
-    search search = {.dw = dw, .address = offset - bias};
+    search search = {.address = offset - bias};
     if (!dwarf || !find_unit(&search, dwarf)) {
         return 1;
     }
-    const char *folder = string_of(dw, &search.unit, DW_AT_comp_dir);
+    const char *folder = die_string(&search.unit, DW_AT_comp_dir);
     Dwarf_Line *line = dw->dwarf_getsrc_die(&search.unit, search.address);
     if (line) {
         places[0].file = dw->dwarf_linesrc(line, NULL, NULL);
@@ -176,11 +162,11 @@ size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[M
     for (size_t i = 0; i < search.depth; i++) {
         Dwarf_Die *function = &search.functions[search.depth - 1 - i];
         bool is_outermost = i + 1 == search.depth;
-        places[i].function = name_of(dw, function, is_outermost ? symbol : NULL);
-        places[i].makes = type_name_of(dw, function);
-        read_parameters(dw, function, &places[i]);
-        places[i].is_lambda = is_lambda(dw, function, places[i].function);
-        places[i].is_implicit = is_artificial(dw, function) && !places[i].is_lambda;
+        places[i].function = name_of(function, is_outermost ? symbol : NULL);
+        places[i].makes = type_name_of(function);
+        read_parameters(function, &places[i]);
+        places[i].is_lambda = is_lambda(function, places[i].function);
+        places[i].is_implicit = is_artificial(function) && !places[i].is_lambda;
         if (!is_outermost) {
             places[i + 1] = call_place(&search, function);
             places[i + 1].folder = folder;
@@ -189,12 +175,17 @@ size_t dwarf_places(Dwfl_Module *module, uintptr_t offset, source_place places[M
     return search.depth;
 }
 
-bool dwarf_function_at(Dwfl_Module *module, uintptr_t offset, Dwarf_Die *function,
-                       Dwarf_Addr *address) {
-    const libdw *dw = libdw_load();
+void answer_places(debug_file *file, const reply *reply) {
+    source_place places[MAX_INLINED] = {{0}};
+    for (size_t i = 0, depth = find_places(file, reply->query->offset, places); i < depth; i++) {
+        reply_add(reply, (answer){.place = places[i]});
+    }
+}
+
+bool function_at(debug_file *file, uintptr_t offset, Dwarf_Die *function, Dwarf_Addr *address) {
     Dwarf_Addr bias = 0;
-    Dwarf *dwarf = dw->dwfl_module_getdwarf(module, &bias);
-    search search = {.dw = dw, .address = offset - bias};
+    Dwarf *dwarf = libdw_dwarf(file->module, &bias);
+    search search = {.address = offset - bias};
     if (!dwarf || !find_unit(&search, dwarf) || !find_functions(&search, &search.unit, 0)) {
         return false;
     }

@@ -1,4 +1,7 @@
-#include "stacks/types.h"
+#include "symbols/types.h"
+
+#include "base/handles.h"
+#include "base/hash.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -8,11 +11,10 @@ enum { MAX_NESTING = 64 };
 
 static bool has_attribute(Dwarf_Die *die, unsigned name) {
     Dwarf_Attribute attribute;
-    return libdw_load()->dwarf_attr(die, name, &attribute) != NULL;
+    return dw->dwarf_attr(die, name, &attribute) != NULL;
 }
 
 bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
-    const libdw *dw = libdw_load();
     *type = *die;
     for (int nesting = 0; nesting < MAX_NESTING; nesting++) {
         Dwarf_Attribute attribute;
@@ -29,30 +31,33 @@ bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
 }
 
 bool type_is_pointer(Dwarf_Die *type) {
-    int tag = libdw_load()->dwarf_tag(type);
+    int tag = dw->dwarf_tag(type);
     return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
            tag == DW_TAG_rvalue_reference_type;
 }
 
 bool type_is_record(Dwarf_Die *type) {
-    int tag = libdw_load()->dwarf_tag(type);
+    int tag = dw->dwarf_tag(type);
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
 }
 
 bool type_is_standard(Dwarf_Die *type) {
-    const char *file = libdw_load()->dwarf_decl_file(type);
+    const char *file = dw->dwarf_decl_file(type);
     return file && strstr(file, "/include/c++/");
 }
 
 size_t type_size(Dwarf_Die *type) {
     Dwarf_Word size;
-    return libdw_load()->dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+    return dw->dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+}
+
+const char *die_string(Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dw->dwarf_formstring(dw->dwarf_attr_integrate(die, name, &attribute));
 }
 
 const char *die_name(Dwarf_Die *die) {
-    const libdw *dw = libdw_load();
-    Dwarf_Attribute attribute;
-    const char *name = dw->dwarf_formstring(dw->dwarf_attr_integrate(die, DW_AT_name, &attribute));
+    const char *name = die_string(die, DW_AT_name);
     return name ? name : "";
 }
 
@@ -67,7 +72,6 @@ typedef struct quest {
 } quest;
 
 static void look_in(quest *quest, Dwarf_Die *scope, int nesting) {
-    const libdw *dw = libdw_load();
     Dwarf_Die child;
     for (int end = nesting == MAX_NESTING || dw->dwarf_child(scope, &child); !end;
          end = dw->dwarf_siblingof(&child, &child)) {
@@ -87,9 +91,7 @@ static void look_in(quest *quest, Dwarf_Die *scope, int nesting) {
 /* A name that stands for two things is no answer. */
 static bool find_one(quest *quest, Dwarf *dwarf) {
     Dwarf_Die unit_die;
-    for (Dwarf_CU *unit = NULL;
-         dwarf &&
-         libdw_load()->dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &unit_die, NULL) == 0;) {
+    for (Dwarf_CU *unit = NULL; libdw_next_unit(dwarf, &unit, &unit_die);) {
         look_in(quest, &unit_die, 0);
     }
     return quest->found_count == 1;
@@ -101,28 +103,36 @@ static bool is_definition(const quest *quest, Dwarf_Die *die) {
 }
 
 /* Each site of a leak asks the same, and the answer takes a pass through the whole file. */
-enum { REMEMBERED = 16 };
+typedef struct outcome {
+    bool is_found;
+    Dwarf_Die found;
+} outcome;
+
+static handles outcomes = {.record_size = sizeof(outcome)};
+
+static bool find_once(quest quest, Dwarf *dwarf, Dwarf_Die *found) {
+    uint64_t key = hash_add(hash_add(hash_add(0, (uintptr_t)dwarf), quest.address), quest.size);
+    key = hash_add_string(key, quest.name ? quest.name : "");
+    outcome fresh, *known = handles_find(&outcomes, key);
+    if (!known) {
+        fresh.is_found = find_one(&quest, dwarf);
+        fresh.found = quest.found;
+        known = handles_add(&outcomes, key);
+        known = known ? known : &fresh;
+        *known = fresh;
+    }
+    *found = known->is_found ? known->found : *found;
+    return known->is_found;
+}
 
 void type_complete(Dwarf_Die *type) {
-    static struct {
-        const void *declaration;
-        Dwarf_Die definition;
-    } known[REMEMBERED];
-    if (!type_is_record(type) || !has_attribute(type, DW_AT_declaration)) {
-        return;
+    if (type_is_record(type) && has_attribute(type, DW_AT_declaration)) {
+        find_once((quest){.name = die_name(type), .fits = is_definition},
+                  dw->dwarf_cu_getdwarf(type->cu), type);
     }
-    size_t place = (uintptr_t)type->addr % REMEMBERED;
-    if (known[place].declaration != type->addr) {
-        quest quest = {.name = die_name(type), .fits = is_definition};
-        bool is_found = find_one(&quest, libdw_load()->dwarf_cu_getdwarf(type->cu));
-        known[place].declaration = type->addr;
-        known[place].definition = is_found ? quest.found : *type;
-    }
-    *type = known[place].definition;
 }
 
 bool type_member_at(Dwarf_Die *record, size_t offset, Dwarf_Die *member, size_t *start) {
-    const libdw *dw = libdw_load();
     bool is_found = false;
     Dwarf_Die child, type;
     for (int end = dw->dwarf_child(record, &child); !end;
@@ -146,7 +156,6 @@ bool type_member_at(Dwarf_Die *record, size_t offset, Dwarf_Die *member, size_t 
 }
 
 static bool is_the_global(const quest *quest, Dwarf_Die *die) {
-    const libdw *dw = libdw_load();
     Dwarf_Attribute attribute;
     Dwarf_Op *steps;
     Dwarf_Die type;
@@ -169,24 +178,40 @@ static bool is_the_global(const quest *quest, Dwarf_Die *die) {
 }
 
 bool global_declaration(Dwarf *dwarf, uintptr_t address, size_t size, Dwarf_Die *variable) {
-    quest quest = {NULL, is_the_global, true, address, .size = size};
-    bool is_found = find_one(&quest, dwarf);
-    *variable = quest.found;
-    return is_found;
+    *variable = (Dwarf_Die){0};
+    return find_once((quest){NULL, is_the_global, true, address, .size = size}, dwarf, variable);
 }
 
 bool type_of_global(Dwfl_Module *module, const char *name, uintptr_t address, size_t size,
                     Dwarf_Die *type) {
-    static struct {
-        const Dwfl_Module *module;
-        quest quest;
-        bool is_found;
-    } last;
-    if (last.module != module || last.quest.address != address || last.quest.size != size) {
-        Dwarf_Addr bias;
-        last.module = module;
-        last.quest = (quest){name, is_the_global, true, address, .size = size};
-        last.is_found = find_one(&last.quest, libdw_load()->dwfl_module_getdwarf(module, &bias));
+    Dwarf_Addr bias;
+    Dwarf_Die variable = {0};
+    return find_once((quest){name, is_the_global, true, address, .size = size},
+                     libdw_dwarf(module, &bias), &variable) &&
+           type_of(&variable, type);
+}
+
+static handles kept_types = {.record_size = sizeof(Dwarf_Die)};
+
+type_id type_keep(const Dwarf_Die *type) {
+    type_id id = (uintptr_t)type->addr;
+    Dwarf_Die *kept = handles_find(&kept_types, id);
+    if (!kept && !(kept = handles_add(&kept_types, id))) {
+        libdw_give_up();
     }
-    return last.is_found && type_of(&last.quest.found, type);
+    *kept = *type;
+    return id;
+}
+
+bool type_recall(type_id id, Dwarf_Die *type) {
+    const Dwarf_Die *kept = handles_find(&kept_types, id);
+    if (kept) {
+        *type = *kept;
+    }
+    return kept != NULL;
+}
+
+void types_forget(void) {
+    handles_release(&outcomes);
+    handles_release(&kept_types);
 }

@@ -1,4 +1,4 @@
-#include "drivers/watch/symbol_names.h"
+#include "symbols/symbol_names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,10 @@
-/* Types, as the debug information describes them. libdw must be loaded. An argument that is filled
- * in may be the same as one that is read. */
-#ifndef LEAKLOOP_STACKS_TYPES_H
-#define LEAKLOOP_STACKS_TYPES_H
+/* Types, as the debug information describes them. For guarded work (libdw.h). An argument that is
+ * filled in may be the same as one that is read. */
+#ifndef LEAKLOOP_SYMBOLS_TYPES_H
+#define LEAKLOOP_SYMBOLS_TYPES_H
 
-#include "stacks/libdw.h"
+#include "symbols/libdw.h"
+#include "symbols/query.h"
 
 /* Of a variable, a member, an array's items or a pointer's target, past typedefs and qualifiers.
  * Returns false for void. */
@@ -18,6 +19,9 @@ bool type_is_standard(Dwarf_Die *type);
 
 /* 0 if unknown. */
 size_t type_size(Dwarf_Die *type);
+
+/* An attribute of any entry; NULL if it has none. */
+const char *die_string(Dwarf_Die *die, unsigned name);
 
 /* Of any entry; "" if it has none. */
 const char *die_name(Dwarf_Die *die);
@@ -34,5 +38,10 @@ bool type_of_global(Dwfl_Module *module, const char *name, uintptr_t address, si
 
 /* Of the global or static whose symbol has this address and size. */
 bool global_declaration(Dwarf *dwarf, uintptr_t address, size_t size, Dwarf_Die *variable);
+
+/* For an answer. The type can be had back until types_forget(), which is for when a file closes. */
+type_id type_keep(const Dwarf_Die *type);
+bool type_recall(type_id id, Dwarf_Die *type);
+void types_forget(void);
 
 #endif

@@ -1,0 +1,114 @@
+#include "stacks/queries.h"
+
+#include "base/handles.h"
+#include "base/hash.h"
+#include "base/limits.h"
+#include "base/loaded.h"
+#include "stacks/room.h"
+#include "stacks/server_link.h"
+#include "symbols/answers.h"
+#include "symbols/wire.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static _Atomic query_fault latest_fault;
+
+query query_about(query_kind kind, module *module, uintptr_t offset) {
+    struct stat status;
+    if (module && !module->version && stat(module->path, &status) == 0) {
+        uint64_t changed_at = hash_add(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+        module->version = hash_add(changed_at, status.st_ino);
+    }
+    return (query){.path = module ? module->path : NULL,
+                   .version = module ? module->version : 0,
+                   .kind = kind,
+                   .offset = offset};
+}
+
+static const char *keep_string(const char *string) {
+    static handles by_hash = {.record_size = sizeof(const char *)};
+    static arena storage;
+    uint64_t hash = hash_add_string(0, string);
+    const char **kept = handles_find(&by_hash, hash);
+    if (!kept && !(kept = handles_add(&by_hash, hash))) {
+        return NULL;
+    }
+    return *kept = *kept ? *kept : arena_copy(&storage, string, strlen(string));
+}
+
+/* Another process may open the file. */
+static void add_query(text *message, query query) {
+    static const char own[] = "/proc/self/";
+    text path = {0};
+    if (server_is_named() && query.path && !strncmp(query.path, own, strlen(own))) {
+        text_format(&path, "/proc/%d/%s", getpid(), query.path + strlen(own));
+        query.path = text_string(&path);
+    }
+    wire_add_query(message, &query);
+    text_release(&path);
+}
+
+typedef struct exchange {
+    text queries, answers;
+    query_fault fault;
+} exchange;
+
+static void answer_here(void *context) {
+    exchange *exchange = context;
+    exchange->fault = answers_give(own_path(), &exchange->queries, &exchange->answers);
+}
+
+bool queries_ask(const query *queries, size_t count, answer_list *answers) {
+    if (count == 0) {
+        return true;
+    }
+    exchange exchange = {.fault = LACKS_ROOM};
+    for (size_t i = 0; i < count; i++) {
+        add_query(&exchange.queries, queries[i]);
+    }
+    if (!exchange.queries.cut_short &&
+        !server_ask(&exchange.queries, &exchange.answers, &exchange.fault)) {
+        call_with_room(answer_here, &exchange);
+    }
+    reader reader = reader_of(&exchange.answers);
+    for (answer answer; wire_read_answer(&reader, &answer) && answer.query < count;) {
+        wire_keep_strings(&answer, keep_string);
+        exchange.fault = LIST_ADD(*answers, answer) ? exchange.fault : LACKS_ROOM;
+    }
+    text_release(&exchange.queries);
+    text_release(&exchange.answers);
+    if (exchange.fault) {
+        latest_fault = exchange.fault;
+    }
+    return !exchange.fault;
+}
+
+bool queries_ask_one(query query, answer *answer) {
+    answer_list answers = {0};
+    queries_ask(&query, 1, &answers);
+    bool is_answered = answers.count > 0;
+    *answer = is_answered ? *answers.items : (struct answer){0};
+    LIST_RELEASE(answers);
+    return is_answered;
+}
+
+const char *queries_fault(void) {
+    switch (latest_fault) {
+    case NO_FAULT:
+        return NULL;
+    case LACKS_LIBDW:
+        return "Install libdw (Debian: libdw1) to see functions and lines";
+    case LACKS_ROOM:
+        return "There was no memory left to read functions and lines. Raise `ulimit -v` or `-d`";
+    default:
+        return "`leakloop watch` did not answer when it was asked for functions and lines";
+    }
+}
+
+void queries_finish(void) {
+    latest_fault = NO_FAULT;
+    if (address_space_left() != UINT64_MAX) {
+        answers_close_files();
+    }
+}
