@@ -65,6 +65,8 @@ bool pages_each(void (*visit)(uintptr_t start, uintptr_t end, void *context), vo
     return places_used <= MOST_MAPPINGS;
 }
 
+size_t pages_in_use(void) { return bytes_mapped; }
+
 bool pages_can_spare(size_t size) {
     uint64_t left = address_space_left();
     return left == UINT64_MAX || (size <= left && left - size >= bytes_mapped + size);

@@ -19,6 +19,9 @@ void pages_unmap(void *pages, size_t size);
 /* Zeroes the pages and gives their memory back, but leaves them mapped for any late reader. */
 void pages_clear(void *pages, size_t size);
 
+/* In bytes. */
+size_t pages_in_use(void);
+
 /* Visits all that is mapped. Returns false if there was too much to keep track of. */
 bool pages_each(void (*visit)(uintptr_t start, uintptr_t end, void *context), void *context);
 

@@ -10,6 +10,7 @@
 
 #include "base/fork.h"
 #include "hooks/heap/census.h"
+#include "hooks/heap/give_way.h"
 #include "hooks/next.h"
 #include "hooks/reserves.h"
 
@@ -106,6 +107,9 @@ static void *map(void *address, size_t length, int protection, int flags, int fd
                  const void *caller) {
     uint64_t began = ranges_next_number;
     void *result = next.mmap(address, length, protection, flags, fd, offset);
+    if (result == MAP_FAILED && errno == ENOMEM && give_way_to(length)) {
+        result = next.mmap(address, length, protection, flags, fd, offset);
+    }
     if (result != MAP_FAILED) {
         range added = mappings_new_range(result, length, caller);
         added.is_anonymous = flags & MAP_ANONYMOUS;
@@ -146,6 +150,10 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
     bool is_anonymous = LOAD(heap_census.is_kept) && mappings_starting_at(address).is_anonymous;
     uint64_t began = ranges_next_number;
     void *result = (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
+    if (result == MAP_FAILED && errno == ENOMEM && length > old_length && flags & MREMAP_MAYMOVE &&
+        give_way_to(length - old_length)) {
+        result = (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
+    }
     if (result != MAP_FAILED) {
         range added = mappings_new_range(result, length, __builtin_return_address(0));
         added.is_anonymous = is_anonymous;

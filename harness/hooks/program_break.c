@@ -1,4 +1,5 @@
 /* What the program takes with sbrk() or brk() counts as a mapping. */
+#include "hooks/heap/give_way.h"
 #include "hooks/mappings.h"
 
 #include <unistd.h>
@@ -9,6 +10,9 @@ extern void *libc_sbrk(intptr_t increment) __asm__("__sbrk");
 static void *move_break(intptr_t increment, const void *caller) {
     uint64_t began = ranges_next_number;
     char *before = libc_sbrk(increment);
+    if (before == (void *)-1 && increment > 0 && give_way_to((size_t)increment)) {
+        before = libc_sbrk(increment);
+    }
     if (before != (void *)-1 && increment > 0) {
         mappings_record((range){0}, began, mappings_new_range(before, (size_t)increment, caller));
     } else if (before != (void *)-1 && increment < 0) {

@@ -4,13 +4,16 @@
 #include "hooks/threads.h"
 
 #include "base/fork.h"
+#include "base/limits.h"
 #include "base/pages.h"
+#include "hooks/heap/give_way.h"
 #include "hooks/next.h"
 #include "hooks/thread_start.h"
 #include "stacks/walk.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum { BUCKETS = 256 };
 
@@ -114,6 +117,31 @@ static void record_created(record *thread, const pthread_t *id, bool created, bo
     advance(thread, created ? CREATOR_DONE : ALL);
 }
 
+/* The error is the same for too many threads as for no room for the stack. */
+static bool gives_way_to_stack(const pthread_attr_t *attributes) {
+    enum { WITHOUT_LIMIT = 2 << 20, GUARD = 64 << 10 };
+    size_t size = soft_limit(RLIMIT_STACK) == UINT64_MAX ? WITHOUT_LIMIT : soft_limit(RLIMIT_STACK);
+    if (attributes) {
+        pthread_attr_getstacksize(attributes, &size);
+    }
+    return address_space_left() < size + GUARD && give_way_to(size);
+}
+
+static int create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
+                  void *argument) {
+    int error = resolved()->pthread_create(id, attributes, start, argument);
+    return error == EAGAIN && gives_way_to_stack(attributes)
+               ? resolved()->pthread_create(id, attributes, start, argument)
+               : error;
+}
+
+static int create_c11(thrd_t *id, thrd_start_t start, void *argument) {
+    int outcome = resolved()->thrd_create(id, start, argument);
+    return outcome != thrd_success && gives_way_to_stack(NULL)
+               ? resolved()->thrd_create(id, start, argument)
+               : outcome;
+}
+
 EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
                           void *argument) {
     int state = PTHREAD_CREATE_JOINABLE;
@@ -124,9 +152,9 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
     record *thread = record_begin(
         (record){.start = {.posix = start, .argument = argument}, .progress = progress});
     if (!thread) {
-        return resolved()->pthread_create(id, attributes, start, argument);
+        return create(id, attributes, start, argument);
     }
-    int error = resolved()->pthread_create(id, attributes, thread_start_posix, thread);
+    int error = create(id, attributes, thread_start_posix, thread);
     record_created(thread, id, !error, error == EAGAIN);
     return error;
 }
@@ -134,9 +162,9 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
 EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
     record *thread = record_begin((record){.start = {.c11 = start, .argument = argument}});
     if (!thread) {
-        return resolved()->thrd_create(id, start, argument);
+        return create_c11(id, start, argument);
     }
-    int outcome = resolved()->thrd_create(id, thread_start_c11, thread);
+    int outcome = create_c11(id, thread_start_c11, thread);
     record_created(thread, id, outcome == thrd_success, outcome != thrd_success);
     return outcome;
 }

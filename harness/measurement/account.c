@@ -271,7 +271,7 @@ const char *account_sample(account *account, books *books, moment moment, bool i
     bool is_due =
         account->is_only_shown ? is_point_due(account, books->iterations, is_last) : !is_last;
     if (!account->started || !is_due) {
-        return NULL;
+        return account->started && meter->late_fault ? meter->late_fault() : NULL;
     }
     moment.starts_window |= account->is_only_shown;
     reading reading = meter->read(meter, moment);

@@ -71,11 +71,23 @@ static void let_work_finish(const books *books, other_threads *threads, moment m
     }
 }
 
+/* A watched leak may well run on until it takes the memory of our records. It stays a leak. */
+static bool has_found_leak(const outcome *outcome) {
+    return !outcome->decision.reason && outcome->books.plan.is_watch && outcome->findings;
+}
+
+static bool is_pass(const outcome *outcome) {
+    return outcome->decision.verdict == LEAKLOOP_CLEAN ||
+           outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE;
+}
+
 static void sample(outcome *outcome, moment moment, bool is_last) {
     books *books = &outcome->books;
     for (size_t i = 0; i < books->account_count; i++) {
         const char *fault = account_sample(&books->accounts[i], books, moment, is_last);
-        if (fault && !outcome->decision.reason) {
+        if (fault && has_found_leak(outcome)) {
+            outcome_decide_so_far(outcome);
+        } else if (fault && (!outcome->decision.reason || is_pass(outcome))) {
             fail_meter(outcome, "lost_count", books->accounts[i].meter, "has lost count", fault);
         }
     }

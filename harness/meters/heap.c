@@ -1,5 +1,7 @@
 /* The heap meter as the loop sees it: starts the record of blocks, proves it, and sums it up. */
 #include "meters/heap.h"
+#include "base/limits.h"
+#include "base/pages.h"
 #include "hooks/heap/allocator.h"
 #include "hooks/heap/peak.h"
 #include "hooks/heap/rebinding.h"
@@ -21,7 +23,7 @@ static struct {
     const plan *plan;
     uint64_t clock;
     int64_t last_level;
-    bool was_watching;
+    bool was_watching, is_limited;
     uint16_t site_order[SITES];
     amount by_site[SITES]; /* in that order */
     size_t sites;
@@ -81,6 +83,13 @@ static blocks_setup setup_for_this_process(void) {
                           .size_of_unknown = malloc_usable_size};
 }
 
+static const char *heap_fault(void) {
+    return !blocks_lost_count() ? NULL
+           : address_space_left() == UINT64_MAX
+               ? NO_MEMORY_FOR_RECORDS
+               : "the program needed the address space of its records. Raise `ulimit -v` or `-d`";
+}
+
 static meter_state heap_start(const meter *meter, meter_setup *setup) {
     (void)meter;
     blocks_setup blocks = setup_for_this_process();
@@ -94,6 +103,10 @@ static meter_state heap_start(const meter *meter, meter_setup *setup) {
         return METER_BLIND;
     }
     if (!proves_itself(setup->explanation)) {
+        if (heap_fault()) {
+            text_release(setup->explanation);
+            text_add(setup->explanation, heap_fault());
+        }
         blocks_stop();
         return METER_BLIND;
     }
@@ -148,6 +161,16 @@ static void heap_count_survivors(int64_t *by_age, size_t ages) {
     }
 }
 
+/* The loader and a growing stack are refused without our hearing of it, so they need room ahead. */
+static void leave_room(moment moment) {
+    if (moment_is_exact(moment)) {
+        heap.is_limited = address_space_left() != UINT64_MAX;
+    }
+    if (heap.is_limited && (blocks_lost_count() || !pages_can_spare(0))) {
+        give_way_now();
+    }
+}
+
 static reading heap_read(const meter *meter, moment moment) {
     (void)meter;
     uint64_t iteration = moment.iteration;
@@ -175,7 +198,8 @@ static reading heap_read(const meter *meter, moment moment) {
         reading.released = amount_plus(reading.released, tally_read(&ledger->released));
     }
     heap.last_level = reading.held.size - reading.released.size;
-    reading.fault = blocks_lost_count() ? NO_MEMORY_FOR_RECORDS : NULL;
+    leave_room(moment);
+    reading.fault = heap_fault();
     return reading;
 }
 
@@ -230,6 +254,7 @@ const meter heap_meter = {
     .records = &heap_blocks,
     .start = heap_start,
     .read = heap_read,
+    .late_fault = heap_fault,
     .stop = heap_stop,
     .sites = heap_sites,
     .count_survivors = heap_count_survivors,

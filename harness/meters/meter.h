@@ -58,6 +58,8 @@ struct meter {
     /* For a device that the program may first use in the middle of the loop: gives the state that
      * the result records, just before the meter stops. */
     meter_state (*confirm)(const meter *meter, text *explanation);
+    /* For one that can lose count after its last reading: NULL, or why it has. */
+    const char *(*late_fault)(void);
     /* Catches up with a device before any meter is read, and if it may, waits for its work. */
     void (*settle)(bool may_wait);
     /* A split of the last reading's `held` that is cheaper than stacks. Sites keep their places. */

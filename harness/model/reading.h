@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #define NO_MEMORY_FOR_RECORDS                                                                      \
-    "there is no memory left for its records. Lower the growth cap or raise `ulimit -v`"
+    "there is no memory left for its records. Lower the growth cap or raise `ulimit -v` or `-d`"
 
 /* The room on a device that does not say how much it has. */
 enum { UNKNOWN_ROOM = 1 };

@@ -1,9 +1,12 @@
 #include "stacks/room.h"
 
+#include "base/limits.h"
 #include "base/own_work.h"
+#include "base/pages.h"
 #include "base/quiet_thread.h"
 
 #include <pthread.h>
+#include <ucontext.h>
 
 /* libdw alone puts 150 KiB on the stack to read one table of lines. */
 enum { ROOM_NEEDED = 1 << 20, HELPERS_STACK = 8 << 20 };
@@ -58,12 +61,45 @@ static bool call_on_helper(errand *errand) {
     return started && pthread_join(helper, NULL) == 0;
 }
 
+static THREAD_LOCAL const errand *on_own_stack;
+
+static void work_on_own_stack(void) { work_unseen(on_own_stack); }
+
+/* A thread would leave its stack and an arena of malloc's behind, 72 MiB of address space. Signals
+ * wait meanwhile, so that no handler finds itself on this stack. */
+static bool call_on_own_stack(const errand *errand) {
+    struct {
+        char stack[ROOM_NEEDED];
+        ucontext_t caller, callee;
+    } *room = pages_map(sizeof *room);
+    if (!room) {
+        return false;
+    }
+    sigset_t all, programs;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &programs);
+    getcontext(&room->callee);
+    room->callee.uc_stack = (stack_t){.ss_sp = room->stack, .ss_size = sizeof room->stack};
+    room->callee.uc_link = &room->caller;
+    makecontext(&room->callee, work_on_own_stack, 0);
+    on_own_stack = errand;
+    swapcontext(&room->caller, &room->callee);
+    on_own_stack = NULL;
+    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    pages_unmap(room, sizeof *room);
+    return true;
+}
+
+static bool call_elsewhere(errand *errand) {
+    return address_space_left() == UINT64_MAX ? call_on_helper(errand) : call_on_own_stack(errand);
+}
+
 void call_with_room(void (*work)(void *context), void *context) {
     errand errand = {work, context};
     /* At exit LeakSanitizer can misread the thread-local storage of a library that was loaded late,
      * and crash. On a helper, libdw's is gone by then. */
-    bool fits = is_helper || has_room(), stays = is_helper || (fits && !__lsan_disable);
-    if (stays || (!call_on_helper(&errand) && fits)) {
+    bool has_moved = is_helper || on_own_stack, fits = has_moved || has_room();
+    if (has_moved || (fits && !__lsan_disable) || (!call_elsewhere(&errand) && fits)) {
         work_unseen(&errand);
     }
 }

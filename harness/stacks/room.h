@@ -2,8 +2,8 @@
 #define LEAKLOOP_STACKS_ROOM_H
 
 /* Reading debug information takes far more stack than a small thread or a coroutine has. This calls
- * `work` on a thread of its own unless there is room here, and not at all if there is no such
- * thread to be had either. For the loop's thread, as own work. */
+ * `work` on another stack unless there is room here, and not at all if there is none to be had. For
+ * the loop's thread, as own work. */
 void call_with_room(void (*work)(void *context), void *context);
 
 #endif

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 16 };
+enum { MAX_STACKS = UINT16_MAX, BUCKETS = 1 << 16, ENTRIES_IN_CHUNK = 1024 };
 
 /* A block that takes the place of a smaller one goes up a rung, and on the top one it is counted on
  * a twin. Random sizes soon shrink, and then start from the lowest: from there they would reach the
@@ -32,7 +32,7 @@ typedef struct entry {
 } entry;
 
 /* Never unmapped: a block that outlives its loop may still name an entry. */
-static entry *_Atomic entries;
+static entry *_Atomic chunks[(MAX_STACKS + 1) / ENTRIES_IN_CHUNK];
 static _Atomic stack_id buckets[BUCKETS];
 static _Atomic size_t count;
 
@@ -41,12 +41,21 @@ static arena storage; /* Finding a stack needs no lock; adding one does. */
 static _Atomic bool taking;
 static _Atomic int takers;
 
+static entry *entry_at(size_t id) { return &chunks[id / ENTRIES_IN_CHUNK][id % ENTRIES_IN_CHUNK]; }
+
+static bool make_room_for(size_t id) {
+    if (id <= MAX_STACKS && !chunks[id / ENTRIES_IN_CHUNK]) {
+        chunks[id / ENTRIES_IN_CHUNK] = pages_map(ENTRIES_IN_CHUNK * sizeof(entry));
+    }
+    return id <= MAX_STACKS && chunks[id / ENTRIES_IN_CHUNK];
+}
+
 static _Atomic stack_id *bucket_of(uint64_t hash) { return &buckets[hash % BUCKETS]; }
 
 static stack_id find(uint64_t hash) {
     stack_id id = *bucket_of(hash);
-    while (id && entries[id].hash != hash) {
-        id = entries[id].same_bucket;
+    while (id && entry_at(id)->hash != hash) {
+        id = entry_at(id)->same_bucket;
     }
     return id;
 }
@@ -55,14 +64,14 @@ static stack_id find(uint64_t hash) {
 static stack_id insert(uint64_t hash, const void *owner, const stack *model) {
     size_t native_size = model->depth * sizeof(location);
     size_t python_size = model->python_depth * sizeof(frame *);
-    bool has_room = taking && count < MAX_STACKS;
+    bool has_room = taking && make_room_for(count + 1);
     void *frames = has_room ? arena_take(&storage, native_size) : NULL;
     void *python_frames = frames ? arena_take(&storage, python_size) : NULL;
     if (!python_frames) {
         return NO_STACK;
     }
     stack_id id = (stack_id)(count + 1);
-    entry *added = &entries[id];
+    entry *added = entry_at(id);
     added->hash = hash;
     added->stack.owner = owner;
     added->stack.frames = native_size ? memcpy(frames, model->frames, native_size) : frames;
@@ -120,20 +129,20 @@ stack_id stack_add_copy(const stack *model, const void *owner) {
 }
 
 static stack_id add_rung(stack_id id, unsigned rung) {
-    entry *plain = &entries[id];
+    entry *plain = entry_at(id);
     lock_take(&keeping_stacks);
-    if (!plain->on_rung[rung] && taking && count < MAX_STACKS) {
+    if (!plain->on_rung[rung] && taking && make_room_for(count + 1)) {
         stack_id added = (stack_id)(count + 1);
-        entries[added].rung = rung;
-        entries[added].plain = id;
+        entry_at(added)->rung = rung;
+        entry_at(added)->plain = id;
         plain->stack.has_regrown |= rung > FRESH_RUNG;
         if (rung == TWIN_RUNG) {
-            entries[added].stack.twin_of = &plain->stack;
-            entries[added].stack.owner = plain->stack.owner;
-            entries[added].stack.depth = plain->stack.depth;
-            entries[added].stack.frames = plain->stack.frames;
-            entries[added].stack.python_depth = plain->stack.python_depth;
-            entries[added].stack.python_frames = plain->stack.python_frames;
+            entry_at(added)->stack.twin_of = &plain->stack;
+            entry_at(added)->stack.owner = plain->stack.owner;
+            entry_at(added)->stack.depth = plain->stack.depth;
+            entry_at(added)->stack.frames = plain->stack.frames;
+            entry_at(added)->stack.python_depth = plain->stack.python_depth;
+            entry_at(added)->stack.python_frames = plain->stack.python_frames;
         }
         plain->on_rung[rung] = added;
         count = added;
@@ -158,20 +167,20 @@ static unsigned rung_after(unsigned rung, size_t old_size, size_t size) {
 }
 
 stack_id stack_of_successor(stack_id id, size_t size, stack_id old, size_t old_size) {
-    unsigned rung = rung_after(old ? entries[old].rung : FRESH_RUNG, old_size, size);
+    unsigned rung = rung_after(old ? entry_at(old)->rung : FRESH_RUNG, old_size, size);
     if (!id || rung == FRESH_RUNG) {
         return id;
     }
     fork_notice();
     takers++;
     if (taking) {
-        id = entries[id].on_rung[rung] ? entries[id].on_rung[rung] : add_rung(id, rung);
+        id = entry_at(id)->on_rung[rung] ? entry_at(id)->on_rung[rung] : add_rung(id, rung);
     }
     takers--;
     return id;
 }
 
-stack_id plain_stack_id(stack_id id) { return entries[id].plain; }
+stack_id plain_stack_id(stack_id id) { return entry_at(id)->plain; }
 
 stack *plain_stack(stack_id id) { return stack_at(plain_stack_id(id)); }
 
@@ -182,16 +191,13 @@ void stack_count(stack_id id, amount change, bool suppressed) {
         stack *stack = plain_stack(id);
         tally_add_shared(suppressed ? &stack->suppressed : &stack->counted, change);
     }
-    if (id && entries[id].rung == TWIN_RUNG) {
-        tally_add_shared(&entries[id].stack.counted, change);
+    if (id && entry_at(id)->rung == TWIN_RUNG) {
+        tally_add_shared(&entry_at(id)->stack.counted, change);
     }
 }
 
 bool stacks_start(void) {
-    if (!entries) {
-        entries = pages_map((MAX_STACKS + 1) * sizeof(entry));
-    }
-    if (!entries) {
+    if (!make_room_for(NO_STACK)) {
         return false;
     }
     if (!taking) {
@@ -203,10 +209,10 @@ bool stacks_start(void) {
 
 static void forget_all(void) {
     for (size_t id = 1; id <= count; id++) {
-        STORE(buckets[entries[id].hash % BUCKETS], NO_STACK);
+        STORE(buckets[entry_at(id)->hash % BUCKETS], NO_STACK);
     }
-    if (entries) {
-        pages_clear(entries, (MAX_STACKS + 1) * sizeof(entry));
+    for (size_t i = 0; i < sizeof chunks / sizeof *chunks && chunks[i]; i++) {
+        pages_clear(chunks[i], ENTRIES_IN_CHUNK * sizeof(entry));
     }
     count = 0;
 }
@@ -237,4 +243,4 @@ IN_FORKED_CHILD(forget_the_loop);
 
 size_t stacks_count(void) { return count; }
 
-stack *stack_at(size_t id) { return &entries[id].stack; }
+stack *stack_at(size_t id) { return &entry_at(id)->stack; }

@@ -120,36 +120,49 @@ static void remember(location location, const answer *answers, size_t depth) {
     *bucket_of(location) = found;
 }
 
-/* Asks for all of the stack's new addresses at once. Returns false after a fault. */
-static bool learn_addresses(const stack *stack) {
-    LIST(location) asked = {0};
-    LIST(query) queries = {0};
-    answer_list answers = {0};
-    bool is_whole = true;
-    for (const location *each = stack->frames; each < stack->frames + stack->depth; each++) {
-        if (is_whole && each->module && !look_up(*each)) {
-            is_whole = LIST_ADD(asked, *each) &&
-                       LIST_ADD(queries, query_about(QUERY_PLACES, each->module, each->offset - 1));
-        }
-    }
-    is_whole &= queries_ask(queries.items, queries.count, &answers);
-    for (size_t i = 0, first = 0, past = 0; i < queries.count; i++, first = past) {
-        while (past < answers.count && answers.items[past].query == i) {
+/* The addresses of one stack that are not known yet. */
+typedef struct batch {
+    LIST(location) locations;
+    answer_list answers;
+    bool is_whole; /* There was no fault. */
+} batch;
+
+static void remember_all(void *context) {
+    const batch *batch = context;
+    const answer *answers = batch->answers.items;
+    for (size_t i = 0, first = 0, past = 0; i < batch->locations.count; i++, first = past) {
+        while (past < batch->answers.count && answers[past].query == i) {
             past++;
         }
-        if (look_up(asked.items[i])) {
+        if (look_up(batch->locations.items[i])) {
             continue; /* A recursive call is asked for twice. */
         }
         if (past > first) {
-            remember(asked.items[i], &answers.items[first], past - first);
-        } else if (is_whole) {
-            remember(asked.items[i], &(answer){0}, 1); /* The file cannot be read. */
+            remember(batch->locations.items[i], &answers[first], past - first);
+        } else if (batch->is_whole) {
+            remember(batch->locations.items[i], &(answer){0}, 1); /* The file cannot be read. */
         }
     }
-    LIST_RELEASE(asked);
+}
+
+static void learn_addresses(const stack *stack) {
+    batch batch = {0};
+    LIST(query) queries = {0};
+    for (const location *each = stack->frames; each < stack->frames + stack->depth; each++) {
+        if (each->module && !look_up(*each) &&
+            !(LIST_ADD(batch.locations, *each) &&
+              LIST_ADD(queries, query_about(QUERY_PLACES, each->module, each->offset - 1)))) {
+            break;
+        }
+    }
+    batch.locations.count = queries.count;
+    if (queries.count > 0) {
+        batch.is_whole = queries_ask(queries.items, queries.count, &batch.answers);
+        call_with_room(remember_all, &batch); /* for the demangler */
+    }
+    LIST_RELEASE(batch.locations);
+    LIST_RELEASE(batch.answers);
     LIST_RELEASE(queries);
-    LIST_RELEASE(answers);
-    return is_whole;
 }
 
 /* clang links its sanitizers into the program, so there only their names give them away. */
@@ -181,12 +194,14 @@ static bool is_in_adapter(const frame *frame) {
     return slash && (!strcmp(slash, "/leakloop-check.h") || !strcmp(slash, "/leakloop-gtest.hpp"));
 }
 
-static trace name_frames(const stack *stack, arena *arena) {
-    bool is_whole = learn_addresses(stack);
+trace symbols_of(const stack *stack, arena *arena) {
+    learn_addresses(stack);
+    bool lacks_names = false;
     size_t room = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const known_address *address = look_up(stack->frames[i]);
         room += address ? address->depth : 1;
+        lacks_names |= !address && stack->frames[i].module;
     }
     frame *frames = arena_take(arena, (room + stack->python_depth) * sizeof *frames);
     size_t depth = 0;
@@ -204,24 +219,7 @@ static trace name_frames(const stack *stack, arena *arena) {
     for (size_t i = 0; frames && i < stack->python_depth; i++) {
         frames[depth++] = *stack->python_frames[i];
     }
-    return (trace){frames, depth, !is_whole};
-}
-
-typedef struct errand {
-    const stack *stack;
-    arena *arena;
-    trace trace;
-} errand;
-
-static void run_errand(void *context) {
-    errand *errand = context;
-    errand->trace = name_frames(errand->stack, errand->arena);
-}
-
-trace symbols_of(const stack *stack, arena *arena) {
-    errand errand = {.stack = stack, .arena = arena};
-    call_with_room(run_errand, &errand);
-    return errand.trace;
+    return (trace){frames, depth, lacks_names};
 }
 
 bool frame_is_python(const frame *frame) {

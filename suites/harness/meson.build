@@ -124,15 +124,17 @@ test(
   timeout: 600,
 )
 if have_detours and get_option('b_sanitize') == 'none'
-  test(
-    'watch',
-    python,
-    args: ['-B', files('command/test_watch.py')],
-    env: {'COMMAND': leakloop_exe.full_path()},
-    depends: leakloop_exe,
-    suite: 'command',
-    timeout: 600,
-  )
+  foreach name : ['watch', 'symbol_server', 'address_limits']
+    test(
+      name,
+      python,
+      args: ['-B', files('command/test_' + name + '.py')],
+      env: harness_test_env + {'COMMAND': leakloop_exe.full_path()},
+      depends: leakloop_exe,
+      suite: 'command',
+      timeout: 600,
+    )
+  endforeach
 endif
 # They build plain programs of their own.
 foreach name : get_option('b_sanitize') == 'none' ? ['remarks', 'reserves', 'side_doors'] : []

@@ -13,7 +13,7 @@ HARMLESS = re.compile(
     r"(__)?(mem(cpy|set|cmp|move)|str(cmp|ncmp|len|chr|str))(_chk)?|bcmp|syscall|getpid|getpagesize"
     r"|madvise|__sbrk|__errno_location|__stack_chk_fail|_dl_find_object|malloc_usable_size"
     r"|__asan_get_alloc_stack"
-    r"|pthread_(self|equal|setcancelstate|attr_getdetachstate|mutex_lock|mutex_unlock)"
+    r"|pthread_(self|equal|setcancelstate|attr_get(detachstate|stacksize)|mutex_(un)?lock)"
     r"|__sigsetjmp|__pthread_(register_cancel|unregister_cancel|unwind_next)"
 )
 

@@ -4,6 +4,7 @@
 
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/census.h"
+#include "hooks/heap/give_way.h"
 #include "hooks/next.h"
 
 /* The last two arguments of blocks_add(), for use in the function that the program called. */

@@ -26,9 +26,9 @@ static _Atomic unsigned char calls_while_watched[SITES];
 static _Atomic uint16_t sites_in_order[SITES];
 static _Atomic size_t sites_seen;
 
-/* The slot and not the block's address, which would hide a lost block from Valgrind. */
+/* The address is inverted, or it would hide a lost block from Valgrind. 0 if there is none. */
 static THREAD_LOCAL struct {
-    slot *slot;
+    uintptr_t inverted;
     resizing block;
 } latest_traced;
 
@@ -126,26 +126,30 @@ static resizing take_out(void *block) {
     return (resizing){.size = doing_own_work() ? 0 : size_of(block)};
 }
 
-static slot *put_in(ledger *ledger, void *block, resizing record) {
+/* Returns the whole entry, or 0 if there is no room for it. */
+static uint64_t put_in(ledger *ledger, void *block, resizing record) {
     uintptr_t address = (uintptr_t)block;
-    slot *slot = record.size < LOAD(heap_blocks.fine_below)
+    slot *slot = LOAD(lost_count) ? NULL
+                 : record.size < LOAD(heap_blocks.fine_below)
                      ? shadow_make(&fine_shadow, FINE_GRAIN, address)
                      : shadow_make(&heap_blocks.shadow, GRAIN, address);
     if (!slot) {
         STORE(lost_count, true);
-        return NULL;
+        return 0;
     }
     /* Either one allocation passed through two of our functions, or we missed a free. */
-    if (holds_entry(slot)) {
-        count(ledger, empty_slot(slot), -1);
-    }
+    resizing earlier = holds_entry(slot) ? empty_slot(slot) : (resizing){0};
     uint64_t size_field = record.size < ENTRY_LARGE ? record.size : ENTRY_LARGE;
     if (size_field == ENTRY_LARGE) {
         /* Shifted, so that it has no kind and cannot be taken for an entry. */
         STORE(slot[1], (uint64_t)record.size << ENTRY_BIRTH_SHIFT);
     }
-    STORE(*slot, record.entry | (address & ENTRY_PLACE) | size_field << ENTRY_SIZE_SHIFT);
-    return slot;
+    uint64_t entry = record.entry | (address & ENTRY_PLACE) | size_field << ENTRY_SIZE_SHIFT;
+    STORE(*slot, entry);
+    if (earlier.entry) {
+        count(ledger, earlier, -1);
+    }
+    return entry;
 }
 
 bool blocks_recording(void) { return atomic_load_explicit(&recording, memory_order_acquire); }
@@ -182,10 +186,10 @@ static uint64_t with_stack(uint64_t entry, stack_id stack) {
 /* Call when `old` has been freed. If this thread has just made another block at the same site,
  * that is how a container grows, and how realloc looks under a sanitizer. */
 static void note_regrowth(resizing old, bool by_realloc) {
-    slot *slot = latest_traced.slot;
+    uintptr_t inverted = latest_traced.inverted;
     uint64_t entry = latest_traced.block.entry;
-    latest_traced.slot = NULL;
-    if (!slot || (old.entry & ENTRY_KIND) != KIND_COUNTED) {
+    latest_traced.inverted = 0;
+    if (!inverted || (old.entry & ENTRY_KIND) != KIND_COUNTED) {
         return;
     }
     stack_id plain = stack_of(entry), before = stack_of(old.entry);
@@ -194,9 +198,9 @@ static void note_regrowth(resizing old, bool by_realloc) {
         return;
     }
     stack_id regrown = stack_of_successor(plain, latest_traced.block.size, before, old.size);
+    slot *slot = regrown != plain ? slot_of(~inverted) : NULL;
     /* Another thread may have freed the new block by now. */
-    if (regrown != plain &&
-        atomic_compare_exchange_strong(slot, &entry, with_stack(entry, regrown))) {
+    if (slot && atomic_compare_exchange_strong(slot, &entry, with_stack(entry, regrown))) {
         stack_count(plain, (amount){-(int64_t)latest_traced.block.size, -1}, false);
         stack_count(regrown, (amount){(int64_t)latest_traced.block.size, 1}, false);
     }
@@ -227,13 +231,13 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
     if (LOAD(handing_over)) {
         census_enter((uintptr_t)block, size, has_origin(record.entry));
     }
-    slot *slot = put_in(ledger, block, record);
-    if (slot) {
+    uint64_t entry = put_in(ledger, block, record);
+    if (entry) {
         count(ledger, record, 1);
     }
-    if (slot && stack && (record.entry & ENTRY_KIND) == KIND_COUNTED) {
-        latest_traced.slot = slot;
-        latest_traced.block = (resizing){LOAD(*slot), size};
+    if (stack && (entry & ENTRY_KIND) == KIND_COUNTED) {
+        latest_traced.inverted = ~(uintptr_t)block;
+        latest_traced.block = (resizing){entry, size};
     }
     reserves_add_block(block, size, key);
     return stack;
@@ -296,7 +300,7 @@ void blocks_resize_end(resizing old, void *block, size_t size, const void *retur
     }
     count(ledger, old, -1);
     if (block) {
-        latest_traced.slot = NULL;
+        latest_traced.inverted = 0;
         bool was_counted = (old.entry & ENTRY_KIND) == KIND_COUNTED;
         add(ledger, block, size, was_counted ? birth_of(old.entry) : LOAD(clock_now),
             return_address, frame);
@@ -491,3 +495,9 @@ int64_t blocks_take_refused(void) {
 }
 
 bool blocks_lost_count(void) { return LOAD(lost_count); }
+
+void blocks_give_up(void) {
+    shadow_give_up(&heap_blocks.shadow, GRAIN);
+    shadow_give_up(&fine_shadow, FINE_GRAIN);
+    lost_count = true;
+}

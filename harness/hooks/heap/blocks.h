@@ -65,9 +65,9 @@ ALWAYS_INLINE void blocks_add(void *block, size_t size, const void *return_addre
     ledger *ledger = this_thread.counting;
     uint64_t stamp = LOAD(heap_blocks.stamp);
     size_t site = site_of(return_address, frame);
-    slot *slot = shadow_find(&heap_blocks.shadow, GRAIN, address);
-    if (LIKELY(slot && block && ledger && stamp && size < ENTRY_LARGE &&
-               size >= LOAD(heap_blocks.fine_below) &&
+    slot *slot;
+    if (LIKELY(shadow_shortcut(&heap_blocks.shadow, GRAIN, address, &slot) && block && ledger &&
+               stamp && size < ENTRY_LARGE && size >= LOAD(heap_blocks.fine_below) &&
                LOAD(heap_blocks.site_states[site]) == SITE_SEEN && !LOAD(*slot))) {
         STORE(*slot, stamp | (address & ENTRY_PLACE) | (uint64_t)site << ENTRY_SITE_SHIFT |
                          (uint64_t)size << ENTRY_SIZE_SHIFT);
@@ -85,8 +85,8 @@ ALWAYS_INLINE bool blocks_remove_quickly(void *block) {
     uintptr_t address = (uintptr_t)block;
     ledger *ledger = this_thread.ledger;
     uint64_t stamp = LOAD(heap_blocks.stamp);
-    slot *slot = shadow_find(&heap_blocks.shadow, GRAIN, address);
-    if (LIKELY(slot && ledger && stamp)) {
+    slot *slot;
+    if (LIKELY(shadow_shortcut(&heap_blocks.shadow, GRAIN, address, &slot) && ledger && stamp)) {
         uint64_t entry = LOAD(*slot), size = entry >> ENTRY_SIZE_SHIFT;
         uint64_t difference = entry ^ (stamp | (address & ENTRY_PLACE));
         if (LIKELY(difference << (64 - ENTRY_SITE_SHIFT) == 0 && size != ENTRY_LARGE)) {
@@ -177,5 +177,8 @@ int64_t blocks_take_refused(void);
 
 /* Whether a block went unrecorded for lack of memory. */
 bool blocks_lost_count(void);
+
+/* For give_way.c, on any thread. It forgets every block, and so loses count. */
+void blocks_give_up(void);
 
 #endif

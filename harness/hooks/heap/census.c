@@ -3,28 +3,38 @@
 #include "base/loaded.h"
 #include "base/pages.h"
 #include "base/used_pages.h"
+#include "hooks/heap/give_way.h"
 #include "hooks/reserves.h"
 
 #include <string.h>
 
 enum { MARKS = 1 << (CENSUS_LEAF_BITS - CENSUS_GRAIN), DIGITS = 7, DIGIT_BITS = 7 };
 
+/* Neighbours fill runs of places, which a search should leap out of. */
+enum { LEAP = 10125 };
+
 typedef struct leaf {
     mark marks[MARKS + DIGITS];
     uintptr_t tag;
+    retired_pages retired;
 } leaf;
+
+#define NO_ROOM                                                                                    \
+    "there was no memory to record every block from before the loop. Raise `ulimit -v` or `-d`"
 
 census heap_census;
 
 /* A hash table that only grows. A leaf in its first choice of place also has a shortcut. */
 static leaf *_Atomic leaves[CENSUS_LEAVES];
 static const char *_Atomic gap;
+static _Atomic bool lacks_room; /* so that not every malloc asks for it again */
 
 static uintptr_t first_address(const leaf *leaf) { return leaf->tag - census_tag(0); }
 
 static leaf *create(size_t place, uintptr_t address) {
     leaf *created = pages_map(sizeof *created), *rival = NULL;
     if (!created) {
+        lacks_room = true;
         return NULL;
     }
     created->tag = census_tag(address);
@@ -44,9 +54,12 @@ static mark *mark_of(uintptr_t address, bool may_create) {
     /* The rare leaves for odd addresses keep away from the places of their neighbours. */
     size_t first = (address >> CENSUS_LEAF_BITS) + (address % 16 ? CENSUS_LEAVES / 2 : 0);
     for (size_t i = 0; i < CENSUS_LEAVES; i++) {
-        size_t place = (first + i) % CENSUS_LEAVES;
+        size_t place = (first + i * LEAP) % CENSUS_LEAVES;
         leaf *leaf = leaves[place];
-        leaf = !leaf && may_create ? create(place, address) : leaf;
+        if (!leaf && may_create && !lacks_room && tables_hold()) {
+            leaf = lacks_room ? NULL : create(place, address);
+            tables_let_go();
+        }
         if (!leaf) {
             return NULL;
         }
@@ -60,7 +73,7 @@ static mark *mark_of(uintptr_t address, bool may_create) {
 void census_enter(uintptr_t address, size_t size, bool has_origin) {
     mark *mark = mark_of(address, true);
     if (!mark) {
-        census_note_gap("there was no memory to record every block from before the loop");
+        census_note_gap(NO_ROOM);
         return;
     }
     bool is_large = size > LARGEST_SMALL_BLOCK;
@@ -90,8 +103,9 @@ unsigned char census_remove(void *block) {
 }
 
 void census_restore(void *block, unsigned char removed) {
-    if (removed) {
-        STORE(*mark_of((uintptr_t)block, false), removed);
+    mark *mark = removed ? mark_of((uintptr_t)block, false) : NULL;
+    if (mark) {
+        STORE(*mark, removed);
     }
 }
 
@@ -141,11 +155,28 @@ static void visit_marks(uintptr_t start, uintptr_t end, void *walk) {
 }
 
 void census_each(int page_map, census_visitor *visit, void *context) {
+    if (!tables_hold()) {
+        return;
+    }
     for (size_t i = 0; i < CENSUS_LEAVES; i++) {
         walk walk = {leaves[i], visit, context};
         if (walk.leaf) {
             uintptr_t marks = (uintptr_t)walk.leaf->marks;
             used_pages_each(page_map, marks, marks + MARKS, visit_marks, &walk);
+        }
+    }
+    tables_let_go();
+}
+
+void census_give_up(void) {
+    lacks_room = true;
+    for (size_t i = 0; i < CENSUS_LEAVES; i++) {
+        leaf *leaf = leaves[i];
+        if (leaf) {
+            census_note_gap(NO_ROOM);
+            heap_census.shortcuts[i].tag = 0;
+            leaves[i] = NULL;
+            tables_retire(&leaf->retired, leaf, sizeof *leaf);
         }
     }
 }

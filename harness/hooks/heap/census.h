@@ -13,8 +13,8 @@ typedef _Atomic unsigned char mark;
 enum { MARK_LARGE = 0x3f, MARK_HAS_ORIGIN = 0x40, MARK_DIGIT = 0x80 };
 enum { LARGEST_SMALL_BLOCK = (MARK_LARGE - 2) * 8 };
 
-/* A leaf covers 64 MiB. Blocks that start half way between two marks have leaves of their own. */
-enum { CENSUS_GRAIN = 4, CENSUS_LEAF_BITS = 26, CENSUS_LEAVES = 4096 };
+/* A leaf covers 16 MiB. Blocks that start half way between two marks have leaves of their own. */
+enum { CENSUS_GRAIN = 4, CENSUS_LEAF_BITS = 24, CENSUS_LEAVES = 16384 };
 
 typedef struct census {
     struct census_shortcut {
@@ -84,5 +84,8 @@ void census_each(int page_map, census_visitor *visit, void *context);
 /* Why some live blocks may be missing, or NULL. */
 const char *census_gap(void);
 void census_note_gap(const char *why);
+
+/* For give_way.c. The census is then empty for good. */
+void census_give_up(void);
 
 #endif

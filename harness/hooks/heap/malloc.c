@@ -1,4 +1,5 @@
 /* The malloc family. Inside a loop each block is counted, and outside it enters the census. */
+#include "base/limits.h"
 #include "hooks/heap/allocator.h"
 
 #include <errno.h>
@@ -12,13 +13,13 @@ ALWAYS_INLINE bool only_passes_on(void) { return !LIKELY(!__sanitizer_get_alloca
 /* Apart from malloc(), so that each way through saves only the registers that it needs. */
 static __attribute__((noinline)) void *malloc_in_loop(size_t size, const void *return_address,
                                                       const void *frame) {
-    void *block = next.malloc(size);
+    void *block = GIVING_WAY(size, next.malloc(size));
     blocks_add(block, size, return_address, frame);
     return block;
 }
 
 static __attribute__((noinline)) void *malloc_outside_loop(size_t size, size_t key) {
-    return census_add(next.malloc(size), size, key);
+    return census_add(GIVING_WAY(size, next.malloc(size)), size, key);
 }
 
 EXPORT void *malloc(size_t size) {
@@ -58,7 +59,7 @@ EXPORT void *calloc(size_t count, size_t size) {
     if (only_passes_on()) {
         return next.calloc(count, size);
     }
-    return counted(next.calloc(count, size), count * size, CALLER);
+    return counted(GIVING_WAY(count * size, next.calloc(count, size)), count * size, CALLER);
 }
 
 ALWAYS_INLINE void *reallocate(void *block, size_t size, const void *return_address,
@@ -67,10 +68,13 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size, const void *return_addr
         return next.realloc(block, size);
     }
     if (!block) {
-        return counted(next.realloc(NULL, size), size, return_address, frame);
+        return counted(GIVING_WAY(size, next.realloc(NULL, size)), size, return_address, frame);
     }
     resize resize = resize_begin(block);
     void *moved = next.realloc(block, size);
+    if (!moved && size > 0 && give_way_to(size - smaller(size, malloc_usable_size(block)))) {
+        moved = next.realloc(block, size);
+    }
     if (moved || size == 0) {
         resize_end(resize, moved, size, return_address, frame);
     } else {
@@ -93,6 +97,9 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size) {
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
     int error = next.posix_memalign(block, alignment, size);
+    if (error == ENOMEM && give_way_to(size)) {
+        error = next.posix_memalign(block, alignment, size);
+    }
     if (error != EINVAL) {
         counted(error ? NULL : *block, size, CALLER);
     }
@@ -100,13 +107,17 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size) {
-    return counted(resolved()->aligned_alloc(alignment, size), size, CALLER);
+    return counted(GIVING_WAY(size, resolved()->aligned_alloc(alignment, size)), size, CALLER);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
-    return counted(resolved()->memalign(alignment, size), size, CALLER);
+    return counted(GIVING_WAY(size, resolved()->memalign(alignment, size)), size, CALLER);
 }
 
-EXPORT void *valloc(size_t size) { return counted(resolved()->valloc(size), size, CALLER); }
+EXPORT void *valloc(size_t size) {
+    return counted(GIVING_WAY(size, resolved()->valloc(size)), size, CALLER);
+}
 
-EXPORT void *pvalloc(size_t size) { return counted(resolved()->pvalloc(size), size, CALLER); }
+EXPORT void *pvalloc(size_t size) {
+    return counted(GIVING_WAY(size, resolved()->pvalloc(size)), size, CALLER);
+}
