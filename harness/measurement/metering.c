@@ -76,9 +76,10 @@ static bool has_found_leak(const outcome *outcome) {
     return !outcome->decision.reason && outcome->books.plan.is_watch && outcome->findings;
 }
 
-static bool is_pass(const outcome *outcome) {
-    return outcome->decision.verdict == LEAKLOOP_CLEAN ||
-           outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE;
+/* A meter that has lost count also fails any proof that it can see. */
+static bool yields_to_fault(decision decision) {
+    return !decision.reason || decision.verdict == LEAKLOOP_CLEAN ||
+           decision.verdict == LEAKLOOP_INCONCLUSIVE || same_string(decision.reason, "blind");
 }
 
 static void sample(outcome *outcome, moment moment, bool is_last) {
@@ -87,7 +88,7 @@ static void sample(outcome *outcome, moment moment, bool is_last) {
         const char *fault = account_sample(&books->accounts[i], books, moment, is_last);
         if (fault && has_found_leak(outcome)) {
             outcome_decide_so_far(outcome);
-        } else if (fault && (!outcome->decision.reason || is_pass(outcome))) {
+        } else if (fault && yields_to_fault(outcome->decision)) {
             fail_meter(outcome, "lost_count", books->accounts[i].meter, "has lost count", fault);
         }
     }
