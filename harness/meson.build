@@ -88,6 +88,7 @@ symbols_dep = declare_dependency(
     'symbols/entries.c',
     'symbols/fields.c',
     'symbols/libdw.c',
+    'symbols/lines.c',
     'symbols/locals.c',
     'symbols/places.c',
     'symbols/symbol_names.c',

@@ -3,6 +3,7 @@
 #include "base/handles.h"
 #include "base/hash.h"
 #include "symbols/debug_file.h"
+#include "symbols/lines.h"
 #include "symbols/types.h"
 #include "symbols/wire.h"
 
@@ -27,6 +28,8 @@ static void close_file(uint64_t key, void *record, void *context) {
 
 void answers_close_files(void) {
     types_forget();
+    places_forget();
+    lines_forget();
     handles_each(&files, close_file, NULL);
     handles_release(&files);
 }

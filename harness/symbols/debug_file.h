@@ -30,4 +30,7 @@ void answer_field(const reply *reply);
 /* Finds the function whose own code holds `offset`, and what the debug information calls that. */
 bool function_at(debug_file *file, uintptr_t offset, Dwarf_Die *function, Dwarf_Addr *address);
 
+/* For when a file closes. */
+void places_forget(void);
+
 #endif

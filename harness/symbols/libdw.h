@@ -7,17 +7,17 @@
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(each)                                                                      \
-    each(dwfl_begin) each(dwfl_end) each(dwfl_report_elf) each(dwfl_report_end)                    \
-    each(dwfl_build_id_find_debuginfo) each(dwfl_module_getdwarf) each(dwfl_module_getsymtab)      \
-    each(dwfl_module_getsym_info) each(elf_nextscn) each(elf_getdata) each(elf64_getshdr)          \
-    each(dwarf_new_oom_handler) each(dwarf_getalt) each(dwarf_addrdie) each(dwarf_get_units)       \
-    each(dwarf_haspc) each(dwarf_child) each(dwarf_siblingof) each(dwarf_tag) each(dwarf_attr)     \
-    each(dwarf_attr_integrate) each(dwarf_formstring) each(dwarf_formudata)                        \
-    each(dwarf_getsrc_die) each(dwarf_lineno) each(dwarf_linesrc) each(dwarf_getsrcfiles)          \
-    each(dwarf_filesrc) each(dwarf_formref_die) each(dwarf_getlocation_addr)                       \
-    each(dwarf_aggregate_size) each(dwarf_decl_file) each(dwarf_cu_getdwarf) each(dwarf_entrypc)   \
-    each(dwarf_getsrclines) each(dwarf_onesrcline) each(dwarf_lineaddr)                            \
-    each(dwarf_linebeginstatement) each(dwarf_decl_line) each(dwarf_diecu)
+    each(dwarf_addrdie) each(dwarf_aggregate_size) each(dwarf_attr) each(dwarf_attr_integrate)     \
+    each(dwarf_child) each(dwarf_cu_getdwarf) each(dwarf_decl_file) each(dwarf_decl_line)          \
+    each(dwarf_diecu) each(dwarf_entrypc) each(dwarf_formref_die) each(dwarf_formstring)           \
+    each(dwarf_formudata) each(dwarf_get_units) each(dwarf_getalt) each(dwarf_getelf)              \
+    each(dwarf_getlocation_addr) each(dwarf_getsrclines) each(dwarf_haspc) each(dwarf_lineaddr)    \
+    each(dwarf_linebeginstatement) each(dwarf_lineno) each(dwarf_new_oom_handler)                  \
+    each(dwarf_onesrcline) each(dwarf_ranges) each(dwarf_siblingof) each(dwarf_tag)                \
+    each(dwfl_begin) each(dwfl_build_id_find_debuginfo) each(dwfl_end) each(dwfl_module_getdwarf)  \
+    each(dwfl_module_getsym_info) each(dwfl_module_getsymtab) each(dwfl_report_elf)                \
+    each(dwfl_report_end) each(elf64_getshdr) each(elf_getdata) each(elf_getshdrstrndx)            \
+    each(elf_nextscn) each(elf_strptr)
 /* clang-format on */
 
 #define LIBDW_POINTER(function) __typeof__(&(function)) function; /* NOLINT: declares a field */

@@ -1,5 +1,7 @@
 /* The functions and lines at an address. */
+#include "base/handles.h"
 #include "symbols/debug_file.h"
+#include "symbols/lines.h"
 #include "symbols/types.h"
 
 #include <dwarf.h>
@@ -30,30 +32,99 @@ static bool find_unit(search *search, Dwarf *dwarf) {
     return false;
 }
 
+static bool is_function(int tag) {
+    return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+}
+
 /* A lambda's code is described inside the function that defines it, whose own code lies elsewhere,
- * so the search has to enter scopes that do not hold the address. */
-static bool find_functions(search *search, Dwarf_Die *parent, int nesting) {
+ * so a search has to enter scopes that do not hold the address. */
+static bool may_hold_code(int tag) {
+    return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
+           tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+}
+
+typedef struct code_range {
+    Dwarf_Addr start, end;
+    Dwarf_Die function;
+} code_range;
+
+typedef struct unit_ranges {
+    size_t first, past;
+} unit_ranges;
+
+/* Link-time optimization makes one unit of a whole program, far too much to go through for each
+ * address. So the code of each unit's functions is listed once. */
+static LIST(code_range) ranges;
+static handles units = {.record_size = sizeof(unit_ranges)};
+
+void places_forget(void) {
+    LIST_RELEASE(ranges);
+    handles_release(&units);
+}
+
+static void list_ranges(Dwarf_Die *parent, int nesting) {
     Dwarf_Die child;
-    if (nesting == MAX_NESTING || dw->dwarf_child(parent, &child) != 0) {
-        return false;
-    }
-    do {
+    for (int end = nesting == MAX_NESTING || dw->dwarf_child(parent, &child); !end;
+         end = dw->dwarf_siblingof(&child, &child)) {
         int tag = dw->dwarf_tag(&child);
-        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-        if (is_function && dw->dwarf_haspc(&child, search->address) == 1) {
+        code_range range = {.function = child};
+        Dwarf_Addr base;
+        for (ptrdiff_t at = 0;
+             tag == DW_TAG_subprogram &&
+             (at = dw->dwarf_ranges(&child, at, &base, &range.start, &range.end)) > 0;) {
+            if (!LIST_ADD(ranges, range)) {
+                libdw_give_up();
+            }
+        }
+        if (may_hold_code(tag)) {
+            list_ranges(&child, nesting + 1);
+        }
+    }
+}
+
+static const code_range *range_at(search *search) {
+    unit_ranges *unit = handles_find(&units, (uintptr_t)search->unit.addr);
+    if (!unit) {
+        if (!(unit = handles_add(&units, (uintptr_t)search->unit.addr))) {
+            libdw_give_up();
+        }
+        unit->first = ranges.count;
+        list_ranges(&search->unit, 0);
+        unit->past = ranges.count;
+    }
+    for (size_t i = unit->first; i < unit->past; i++) {
+        if (search->address >= ranges.items[i].start && search->address < ranges.items[i].end) {
+            return &ranges.items[i];
+        }
+    }
+    return NULL;
+}
+
+static bool find_inlined(search *search, Dwarf_Die *parent, int nesting) {
+    Dwarf_Die child;
+    for (int end = nesting == MAX_NESTING || dw->dwarf_child(parent, &child); !end;
+         end = dw->dwarf_siblingof(&child, &child)) {
+        int tag = dw->dwarf_tag(&child);
+        if (is_function(tag) && dw->dwarf_haspc(&child, search->address) == 1) {
             search->depth -= search->depth == MAX_INLINED;
             search->functions[search->depth++] = child;
-            find_functions(search, &child, nesting + 1);
+            find_inlined(search, &child, nesting + 1);
             return true;
         }
-        bool may_hold_code = tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
-                             tag == DW_TAG_subprogram || tag == DW_TAG_structure_type ||
-                             tag == DW_TAG_class_type;
-        if (may_hold_code && find_functions(search, &child, nesting + 1)) {
+        if (may_hold_code(tag) && find_inlined(search, &child, nesting + 1)) {
             return true;
         }
-    } while (dw->dwarf_siblingof(&child, &child) == 0);
+    }
     return false;
+}
+
+static bool find_functions(search *search) {
+    const code_range *range = range_at(search);
+    if (range) {
+        search->functions[search->depth++] = range->function;
+        find_inlined(search, search->functions, 0);
+    }
+    return range != NULL;
 }
 
 static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *number) {
@@ -120,10 +191,8 @@ static bool is_lambda(Dwarf_Die *function, const char *name) {
 static source_place call_place(search *search, Dwarf_Die *inlined) {
     source_place place = {0};
     Dwarf_Word file, line;
-    Dwarf_Files *files;
-    if (number_of(inlined, DW_AT_call_file, &file) && number_of(inlined, DW_AT_call_line, &line) &&
-        dw->dwarf_getsrcfiles(&search->unit, &files, NULL) == 0) {
-        place.file = dw->dwarf_filesrc(files, file, NULL, NULL);
+    if (number_of(inlined, DW_AT_call_file, &file) && number_of(inlined, DW_AT_call_line, &line)) {
+        place.file = lines_file(&search->unit, file);
         place.line = (int)line;
     }
     return place;
@@ -150,13 +219,9 @@ static size_t find_places(debug_file *file, uintptr_t offset, source_place place
         return 1;
     }
     const char *folder = die_string(&search.unit, DW_AT_comp_dir);
-    Dwarf_Line *line = dw->dwarf_getsrc_die(&search.unit, search.address);
-    if (line) {
-        places[0].file = dw->dwarf_linesrc(line, NULL, NULL);
-        places[0].folder = folder;
-        dw->dwarf_lineno(line, &places[0].line);
-    }
-    if (!find_functions(&search, &search.unit, 0)) {
+    places[0].file = lines_find(&search.unit, search.address, &places[0].line);
+    places[0].folder = folder;
+    if (!find_functions(&search)) {
         return 1;
     }
     for (size_t i = 0; i < search.depth; i++) {
@@ -186,7 +251,7 @@ bool function_at(debug_file *file, uintptr_t offset, Dwarf_Die *function, Dwarf_
     Dwarf_Addr bias = 0;
     Dwarf *dwarf = libdw_dwarf(file->module, &bias);
     search search = {.address = offset - bias};
-    if (!dwarf || !find_unit(&search, dwarf) || !find_functions(&search, &search.unit, 0)) {
+    if (!dwarf || !find_unit(&search, dwarf) || !find_functions(&search)) {
         return false;
     }
     *function = search.functions[0];

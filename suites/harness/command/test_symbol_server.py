@@ -6,6 +6,7 @@ from programs import COMMAND, ProgramTest
 
 TRAINER = r"""
 #include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -49,7 +50,7 @@ int main(void) {
         before = i ? before : descriptors();
     }
     printf("done: %d more descriptors, libdw %d\n", descriptors() - before, has_libdw());
-    while (wait(NULL) > 0) {}
+    while (wait(NULL) > 0 || errno == EINTR) {}
     return local->rate > 0;
 }
 """
@@ -97,6 +98,30 @@ class Server(ProgramTest):
     def test_signals_that_are_meant_for_the_job_leave_the_server_alone(self):
         self.watch("kill(server, SIGTERM); kill(server, SIGUSR1)", GLOBAL=1)
         self.assertIn("`global->logs[1].newest`", self.output)
+
+
+class Lines(ProgramTest):
+    def test_each_format_of_the_table_gives_the_line_deep_in_a_long_function(self):
+        (self.scratch / "inner").mkdir()
+        (self.scratch / "inner/make.h").write_text(
+            "static inline __attribute__((always_inline)) void *make(void) {\n"
+            "    return malloc(100);\n}\n"
+        )
+        filler = "counter++;\n" * 700
+        declarations = '#include "inner/make.h"\nvolatile int counter; void *volatile last;'
+        formats = "-gdwarf-2", "-gdwarf-4", "-gdwarf-5", "-gdwarf64", "-gz", "-flto"
+        for flag in formats:
+            with self.subTest(flag):
+                self.build("", f"{filler}last = make();\n{filler}", declarations, [flag])
+                (site,) = self.judge("leak")["findings"][0]["sites"]
+                lines = (self.scratch / "program.c").read_text().splitlines()
+                self.assertEqual(
+                    [(each["function"], each["file"], each["line"]) for each in site["stack"][:2]],
+                    [
+                        ("make", f"{self.scratch}/inner/make.h", 2),
+                        ("step", f"{self.scratch}/program.c", lines.index("last = make();") + 1),
+                    ],
+                )
 
 
 if __name__ == "__main__":
