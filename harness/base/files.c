@@ -1,5 +1,7 @@
 #include "base/files.h"
 
+#include "base/hash.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -65,6 +67,15 @@ bool file_read_number(const char *path, unsigned index, uint64_t *number) {
         }
     }
     return true;
+}
+
+uint64_t file_version(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        return 0;
+    }
+    return hash_add(hash_add(hash_add(0, status.st_ino), status.st_mtim.tv_sec),
+                    status.st_mtim.tv_nsec);
 }
 
 bool file_append(const char *path, const text *content) {

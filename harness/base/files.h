@@ -19,6 +19,9 @@ const char *read_whole_number(const char *at, uint64_t *number);
 /* Reads the whole number that is field `index` (from 0) of a one-line file such as /proc's. */
 bool file_read_number(const char *path, unsigned index, uint64_t *number);
 
+/* Tells apart the files that have had this path. 0 if there is none. */
+uint64_t file_version(const char *path);
+
 /* For a file that exists. */
 bool file_append(const char *path, const text *content);
 

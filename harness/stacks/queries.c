@@ -1,5 +1,6 @@
 #include "stacks/queries.h"
 
+#include "base/files.h"
 #include "base/handles.h"
 #include "base/hash.h"
 #include "base/limits.h"
@@ -9,16 +10,14 @@
 #include "symbols/answers.h"
 #include "symbols/wire.h"
 
-#include <sys/stat.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 static _Atomic query_fault latest_fault;
 
 query query_about(query_kind kind, module *module, uintptr_t offset) {
-    struct stat status;
-    if (module && !module->version && stat(module->path, &status) == 0) {
-        uint64_t changed_at = hash_add(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-        module->version = hash_add(changed_at, status.st_ino);
+    if (module && !module->version) {
+        module->version = file_version(module->path);
     }
     return (query){.path = module ? module->path : NULL,
                    .version = module ? module->version : 0,
@@ -94,13 +93,15 @@ bool queries_ask_one(query query, answer *answer) {
 }
 
 const char *queries_fault(void) {
-    switch (latest_fault) {
+    switch (atomic_load(&latest_fault)) {
     case NO_FAULT:
         return NULL;
     case LACKS_LIBDW:
         return "Install libdw (Debian: libdw1) to see functions and lines";
     case LACKS_ROOM:
         return "There was no memory left to read functions and lines. Raise `ulimit -v` or `-d`";
+    case LACKS_VERSION:
+        return "A file of the program was replaced while it ran, so it has no functions and lines";
     default:
         return "`leakloop watch` did not answer when it was asked for functions and lines";
     }

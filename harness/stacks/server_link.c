@@ -51,7 +51,8 @@ static bool has_patience(unsigned *idle_ms) {
 }
 
 bool server_ask(const text *queries, text *answers, query_fault *fault) {
-    if (!server_is_named()) {
+    static _Atomic bool sees_other_files; /* as in a container */
+    if (!server_is_named() || sees_other_files) {
         return false;
     }
     query_fault outcome = LACKS_SERVER;
@@ -68,6 +69,11 @@ bool server_ask(const text *queries, text *answers, query_fault *fault) {
         if (channel.socket >= 0) {
             close(channel.socket);
         }
+    }
+    if (outcome == LACKS_VERSION) {
+        sees_other_files = true;
+        text_release(answers);
+        return false;
     }
     *fault = is_ours ? outcome : *fault;
     return is_ours;

@@ -10,8 +10,8 @@
 bool server_is_named(void);
 
 /* Both are messages of symbols/wire.h. Returns false if there is no server for this process: none
- * was started, or the process has another user or network namespace, or has outlived the command.
- * One that is stopped or has crashed is a fault. */
+ * was started, or the process has another user, network or view of the files, or has outlived the
+ * command. One that is stopped or has crashed is a fault. */
 bool server_ask(const text *queries, text *answers, query_fault *fault);
 
 #endif

@@ -1,5 +1,6 @@
 #include "symbols/answers.h"
 
+#include "base/files.h"
 #include "base/handles.h"
 #include "base/hash.h"
 #include "symbols/debug_file.h"
@@ -62,6 +63,7 @@ static void answer_type(debug_file *file, const reply *reply) {
 typedef struct task {
     reply reply;
     debug_file brief_file;
+    query_fault fault;
 } task;
 
 static void carry_out(void *context) {
@@ -78,7 +80,9 @@ static void carry_out(void *context) {
     } else if (query->path && query->kind < sizeof about_file / sizeof *about_file &&
                about_file[query->kind]) {
         debug_file *file = query->is_brief ? &task->brief_file : lasting_file(query);
-        if (!file->module && (file->module = libdw_open(query->path, &file->session))) {
+        if (!file->module && file_version(query->path) != query->version) {
+            task->fault = LACKS_VERSION;
+        } else if (!file->module && (file->module = libdw_open(query->path, &file->session))) {
             symbol_table_open(&file->symbols, file->module);
         }
         if (file->module) {
@@ -87,7 +91,7 @@ static void carry_out(void *context) {
     }
 }
 
-static bool answer_one(reply reply) {
+static query_fault answer_one(reply reply) {
     size_t length = reply.message->length;
     task task = {.reply = reply};
     bool is_done = libdw_guard(carry_out, &task);
@@ -98,7 +102,7 @@ static bool answer_one(reply reply) {
     if (!is_done && !reply.query->is_brief) {
         answers_close_files();
     }
-    return is_done;
+    return is_done ? task.fault : LACKS_ROOM;
 }
 
 query_fault answers_give(const char *own_path, const text *queries, text *answers) {
@@ -111,9 +115,9 @@ query_fault answers_give(const char *own_path, const text *queries, text *answer
     for (reply reply = {&query, 0, answers}; wire_read_query(&reader, &query); reply.index++) {
         /* Other files may have taken the room, and are closed by the second try. */
         bool had_files = files.count > 0;
-        if (!answer_one(reply) && !(had_files && answer_one(reply))) {
-            fault = LACKS_ROOM;
-        }
+        query_fault own = answer_one(reply);
+        own = own == LACKS_ROOM && had_files ? answer_one(reply) : own;
+        fault = own ? own : fault;
     }
     if (answers->cut_short) {
         text_release(answers);

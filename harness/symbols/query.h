@@ -25,7 +25,7 @@ typedef struct query {
     const char *path, *name;
     query_kind kind;
     bool is_brief;    /* the file is not to stay open for it */
-    uint64_t version; /* tells apart the files that have had this path */
+    uint64_t version; /* from file_version() */
     uintptr_t offset;
     size_t size;
     type_id type;
@@ -96,6 +96,12 @@ typedef struct answer {
 typedef LIST(answer) answer_list;
 
 /* Why some queries went unanswered. */
-typedef enum query_fault { NO_FAULT, LACKS_LIBDW, LACKS_ROOM, LACKS_SERVER } query_fault;
+typedef enum query_fault {
+    NO_FAULT,
+    LACKS_LIBDW,
+    LACKS_ROOM,
+    LACKS_SERVER,
+    LACKS_VERSION, /* The path leads to another file. */
+} query_fault;
 
 #endif

@@ -1,6 +1,6 @@
 #include "drivers/watch/entries.h"
 
-#include "base/text.h"
+#include "base/files.h"
 #include "stacks/queries.h"
 
 void entries_find(const char *path, const char *wanted, bool with_inlined,
@@ -12,7 +12,7 @@ void entries_find(const char *path, const char *wanted, bool with_inlined,
         path = text_string(&whole);
     }
     query query = {path, wanted, with_inlined ? QUERY_INLINED_ENTRIES : QUERY_ENTRIES,
-                   .is_brief = true};
+                   .is_brief = true, .version = file_version(path)};
     answer_list answers = {0};
     queries_ask(&query, 1, &answers);
     for (size_t i = 0; i < answers.count; i++) {

@@ -72,7 +72,9 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size, const void *return_addr
     }
     resize resize = resize_begin(block);
     void *moved = next.realloc(block, size);
-    if (!moved && size > 0 && give_way_to(size - smaller(size, malloc_usable_size(block)))) {
+    /* Outside a loop the old size is not at hand, and no verdict is at stake. */
+    if (!moved && size > 0 &&
+        give_way_to(resize.is_in_loop ? size - smaller(size, resize.old.size) : 0)) {
         moved = next.realloc(block, size);
     }
     if (moved || size == 0) {

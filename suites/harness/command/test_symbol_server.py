@@ -1,5 +1,6 @@
 """Under `leakloop watch` the command reads debug information, and the program does not."""
 
+import subprocess
 import unittest
 
 from programs import COMMAND, ProgramTest
@@ -98,6 +99,16 @@ class Server(ProgramTest):
     def test_signals_that_are_meant_for_the_job_leave_the_server_alone(self):
         self.watch("kill(server, SIGTERM); kill(server, SIGUSR1)", GLOBAL=1)
         self.assertIn("`global->logs[1].newest`", self.output)
+
+    def test_a_program_that_sees_other_files_than_the_server_reads_them_itself(self):
+        self.compile("trainer", TRAINER.replace("SETUP", ""), "-O0")
+        self.compile("other", "void step(void) {} int main(void) { step(); }")
+        script = "mount --bind trainer other && exec ./other"
+        contained = "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", script
+        if subprocess.run(contained[:-1] + ("true",), capture_output=True).returncode:
+            self.skipTest("there are no user namespaces")
+        command = COMMAND, "watch", "--step", "step", "--", *contained
+        self.assertIn("`global->logs[1].newest`", self.execute(*command, status=1, GLOBAL=1))
 
 
 class Lines(ProgramTest):
