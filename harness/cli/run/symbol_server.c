@@ -4,7 +4,6 @@
 #include "symbols/answers.h"
 #include "symbols/wire.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,7 +43,6 @@ static _Noreturn void run_server(int socket, pid_t command) {
     prctl(PR_SET_NAME, "symbols");
     /* Signals stay blocked, and those that cannot be are for the program's group. */
     setpgid(0, 0);
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     lift_limit(RLIMIT_NOFILE); /* Each file stays open. */
     while (getppid() == command) {
