@@ -97,10 +97,12 @@ bool memory_open_briefly(memory *memory) { return open_in(memory, OWN_FOLDER, tr
 
 bool memory_open(memory *memory) { return open_with_regions(memory, OWN_FOLDER, true); }
 
+bool memory_open_replica(memory *memory) { return open_with_regions(memory, OWN_FOLDER, false); }
+
 bool memory_open_child(memory *memory, pid_t child) {
     char folder[32];
     snprintf(folder, sizeof folder, "/proc/%d", child);
-    return open_with_regions(memory, folder, false);
+    return open_in(memory, folder, false);
 }
 
 void memory_close(memory *memory) {
@@ -160,7 +162,6 @@ static void read_run(uintptr_t at, uintptr_t end, void *context) {
         size_t size = lower(end, memory->copied.end) - at;
         reader->visit(at, (const uintptr_t *)memory->copy.data + (at - memory->copied.start) / WORD,
                       size / WORD, reader->context);
-        memory->bytes_read += size;
         at += size;
     }
 }

@@ -31,15 +31,15 @@ typedef struct memory {
     bool prefers_file;
     buffer copy;
     span copied;
-    uint64_t bytes_read;
     bool missed_some; /* of the memory that is in use */
 } memory;
 
-/* These return false if nothing can be read. Close it in either case. The first lists no regions,
- * and is enough for memory_read() and `page_map`. */
+/* These return false if nothing can be read. Close it in either case. The first two list no
+ * regions, and are enough for memory_read() and `page_map`. The last is for use inside a replica. */
 bool memory_open_briefly(memory *memory);
-bool memory_open(memory *memory);
 bool memory_open_child(memory *memory, pid_t child);
+bool memory_open(memory *memory);
+bool memory_open_replica(memory *memory);
 void memory_close(memory *memory);
 
 /* Returns NULL if the address is not mapped. */

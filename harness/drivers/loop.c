@@ -1,6 +1,7 @@
 #include "drivers/loop.h"
 
 #include "base/own_work.h"
+#include "explain/holders/snapshot.h"
 #include "measurement/process.h"
 #include "meters/faults.h"
 
@@ -62,6 +63,8 @@ static bool judge(leakloop_run *run) {
     run->is_over = measurement_is_decided(&run->measurement);
     if (run->is_over) {
         measurement_accept(&run->measurement);
+    } else {
+        snapshot_drop();
     }
     measurement_leave(state);
     return !run->is_over;

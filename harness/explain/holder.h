@@ -31,6 +31,9 @@ typedef struct holder {
     const char *key;  /* the same for all sites that it keeps, in any run */
     /* The variable and fields that lead to what grows, such as "trainer->results", or NULL. */
     const char *expression;
+    const char *root;   /* the variable that the path starts at, or NULL */
+    const char *module; /* the Python module or the native file that owns what grows, or NULL */
+    uint64_t bound;     /* on the items of the innermost container on the way that has one, or 0 */
     /* Where the line to change is: the stacks of a ring's members, or else one for the root that
      * was dropped or for what was stored. NULL past the last that is known. */
     const stack *witnesses[MOST_WITNESSES];

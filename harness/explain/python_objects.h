@@ -3,19 +3,24 @@
 #ifndef LEAKLOOP_EXPLAIN_PYTHON_OBJECTS_H
 #define LEAKLOOP_EXPLAIN_PYTHON_OBJECTS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/memory.h"
 
-/* The addresses of the types whose objects are linked, in place of any given before. Returns false
- * when out of memory. */
-bool python_objects_know_types(const uintptr_t *types, size_t count);
+/* Notes a type whose objects are linked. Returns false when out of memory. */
+bool python_objects_know_type(uintptr_t type);
+void python_objects_forget_types(void);
+bool python_objects_are_known(void);
 
 /* To the next object's links and to the previous one's, with flags in the lowest bits. */
 enum { COLLECTOR_LINKS = 2, LINK_FLAGS = 3 };
 
+/* The links may follow a dict's two words, and the two of the debug allocator. */
+enum { LAST_LINK = 5 };
+
 /* `words` are the first of a block. Returns the index of its two links, or `count` if it has none.
  */
 size_t python_objects_find_links(const uintptr_t *words, size_t count);
+
+/* Whether the two words at `links` are in one of the collector's lists. Any address will do. */
+bool python_objects_are_linked(memory *memory, uintptr_t links);
 
 #endif

@@ -9,7 +9,7 @@
 typedef struct claims {
     const claim *items;
     size_t count;
-    bool is_unready; /* garbage, or the links between objects, would mislead a search */
+    const char *failure; /* if set, garbage or the links between objects would mislead a search */
 } claims;
 
 /* For a driver whose language has objects. It is called as own work, and lists what it knows of

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "explain/finding_holders.h"
+#include "explain/holders/snapshot.h"
 #include "meters/faults.h"
 
 static void fail_meter(outcome *outcome, const char *reason, const meter *meter, const char *verb,
@@ -115,6 +116,9 @@ void metering_stop(outcome *outcome) {
      * those of a watched program that ends. */
     if (outcome->decision.verdict != LEAKLOOP_ERROR && !books->plan.is_watch) {
         holders_find(outcome_accused(outcome), true, &outcome->arena);
+    }
+    if (books->account_count > 0) { /* A loop that was refused has none of its own. */
+        snapshot_drop();
     }
     for (size_t i = 0; i < books->account_count; i++) {
         account *account = &books->accounts[i];

@@ -157,6 +157,15 @@ void outcome_convict_of_graph(outcome *outcome, const char *words) {
     }
 }
 
+/* Returns whether it has added any words. */
+static bool explain_doubt(text *words, const account *worst) {
+    if (worst->dossier.structure.doubt) {
+        text_format(words, "the heap gains blocks, and there is no telling whether they are lost: %s",
+                    worst->dossier.structure.doubt);
+    }
+    return worst->dossier.structure.doubt != NULL;
+}
+
 void outcome_decide_so_far(outcome *outcome) {
     const books *books = &outcome->books;
     if (outcome->findings) {
@@ -167,6 +176,9 @@ void outcome_decide_so_far(outcome *outcome) {
     decision decision = decide_on_watch(worst->hearing.standing, judged_iterations(books));
     text *words = outcome_decide(outcome, decision);
     outcome->growing = worst->hearing.standing >= ALLOWED ? worst : NULL;
+    if (worst->hearing.standing >= UNDECIDED && explain_doubt(words, worst)) {
+        return;
+    }
     if (worst->hearing.standing >= UNDECIDED) {
         text_add_printable(words, worst->meter->name);
         text_add(words, " is growing, but has not done so for long enough, or steadily enough, to "
@@ -358,6 +370,9 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     decision decision =
         decide_on_look(worst, filling_container > 0, &books->plan, books->iterations);
     text *words = outcome_decide(outcome, decision);
+    if (decision.reason && worst == UNDECIDED && explain_doubt(words, worst_account)) {
+        return;
+    }
     if (decision.reason && worst == UNDECIDED) {
         text_add_printable(words, worst_account->meter->name);
         text_format(words,

@@ -79,6 +79,11 @@ static void add_holder(text *json, const holder *holder) {
     add_string(json, "kind", holder_kind_name(holder->kind));
     add_string(json, "text", holder->text);
     add_string(json, "hint", holder->hint);
+    add_string_if_known(json, "root", holder->root);
+    add_string_if_known(json, "module", holder->module);
+    if (holder->bound) {
+        text_format(json, "\"bound\": %" PRIu64 ", ", holder->bound);
+    }
     text_format(json, "\"weak\": %s, \"path\": [", holder->is_weak ? "true" : "false");
     for (size_t i = 0; i < holder->step_count; i++) {
         add_holder_step(json, &holder->steps[i]);

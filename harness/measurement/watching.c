@@ -2,7 +2,7 @@
 
 #include "base/own_work.h"
 #include "explain/finding_holders.h"
-#include "measurement/library_caches.h"
+#include "explain/holders/snapshot.h"
 #include "verdict/vigil.h"
 
 void watching_open(watching *watching, measurement *measurement, const char *name,
@@ -57,22 +57,6 @@ static bool clear_garbage(watching *watching, measurement *measurement, uint64_t
         own_work_resume(depth);
     }
     return may_search;
-}
-
-static void inspect_if_due(const watching *watching, measurement *measurement, bool may_search) {
-    outcome *outcome = &measurement->outcome;
-    account *heap = heap_account_of(&outcome->books);
-    if (!heap || heap->dossier.capped) {
-        return;
-    }
-    standing now = heap->hearing.standing;
-    inspection_need need = may_search && vigil_has_news(&heap->dossier)   ? INSPECTION_OF_GRAPHS
-                           : now >= UNDECIDED && now > watching->standing ? INSPECTION_FOR_CLAIMS
-                                                                          : INSPECTION_NOT_DUE;
-    if (need != INSPECTION_NOT_DUE &&
-        inspect(heap, &outcome->books, measurement->driver.list_claims, need)) {
-        hear_all(outcome);
-    }
 }
 
 static void forget_findings(outcome *outcome) {
@@ -152,13 +136,8 @@ static void convict(watching *watching, measurement *measurement, uint64_t sampl
     if (is_explanation_due(watching, outcome, samples)) {
         size_t causes_before = cause_count(outcome);
         explain(measurement);
-        if (leave_out_library_caches(outcome)) {
-            forget_findings(outcome);
-            watching->timeline.convicted_at = watching->explained_at = 0;
-            hear_all(outcome);
-        }
         if (!outcome->findings) {
-            return; /* If it still stands convicted, the next look tries again. */
+            return; /* There was no memory, and the next look tries again. */
         }
         watching->explained_at = samples;
         watching->explained_growth = outcome->findings->growth[FIELD_SIZE];
@@ -209,6 +188,26 @@ static bool must_put_off(watching *watching, measurement *measurement, uint64_t 
     return watching->owes_collection;
 }
 
+/* Bounds are looked for before growth is believed, and before it is explained. */
+static void inspect_if_due(const watching *watching, measurement *measurement, uint64_t samples,
+                           bool may_search) {
+    outcome *outcome = &measurement->outcome;
+    account *heap = heap_account_of(&outcome->books);
+    if (!heap || heap->dossier.capped) {
+        return;
+    }
+    standing now = worst_standing(outcome);
+    bool is_worse = (now >= UNDECIDED && now > watching->standing) ||
+                    (now == CONVICTED && is_explanation_due(watching, outcome, samples));
+    inspection_need need = may_search && vigil_has_news(&heap->dossier) ? INSPECTION_OF_GRAPHS
+                           : is_worse                                   ? INSPECTION_FOR_CLAIMS
+                                                                        : INSPECTION_NOT_DUE;
+    if (need != INSPECTION_NOT_DUE &&
+        inspect(heap, &outcome->books, measurement->driver.list_claims, need)) {
+        hear_all(outcome);
+    }
+}
+
 static void look(watching *watching, measurement *measurement, uint64_t samples, bool may_search) {
     outcome *outcome = &measurement->outcome;
     hear_all(outcome);
@@ -218,7 +217,7 @@ static void look(watching *watching, measurement *measurement, uint64_t samples,
     if (watching->timeline.collected_at == samples) {
         note_what_survived(&outcome->books, samples);
     }
-    inspect_if_due(watching, measurement, may_search);
+    inspect_if_due(watching, measurement, samples, may_search);
     if (worst_standing(outcome) == CONVICTED) {
         convict(watching, measurement, samples);
     }
@@ -270,6 +269,7 @@ void watching_step(watching *watching, measurement *measurement) {
     if (may_look && (reconsider_caps(books) || looks)) {
         watching->top_at_look = heap_top(books);
         look(watching, measurement, samples, may_search);
+        snapshot_drop();
         measurement->next_look = watching->owes_collection ? 0 : vigil_next_look(samples);
     }
     measurement_keep_current(measurement);

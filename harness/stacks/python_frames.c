@@ -73,10 +73,23 @@ static const char *pointer_at(const char *base, int32_t offset) {
     return *(const char *const *)(base + offset);
 }
 
-static const char *code_of(const char *frame) {
+const python_layout *python_frames_layout(void) { return started ? &python.layout : NULL; }
+
+const char *python_innermost_frame(const char *thread_state) {
+    const char *frame = thread_state ? pointer_at(thread_state, python.layout.innermost) : NULL;
+    return frame && python.layout.innermost_again >= 0
+               ? pointer_at(frame, python.layout.innermost_again)
+               : frame;
+}
+
+const char *python_raw_code_of(const char *frame) {
     enum { TAG_BITS = 7 };
     const char *tagged = pointer_at(frame, python.layout.code);
-    const char *code = tagged - ((uintptr_t)tagged & TAG_BITS);
+    return tagged - ((uintptr_t)tagged & TAG_BITS);
+}
+
+const char *python_code_of(const char *frame) {
+    const char *code = python_raw_code_of(frame);
     /* The frames that mark a call from C hold something else. */
     return code && pointer_at(code, TYPE_OFFSET) == python.code_type ? code : NULL;
 }
@@ -92,13 +105,10 @@ static int offset_in(const char *frame, const char *code) {
 size_t python_calls(python_call *calls, size_t room) {
     /* An interpreter that shuts down frees the states of threads that are still running. */
     const char *state = started && python.is_running() ? python.thread_state() : NULL;
-    const char *frame = state ? pointer_at(state, python.layout.innermost) : NULL;
-    if (frame && python.layout.innermost_again >= 0) {
-        frame = pointer_at(frame, python.layout.innermost_again);
-    }
+    const char *frame = python_innermost_frame(state);
     size_t count = 0;
     for (; frame && count < room; frame = pointer_at(frame, python.layout.caller)) {
-        const char *code = code_of(frame);
+        const char *code = python_code_of(frame);
         if (code) {
             calls[count++] = (python_call){code, offset_in(frame, code)};
         }
@@ -169,8 +179,12 @@ static bool is_inside(const char *path, const char *folder, size_t length) {
     return length > 0 && !strncmp(path, folder, length) && path[length] == '/';
 }
 
-static bool is_leakloops(const char *file) {
-    return is_inside(file, python.package, strlen(python.package));
+bool python_is_leakloops(const char *file) {
+    return started && is_inside(file, python.package, strlen(python.package));
+}
+
+bool python_is_shim(const char *function, const char *file) {
+    return !strcmp(function, "<interpreter trampoline>") || !strcmp(file, "__init__");
 }
 
 bool python_is_interpreter(const char *module) {
@@ -195,7 +209,7 @@ bool python_is_library(const char *path) {
 bool python_call_is_users(python_call call) {
     char file[LONGEST_STRING];
     copy_string(call.code, python.layout.file, file);
-    return !is_leakloops(file) && !python_is_library(file);
+    return !python_is_leakloops(file) && !python_is_library(file);
 }
 
 typedef struct kept_string {
@@ -240,9 +254,8 @@ static const named_call *name_of(python_call call) {
     const char *name = intern(call.code, python.layout.name);
     named->frame = (frame){
         .function = name, .file = file, .line = python_call_line(call), .module = PYTHON_MODULE};
-    named->is_leakloops = is_leakloops(file);
-    /* 3.12 and 3.13 put frames of their own between the program's. */
-    named->is_shim = !strcmp(name, "<interpreter trampoline>") || !strcmp(file, "__init__");
+    named->is_leakloops = python_is_leakloops(file);
+    named->is_shim = python_is_shim(name, file);
     return named;
 }
 

@@ -9,6 +9,8 @@
 
 #define PYTHON_MODULE "python"
 
+enum { NAME_GROUPS = 3 };
+
 /* Byte offsets, which the Python package works out in the running interpreter. */
 typedef struct python_layout {
     int32_t innermost;              /* in a thread state */
@@ -17,12 +19,29 @@ typedef struct python_layout {
     int32_t bytecode;   /* in a code object, or -1 if `position` is an index and not a pointer */
     int32_t file, name; /* in a code object */
     int32_t characters; /* in a string of ASCII */
+    int32_t globals, variables; /* in a frame */
+    int32_t names[NAME_GROUPS]; /* in a code object: the tuples that name those, then zeros */
+    int32_t in_generator;    /* of its frame, or 0 where that is an object of its own */
+    int32_t of_frame_object; /* of the pointer to its frame, or 0 where the two are one */
 } python_layout;
 
 /* `package` is the folder of the leakloop package, and `libraries` has a line for each folder whose
  * code is not the user's. Returns false if the process has no CPython. Not while a loop runs. */
 bool python_frames_start(const python_layout *layout, const char *package, const char *libraries);
 void python_frames_stop(void);
+
+/* NULL unless frames can be read. The next four are only for when they can. */
+const python_layout *python_frames_layout(void);
+
+/* NULL if the thread runs no Python. */
+const char *python_innermost_frame(const char *thread_state);
+
+/* The first is NULL for a frame that marks a call from C. The second reads no more than the frame. */
+const char *python_code_of(const char *frame);
+const char *python_raw_code_of(const char *frame);
+
+/* 3.12 and 3.13 put frames of their own between the program's. */
+bool python_is_shim(const char *function, const char *file);
 
 typedef struct python_call {
     const void *code;
@@ -46,6 +65,7 @@ void python_forget_names(void);
 /* Native frames from this function outward say nothing that the Python frames do not. */
 extent python_evaluator(void);
 
+bool python_is_leakloops(const char *file);
 bool python_is_interpreter(const char *module);
 
 /* Whether a source file or module belongs to the interpreter or to an installed package. */

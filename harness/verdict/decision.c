@@ -18,6 +18,9 @@ static standing weigh(hearing *hearing, const dossier *dossier, const plan *plan
     }
     const char *proof = structure_convicts(&dossier->structure);
     if (!proof && (ruling == RULING_FLAT || ruling == RULING_BOUNDED)) {
+        if (dossier->structure.doubt) {
+            return UNDECIDED;
+        }
         return ruling == RULING_FLAT && !dossier->structure.bounded_at ? FLAT : BOUNDED;
     }
     double allowed = dossier->counts_bytes ? plan->allowed_growth * ALLOWANCE_MARGIN : 0;

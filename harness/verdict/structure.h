@@ -12,12 +12,15 @@ typedef enum fate {
     FATE_OWNED,   /* the same, and reference counts prove it */
     FATE_SPENT,   /* only through a growing autograd graph that backward has been through */
     FATE_LOST,    /* not at all */
+    FATE_UNKNOWN, /* no way to it was found, but not all could be searched */
     FATES
 } fate;
 
 /* What the last inspection found. Starts as {0}. */
 typedef struct structure {
     bool has_losses, keeps_losing, has_spent_graph;
+    /* Why there is no telling whether it keeps losing blocks, where it looks so; else NULL. */
+    const char *doubt;
     uint64_t bounded_at; /* the last iteration after which a stack became bounded or ceased to be */
 } structure;
 

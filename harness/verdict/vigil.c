@@ -107,7 +107,8 @@ void hear_watched(hearing *hearing, const dossier *dossier, const plan *plan, bo
     } else if (stacks.doomed > 0 && structure_convicts(&dossier->structure)) {
         convict(hearing, dossier->structure.keeps_losing ? "lost" : "graph");
         hearing->is_doomed = true;
-    } else if (is_too_much(stacks.all, dossier, 1) || is_too_much(total.all, dossier, 1)) {
+    } else if (is_too_much(stacks.all, dossier, 1) || is_too_much(total.all, dossier, 1) ||
+               (dossier->structure.doubt && pace > 0)) {
         hearing->standing = UNDECIDED;
     } else {
         hearing->standing = pace > 0 ? ALLOWED : FLAT;

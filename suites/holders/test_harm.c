@@ -158,16 +158,35 @@ START_TEST(memory_that_a_child_does_not_get_still_holds) {
 }
 END_TEST
 
-static void assert_holders_but_no_loss(void) {
+static void assert_holders_without_a_copy(void) {
     assert_holder_on(heap_leak_of(keep_one), "held", "held by `list` -> *");
-    assert_no_holder(heap_leak_of(drop_one), "no copy of the process");
+    assert_holder_on(heap_leak_of(drop_one), "lost", "*drop_one*");
     ck_assert(!has_made_copy());
 }
 
 START_TEST(locked_pages_are_not_copied) {
     ck_assert_int_eq(mlock(&mishaps, sizeof mishaps), 0);
     start_busy_thread();
-    assert_holders_but_no_loss();
+    assert_holders_without_a_copy();
+}
+END_TEST
+
+static void *keep_freeing(void *unused) {
+    for (; usleep(1) == 0;) {
+        for (int i = 0; i < 10000; i++) {
+            void *block = malloc(8);
+            keep(block);
+            free(block);
+        }
+    }
+    return unused;
+}
+
+START_TEST(without_a_copy_a_thread_that_frees_leaves_a_loss_in_doubt) {
+    ck_assert_int_eq(mlock(&mishaps, sizeof mishaps), 0);
+    fill_heap();
+    start(keep_freeing);
+    assert_no_holder(heap_leak_of(drop_one), "no copy of the process");
 }
 END_TEST
 
@@ -187,11 +206,11 @@ static void forbid(unsigned call, unsigned action) {
 START_TEST(a_sandbox_that_forbids_a_copy_kills_nobody) {
     start_busy_thread();
     forbid(SYS_clone, SECCOMP_RET_KILL_PROCESS);
-    assert_holders_but_no_loss();
+    assert_holders_without_a_copy();
 }
 END_TEST
 
-START_TEST(a_copy_that_the_kernel_refuses_costs_only_the_claim_of_a_loss) {
+START_TEST(it_works_when_the_kernel_refuses_a_copy) {
     enum { NOBODY = 65534 };
     /* The limit does not bind root. */
     const char *results = getenv("LEAKLOOP_RESULTS");
@@ -200,7 +219,7 @@ START_TEST(a_copy_that_the_kernel_refuses_costs_only_the_claim_of_a_loss) {
     ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);
     start_busy_thread();
     ck_assert_int_eq(setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0}), 0);
-    assert_holders_but_no_loss();
+    assert_holders_without_a_copy();
 }
 END_TEST
 
@@ -221,8 +240,9 @@ int main(void) {
     tcase_add_test(tests, no_copy_is_made_for_a_holder_or_beside_sleeping_threads);
     tcase_add_loop_test(tests, memory_that_a_child_does_not_get_still_holds, 0, 3);
     tcase_add_test(tests, locked_pages_are_not_copied);
+    tcase_add_test(tests, without_a_copy_a_thread_that_frees_leaves_a_loss_in_doubt);
     tcase_add_test(tests, a_sandbox_that_forbids_a_copy_kills_nobody);
-    tcase_add_test(tests, a_copy_that_the_kernel_refuses_costs_only_the_claim_of_a_loss);
+    tcase_add_test(tests, it_works_when_the_kernel_refuses_a_copy);
     tcase_add_test(tests, it_works_without_process_vm_readv);
     return suite_run(suite);
 }

@@ -1,4 +1,5 @@
-/* Where the search cannot see everything it says so, claims no loss, and leaves the verdict. */
+/* The search scales with the loop's own blocks. Where it cannot see everything it says so, and
+ * claims no loss. */
 #include "plain_leaks.h"
 
 #include <sys/mman.h>
@@ -14,14 +15,36 @@ static void leave_address_space(size_t bytes) {
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){limit, RLIM_INFINITY}), 0);
 }
 
-/* The limits shrink with the memory that is left, which keeps these two tests small. */
-START_TEST(it_stops_at_its_limit_of_blocks) {
+/* More than a graph has room for, in the address space that is left. */
+static void fill_older_heap(void) {
+    static item *ballast;
     for (int i = 0; i < 1000000; i++) {
-        list = new_item(list);
+        ballast = new_item(ballast);
     }
     leave_address_space(300 << 20);
-    assert_no_holder(heap_leak_of(drop_one), " blocks");
-    assert_contains(leakloop_message(), "stopped at its limit of ");
+}
+
+START_TEST(a_loss_is_proved_beside_any_number_of_older_blocks) {
+    fill_older_heap();
+    assert_holder_on(heap_leak_of(drop_one), "lost", "*drop_one*");
+    assert_verdict(run_loop(drop_one, WITH(.quick = true)), "leak",
+                   checker_note() ? "steady" : "lost");
+}
+END_TEST
+
+static item *model;
+
+static NOINLINE void keep_in_last_layer(long i) {
+    (void)i;
+    item *layer = model->next->next;
+    layer->other = new_item(layer->other);
+}
+
+START_TEST(and_a_path_is_found_through_the_few_that_lead_to_a_leak) {
+    model = new_item(new_item(new_item(NULL)));
+    fill_older_heap();
+    assert_holder_on(heap_leak_of(keep_in_last_layer), "held",
+                     "held by `model` -> * -> a chain of 256 blocks *");
 }
 END_TEST
 
@@ -47,7 +70,7 @@ START_TEST(a_search_is_spared_what_earlier_loops_have_leaked) {
 }
 END_TEST
 
-START_TEST(it_stops_at_its_limit_of_pointers) {
+START_TEST(it_says_when_it_has_no_room_for_the_pointers) {
     enum { POINTERS = 5000000 };
     item *targets[] = {hide(new_item(NULL)), hide(new_item(NULL))};
     item **table = hide(malloc(POINTERS * sizeof(void *)));
@@ -56,17 +79,22 @@ START_TEST(it_stops_at_its_limit_of_pointers) {
     }
     keep(table);
     leave_address_space(300 << 20);
-    assert_no_holder(heap_leak_of(drop_one), " pointers");
+    assert_no_holder(heap_leak_of(drop_one), "no memory");
 }
 END_TEST
 
-START_TEST(a_child_forked_inside_a_loop_claims_no_loss) {
+START_TEST(a_child_forked_inside_a_loop_knows_that_loops_blocks) {
     leakloop_run *run = leakloop_begin("parent", WITH(.iterations = 16));
+    model = new_item(NULL);
     pid_t child = fork();
     if (child == 0) {
         leakloop_run *own = leakloop_begin("child", SHORT_LOOP);
         while (leakloop_next(own)) {
-            drop_one(0);
+            if (_i) {
+                drop_one(0);
+            } else {
+                model->other = new_item(model->other);
+            }
         }
         _exit(leakloop_end(own));
     }
@@ -74,7 +102,7 @@ START_TEST(a_child_forked_inside_a_loop_claims_no_loss) {
     while (leakloop_next(run)) {
     }
     leakloop_end(run);
-    assert_no_holder(finding_on(at(take_results(), "1"), "heap"), "forked inside a loop");
+    assert_holder(at(take_results(), "1"), _i ? "lost" : "held", _i ? "*" : "held by `model` *");
 }
 END_TEST
 
@@ -98,9 +126,10 @@ int main(void) {
                    it_follows_the_heap_when_that_meter_is_left_out);
     TCase *tests = add_holder_case(suite, "limits");
     tcase_set_tags(tests, "unsanitized");
-    tcase_add_test(tests, it_stops_at_its_limit_of_blocks);
+    tcase_add_test(tests, a_loss_is_proved_beside_any_number_of_older_blocks);
+    tcase_add_test(tests, and_a_path_is_found_through_the_few_that_lead_to_a_leak);
     tcase_add_loop_test(tests, a_search_is_spared_what_earlier_loops_have_leaked, 0, 2);
-    tcase_add_test(tests, it_stops_at_its_limit_of_pointers);
-    tcase_add_test(tests, a_child_forked_inside_a_loop_claims_no_loss);
+    tcase_add_test(tests, it_says_when_it_has_no_room_for_the_pointers);
+    tcase_add_loop_test(tests, a_child_forked_inside_a_loop_knows_that_loops_blocks, 0, 2);
     return suite_run(suite);
 }

@@ -223,10 +223,9 @@ class InCharge(StepTest):
                 yield 3
             builder = threading.Thread(target=lambda: built.append(tuple(items())))
             builder.start()
-            from leakloop._collector import all_objects
         """
-        step = "listed = i == 9 and (all_objects(), go_on.set(), builder.join(), print(built))"
-        self.judge(step, before, status=0)
+        step = "kept.append(bytes(4000)); i == 99 and (go_on.set(), builder.join(), print(built))"
+        self.judge(step, before, status=1)
         self.assertIn("[(0, 1, 2, 3)]", self.output)
 
     def test_a_signal_that_comes_during_a_search_reaches_the_program(self):

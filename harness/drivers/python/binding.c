@@ -2,6 +2,8 @@
 
 #include "base/own_work.h"
 #include "drivers/loop.h"
+#include "drivers/python/api.h"
+#include "drivers/python/variables.h"
 #include "hooks/waits.h"
 #include "measurement/unchecked.h"
 #include "meters/cuda/libraries.h"
@@ -16,14 +18,15 @@
 #include <string.h>
 #include <unistd.h>
 
-int leakloop_python_version(void) { return BINDING_VERSION; }
+int leakloop_python_version(void) { return python_api() ? BINDING_VERSION : 0; }
 
 bool leakloop_python_read_frames(const python_layout *layout, const char *package,
-                                 const char *libraries, int line, int caller_line) {
+                                 const char *libraries, int line, int caller_line, const void *value) {
     waits_note_joining();
     python_call calls[2];
     bool works = python_frames_start(layout, package, libraries) && python_calls(calls, 2) == 2 &&
-                 python_call_line(calls[0]) == line && python_call_line(calls[1]) == caller_line;
+                 python_call_line(calls[0]) == line && python_call_line(calls[1]) == caller_line &&
+ variables_are_readable("marker", value);
     if (!works) {
         python_frames_stop();
     }

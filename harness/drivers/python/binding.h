@@ -11,12 +11,18 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 6 };
+enum { BINDING_VERSION = 7 };
+
+/* What the library calls in the package. It returns one of these. */
+typedef int package_callback(int argument);
+enum { CALLBACK_DONE = 1, CALLBACK_INTERRUPTED, CALLBACK_FAILED };
+/* 0 if the interpreter lacks a call that the library needs. */
 LEAKLOOP_API int leakloop_python_version(void);
 
-/* Starts to read Python frames, if the innermost two turn out to be at these lines. */
+/* With the GIL. Starts to read Python frames, if the innermost two turn out to be at these lines,
+ * and the innermost has `value` in the variable "marker". */
 LEAKLOOP_API bool leakloop_python_read_frames(const python_layout *layout, const char *package,
-                                              const char *libraries, int line, int caller_line);
+                                              const char *libraries, int line, int caller_line, const void *value);
 
 LEAKLOOP_API bool leakloop_python_is_library(const char *path);
 
@@ -70,19 +76,17 @@ LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
 LEAKLOOP_API bool leakloop_python_convict(leakloop_run *run, const char *words);
 
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
- * called as the program's work, and `find_holders` as by leakloop_python_stop(). */
+ * called as the program's work, with whether that is at any cost, and `find_holders` as by leakloop_python_stop(). */
 LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
-                                                 void (*clear_garbage)(bool at_any_cost),
-                                                 void (*find_holders)(void));
+                                                 package_callback *clear_garbage, package_callback *find_holders);
 LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
 LEAKLOOP_API void leakloop_python_watch_end(void);
 
 LEAKLOOP_API uint64_t leakloop_python_iterations(const leakloop_run *run);
 
-/* Notes the lengths of the containers, of these exact types, that are frozen together with the
- * object `frozen`. That must live until they are forgotten. See containers.c. */
-LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const char *frozen,
-                                                   const uintptr_t *kinds, size_t kind_count);
+/* Notes the lengths of the containers of these exact types. See containers.c. */
+LEAKLOOP_API void leakloop_python_watch_containers(leakloop_run *run, const uintptr_t *kinds,
+                                                   size_t kind_count);
 LEAKLOOP_API void leakloop_python_forget_containers(const leakloop_run *run);
 
 LEAKLOOP_API void leakloop_python_as_own_work(void (*work)(void));
@@ -90,17 +94,28 @@ LEAKLOOP_API void leakloop_python_as_own_work(void (*work)(void));
 /* With the GIL. `callable` is borrowed, and NULL ends it. */
 LEAKLOOP_API void leakloop_python_call_before_listings(void *callable);
 
-/* With the GIL. Returns what gc.get_objects(), which is passed, does; see listings.c. */
-LEAKLOOP_API void *leakloop_python_list_safely(void *get_objects);
+/* With the GIL. These two return a new list: of weak references to the instances of a class in so
+ * many `generations`, and of the code of the user's functions. */
+LEAKLOOP_API void *leakloop_python_weak_instances(const void *base, int generations);
+LEAKLOOP_API void *leakloop_python_users_code(void);
 
-/* With the GIL. Returns a new list of those objects that are of one of the `classes`, a list too.
- * Unlike isinstance(), it runs none of their code. */
-LEAKLOOP_API void *leakloop_python_select(void *objects, void *classes);
+/* How many of the collector's objects are not frozen; or with `only`, whether that one is not. */
+LEAKLOOP_API uint64_t leakloop_python_count_unfrozen(const void *only);
 
-/* Before an inspection, `hand_in` is called as own work with the inspection_need. The heap is
- * searched only if it calls the next function, which copies the claims. */
-LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, void (*hand_in)(int need));
-LEAKLOOP_API bool leakloop_python_claim(const claim *items, size_t count);
+/* False only in a forked child, and there if next to none of the loop's objects can be garbage. A
+ * collection writes to every object, and so would copy all of the parent's. */
+LEAKLOOP_API bool leakloop_python_may_have_garbage(void);
+
+/* Before an inspection, `prepare` is called as own work with the inspection_need. It clears garbage
+ * away, takes a survey, and may add claims. With `notes_lengths`, the
+ * first inspection can tell which containers are filling. */
+LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, package_callback *prepare,
+                                                   bool notes_lengths);
+LEAKLOOP_API bool leakloop_python_claim(uintptr_t address, int kind);
+
+/* With the GIL, as own work. Goes through all objects, as any search needs first. Returns a new list
+ * of the tensors for which `getter`, if it is written in C, gives True. Both may be NULL. */
+LEAKLOOP_API void *leakloop_python_survey(const void *tensor_type, const void *getter);
 
 /* Whether the address lies in a reserve whose pages are counted. */
 LEAKLOOP_API bool leakloop_python_follows(const leakloop_run *run, const void *address);
@@ -115,10 +130,7 @@ LEAKLOOP_API void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes,
 /* Stops the meters. With findings or suspects it first calls `find_holders`, as own work. The calls
  * that follow, up to the note, are for that, and speak of the sites of the heap's finding unless
  * they are given a meter. */
-LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void));
-
-/* See python_objects.h. */
-LEAKLOOP_API bool leakloop_python_know_types(const uintptr_t *types, size_t count);
+LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, package_callback *find_holders);
 
 /* Gives the bytes and blocks that the site holds, and returns its stack as a number; 0 past the
  * last. */
@@ -137,13 +149,16 @@ LEAKLOOP_API uint64_t leakloop_python_birth(uintptr_t address);
 /* The stack that made the block which holds `address`, as a number; 0 if none was taken. */
 LEAKLOOP_API uintptr_t leakloop_python_stack(uintptr_t address);
 
-/* The same for the largest block that the object's `size` bytes point to. */
-LEAKLOOP_API uintptr_t leakloop_python_storage_stack(uintptr_t address, size_t size);
+/* The same for the largest block that the object points to. */
+LEAKLOOP_API uintptr_t leakloop_python_storage_stack(const void *object);
 
 /* The pointers into the loop's blocks that the object leads to in so many hops, the nearest first.
  * Returns how many. */
-LEAKLOOP_API size_t leakloop_python_behind(uintptr_t address, size_t size, int hops,
-                                           uintptr_t *found, size_t room);
+LEAKLOOP_API size_t leakloop_python_behind(const void *object, int hops, uintptr_t *found,
+                                           size_t room);
+
+/* With the GIL. The object at that address if the collector tracks one there, or else None. */
+LEAKLOOP_API void *leakloop_python_tracked_at(uintptr_t address);
 
 /* How fast the gauge of that name grows, or 0 unless it is convicted. */
 LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge);
@@ -154,21 +169,36 @@ LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const 
 LEAKLOOP_API void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,
                                               double bytes, double blocks, const holder *holder);
 
-typedef struct python_object {
-    uintptr_t address;
-    size_t size; /* of its fields that may point to storage */
-    size_t turn; /* from 0 to 2; those known to grow go first, before a stale pointer can */
-} python_object;
+/* What the package knows of an array, which it keeps alive meanwhile. */
+typedef struct python_note {
+    uintptr_t object, kind, value, detail;
+} python_note;
 
-typedef struct python_share {
-    int64_t object, site, bytes;
-} python_share;
+enum {
+    NOTE_PART,    /* it refers to the object `value`, by the attribute that `detail` names */
+    NOTE_GRAPH,   /* it has a growing graph; `value` says whether its path is wanted */
+    NOTE_BYTES,   /* it keeps `value` bytes of the site that the package has numbered `detail` */
+    NOTE_POINTER, /* its data lie at `value` */
+};
 
-/* The first `reached` objects keep their own blocks; the later ones only those that no other leads
- * to. Returns how many shares there are, valid until the next call, or -1 on failure. */
-LEAKLOOP_API int64_t leakloop_python_weigh(const leakloop_run *run, const python_object *objects,
-                                           size_t count, size_t reached,
-                                           const python_share **found);
+typedef struct python_question {
+    const void *fixtures; /* a dict */
+    const python_note *notes; /* those on one object together */
+    size_t note_count;
+    const uintptr_t *reserves; /* their starts */
+    size_t reserve_count;
+    uint64_t iterations;
+    bool has_garbage;
+} python_question;
+
+/* With the GIL. The first finds the holders of the heap's sites, of the package's own and of the
+ * reserves; _holders/records.py says what it returns. The second returns a list of the instances of
+ * the classes of that name, at least of those that have memory from the loop. */
+LEAKLOOP_API void *leakloop_python_search(const leakloop_run *run, const python_question *question);
+LEAKLOOP_API void *leakloop_python_arrays(const python_question *question, const char *class_name);
+
+/* With the GIL. Describes an object that `holder` refers to; see records.h. */
+LEAKLOOP_API void *leakloop_python_record(const void *holder, const void *object);
 
 /* Both copy what they are given. */
 LEAKLOOP_API void leakloop_python_set_holder(leakloop_run *run, const char *meter, size_t site,

@@ -1,36 +1,98 @@
-/* Carries what the Python package knows of its objects to an inspection. */
+/* Gathers what is known of Python's objects for an inspection, in one pass over them. */
 #include "drivers/loop.h"
-#include "drivers/python/binding.h"
-#include "drivers/python/containers.h"
+#include "drivers/python/bounds.h"
+#include "drivers/python/callbacks.h"
+#include "drivers/python/objects.h"
+#include "drivers/python/tracked.h"
+#include "explain/python_objects.h"
 
-static void (*ask_package)(int need);
-static buffer storage;
-static claims handed_in;
+/* Some cache of a framework gains an entry now and then, which is not worth a search of a whole
+ * run. */
+enum { RARELY = 8 };
 
-bool leakloop_python_claim(const claim *items, size_t count) {
-    if (!buffer_reserve(&storage, count * sizeof *items + 1)) {
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        ((claim *)storage.data)[i] = items[i];
-        if (items[i].kind == CLAIM_CONTAINER) {
-            containers_excuse(items[i].address);
-        }
-    }
-    handed_in = (claims){storage.data, count, false};
-    return true;
+enum { OF_TENSORS = -1 };
+
+typedef struct survey {
+    const void *tensor_type, *getter;
+    void *tensors;
+    bool has_failed;
+} survey;
+
+static package_callback *ask_package;
+static const books *of_run;
+static claim_list listed;
+
+static int classify(const void *type, void *context) {
+    survey *survey = context;
+    survey->has_failed |= !python_objects_know_type((uintptr_t)type);
+    return survey->tensor_type && py.is_subtype(type, survey->tensor_type) ? OF_TENSORS
+                                                                           : bounded_class_of(type);
 }
 
+static void note(const void *object, int class, void *context) {
+    survey *survey = context;
+    if (class != OF_TENSORS) {
+        bounds_note(object, class);
+        return;
+    }
+    void *answer = field_by_getter(survey->getter, object);
+    survey->has_failed |= answer == py.true_ && py.append(survey->tensors, object) != 0;
+    py.release(answer);
+}
+
+/* With Python held still. */
+static bool take_survey(survey *survey) {
+    LIST_RELEASE(listed);
+    python_objects_forget_types();
+    bounds_begin_survey(1 + (of_run->plan.is_watch ? of_run->iterations / RARELY : 0), &listed);
+    bool is_whole = each_tracked(ALL_OBJECTS, classify, note, survey);
+    return bounds_end_survey() && is_whole && !survey->has_failed;
+}
+
+static bool survey_bounds(void) {
+    python_hold hold = python_hold_still();
+    bool is_taken = take_survey(&(survey){0});
+    python_let_go(hold);
+    return is_taken;
+}
+
+void *leakloop_python_survey(const void *tensor_type, const void *getter) {
+    python_hold hold = python_hold_still();
+    survey survey = {tensor_type, getter, .tensors = py.new_list(0)};
+    if (survey.tensors && !take_survey(&survey)) {
+        py.release(survey.tensors);
+        survey.tensors = py.raise_no_memory();
+    }
+    python_let_go(hold);
+    return survey.tensors;
+}
+
+bool leakloop_python_claim(uintptr_t address, int kind) {
+    return LIST_ADD(listed, (claim){address, (uintptr_t)kind});
+}
+
+/* A watch has had its collection, so there the package is needed only for tensors. */
 static claims list_claims(inspection_need need) {
-    handed_in = (claims){.is_unready = true};
-    ask_package((int)need);
-    return handed_in;
+    bool is_ready = need < INSPECTION_NEEDED && survey_bounds() &&
+                    (listed.count == 0 || of_run->plan.is_watch);
+    is_ready = is_ready || call_package(ask_package, (int)need);
+    return (claims){listed.items, listed.count,
+                    is_ready ? NULL : "Python's objects could not be searched"};
 }
 
-void leakloop_python_list_claims_with(leakloop_run *run, void (*hand_in)(int need)) {
+void leakloop_python_list_claims_with(leakloop_run *run, package_callback *prepare,
+                                      bool notes_lengths) {
     /* A loop that is nested in another has been refused, and must leave the outer one's alone. */
-    if (!measurement_is_decided(&run->measurement)) {
-        ask_package = hand_in;
-        run->measurement.driver.list_claims = list_claims;
+    if (measurement_is_decided(&run->measurement)) {
+        return;
+    }
+    ask_package = prepare;
+    of_run = &run->measurement.outcome.books;
+    run->measurement.driver.list_claims = list_claims;
+    bounds_forget();
+    if (notes_lengths) {
+        caller_state state = measurement_enter();
+        survey_bounds();
+        measurement_leave(state);
     }
 }

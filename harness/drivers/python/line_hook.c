@@ -25,7 +25,7 @@ static void *clear_free_lists;
 static pthread_t loops_thread;
 
 void leakloop_python_clear_at_lines(void *clear) {
-    clear_free_lists = python_api() ? clear : NULL;
+    clear_free_lists = clear;
     loops_thread = pthread_self();
     clearings = 0;
     iteration++;

@@ -62,6 +62,8 @@ static const holder *keep_holder(leakloop_run *run, const holder *given) {
     kept->hint = keep(run, given->hint);
     kept->key = keep(run, given->key);
     kept->expression = keep(run, given->expression);
+    kept->root = keep(run, given->root);
+    kept->module = keep(run, given->module);
     for (const holder_step *step = given->steps; step < given->steps + given->step_count; step++) {
         steps[kept->step_count] = (holder_step){
             .text = keep(run, step->text), .symbol = keep(run, step->symbol), .count = step->count};

@@ -2,7 +2,7 @@
  * steps of that call. */
 #include "base/own_work.h"
 #include "drivers/loop.h"
-#include "drivers/python/binding.h"
+#include "drivers/python/callbacks.h"
 #include "model/verdict_names.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
@@ -52,14 +52,14 @@ void leakloop_python_as_own_work(void (*work)(void)) {
     own_work_end();
 }
 
-void leakloop_python_stop(leakloop_run *run, void (*find_holders)(void)) {
+void leakloop_python_stop(leakloop_run *run, package_callback *find_holders) {
     if (measurement_is_forked_copy(&run->measurement)) {
         return;
     }
     caller_state state = measurement_enter();
     const outcome *outcome = &run->measurement.outcome;
     if (outcome_accused(outcome) && !same_string(outcome->decision.reason, PEAK_REASON)) {
-        find_holders();
+        call_package(find_holders, 0);
     }
     measurement_stop(&run->measurement);
     measurement_leave(state);

@@ -1,12 +1,19 @@
 /* Lets the Python package drive a watch. */
-#include "drivers/python/binding.h"
+#include "drivers/python/callbacks.h"
 #include "drivers/watch/watch.h"
 
-leakloop_run *leakloop_python_watch(const watch_subject *subject,
-                                    void (*clear_garbage)(bool at_any_cost),
-                                    void (*find_holders)(void)) {
+static package_callback *clear_in_package, *find_in_package;
+
+static void clear_garbage(bool at_any_cost) { call_package(clear_in_package, at_any_cost); }
+
+static void find_holders(void) { call_package(find_in_package, 0); }
+
+leakloop_run *leakloop_python_watch(const watch_subject *subject, package_callback *clear,
+                                    package_callback *find) {
     leakloop_run *run = watch_begin(subject);
     if (run) {
+        clear_in_package = clear;
+        find_in_package = find;
         run->measurement.driver.clear_garbage = clear_garbage;
         run->measurement.driver.find_holders = find_holders;
     }

@@ -1,6 +1,8 @@
 #include "explain/holders/fates.h"
 
-#include "explain/holders/snapshot.h"
+#include "explain/holders/library_caches.h"
+#include "explain/holders/losses.h"
+#include "explain/holders/pieces.h"
 #include "explain/holders/voters.h"
 #include "hooks/heap/origins.h"
 
@@ -8,15 +10,18 @@
 #include <string.h>
 
 /* Beside the fates. A container's own blocks point to items of all ages. */
-enum { UNREACHED = FATES, CONTAINER };
+enum { UNREACHED = FATES, CONTAINER, CACHED };
 
 /* An item may have objects from a few iterations, as stacked frames or transitions do. */
 enum { MOST_ITERATIONS_IN_AN_ITEM = 4 };
 
 typedef struct marking {
-    snapshot snapshot;
+    snapshot *snapshot;
+    fate_question question;
     LIST(uint8_t) fates; /* by node */
     LIST(node_id) pending;
+    LIST(bool) suspects;
+    const char *doubt; /* about those */
 } marking;
 
 static bool is_programs_from_loop(const node *node) { return node->site != NO_SITE; }
@@ -29,7 +34,7 @@ static void mark(marking *marking, node_id id, unsigned fate) {
 }
 
 static void spread(marking *marking) {
-    const graph *graph = &marking->snapshot.graph;
+    const graph *graph = &marking->snapshot->graph;
     while (marking->pending.count > 0) {
         node_id id = marking->pending.items[--marking->pending.count];
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
@@ -44,7 +49,7 @@ static void spread(marking *marking) {
 /* An object's own storage is a table, or a chain of blocks of one size. One stale pointer into
  * that would otherwise hold all of its items. */
 static void mark_storage(marking *marking, node_id container) {
-    const graph *graph = &marking->snapshot.graph;
+    const graph *graph = &marking->snapshot->graph;
     size_t first = marking->pending.count;
     marking->pending.items[marking->pending.count++] = container;
     for (size_t i = first; i < marking->pending.count; i++) {
@@ -61,21 +66,24 @@ static void mark_storage(marking *marking, node_id container) {
 }
 
 /* What is claimed has its fate from the start, so that no other spreads through it. */
-static void mark_claims(marking *marking, const claim *claims, size_t count) {
+static void mark_claims(marking *marking) {
+    const claim *claims = marking->question.claims;
+    size_t count = marking->question.claim_count;
     static const uint8_t marks[] = {[CLAIM_HELD] = FATE_HELD,
                                     [CLAIM_CONTAINER] = CONTAINER,
                                     [CLAIM_ITEM] = FATE_OWNED,
+                                    [CLAIM_PART] = FATE_OWNED,
                                     [CLAIM_SPENT] = FATE_SPENT,
                                     [CLAIM_LOST] = FATE_LOST};
     for (size_t i = 0; i < count; i++) {
-        node_id id = graph_node_at(&marking->snapshot.graph, claims[i].address);
+        node_id id = graph_node_at(&marking->snapshot->graph, claims[i].address);
         if (id != NO_NODE) {
             marking->fates.items[id] = marks[claims[i].kind];
         }
     }
     for (size_t i = 0; i < count; i++) {
-        node_id id = graph_node_at(&marking->snapshot.graph, claims[i].address);
-        if (id != NO_NODE && (claims[i].kind == CLAIM_CONTAINER || claims[i].kind == CLAIM_ITEM)) {
+        node_id id = graph_node_at(&marking->snapshot->graph, claims[i].address);
+        if (id != NO_NODE && claims[i].kind >= CLAIM_CONTAINER && claims[i].kind <= CLAIM_PART) {
             mark_storage(marking, id);
         }
     }
@@ -94,19 +102,20 @@ static void spread_all_of(marking *marking, unsigned fate) {
     spread(marking);
 }
 
-/* What a lost object was made with is lost too, and all that the loop has hung on a spent graph is
+/* What a lost object or a cache's entry was made with shares its fate, and all that the loop has hung on a spent graph is
  * spent. This goes first, since a single stale root would otherwise hold them all. Dangling
  * pointers may lead from a lost object to the next iteration's, which is not known to be lost. */
 static void spread_in_loop(marking *marking, unsigned fate) {
-    const graph *graph = &marking->snapshot.graph;
+    const graph *graph = &marking->snapshot->graph;
     queue_all_of(marking, fate);
     while (marking->pending.count > 0) {
         node_id id = marking->pending.items[--marking->pending.count];
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
              each++) {
             const node *target = &graph->nodes.items[each->target];
-            if (is_programs_from_loop(target) &&
-                (fate == FATE_SPENT || target->birth == graph->nodes.items[id].birth)) {
+            if (is_programs_from_loop(target)
+                    ? fate == FATE_SPENT || target->birth == graph->nodes.items[id].birth
+                    : fate == CACHED && target->is_mapping) {
                 mark(marking, each->target, fate);
             }
         }
@@ -119,7 +128,7 @@ static bool is_in_an_item(const marking *marking, node_id id) {
 
 /* Leaves in `pending` the unseen blocks in items that `start` leads to. */
 static births follow_within_items(marking *marking, node_id start, bool *seen) {
-    const graph *graph = &marking->snapshot.graph;
+    const graph *graph = &marking->snapshot->graph;
     births ages = NO_BIRTHS;
     marking->pending.items[marking->pending.count++] = start;
     seen[start] = true;
@@ -148,7 +157,7 @@ static int newer_first(const void *a, const void *b, void *nodes) {
 /* A bound limits the number of items, and not what one of them keeps: a chain back to those before
  * it, or a container of its own that goes on growing. Either has blocks from many iterations. */
 static bool hold_growing_items(marking *marking) {
-    const graph *graph = &marking->snapshot.graph;
+    const graph *graph = &marking->snapshot->graph;
     LIST(bool) seen = {0};
     LIST(node_id) items = {0};
     bool has_memory = LIST_MAKE(seen, graph->nodes.count);
@@ -157,6 +166,12 @@ static bool hold_growing_items(marking *marking) {
              marking->fates.items[id] == CONTAINER && each < graph_edges_end(graph, id); each++) {
             has_memory &= !is_in_an_item(marking, each->target) || LIST_ADD(items, each->target);
         }
+    }
+    /* Their container's room may be older than the loop. */
+    for (size_t i = 0; has_memory && i < marking->question.claim_count; i++) {
+        claim each = marking->question.claims[i];
+        node_id id = each.kind == CLAIM_ITEM ? graph_node_at(graph, each.address) : NO_NODE;
+        has_memory = id == NO_NODE || LIST_ADD(items, id);
     }
     /* The newest first, since a chain leads from there to all the others. */
     if (items.count > 0) {
@@ -178,17 +193,9 @@ static bool hold_growing_items(marking *marking) {
     return has_memory;
 }
 
-static bool mark_all(marking *marking, const claim *claims, size_t claim_count) {
-    const graph *graph = &marking->snapshot.graph;
-    const roots *roots = &marking->snapshot.roots;
-    if (!LIST_MAKE(marking->fates, graph->nodes.count) ||
-        !buffer_reserve(&marking->pending.storage, (graph->nodes.count + 1) * sizeof(node_id))) {
-        return false;
-    }
-    memset(marking->fates.items, UNREACHED, graph->nodes.count);
-    mark_claims(marking, claims, claim_count);
-    spread_in_loop(marking, FATE_LOST);
-    spread_in_loop(marking, FATE_SPENT);
+static void spread_from_roots(marking *marking) {
+    const graph *graph = &marking->snapshot->graph;
+    const roots *roots = &marking->snapshot->roots;
     spread_all_of(marking, FATE_HELD);
     for (size_t i = 0; i < roots->found.count; i++) {
         mark(marking, roots->found.items[i].pointer.target, FATE_HELD);
@@ -200,64 +207,100 @@ static bool mark_all(marking *marking, const claim *claims, size_t claim_count) 
         }
     }
     spread(marking);
-    spread_all_of(marking, FATE_SPENT);
+}
+
+static void spread_from_containers(marking *marking) {
     spread_all_of(marking, CONTAINER);
     spread_all_of(marking, FATE_OWNED);
-    if (!hold_growing_items(marking)) {
-        return false;
+}
+
+/* What the first iteration loses is start-up. */
+static bool has_any_suspect(const bool *suspects, void *context) {
+    const graph *graph = &((const marking *)context)->snapshot->graph;
+    node_id id = 0;
+    while (id < graph->nodes.count && !(suspects[id] && graph->nodes.items[id].birth > 0)) {
+        id++;
     }
-    /* An older block that seems lost is not this loop's doing, and may not be lost at all. */
-    for (node_id id = 0; id < graph->nodes.count; id++) {
-        if (!is_programs_from_loop(&graph->nodes.items[id])) {
+    return id < graph->nodes.count;
+}
+
+static bool has_many_pieces(const bool *suspects, void *context) {
+    const marking *marking = context;
+    return may_keep_losing(&marking->snapshot->graph, suspects, marking->question.is_gaining);
+}
+
+/* A block that neither a root nor a bounded container leads to is held by an older one, or lost.
+ * If it is held, so is what it shares with such a container. */
+static void settle_the_rest(marking *marking) {
+    snapshot *snapshot = marking->snapshot;
+    const node *nodes = snapshot->graph.nodes.items;
+    uint8_t *fates = marking->fates.items;
+    spread_from_containers(marking);
+    for (node_id id = 0; id < marking->fates.count; id++) {
+        marking->suspects.items[id] = fates[id] == UNREACHED && is_programs_from_loop(&nodes[id]);
+    }
+    /* In a loop, counts alone decide where there is never a search. */
+    if (marking->question.is_gaining || !snapshot_why_no_roots()) {
+        marking->doubt =
+            losses_confirm(snapshot, marking->suspects.items,
+                           marking->question.is_gaining ? has_many_pieces : has_any_suspect, marking);
+    }
+    for (node_id id = 0; id < marking->fates.count; id++) {
+        if (fates[id] == FATE_BOUNDED) {
+            fates[id] = UNREACHED;
+        } else if (fates[id] == UNREACHED && nodes[id].is_lost) {
+            fates[id] = FATE_LOST;
+        } else if (fates[id] == UNREACHED && marking->doubt && marking->suspects.items[id]) {
+            fates[id] = FATE_UNKNOWN;
+        } else if (is_programs_from_loop(&nodes[id])) {
             mark(marking, id, FATE_HELD);
         }
     }
     spread(marking);
-    return true;
+    spread_from_containers(marking);
 }
 
-static void release(marking *marking) {
-    snapshot_release(&marking->snapshot);
-    LIST_RELEASE(marking->fates);
-    LIST_RELEASE(marking->pending);
+static void mark_cached(node_id id, void *context) {
+    uint8_t *fate = &((marking *)context)->fates.items[id];
+    *fate = *fate == UNREACHED ? CACHED : *fate;
 }
 
-static bool take(marking *marking, bool is_wary, const claim *claims, size_t claim_count) {
-    for (look look = LOOK_FIRST;; look++) {
-        *marking = (struct marking){.snapshot.graph.is_wary = is_wary};
-        bool is_taken = snapshot_take(&marking->snapshot, look);
-        if (!marking->snapshot.is_tentative || look == LOOK_LAST) {
-            return is_taken && !marking->snapshot.graph.shortfall &&
-                   mark_all(marking, claims, claim_count);
-        }
-        release(marking);
+static bool mark_all(marking *marking) {
+    size_t count = marking->snapshot->graph.nodes.count;
+    if (!LIST_MAKE(marking->fates, count) || !LIST_MAKE(marking->suspects, count) ||
+        !buffer_reserve(&marking->pending.storage, (count + 1) * sizeof(node_id))) {
+        return false;
     }
-}
-
-static bool has_losses(const marking *marking) {
-    return marking->snapshot.gap.length == 0 &&
-           memchr(marking->fates.items, UNREACHED, marking->fates.count);
-}
-
-void fates_find(const claim *claims, size_t claim_count, fate_visitor *visit, void *context) {
-    marking marking;
-    bool is_marked = take(&marking, false, claims, claim_count);
-    /* Only a loss is worth a wary search. */
-    if (is_marked && has_losses(&marking)) {
-        release(&marking);
-        is_marked = take(&marking, true, claims, claim_count);
+    memset(marking->fates.items, UNREACHED, count);
+    mark_claims(marking);
+    spread_in_loop(marking, FATE_LOST);
+    spread_in_loop(marking, FATE_SPENT);
+    if (marking->question.knows_library_caches) {
+        library_caches_each_block(marking->snapshot, mark_cached, marking);
+        spread_in_loop(marking, CACHED);
     }
-    fate of_unreached = is_marked && has_losses(&marking) ? FATE_LOST : FATE_HELD;
+    spread_from_roots(marking);
+    settle_the_rest(marking);
+    return hold_growing_items(marking);
+}
+
+const char *fates_find(fate_question question, fate_visitor *visit, void *context) {
+    if (snapshot_why_no_roots() && !question.is_gaining && question.claim_count == 0) {
+        return NULL;
+    }
+    marking marking = {snapshot_current(), .question = question};
+    const graph *graph = &marking.snapshot->graph;
+    snapshot_find_roots(marking.snapshot);
+    bool is_marked = graph->nodes.items && mark_all(&marking);
     for (node_id id = 0; is_marked && id < marking.fates.count; id++) {
-        const node *node = &marking.snapshot.graph.nodes.items[id];
+        const node *each = &graph->nodes.items[id];
         unsigned mark = marking.fates.items[id];
-        if (is_programs_from_loop(node)) {
-            visit(node,
-                  mark == UNREACHED   ? of_unreached
-                  : mark == CONTAINER ? FATE_OWNED
-                                      : mark,
-                  context);
+        if (is_programs_from_loop(each) || (each->is_mapping && each->stack)) {
+            visit(each, mark == CONTAINER ? FATE_OWNED : mark == CACHED ? FATE_BOUNDED : mark, context);
         }
     }
-    release(&marking);
+    LIST_RELEASE(marking.fates);
+    LIST_RELEASE(marking.pending);
+    LIST_RELEASE(marking.suspects);
+    return is_marked ? marking.doubt : NO_MEMORY_FOR_SEARCH;
 }

@@ -5,11 +5,12 @@
 #include "explain/holders/graph.h"
 #include "verdict/structure.h"
 
-/* _claims.py mirrors these. */
+/* _claims.py mirrors the last two. */
 enum {
     CLAIM_HELD,      /* the program can reach it without a bounded container */
     CLAIM_CONTAINER, /* it has a declared bound, or is part of one that has */
-    CLAIM_ITEM,      /* only those refer to it */
+    CLAIM_ITEM,      /* it is in one, and only those refer to it */
+    CLAIM_PART,      /* only items refer to it */
     CLAIM_SPENT,     /* it holds a growing graph that backward has been through */
     CLAIM_LOST,      /* it is in a cycle that no collector sees, and nothing else refers to it */
 };
@@ -22,8 +23,18 @@ typedef struct claim {
 
 typedef void fate_visitor(const node *block, fate fate, void *context);
 
-/* For the loop's thread, as own work, while the meters run. A block is lost only if no pointer can
- * have been missed. It visits nothing where the process cannot be searched. */
-void fates_find(const claim *claims, size_t claim_count, fate_visitor *visit, void *context);
+/* Starts as {0}. */
+typedef struct fate_question {
+    const claim *claims;
+    size_t claim_count;
+    /* By stack, for a watch. The older blocks are then read only if one of these may keep losing
+     * blocks, and else for any block that may be lost. */
+    const bool *is_gaining;
+    bool knows_library_caches; /* what they keep is then bounded */
+} fate_question;
+
+/* For the loop's thread, as own work, while the meters run. It visits mappings too. A block is lost only if no pointer can
+ * have been missed. Returns why the fate of some is unknown, or NULL. */
+const char *fates_find(fate_question question, fate_visitor *visit, void *context);
 
 #endif

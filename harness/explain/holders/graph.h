@@ -1,5 +1,5 @@
-/* The program's blocks and mappings, and which of them point to which. Building it takes no lock.
- */
+/* Some of the program's blocks and mappings, and which of them point to which. Building it takes no
+ * lock. */
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_GRAPH_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_GRAPH_H
 
@@ -18,7 +18,15 @@ typedef struct node {
     uint16_t site; /* the heap's, or NO_SITE */
     bool is_mapping : 1, is_from_loop : 1, has_origin : 1;
     bool is_owned : 1; /* it and a block that points to its start are from the loop */
+    bool is_lost : 1;  /* all of the process has been read, and nothing leads to it */
 } node;
+
+typedef LIST(node) node_list;
+
+/* An empty block still has an address. */
+static inline span node_span(const node *node) {
+    return (span){node->start, node->start + (node->size ? node->size : 1)};
+}
 
 /* A pointer to a block's start is more likely to own it than one to its inside. */
 typedef struct edge {
@@ -27,65 +35,41 @@ typedef struct edge {
     uint32_t is_far : 1; /* further in than a header, an alignment or a list's link explains */
 } edge;
 
-typedef struct graph_limits {
-    uint64_t nodes, roots, edges, bytes;
-} graph_limits;
+static inline bool node_lies_on(const node *node, const buffer *own) {
+    return node->start < (uintptr_t)own->data + own->capacity &&
+           node_span(node).end > (uintptr_t)own->data;
+}
 
-typedef enum shortfall {
-    SHORT_OF_NOTHING,
-    SHORT_OF_NODES,
-    SHORT_OF_ROOTS,
-    SHORT_OF_EDGES,
-    SHORT_OF_BYTES,
-    SHORT_OF_MEMORY,
-} shortfall;
+enum { FILTER_PAGE_BITS = 12, FILTER_PAGES = 1 << 22 };
 
-/* Starts with only the first three set. */
+/* Starts with only `room` set. */
 typedef struct graph {
-    graph_limits limits;
-    bool is_glance; /* leaves out the older blocks and mappings that have no stack */
-    bool is_wary;   /* slower, and takes for a pointer whatever may be one in disguise */
-    shortfall shortfall;
-    LIST(node) nodes; /* by address */
+    uint64_t room; /* in bytes, for the graph and all that a search keeps beside it */
+    bool is_out_of_room;
+    node_list nodes; /* by address */
     LIST(edge) edges;
     LIST(uintptr_t) landmarks; /* the start of every so many nodes */
     span covered;
+    LIST(uint8_t) filter; /* a bit for each page that may have a node on it */
 } graph;
 
-/* Call with the mmap meter's lock. */
-void graph_add_mappings(graph *graph);
+/* Beyond those that it has. */
+size_t graph_room_for_nodes(const graph *graph);
 
-/* Adds the blocks to those. Returns false, with a shortfall, unless it has them all. */
-bool graph_find_nodes(graph *graph, const memory *memory);
+/* Takes over more nodes and forgets the edges. Returns false when out of room. */
+bool graph_add_nodes(graph *graph, node_list *added);
 
-/* With a shortfall, the edges that were found are still true. */
+/* Out of room, the edges that were found are still true. */
 void graph_find_edges(graph *graph, memory *memory);
-
-/* Returns false, with a shortfall, once it has read as much as it may. */
-bool graph_scan(graph *graph, memory *memory, span wanted, uintptr_t ahead, words_visitor *visit,
-                void *context);
 
 node_id graph_search(const graph *graph, uintptr_t address);
 
 /* The node that `address` points into, or NO_NODE. */
 static inline node_id graph_node_at(const graph *graph, uintptr_t address) {
-    return span_holds(graph->covered, address) ? graph_search(graph, address) : NO_NODE;
-}
-
-/* One word can be both past the end of a block and just before the next. */
-enum { MOST_READINGS = 2 };
-
-size_t graph_nodes_in_disguise(const graph *graph, uintptr_t word, uintptr_t next_word,
-                               node_id found[MOST_READINGS]);
-
-/* Those that the first of so many words, which were found in memory, may point to. Returns how
- * many. */
-static inline size_t graph_nodes_for(const graph *graph, const uintptr_t *words, size_t count,
-                                     node_id found[MOST_READINGS]) {
-    *found = graph_node_at(graph, words[0]);
-    return *found == NO_NODE && graph->is_wary
-               ? graph_nodes_in_disguise(graph, words[0], count > 1 ? words[1] : 0, found)
-               : *found != NO_NODE;
+    size_t page = (address >> FILTER_PAGE_BITS) % FILTER_PAGES;
+    return span_holds(graph->covered, address) && graph->filter.items[page / 8] >> page % 8 & 1
+               ? graph_search(graph, address)
+               : NO_NODE;
 }
 
 static inline const edge *graph_edges_begin(const graph *graph, node_id id) {

@@ -1,6 +1,7 @@
 #include "explain/holders/others.h"
 
 #include "base/numbered.h"
+#include "base/own_work.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,4 +91,14 @@ int64_t others_catch_up(others *others) {
         }
     }
     return total;
+}
+
+/* Each thread's flag lies as far from its thread pointer as ours. */
+bool others_are_resizing(const others *others, memory *memory) {
+    uintptr_t offset = (uintptr_t)&this_thread.is_resizing - (uintptr_t)pthread_self();
+    char flag = 0;
+    for (size_t i = 0; i < others->count && !flag; i++) {
+        memory_read(memory, others->items[i].thread_pointer + offset, &flag, sizeof flag);
+    }
+    return flag;
 }

@@ -4,6 +4,7 @@
 #define LEAKLOOP_EXPLAIN_HOLDERS_OTHERS_H
 
 #include "base/list.h"
+#include "base/memory.h"
 #include "stacks/cfi.h"
 
 #include <sys/types.h>
@@ -26,6 +27,9 @@ bool others_list(others *others);
 
 /* Returns the nanoseconds that they have run since, and forgets the frames of those that did. */
 int64_t others_catch_up(others *others);
+
+/* Whether one is inside realloc, so that a block is in no record. */
+bool others_are_resizing(const others *others, memory *memory);
 
 /* In nanoseconds, or -1 once the thread has ended. 0 is the caller. */
 int64_t thread_cpu_time(pid_t id);

@@ -1,7 +1,5 @@
 #include "explain/holders/pieces.h"
 
-#include "explain/holders/snapshot.h"
-#include "hooks/heap/origins.h"
 #include "verdict/structure.h"
 
 /* One in so many of a stack's blocks may be in a free list, or with some older block. */
@@ -12,18 +10,16 @@ typedef struct stack_blocks {
     size_t count, unreached;
 } stack_blocks;
 
-typedef struct glance {
-    snapshot snapshot;
-    const bool *is_gaining;
+typedef struct tally_of_pieces {
     LIST(stack_blocks) by_stack;
     LIST(bool) reached;
     LIST(node_id) pending;
-} glance;
+} tally_of_pieces;
 
-static void reach(glance *glance, node_id id) {
-    if (!glance->reached.items[id]) {
-        glance->reached.items[id] = true;
-        glance->pending.items[glance->pending.count++] = id;
+static void reach(tally_of_pieces *tally, node_id id) {
+    if (!tally->reached.items[id]) {
+        tally->reached.items[id] = true;
+        tally->pending.items[tally->pending.count++] = id;
     }
 }
 
@@ -31,42 +27,32 @@ static stack_id stack_of(const node *node) {
     return node->stack ? plain_stack_id(node->stack) : NO_STACK;
 }
 
-/* Own work leaves lists of addresses about. */
-static bool is_taken_for_held(const glance *glance, const node *node) {
-    if (node->site == NO_SITE) {
-        return !node->is_from_loop || node->is_mapping;
-    }
-    const cohorts *ages = &glance->by_stack.items[stack_of(node)].births;
-    return !glance->is_gaining[stack_of(node)] || node->birth <= ages->first ||
-           node->birth == ages->last;
-}
-
-static bool has_many_pieces(glance *glance) {
-    const graph *graph = &glance->snapshot.graph;
+static bool has_many_pieces(tally_of_pieces *tally, const graph *graph, const bool *suspects,
+                            const bool *is_gaining) {
     const node *nodes = graph->nodes.items;
     for (node_id id = 0; id < graph->nodes.count; id++) {
-        stack_blocks *stack = &glance->by_stack.items[stack_of(&nodes[id])];
+        stack_blocks *stack = &tally->by_stack.items[stack_of(&nodes[id])];
         cohorts_add(&stack->births, nodes[id].birth, &(plan){0});
         stack->count++;
+        tally->reached.items[id] = !suspects[id];
     }
     for (node_id id = 0; id < graph->nodes.count; id++) {
-        if (is_taken_for_held(glance, &nodes[id])) {
-            reach(glance, id);
+        const cohorts *ages = &tally->by_stack.items[stack_of(&nodes[id])].births;
+        if (!is_gaining[stack_of(&nodes[id])] || nodes[id].birth <= ages->first ||
+            nodes[id].birth == ages->last) {
+            reach(tally, id);
         }
     }
-    for (size_t i = 0; i < glance->snapshot.roots.found.count; i++) {
-        reach(glance, glance->snapshot.roots.found.items[i].pointer.target);
-    }
-    while (glance->pending.count > 0) {
-        node_id id = glance->pending.items[--glance->pending.count];
+    while (tally->pending.count > 0) {
+        node_id id = tally->pending.items[--tally->pending.count];
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
              each++) {
-            reach(glance, each->target);
+            reach(tally, each->target);
         }
     }
     for (node_id id = 0; id < graph->nodes.count; id++) {
-        stack_blocks *stack = &glance->by_stack.items[stack_of(&nodes[id])];
-        stack->unreached += !glance->reached.items[id] && nodes[id].site != NO_SITE;
+        stack_blocks *stack = &tally->by_stack.items[stack_of(&nodes[id])];
+        stack->unreached += !tally->reached.items[id];
         if (stack->unreached > stack->count / STRAYS) {
             return true;
         }
@@ -74,18 +60,15 @@ static bool has_many_pieces(glance *glance) {
     return false;
 }
 
-bool may_keep_losing(const bool *is_gaining) {
-    glance glance = {.is_gaining = is_gaining};
-    const graph *graph = &glance.snapshot.graph;
+bool may_keep_losing(const graph *graph, const bool *suspects, const bool *is_gaining) {
+    tally_of_pieces tally = {0};
     bool may_lose =
-        !snapshot_take(&glance.snapshot, LOOK_GLANCE) || graph->shortfall ||
-        !LIST_MAKE(glance.by_stack, stacks_count() + 1) ||
-        !LIST_MAKE(glance.reached, graph->nodes.count) ||
-        !buffer_reserve(&glance.pending.storage, (graph->nodes.count + 1) * sizeof(node_id)) ||
-        has_many_pieces(&glance);
-    snapshot_release(&glance.snapshot);
-    LIST_RELEASE(glance.by_stack);
-    LIST_RELEASE(glance.reached);
-    LIST_RELEASE(glance.pending);
+        !LIST_MAKE(tally.by_stack, stacks_count() + 1) ||
+        !LIST_MAKE(tally.reached, graph->nodes.count) ||
+        !buffer_reserve(&tally.pending.storage, (graph->nodes.count + 1) * sizeof(node_id)) ||
+        has_many_pieces(&tally, graph, suspects, is_gaining);
+    LIST_RELEASE(tally.by_stack);
+    LIST_RELEASE(tally.reached);
+    LIST_RELEASE(tally.pending);
     return may_lose;
 }

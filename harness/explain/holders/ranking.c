@@ -31,6 +31,15 @@ bool root_is_weak(const root *root) {
     return !root->variable && (root->kind == ROOT_STACK || root->kind == ROOT_REGISTER);
 }
 
+bool root_is_unrivalled(const roots *roots, const root *root, bool reaches_all) {
+    bool has_users_code = false;
+    for (size_t i = 0; i < roots->files.count; i++) {
+        has_users_code |= !roots->files.items[i].is_system;
+    }
+    return has_users_code ? rank_of(root) == USERS_GLOBAL && root->pointer.is_to_start && reaches_all
+                          : rank_of(root) == LIBRARY_GLOBAL && !root_is_weak(root);
+}
+
 /* `next` is the first question that may still have a block without a path. */
 static bool all_are_reached(const ranking *ranking, const reach *reach, size_t *next) {
     voters *voters = ranking->voters;
@@ -98,11 +107,6 @@ bool ranking_find_paths(ranking *ranking, reach *reach) {
         if (all_are_reached(ranking, reach, &next_question)) {
             return true;
         }
-        /* Any later round could be outranked by a path through the blocks that were left out. */
-        if (snapshot->graph.is_glance) {
-            return false;
-        }
     }
-    /* A pointer that was missed could be the one that holds them. */
-    return snapshot->gap.length > 0 || snapshot->is_tentative || reach_class_the_rest(reach);
+    return true;
 }

@@ -26,6 +26,14 @@ static void forget_paths_from(reach *reach, size_t place) {
 
 void reach_clear(reach *reach) { forget_paths_from(reach, 0); }
 
+void reach_forget_losses(reach *reach) {
+    size_t held = reach->order.count;
+    while (held > 0 && reach->visits.items[reach->order.items[held - 1]].kind != HOLDER_HELD) {
+        held--;
+    }
+    forget_paths_from(reach, held);
+}
+
 static bool is_reached(const reach *reach, node_id node) { return reach->visits.items[node].depth; }
 
 void reach_begin_round(reach *reach, bool follows_interior) {
@@ -72,7 +80,8 @@ void reach_spread(reach *reach) {
         for (const edge *each = graph_edges_begin(reach->graph, parent),
                         *end = graph_edges_end(reach->graph, parent);
              each < end; each++) {
-            if (reach_follows(reach, *each)) {
+            if (reach_follows(reach, *each) &&
+                (!reach->keeps_to_lost || reach->graph->nodes.items[each->target].is_lost)) {
                 enter(reach, each->target, child);
             }
         }
@@ -141,18 +150,20 @@ static void mark_owned(const reach *reach, bool *is_owned) {
 /* Spreading from each node in turn gives candidates for heads, none of which can be reached from an
  * earlier one. Going through them backwards, those that are still unreached have nothing above them
  * but their own cycle. Nodes without an owner go first, so that they become the heads. */
-bool reach_class_the_rest(reach *reach) {
+bool reach_class_the_rest(reach *reach, bool takes_all) {
     LIST(bool) is_owned = {0};
     LIST(node_id) candidates = {0};
     size_t held = reach->order.count;
     reach_begin_round(reach, true);
+    reach->keeps_to_lost = !takes_all;
     bool has_memory = LIST_MAKE(is_owned, reach->visits.count);
     if (has_memory) {
         mark_owned(reach, is_owned.items);
     }
     for (int takes_owned = 0; takes_owned <= 1; takes_owned++) {
         for (node_id node = 0; has_memory && node < reach->visits.count; node++) {
-            if (!is_reached(reach, node) && is_owned.items[node] == takes_owned) {
+            if (!is_reached(reach, node) && is_owned.items[node] == takes_owned &&
+                (takes_all || reach->graph->nodes.items[node].is_lost)) {
                 has_memory = LIST_ADD(candidates, node);
                 spread_from_head(reach, node);
             }

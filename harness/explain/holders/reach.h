@@ -27,7 +27,7 @@ typedef struct reach {
     LIST(node_id) order; /* a node comes after its parent, and siblings come together */
     node_queue from_loop, older;
     uint8_t round;
-    bool follows_interior;
+    bool follows_interior, keeps_to_lost;
     bool shuns_strays; /* for the caller to set */
 } reach;
 
@@ -41,8 +41,9 @@ static inline bool reach_follows(const reach *reach, edge edge) {
 bool reach_open(reach *reach, const graph *graph);
 void reach_release(reach *reach);
 
-/* Forgets every path. */
+/* These forget every path, and those that start at no root. */
 void reach_clear(reach *reach);
+void reach_forget_losses(reach *reach);
 
 /* A round adds roots and then spreads. Its roots compete by the length of the path, and a node
  * keeps the path that an earlier round gave it. */
@@ -50,7 +51,8 @@ void reach_begin_round(reach *reach, bool follows_interior);
 void reach_add_root(reach *reach, node_id node, uint32_t root);
 void reach_spread(reach *reach);
 
-/* Classes every node that no root has reached as lost or as part of a lost cycle. */
-bool reach_class_the_rest(reach *reach);
+/* Classes the nodes that no root has reached as lost or as part of a lost cycle: all of them, or
+ * only those that are known to be lost. */
+bool reach_class_the_rest(reach *reach, bool takes_all);
 
 #endif

@@ -125,13 +125,17 @@ bool replica_begin(replica *replica, void (*task)(void *job), const void *job, s
 
 bool replica_await(const replica *replica, memory *memory, void *job, size_t size) {
     bool is_done = false, is_readable = memory_open_child(memory, replica->id);
-    for (int naps = 0; is_readable && !is_done && naps < MOST_NAPS; naps++) {
+    clockid_t clock;
+    is_readable &= clock_getcpuclockid(replica->id, &clock) == 0;
+    /* It may have any amount to read, so only naps in which it has not run are counted. */
+    struct timespec before = {0}, used = {0};
+    for (int naps = 0; is_readable && !is_done && naps < MOST_NAPS; before = used) {
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
         is_readable = memory_read(memory, (uintptr_t)&replica->errand->is_done, &is_done, 1);
+        clock_gettime(clock, &used);
+        naps = used.tv_nsec == before.tv_nsec ? naps + 1 : 0;
     }
-    memory_close(memory); /* Its mappings have only now stopped changing. */
-    return memory_open_child(memory, replica->id) && is_done &&
-           memory_read(memory, (uintptr_t)replica->errand->job, job, size);
+    return is_done && memory_read(memory, (uintptr_t)replica->errand->job, job, size);
 }
 
 void replica_end(replica *replica) {

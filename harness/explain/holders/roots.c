@@ -1,6 +1,7 @@
 #include "explain/holders/roots.h"
 
 #include "hooks/heap/allocator.h"
+#include "hooks/mappings.h"
 #include "hooks/threads.h"
 #include "stacks/symbols.h"
 
@@ -8,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { WORD = sizeof(uintptr_t) };
+enum { WORD = sizeof(uintptr_t), BYTES_PER_ROOT = 256 };
 
 extern void *__libc_stack_end;
 
@@ -67,35 +68,25 @@ typedef struct finder {
     uintptr_t base; /* of offsets */
 } finder;
 
-/* glibc's lists of free memory point to headers, which share a word with the block before. */
-static bool is_allocators_note(const finder *finder, const node *target, uintptr_t pointer) {
-    return finder->pattern.file && finder->pattern.file->is_allocator && pointer != target->start &&
-           pointer + WORD >= target->start + target->size;
-}
-
 static void add_root(const finder *finder, uintptr_t address, node_id target, uintptr_t word) {
     graph *graph = finder->graph;
-    if (is_allocators_note(finder, &graph->nodes.items[target], word)) {
+    if (is_allocators_note(finder->pattern.file, &graph->nodes.items[target], word)) {
         return;
     }
     root found = finder->pattern;
     found.offset = address - finder->base;
     found.pointer = graph_edge_for(graph, NULL, target, word);
     found.into = word - graph->nodes.items[target].start;
-    if (finder->roots->found.count == graph->limits.roots) {
-        graph->shortfall = SHORT_OF_ROOTS;
-    } else if (!LIST_ADD(finder->roots->found, found)) {
-        graph->shortfall = SHORT_OF_MEMORY;
-    }
+    graph->is_out_of_room |= finder->roots->found.count >= graph->room / BYTES_PER_ROOT ||
+                             !LIST_ADD(finder->roots->found, found);
 }
 
 static void add_roots(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
     const finder *finder = context;
     for (size_t i = 0; i < count; i++) {
-        node_id targets[MOST_READINGS];
-        size_t found = graph_nodes_for(finder->graph, words + i, count - i, targets);
-        for (size_t k = 0; k < found; k++) {
-            add_root(finder, address + i * WORD, targets[k], words[i]);
+        node_id target = graph_node_at(finder->graph, words[i]);
+        if (target != NO_NODE) {
+            add_root(finder, address + i * WORD, target, words[i]);
         }
     }
 }
@@ -103,7 +94,8 @@ static void add_roots(uintptr_t address, const uintptr_t *words, size_t count, v
 static void scan(finder finder, root pattern, span place, uintptr_t base) {
     finder.pattern = pattern;
     finder.base = base;
-    graph_scan(finder.graph, finder.memory, place, 0, add_roots, &finder);
+    finder.roots->missed_some |= !LIST_ADD(finder.roots->places, (root_place){place, pattern.file});
+    memory_each_word(finder.memory, place, 0, add_roots, &finder);
 }
 
 /* The descriptor's second word leads to a table with two words for each file: at -1 its length. */
@@ -136,15 +128,39 @@ static void scan_thread_storage(finder finder, const thread_view *thread) {
     scan(finder, (root){ROOT_THREAD_DATA, .thread = thread->id}, static_storage(roots, thread), 0);
 }
 
-/* The kernel may have merged a stack with its neighbours, so a block's bounds come first. */
+typedef struct narrowing {
+    uintptr_t address;
+    span room;
+} narrowing;
+
+static void narrow_to_mapping(const range *range, bool is_from_loop, void *context) {
+    (void)is_from_loop;
+    narrowing *found = context;
+    span mapping = {range->start, range->end};
+    found->room = span_holds(mapping, found->address) ? mapping : found->room;
+}
+
+/* A stack may be a block or a mapping, which the kernel has merged with its neighbours. libc's own
+ * have the thread's descriptor at their very end. */
 static span room_around(finder finder, uintptr_t address) {
-    node_id id = graph_node_at(finder.graph, address);
-    if (id != NO_NODE) {
-        const node *node = &finder.graph->nodes.items[id];
-        return (span){node->start, node->start + node->size};
-    }
+    enum { NEAR_THE_END = 16 * 1024, LARGEST_STACK = 16 << 20 };
     const region *region = memory_region_at(finder.memory, address);
-    return region ? region->span : (span){0, 0};
+    narrowing found = {address, region ? region->span : (span){0, 0}};
+    if (!region || span_holds(found.room, (uintptr_t)__libc_stack_end)) {
+        return found.room;
+    }
+    lock_take(&mapping_totals.guard);
+    mappings_each(narrow_to_mapping, &found);
+    lock_give(&mapping_totals.guard);
+    bool may_be_block = region->is_named || found.room.end - address > NEAR_THE_END;
+    for (uintptr_t at = address / WORD * WORD;
+         may_be_block && at >= found.room.start && address - at < LARGEST_STACK; at -= WORD) {
+        size_t size = blocks_size_at(at);
+        if (size > 0) {
+            return at + size > address ? (span){at, at + size} : found.room;
+        }
+    }
+    return found.room;
 }
 
 /* Returns the part of a stack that may be in use. `left` gets the thread's own stack if it has left
@@ -170,9 +186,6 @@ static span live_stack(finder finder, const thread_view *thread, span *left) {
 static void scan_thread(finder finder, const thread_view *thread) {
     roots *roots = finder.roots;
     scan_thread_storage(finder, thread);
-    if (finder.graph->is_glance) {
-        return;
-    }
     span left, stack = live_stack(finder, thread, &left);
     size_t next_frame = roots->frames.count, next_root = roots->found.count;
     frames_add(&roots->frames, finder.memory, thread, stack);
@@ -236,6 +249,9 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
     for (const thread_view *each = others->items; each < others->items + others->count; each++) {
         if (each->thread_pointer) {
             scan_thread(finder, each);
+            thread_view moved = {each->id, each->thread_pointer, .cpu_time = 0};
+            roots->missed_some |=
+                !LIST_ADD(roots->whole_stacks, live_stack(finder, &moved, &(span){0}));
             roots->other_threads++;
             roots->unread = (root){ROOT_REGISTER, .thread = each->id};
         }
@@ -247,4 +263,7 @@ void roots_release(roots *roots) {
     LIST_RELEASE(roots->unjoined);
     LIST_RELEASE(roots->frames);
     LIST_RELEASE(roots->found);
+    LIST_RELEASE(roots->places);
+    LIST_RELEASE(roots->whole_stacks);
+    *roots = (struct roots){0};
 }

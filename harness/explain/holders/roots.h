@@ -34,6 +34,18 @@ typedef struct root {
     typed_root typed;                /* of that variable */
 } root;
 
+typedef struct root_place {
+    span span;
+    const loaded_file *file; /* or NULL */
+} root_place;
+
+/* glibc's lists of free memory point to headers, which share a word with the block before. */
+static inline bool is_allocators_note(const loaded_file *file, const node *target,
+                                      uintptr_t pointer) {
+    return file && file->is_allocator && pointer != target->start &&
+           pointer + sizeof pointer >= target->start + target->size;
+}
+
 /* Starts as {0}. */
 typedef struct roots {
     LIST(loaded_file) files;
@@ -41,6 +53,8 @@ typedef struct roots {
     LIST(uintptr_t) unjoined;                /* descriptors */
     frame_list frames;
     LIST(root) found; /* those on one stack are in the order of their addresses */
+    LIST(root_place) places; /* all that was read */
+    LIST(span) whole_stacks; /* of the other threads, for when those have moved on */
     size_t other_threads;
     root unread; /* the best name for the registers of theirs that could not be read */
     bool missed_some;

@@ -1,6 +1,8 @@
 #include "explain/holders/search.h"
 
 #include "explain/holders/kinship.h"
+#include "explain/holders/losses.h"
+#include "explain/holders/older.h"
 #include "explain/holders/ranking.h"
 #include "explain/holders/rivals.h"
 #include "explain/holders/wording.h"
@@ -8,18 +10,17 @@
 #include "hooks/heap/origins.h"
 #include "meters/meter.h"
 
-#define NO_MEMORY "there was no memory left for the search"
-
 /* Past so many elections, a minor site without kin gets no answer. */
 enum { MOST_ELECTIONS = 256 };
 
 typedef struct search {
-    snapshot snapshot;
+    snapshot *snapshot;
+    const older_blocks *older;
     memory memory;
     ranking ranking;
     reach reach;
     reach firm; /* the same without stray pointers, once it has been needed */
-    bool has_firm, is_last;
+    bool has_firm, is_last, has_major_left;
     rivals rivals;
     voters voters;
     kinship kinship;
@@ -32,7 +33,7 @@ typedef struct search {
 
 /* Returns the paths that `elected` is about, or NULL when out of memory. */
 static const reach *elect(search *search, elected *elected) {
-    size_t root_count = search->snapshot.roots.found.count;
+    size_t root_count = search->snapshot->roots.found.count;
     if (!election_hold(&search->reach, &search->voters, root_count, elected)) {
         return NULL;
     }
@@ -75,7 +76,7 @@ static bool has_grown_throughout(const reach *reach, const voters *voters, node_
 }
 
 static bool hangs_from_unread_register(const search *search, node_id elected) {
-    size_t threads = search->snapshot.roots.other_threads;
+    size_t threads = search->snapshot->roots.other_threads;
     return threads > 0 &&
            has_grown_throughout(&search->reach, &search->voters, elected, threads + 1);
 }
@@ -93,10 +94,10 @@ static bool is_copy_of_unread_register(const roots *roots, const root *slot) {
 
 /* Otherwise every later search would go through all that the earlier loops have lost. */
 static void write_off(const search *search, uint16_t site) {
-    const graph *graph = &search->snapshot.graph;
+    const graph *graph = &search->snapshot->graph;
     for (node_id id = 0; site != NO_SITE && id < graph->nodes.count; id++) {
         const node *node = &graph->nodes.items[id];
-        if (node->site == site && search->reach.visits.items[id].kind != HOLDER_HELD) {
+        if (node->site == site && node->is_lost) {
             blocks_write_off(node->start);
         }
     }
@@ -119,11 +120,11 @@ static bool rests_on_stray(const standpoint *held, bool *has_owner) {
 
 static const root *root_of(const search *search, const reach *paths, node_id node) {
     const visit *visit = &paths->visits.items[node];
-    return visit->kind == HOLDER_HELD ? &search->snapshot.roots.found.items[visit->source] : NULL;
+    return visit->kind == HOLDER_HELD ? &search->snapshot->roots.found.items[visit->source] : NULL;
 }
 
 /* Weak evidence does not outrank strong, so the site is heard again without stray pointers. Returns
- * NULL if it takes another look to tell. */
+ * NULL if it takes more of the older blocks to tell. */
 static const holder *word_without_strays(search *search, const question *question, standpoint held,
                                          arena *arena) {
     bool has_owner = false, points_to_record = false;
@@ -131,19 +132,24 @@ static const holder *word_without_strays(search *search, const question *questio
     if (!first || !rests_on_stray(&held, &has_owner) || (points_to_record && !has_owner)) {
         return first;
     }
+    if (!search->older->is_last) {
+        return NULL;
+    }
     if (!search->firm.shuns_strays) {
         search->firm.shuns_strays = true;
-        search->has_firm = ranking_find_paths(&search->ranking, &search->firm);
+        bool is_whole = search->older->has_all && !search->snapshot->gap;
+        search->has_firm = ranking_find_paths(&search->ranking, &search->firm) &&
+                           reach_class_the_rest(&search->firm, is_whole);
         voters_call(&search->voters, question->stack, question->meter);
     }
     standpoint firm = {&search->firm, &search->memory, .elected.node = NO_NODE};
     if (search->has_firm) {
-        election_hold(firm.reach, &search->voters, search->snapshot.roots.found.count,
+        election_hold(firm.reach, &search->voters, search->snapshot->roots.found.count,
                       &firm.elected);
     }
     if (firm.elected.node == NO_NODE) {
         held.is_weak = true;
-        return search->snapshot.is_tentative ? NULL : wording_of(&held, NULL, arena);
+        return wording_of(&held, NULL, arena);
     }
     firm.root = root_of(search, firm.reach, firm.elected.node);
     firm.is_weak = firm.root ? root_is_weak(firm.root) : !has_owner;
@@ -154,7 +160,7 @@ static const holder *word_without_strays(search *search, const question *questio
     /* What points to its start may be its own child. */
     is_no_better |=
         !firm.root &&
-        search->snapshot.graph.nodes.items[head_of(firm.reach, firm.elected.node)].is_owned;
+        search->snapshot->graph.nodes.items[head_of(firm.reach, firm.elected.node)].is_owned;
     return is_no_better ? first : wording_of(&firm, NULL, arena);
 }
 
@@ -162,10 +168,15 @@ static void hold_election(search *search, question *question, arena *arena) {
     standpoint found = {.memory = &search->memory};
     found.reach = elect(search, &found.elected);
     if (!found.reach) {
-        question->note = NO_MEMORY;
+        question->note = NO_MEMORY_FOR_SEARCH;
     } else if (found.elected.node != NO_NODE) {
-        const roots *roots = &search->snapshot.roots;
+        const roots *roots = &search->snapshot->roots;
         found.root = root_of(search, found.reach, found.elected.node);
+        bool reaches_all = found.elected.peers == search->voters.nodes.count;
+        if (found.root && !search->older->is_last &&
+            !root_is_unrivalled(roots, found.root, reaches_all)) {
+            return;
+        }
         if (found.root ? is_copy_of_unread_register(roots, found.root)
                        : hangs_from_unread_register(search, found.elected.node)) {
             found.root = &roots->unread;
@@ -180,7 +191,7 @@ static void hold_election(search *search, question *question, arena *arena) {
             write_off(search, found.reach->graph->nodes.items[found.elected.node].site);
         }
         question->note =
-            question->holder || search->snapshot.is_tentative ? question->note : NO_MEMORY;
+            question->holder || !search->older->is_last ? question->note : NO_MEMORY_FOR_SEARCH;
     } else if (search->voters.nodes.count == 0 && !question->note) {
         question->note = question->meter->handles && !question->meter->has_older_handles
                              ? "the driver's handles are not addresses that could be followed"
@@ -205,58 +216,97 @@ static void answer(search *search, question *question, arena *arena) {
     }
 }
 
-/* Returns whether another look could answer more. */
-static bool take_look(look look, question *questions, size_t count, bool is_last, arena *arena) {
-    static search search; /* The loop's thread may have little stack. */
-    memset(&search, 0, sizeof search);
-    search.is_last = is_last;
-    search.ranking =
-        (ranking){&search.snapshot, &search.voters, questions, .question_count = count};
-    search.rivals = (rivals){.all = &search.reach, .roots = &search.snapshot.roots};
-    bool has_snapshot = snapshot_take(&search.snapshot, look), leaves_some = false;
-    bool has_paths = has_snapshot && voters_open(&search.voters, &search.snapshot.graph) &&
-                     ranking_find_paths(&search.ranking, &search.reach) &&
-                     kinship_open(&search.kinship, &search.reach);
-    bool reads_memory = has_paths;
-    if (reads_memory) {
-        memory_open(&search.memory); /* Without it there are only fewer names. */
-    }
-    const text *gap = &search.snapshot.gap;
-    const char *note = gap->length ? arena_copy(arena, text_string(gap), gap->length) : NULL;
-    if (gap->cut_short || (gap->length && !note) ||
-        (has_snapshot && !has_paths && look != LOOK_GLANCE)) {
-        has_paths = false;
-        note = NO_MEMORY;
-    }
+/* Marks in `open` the blocks of the questions that are left. Returns whether there are any. */
+static bool answer_all(search *search, question *questions, size_t count, bool *open,
+                       arena *arena) {
+    bool leaves_some = false;
+    kinship_release(&search->kinship);
+    search->election_count = 0;
+    bool has_paths = reach_class_the_rest(&search->reach, false) &&
+                     kinship_open(&search->kinship, &search->reach);
     for (question *each = questions; each < questions + count; each++) {
-        each->note = each->holder ? each->note : note;
-        if (has_paths && !each->holder) {
-            answer(&search, each, arena);
+        if (each->holder) {
+            continue;
         }
-        leaves_some |= !each->holder && (!has_paths || search.voters.nodes.count > 0);
+        each->note = has_paths ? search->snapshot->gap : NO_MEMORY_FOR_SEARCH;
+        if (has_paths) {
+            answer(search, each, arena);
+        }
+        for (size_t i = 0; has_paths && !each->holder && i < search->voters.nodes.count; i++) {
+            open[search->voters.nodes.items[i]] = true;
+            leaves_some = true;
+            search->has_major_left |= !each->is_minor;
+        }
     }
-    bool is_tentative = search.snapshot.is_tentative;
-    if (reads_memory) {
-        memory_close(&search.memory);
+    return leaves_some;
+}
+
+/* Returns why the nodes that have no path may be held all the same. */
+static const char *find_losses(search *search, bool *suspects) {
+    snapshot *snapshot = search->snapshot;
+    bool is_exact = search->older->has_all && !snapshot->is_blurred && !snapshot->gap;
+    for (node_id id = 0; id < snapshot->graph.nodes.count; id++) {
+        const visit *visit = &search->reach.visits.items[id];
+        suspects[id] = !visit->depth || visit->kind != HOLDER_HELD;
+        snapshot->graph.nodes.items[id].is_lost = is_exact && suspects[id];
     }
-    kinship_release(&search.kinship);
-    reach_release(&search.firm);
-    voters_release(&search.voters);
-    rivals_release(&search.rivals);
-    reach_release(&search.reach);
-    snapshot_release(&search.snapshot);
-    return leaves_some && is_tentative;
+    const char *doubt = is_exact ? NULL : losses_confirm(snapshot, suspects, NULL, NULL);
+    return doubt                  ? doubt
+           : snapshot->is_blurred ? "other threads kept running, and may have moved its pointers"
+                                  : "it is held, by way of more older blocks than are followed";
+}
+
+/* Returns whether more of the older blocks could answer more. */
+static bool ask(search *search, question *questions, size_t count, bool *open, arena *arena) {
+    if (!voters_open(&search->voters, &search->snapshot->graph) ||
+        !ranking_find_paths(&search->ranking, &search->reach)) {
+        search->snapshot->gap = NO_MEMORY_FOR_SEARCH;
+        return false;
+    }
+    bool leaves_some = answer_all(search, questions, count, open, arena);
+    if (leaves_some && search->older->is_last) {
+        const char *why_not = find_losses(search, open);
+        reach_forget_losses(&search->reach);
+        answer_all(search, questions, count, open, arena);
+        for (question *each = questions; each < questions + count; each++) {
+            each->note = each->holder || each->note ? each->note : why_not;
+        }
+    }
+    return leaves_some && !search->older->is_last;
 }
 
 void holders_search(question *questions, size_t count, bool is_last, arena *arena) {
-    /* A glance spares later searches what the earlier loops have left held. */
-    static look first_look = LOOK_FIRST;
-    bool needs_older = false;
+    static search search; /* The loop's thread may have little stack. */
+    snapshot *snapshot = snapshot_why_no_roots() ? NULL : snapshot_current();
+    older_blocks older = {0};
+    bool goes_on = snapshot && snapshot_find_roots(snapshot), needs_older = false;
     for (size_t i = 0; i < count; i++) {
         needs_older |= questions[i].meter->has_older_handles;
     }
-    for (look look = needs_older ? LOOK_FIRST : first_look;
-         look <= LOOK_LAST && take_look(look, questions, count, is_last, arena); look++) {
+    goes_on = goes_on && (!needs_older || older_blocks_add_all(&older, snapshot));
+    while (goes_on) {
+        memset(&search, 0, sizeof search);
+        search.snapshot = snapshot;
+        search.older = &older;
+        search.is_last = is_last;
+        search.ranking = (ranking){snapshot, &search.voters, questions, .question_count = count};
+        search.rivals = (rivals){.all = &search.reach, .roots = &snapshot->roots};
+        LIST(bool) open = {0};
+        memory_open(&search.memory); /* Without it there are only fewer names. */
+        goes_on = LIST_MAKE(open, snapshot->graph.nodes.count) &&
+                  ask(&search, questions, count, open.items, arena);
+        memory_close(&search.memory);
+        kinship_release(&search.kinship);
+        reach_release(&search.firm);
+        voters_release(&search.voters);
+        rivals_release(&search.rivals);
+        reach_release(&search.reach);
+        goes_on = goes_on && older_blocks_add(&older, snapshot, search.has_major_left ? open.items : NULL);
+        LIST_RELEASE(open);
     }
-    first_look = is_last ? LOOK_GLANCE : first_look;
+    for (question *each = questions; each < questions + count; each++) {
+        if (!each->holder && !each->note) {
+            each->note = snapshot ? snapshot->gap : snapshot_why_no_roots();
+        }
+    }
 }

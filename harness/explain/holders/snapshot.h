@@ -1,29 +1,33 @@
-/* The pointers in the process. Its other threads are never stopped for this. */
+/* The pointers among the loop's blocks, read once in a pause for all that ask. The program's other
+ * threads are never stopped for this. For the loop's thread, as own work, while the meters run. */
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_SNAPSHOT_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_SNAPSHOT_H
 
-#include "base/text.h"
 #include "explain/holders/roots.h"
 
-/* Each is for what those before it have left open. */
-typedef enum look {
-    LOOK_GLANCE,  /* at the loop's blocks and the few older ones that have a stack */
-    LOOK_FIRST,   /* at all of them; exact unless another thread runs meanwhile */
-    LOOK_REPLICA, /* exact, but without the memory that is shared or withheld from a child */
-    LOOK_LAST,    /* like the first, but it bears with threads that hardly ran */
-} look;
+#define NO_MEMORY_FOR_SEARCH "there was no memory, or no address space, left for the search"
 
-/* Starts as {0}. */
 typedef struct snapshot {
     graph graph;
     roots roots;
-    bool is_tentative; /* pointers may be missing that the next look can find */
-    text gap;          /* why pointers may be missing that none can; else empty */
+    others others; /* as they were when the graph was read */
+    bool has_roots;
+    bool is_blurred; /* another thread has run between that and the roots */
+    const char *gap; /* why pointers may be missing, or NULL */
 } snapshot;
 
-/* For the loop's thread, as own work, while the meters run. Returns false if there is nothing to go
- * on. Release it in either case. */
-bool snapshot_take(snapshot *snapshot, look look);
-void snapshot_release(snapshot *snapshot);
+/* Takes one if there is none. It has the loop's blocks and mappings, or else a gap. */
+snapshot *snapshot_current(void);
+
+/* Call before the program goes on. */
+void snapshot_drop(void);
+
+/* Why this process's roots can never be found, or NULL. */
+const char *snapshot_why_no_roots(void);
+
+/* Both return false, with a gap, if they fail. The second takes over nodes that the graph lacks,
+ * and reads it all anew. */
+bool snapshot_find_roots(snapshot *snapshot);
+bool snapshot_extend(snapshot *snapshot, node_list *added);
 
 #endif

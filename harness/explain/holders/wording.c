@@ -250,6 +250,10 @@ static growth_form word_held(draft *draft, path path) {
         text_format(&expression, "%s%s", variable.name, text_string(&members.suffix));
         draft->holder->expression = keep(draft, &expression);
     }
+    uintptr_t code = root->file ? root->file->code : root->code;
+    const module *owner = code ? names_locate(code).module : NULL;
+    draft->holder->root = variable.name;
+    draft->holder->module = owner ? owner->path : NULL;
     text_release(&members.suffix);
     add_steps_and_text(draft, path, variable, &members);
     text_add(&draft->whole, draft->found->is_weak

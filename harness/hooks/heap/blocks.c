@@ -17,7 +17,8 @@ static shadow fine_shadow;
 static size_t (*_Atomic size_of_unknown)(void *block);
 static bool expects_small_ones;
 static _Atomic bool recording, lost_count, watching, handing_over;
-static _Atomic uint64_t clock_now;
+static _Atomic bool counts_frees;
+static _Atomic uint64_t clock_now, frees_counted;
 static _Atomic int64_t smallest_refused;
 static _Atomic unsigned char first_state; /* of a site, once it is seen */
 static _Atomic unsigned char calls_while_watched[SITES];
@@ -114,6 +115,9 @@ static slot *slot_of(uintptr_t address) {
 }
 
 static resizing take_out(void *block) {
+    if (LOAD(counts_frees) && !doing_own_work()) {
+        frees_counted++;
+    }
     if (LOAD(watching)) {
         peak_note_death(block);
     }
@@ -443,9 +447,8 @@ void blocks_stop(void) {
 }
 
 static void forget_the_loop(void) {
-    /* Most such children exec at once, so a hand-over would be wasted. */
-    if (recording) {
-        census_note_gap("this process was forked inside a loop, whose blocks it has no record of");
+    if (recording && heap_census.is_kept) {
+        hand_over();
     }
     switch_off();
     ledgers_forked();
@@ -465,6 +468,20 @@ void blocks_set_clock(uint64_t now, bool watch) {
     STORE(watching, watch);
     STORE(clock_now, now);
     STORE(heap_blocks.stamp, watch ? 0 : stamp_of(KIND_COUNTED, now));
+}
+
+void blocks_count_frees(void) {
+    frees_counted = 0;
+    counts_frees = true;
+    heap_blocks.stamp = 0;
+}
+
+uint64_t blocks_frees_counted(void) {
+    counts_frees = false;
+    if (recording && !watching) {
+        heap_blocks.stamp = stamp_of(KIND_COUNTED, clock_now);
+    }
+    return recording ? frees_counted : UINT64_MAX;
 }
 
 int64_t blocks_peak_rise(void) {

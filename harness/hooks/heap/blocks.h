@@ -161,6 +161,10 @@ void blocks_each(int page_map, block_visitor *visit, void *context);
  * return for the two figures below. */
 void blocks_set_clock(uint64_t now, bool watch);
 
+/* Between these two, the program's frees and resizes are counted, and every call is slow. */
+void blocks_count_frees(void);
+uint64_t blocks_frees_counted(void);
+
 /* The sum of each thread's highest rise in bytes, if the clock was last set with `watch`. */
 int64_t blocks_peak_rise(void);
 

@@ -4,13 +4,11 @@ A collection takes a tenth of a second with PyTorch loaded, and microseconds onc
 before the loop are frozen. They are thawed whenever the program itself collects or lists objects.
 """
 
-import contextlib
 import gc
 import sys
 import time
-from collections.abc import Iterator
 
-from leakloop._library import library_with_gil
+from leakloop._library import ALL_OBJECTS, YOUNG_OBJECTS, library_with_gil
 
 _OLDEST_GENERATION = 2
 
@@ -28,10 +26,8 @@ class _Process:
     frozen_by_nobody = 0
 
 
-def all_objects() -> list[object]:
-    """gc.get_objects(), less the tuples that other threads are building, which would then fail."""
-    found: list[object] = library_with_gil().leakloop_python_list_safely(gc.get_objects)
-    return found
+def count_unfrozen() -> int:
+    return int(library_with_gil().leakloop_python_count_unfrozen(None))
 
 
 def is_automatic() -> bool:
@@ -39,21 +35,21 @@ def is_automatic() -> bool:
 
 
 def _program_has_frozen() -> bool:
-    count = gc.get_freeze_count()
+    count, is_unfrozen = gc.get_freeze_count(), library_with_gil().leakloop_python_count_unfrozen
     # Python 3.12 counts its immortal objects as frozen, so the count alone does not tell.
-    if count > _Process.frozen_by_nobody and any(each is sys.modules for each in all_objects()):
+    if count > _Process.frozen_by_nobody and is_unfrozen(id(sys.modules)):
         _Process.frozen_by_nobody = count
     return count > _Process.frozen_by_nobody
 
 
-def sweep_if_due() -> list[object]:
-    """For before a loop. Returns the objects that are new since the last, or else most of them."""
+def sweep_if_due() -> int:
+    """For before a loop. Returns the generations that have most of what is new since the last."""
     if time.monotonic() < _Process.next_sweep_at:
-        return gc.get_objects(0) + gc.get_objects(1)
+        return YOUNG_OBJECTS
     began = time.monotonic()
     gc.collect()
     _Process.next_sweep_at = began + (time.monotonic() - began) / _SHARE_OF_TIME
-    return all_objects()
+    return ALL_OBJECTS
 
 
 class Collector:
@@ -124,22 +120,8 @@ class Collector:
             gc.set_debug(flags)
             del gc.garbage[first:]
 
-    def unfrozen_objects(self) -> list[object]:
-        was_watching = self._watch(False)
-        objects = all_objects()
-        self._watch(was_watching)
-        return objects
-
-    @contextlib.contextmanager
-    def thawed(self) -> Iterator[None]:
-        """Every object shows in gc.get_objects(), and only collect() frees any."""
-        was_watching, was_enabled = self._watch(False), gc.isenabled()
+    def collect_all(self) -> int:
         self._thaw()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
-            self.freeze()
-            self._watch(was_watching)
+        found = self.collect()
+        self.freeze()
+        return found

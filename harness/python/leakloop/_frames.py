@@ -12,9 +12,10 @@ import sys
 import sysconfig
 import types
 import warnings
+from typing import Any
 
 from leakloop._error import LeakError
-from leakloop._library import encode, library
+from leakloop._library import encode, library, library_with_gil
 
 WORD = ctypes.sizeof(ctypes.c_void_p)
 PACKAGE = os.path.dirname(__file__)
@@ -55,19 +56,39 @@ def _position_offsets(frame: types.FrameType) -> tuple[int, int]:
     return WORD * words.index(id(frame.f_code) + bytecode + frame.f_lasti), bytecode
 
 
-def _layout(frame: types.FrameType) -> list[int]:
+def _name_offsets(code: types.CodeType, words: list[int]) -> list[int]:
+    """Before 3.11 a function's cells and free variables have names of their own."""
+    if sys.version_info < (3, 11):
+        first = WORD * words.index(id(code.co_varnames))
+        return [first, first + 2 * WORD, first + WORD]
+    return [WORD * (words.index(id(code.co_filename)) - 2), 0, 0]
+
+
+def _paused_offsets() -> tuple[int, int]:
+    if sys.version_info < (3, 11):
+        return 0, 0
+    paused: Any = (each for each in ())
+    return _record_of(paused.gi_frame) - id(paused), object.__basicsize__ + WORD
+
+
+def _layout(frame: types.FrameType, first_variable: object) -> list[int]:
     """`frame` is waiting for a call to return, so its position stands still."""
     assert frame.f_back
     record = _words(_record_of(frame), _FRAME_WORDS)
+    untagged = [word & ~_TAG_BITS for word in _words(_record_of(frame), _FRAME_WORDS + 3)]
     code = _words(id(frame.f_code), types.CodeType.__basicsize__ // WORD)
     return [
         *_innermost_offsets(),
         WORD * record.index(_record_of(frame.f_back)),
-        WORD * [word & ~_TAG_BITS for word in record].index(id(frame.f_code)),
+        WORD * untagged.index(id(frame.f_code)),
         *_position_offsets(frame),
         WORD * code.index(id(frame.f_code.co_filename)),
         WORD * code.index(id(frame.f_code.co_name)),
         sys.getsizeof("") - 1,
+        WORD * record.index(id(frame.f_globals)),
+        WORD * untagged.index(id(first_variable)),
+        *_name_offsets(frame.f_code, code),
+        *_paused_offsets(),
     ]
 
 
@@ -87,18 +108,18 @@ def is_users_file(path: str) -> bool:
     return not is_leakloops_file(path) and not library().leakloop_python_is_library(encode(path))
 
 
-def _teach() -> bool:
-    layout = _layout(sys._getframe())
+def _teach(marker: object) -> bool:
+    layout = _layout(sys._getframe(), marker)
     laid_out = (ctypes.c_int32 * len(layout))(*layout)
     known = (laid_out, encode(PACKAGE), encode("\n".join(_library_folders())))
-    read_frames = library().leakloop_python_read_frames
-    return bool(read_frames(*known, sys._getframe().f_lineno, sys._getframe(1).f_lineno))
+    read = library_with_gil().leakloop_python_read_frames
+    return bool(read(*known, sys._getframe().f_lineno, sys._getframe(1).f_lineno, id(marker)))
 
 
 @functools.cache
 def start_reading() -> None:
     try:
-        works = _teach()
+        works = _teach(object())
     except ValueError:  # A value was not where it was looked for.
         works = False
     if not works:

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from leakloop import _frames, _tensors
-from leakloop._holders import naming
+from leakloop import _frames, _tensors, _variables
 
 _FEWEST_GAINS = 3
 _MOST_NODES = 200_000
@@ -114,7 +113,7 @@ class HeldGraphs:
 
 def _attributes(value: object) -> dict[str, object]:
     is_code = issubclass(type(value), type | types.ModuleType | types.FunctionType)
-    return {} if is_code else naming.own_dict(value) or {}
+    return {} if is_code else _variables.own_dict(value) or {}
 
 
 def _is_module(value: object) -> bool:
@@ -127,7 +126,7 @@ def _modules_in_use() -> Iterator[object]:
     frame: types.FrameType | None = sys._getframe()
     while frame and not frame.f_globals.get("__name__", "").startswith("_pytest."):
         if not _frames.is_leakloops_file(frame.f_code.co_filename):
-            values += naming.locals_of(frame).values()
+            values += _variables.locals_of(frame).values()
             values += [frame.f_globals.get(name) for name in frame.f_code.co_names]
         frame = frame.f_back
     values += [each for value in values for each in _attributes(value).values()]

@@ -1,18 +1,16 @@
 """libleakloop's functions and structs, as leakloop.h and binding.h declare them."""
 
-import array
 import ctypes
 import functools
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
-from typing import Any
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 6
+BINDING_VERSION = 7
 
 # What a sample is good for, as schedule.h has it.
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
@@ -21,8 +19,11 @@ INSPECTION_NEEDED, INSPECTION_OF_GRAPHS = 2, 3
 
 Agree = ctypes.CFUNCTYPE(c_int, c_void_p, c_int)
 Callback = ctypes.CFUNCTYPE(None)
-GarbageClearer = ctypes.CFUNCTYPE(None, c_bool)
-ClaimLister = ctypes.CFUNCTYPE(None, c_int)
+PackageCallback = ctypes.CFUNCTYPE(c_int, c_int)
+DONE, INTERRUPTED, FAILED = 1, 2, 3
+
+# How many of the collector's lists, as tracked.h has it.
+YOUNG_OBJECTS, UNFROZEN_OBJECTS, ALL_OBJECTS = 2, 3, 4
 
 
 class Options(ctypes.Structure):
@@ -98,11 +99,26 @@ class Holder(ctypes.Structure):
         ("hint", c_char_p),
         ("key", c_char_p),
         ("expression", c_char_p),
+        ("root", c_char_p),
+        ("module", c_char_p),
+        ("bound", c_uint64),
         ("witnesses", c_size_t * MOST_WITNESSES),
         ("identity", c_uint64),
         ("is_witness_the_store", c_bool),
         ("is_weak", c_bool),
         ("has_descriptors", c_bool),
+    )
+
+
+class Question(ctypes.Structure):
+    _fields_ = (
+        ("fixtures", c_void_p),
+        ("notes", c_void_p),
+        ("note_count", c_size_t),
+        ("reserves", c_void_p),
+        ("reserve_count", c_size_t),
+        ("iterations", c_uint64),
+        ("has_garbage", c_bool),
     )
 
 
@@ -114,7 +130,7 @@ _PROTOTYPES = {
     "message": (c_char_p,),
     "gauge_add": (c_char_p, c_void_p),
     "gauge_remove": (c_char_p, c_char_p),
-    "python_read_frames": (c_bool, c_void_p, c_char_p, c_char_p, c_int, c_int),
+    "python_read_frames": (c_bool, c_void_p, c_char_p, c_char_p, c_int, c_int, c_void_p),
     "python_is_library": (c_bool, c_char_p),
     "python_sees": (c_bool, c_void_p, c_void_p),
     "python_fail": (None, c_void_p, c_char_p, c_char_p),
@@ -124,7 +140,7 @@ _PROTOTYPES = {
     "python_occasion": (c_int, c_void_p),
     "python_trace_everything": (None, c_void_p),
     "python_convict": (c_bool, c_void_p, c_char_p),
-    "python_watch": (c_void_p, c_void_p, GarbageClearer, Callback),
+    "python_watch": (c_void_p, c_void_p, PackageCallback, PackageCallback),
     "python_watch_step": (c_bool, c_bool),
     "python_watch_end": (None,),
     "python_iterations": (c_uint64, c_void_p),
@@ -132,11 +148,14 @@ _PROTOTYPES = {
     "python_line_callback": (c_void_p,),
     "python_as_own_work": (None, Callback),
     "python_call_before_listings": (None, c_void_p),
-    "python_list_safely": (ctypes.py_object, ctypes.py_object),
-    "python_select": (ctypes.py_object, ctypes.py_object, ctypes.py_object),
-    "python_list_claims_with": (None, c_void_p, ClaimLister),
-    "python_claim": (c_bool, c_void_p, c_size_t),
-    "python_watch_containers": (None, c_void_p, c_void_p, c_void_p, c_size_t),
+    "python_weak_instances": (ctypes.py_object, c_void_p, c_int),
+    "python_survey": (ctypes.py_object, c_void_p, c_void_p),
+    "python_users_code": (ctypes.py_object,),
+    "python_count_unfrozen": (c_uint64, c_void_p),
+    "python_may_have_garbage": (c_bool,),
+    "python_list_claims_with": (None, c_void_p, PackageCallback, c_bool),
+    "python_claim": (c_bool, c_size_t, c_int),
+    "python_watch_containers": (None, c_void_p, c_void_p, c_size_t),
     "python_forget_containers": (None, c_void_p),
     "python_birth": (c_uint64, c_void_p),
     "python_stack": (c_size_t, c_void_p),
@@ -146,8 +165,7 @@ _PROTOTYPES = {
     "python_give_way": (None,),
     "python_skips_gauge": (c_bool, c_char_p),
     "python_uses_device": (c_bool, c_int),
-    "python_stop": (None, c_void_p, Callback),
-    "python_know_types": (c_bool, c_void_p, c_size_t),
+    "python_stop": (None, c_void_p, PackageCallback),
     "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_unchecked": (None, c_char_p, c_char_p),
     "python_peak_limit": (c_uint64, c_void_p),
@@ -156,10 +174,13 @@ _PROTOTYPES = {
     "python_heap_level": (ctypes.c_int64,),
     "python_note_garbage": (None, c_void_p, ctypes.c_int64, c_char_p),
     "python_stack_passes": (c_bool, c_size_t, c_char_p),
-    "python_storage_stack": (c_size_t, c_size_t, c_size_t),
-    "python_behind": (c_size_t, c_size_t, c_size_t, c_int, c_void_p, c_size_t),
+    "python_storage_stack": (c_size_t, c_void_p),
+    "python_behind": (c_size_t, c_void_p, c_int, c_void_p, c_size_t),
+    "python_tracked_at": (ctypes.py_object, c_size_t),
     "python_show_failure": (None, c_void_p),
-    "python_weigh": (ctypes.c_int64, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
+    "python_search": (ctypes.py_object, c_void_p, c_void_p),
+    "python_arrays": (ctypes.py_object, c_void_p, c_char_p),
+    "python_record": (ctypes.py_object, c_void_p, c_void_p),
     "python_set_holder": (None, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_on_holders": (None, c_void_p, c_char_p),
 }
@@ -194,6 +215,7 @@ def library() -> ctypes.CDLL:
 @functools.cache
 def library_with_gil() -> ctypes.CDLL:
     """For calls that read Python objects."""
+    library()
     return _with_prototypes(ctypes.PyDLL(None))
 
 
@@ -217,18 +239,6 @@ def as_own_work(work: Callable[[], None]) -> None:
     library().leakloop_python_as_own_work(Callback(guarded))
     if failures:
         raise failures.pop()
-
-
-def know_types_of(objects: Iterable[object]) -> None:
-    """Given all that the collector knows, a search for pointers then passes over its links."""
-    types = array.array("Q", set(map(id, map(type, objects))))
-    if not library().leakloop_python_know_types(*types.buffer_info()):
-        raise MemoryError
-
-
-def instances_among(objects: list[Any], *classes: type) -> list[Any]:
-    found: list[Any] = library_with_gil().leakloop_python_select(objects, list(classes))
-    return found
 
 
 def address_of(function: object) -> int | None:

@@ -5,11 +5,11 @@ import ctypes
 import functools
 import sys
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from leakloop._frames import is_users_file
-from leakloop._library import address_of, library
+from leakloop._library import address_of, library, library_with_gil
 
 _SetHook = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 # Made once, since each would be left behind as a cycle.
@@ -23,8 +23,8 @@ _NEW_FUNCTION = ctypes.PYFUNCTYPE(
 _SPARE_TOOLS = (4, 3)
 
 
-def _users_code(objects: Iterable[Any]) -> list[types.CodeType]:
-    pending = [each.__code__ for each in objects if type(each) is types.FunctionType]
+def _users_code() -> list[types.CodeType]:
+    pending: list[types.CodeType] = library_with_gil().leakloop_python_users_code()
     frame: types.FrameType | None = sys._getframe()
     while frame:
         pending.append(frame.f_code)
@@ -43,14 +43,13 @@ def _users_code(objects: Iterable[Any]) -> list[types.CodeType]:
 class LineHook:
     """For the loop's thread. It never displaces a debugger, a profiler or coverage."""
 
-    def __init__(self, clear_free_lists: Callable[[], object], objects: Iterable[object]) -> None:
-        """`objects` are all that the collector knows."""
+    def __init__(self, clear_free_lists: Callable[[], object]) -> None:
         self._clear = clear_free_lists
         self._undo = contextlib.ExitStack()
         monitoring: Any = getattr(sys, "monitoring", None)
         tools = [each for each in _SPARE_TOOLS if monitoring and not monitoring.get_tool(each)]
         if tools:
-            self._monitor(monitoring, tools[0], _users_code(objects))
+            self._monitor(monitoring, tools[0], _users_code())
         else:
             self._trace()
 

@@ -5,7 +5,6 @@ import contextlib
 import ctypes
 
 from leakloop import _frames, _library
-from leakloop._claims import Claims
 from leakloop._error import VERDICTS, LeakError
 from leakloop._gauges import Gauges
 from leakloop._holders import autograd
@@ -28,7 +27,6 @@ class Measurement:
         self._name, self._settle = name, options.settle
 
         self._is_over = self.is_convicted = False
-        self._landmark = [None]  # frozen with everything else
         _frames.start_reading()
         self._first_node_number = autograd.next_node_number()
         self._ballot = Ballot.among(options.ranks, name)
@@ -42,7 +40,7 @@ class Measurement:
             surroundings.enter_context(giving_way_to_profiler())
             self._noise = Noise(options.collect)
             surroundings.callback(self._noise.close)
-            self._searches = Searches(Claims(self._noise), self._noise, self._facts, self._gauges)
+            self._searches = Searches(self._facts, self._gauges, self._noise)
             surroundings.callback(self._searches.close)
             self._run = library.leakloop_begin(_library.encode(name), ctypes.byref(self._laid_out))
             if not self._run:
@@ -72,7 +70,7 @@ class Measurement:
         occasion = self._library.leakloop_python_occasion(self._run)
         if occasion & _library.AFTER_START_UP:
             self._library.leakloop_python_watch_containers(
-                self._run, id(self._landmark), _CONTAINER_TYPES, len(_CONTAINERS)
+                self._run, _CONTAINER_TYPES, len(_CONTAINERS)
             )
         self._noise.clear(self._run, occasion)
         self._gauges.read()
@@ -83,7 +81,7 @@ class Measurement:
         self._is_over = not self._library.leakloop_python_next(self._run)
         if self._is_over:
             self._library.leakloop_python_stop(self._run, self._searches.on_conviction)
-        self._searches.pass_on_interruption()
+        self._searches.end_pause()
         if self._ballot and self._ballot.interruption:
             raise self._ballot.interruption
         if self._is_over:

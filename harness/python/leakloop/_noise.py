@@ -4,14 +4,12 @@ Frozen objects that die in the loop would look like a leak. So they are thawed a
 a conviction.
 """
 
-import contextlib
 import ctypes
 import gc
-from collections.abc import Iterator
 
-from leakloop._collector import Collector, all_objects, clear_type_cache, is_automatic, sweep_if_due
+from leakloop._collector import Collector, clear_type_cache, count_unfrozen, is_automatic, sweep_if_due
 from leakloop._leftovers import Leftovers
-from leakloop._library import GROWING, START_UP_ENDS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
+from leakloop._library import ALL_OBJECTS, GROWING, START_UP_ENDS, UNFROZEN_OBJECTS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
 from leakloop._line_hook import LineHook
 from leakloop._text_files import TextFiles
 
@@ -32,8 +30,8 @@ class _Crowd:
         self._frozen = 0
         self._is_a_ring = False
 
-    def should_freeze(self, collector: Collector) -> bool:
-        count = 0 if self._is_a_ring else len(collector.unfrozen_objects())
+    def should_freeze(self) -> bool:
+        count = 0 if self._is_a_ring else count_unfrozen()
         self._at_first = self._at_first or count
         if count <= max(_CROWD, _CROWD_GROWTH * self._at_first):
             return False
@@ -82,7 +80,7 @@ class Noise:
         if occasion & GROWING and not self._line_hook:
             as_own_work(self._begin_blame)
         if occasion & (START_UP_ENDS | VERDICT_NEAR):
-            self._text_files.find_among(self._collector.unfrozen_objects())
+            self._text_files.find_among(UNFROZEN_OBJECTS)
         if self.collects and self._collector.may_freeze:
             self._tend_frozen(occasion)
         if self._line_hook:
@@ -97,32 +95,34 @@ class Noise:
             self._thaws_owed = _THAWS_AFTER_A_FIND
         self.collects = collects
 
-    def unfrozen_objects(self) -> list[object]:
-        return self._collector.unfrozen_objects()
-
     def _begin_blame(self) -> None:
-        with self._collector.thawed():
-            objects = all_objects()
-            self._text_files.find_among(objects)
-            self._line_hook = LineHook(self._clear_free_lists, objects)
-            del objects
-            self.collect_thawed()  # The sooner a frozen ring is found, the less it bends.
+        self._text_files.find_among(ALL_OBJECTS)
+        self._collect_all()  # The sooner a frozen ring is found, the less it bends.
+        self._line_hook = LineHook(self._clear_free_lists)
 
     def _tend_frozen(self, occasion: int) -> None:
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
-            with self.thawed():
-                self.collect_thawed()
+            self._collect_all()
         elif occasion & START_UP_ENDS or (
-            occasion & GROWING and self._crowd.should_freeze(self._collector)
+            occasion & GROWING and self._crowd.should_freeze()
         ):
             self._collector.freeze()
 
-    def collect_thawed(self) -> None:
-        """Inside thawed(). With the collector off, garbage is what the loop is looking for."""
-        if self.collects:
-            found = self._collector.collect()
-            self._crowd.note_thaw(found)
-            self._thaws_owed = _THAWS_AFTER_A_FIND if found else max(0, self._thaws_owed - 1)
+    def _collect_all(self) -> None:
+        """With the collector off, garbage is what the loop is looking for."""
+        if not self.collects:
+            return
+        if self._line_hook:
+            self._line_hook.pause()
+        try:
+            found = self._collector.collect_all()
+        finally:
+            if self._line_hook:
+                self._line_hook.begin_iteration()
+        self._crowd.note_thaw(found)
+        self._thaws_owed = _THAWS_AFTER_A_FIND if found else max(0, self._thaws_owed - 1)
+
+    before_inspection = _collect_all
 
     def _clear_garbage(self) -> None:
         """Only a full collection empties the free lists. With everything frozen, that is all."""
@@ -137,29 +137,12 @@ class Noise:
         if gc.isenabled() or not self._was_enabled or not self.collects:
             self._clear_garbage()
 
-    @contextlib.contextmanager
-    def thawed(self) -> Iterator[None]:
-        """Every object shows in gc.get_objects(), and only collect_thawed() frees any."""
-        if self._line_hook:
-            self._line_hook.pause()
-        try:
-            with self._collector.thawed():
-                yield
-        finally:
-            if self._line_hook:
-                self._line_hook.begin_iteration()
-
-    @contextlib.contextmanager
-    def at_rest(self) -> Iterator[None]:
-        """For after the last sample."""
-        self._close_line_hook()
-        with self.thawed():
-            yield
-
     def _close_line_hook(self) -> None:
         if self._line_hook:
             self._line_hook.close()
             self._line_hook = None
+
+    before_explanation = _close_line_hook
 
     def close(self) -> None:
         self._close_line_hook()

@@ -1,17 +1,17 @@
 """The searches among Python's objects that the library calls back for."""
 
-import contextlib
-import functools
 import sys
 from collections.abc import Callable, Generator
 from typing import Any, Protocol
 
 from leakloop import _frames, _library, _tensors
-from leakloop._claims import Claims
+from leakloop._claims import hand_in_claims
 from leakloop._gauges import Gauges
 from leakloop._holders import find_holders
 from leakloop._holders.facts import LoopFacts
+from leakloop._holders.survey import Survey
 from leakloop._register import register
+from leakloop._signals import is_from_signal_handler
 
 _SMALL_OBJECTS_HIDDEN = (
     "Python's own allocator hides small objects from the meters. Set PYTHONMALLOC=malloc, as "
@@ -24,31 +24,28 @@ _TENSORS_HIDDEN = (
 _FREE_THREADED = "free-threaded Python hides its objects from the meters. Use a build with the GIL"
 
 
-class _Restful(Protocol):
-    def at_rest(self) -> contextlib.AbstractContextManager[None]: ...
+class _Collector(Protocol):
+    def before_inspection(self) -> None: ...
+    def before_explanation(self) -> None: ...
 
 
 class Searches:
     def __init__(
-        self,
-        claims: Claims,
-        collector: _Restful,
-        facts: Callable[[], LoopFacts],
-        gauges: Gauges | None,
+        self, facts: Callable[[], LoopFacts], gauges: Gauges | None, collector: _Collector | None
     ) -> None:
-        self._claims, self._collector, self._facts = claims, collector, facts
+        """A watch has no `collector`, since the library asks for its collections."""
+        self._collector, self._facts = collector, facts
         self._pools = gauges.pools if gauges else {}
         self._run = 0
+        self._survey: Survey | None = None
         self._interruption: BaseException | None = None
-        self.on_conviction = _library.Callback(
-            functools.partial(self.guarded(self._find_holders), None)
-        )
-        self._on_inspection = _library.ClaimLister(self.guarded(self._list_claims))
+        self.on_conviction = self.guarded(self._find_holders)
+        self._on_inspection = self.guarded(self._list_claims)
 
-    def begin(self, run: int) -> None:
+    def begin(self, run: int, notes_lengths: bool = False) -> None:
         """Also proves that the meters see Python's objects and PyTorch's tensors."""
         self._run, library = run, _library.library()
-        library.leakloop_python_list_claims_with(run, self._on_inspection)
+        library.leakloop_python_list_claims_with(run, self._on_inspection, notes_lengths)
         planted = bytes(bytearray(b"small enough for pymalloc"))
         if not library.leakloop_python_sees(run, id(planted)):
             cause = _FREE_THREADED if "t" in sys.abiflags else _SMALL_OBJECTS_HIDDEN
@@ -64,43 +61,57 @@ class Searches:
         """Its callbacks would keep it, and all that it refers to, until a collection."""
         vars(self).clear()
 
-    def guarded(self, work: Callable[[Any], None]) -> Callable[[Any], None]:
-        """What C calls must not raise. If it fails, the counts alone decide.
+    def guarded(self, work: Callable[[int], None]) -> Any:
+        """What C calls must not raise, so this makes a callback that says how it has ended.
 
         A signal that came meanwhile has its handler run as soon as Python is entered. A function
         would not be inside its `try` by then, and a generator is.
         """
 
-        def serve() -> Generator[None, Any, None]:
+        def serve() -> Generator[int, int, None]:
+            outcome = _library.DONE
             while True:
                 try:
                     while True:
-                        work((yield))
+                        work((yield outcome))
+                        outcome = _library.DONE
                 except GeneratorExit:
                     return
                 except BaseException as error:
+                    outcome = _library.FAILED
                     if _is_the_programs(error):
-                        self._interruption = error
+                        outcome = _library.INTERRUPTED
+                        self._interruption = self._interruption or error
+                        _let_go_of_ours(error)
 
         server = serve()
         next(server)
-        return server.send
+        return _library.PackageCallback(server.send)
 
-    def pass_on_interruption(self) -> None:
+    def end_pause(self) -> None:
+        """Call before the program goes on. It raises what a signal's handler has meanwhile."""
+        self._survey = None
         interruption, self._interruption = self._interruption, None
         if interruption:
             raise interruption
 
     def _list_claims(self, need: int) -> None:
-        self._claims.hand_in(need, self._facts())
+        self._survey = None
+        if self._collector:
+            self._collector.before_inspection()
+        self._survey = Survey(self._facts())
+        hand_in_claims(self._survey, need, is_watch=not self._collector)
 
-    def _find_holders(self, _: None) -> None:
+    def _find_holders(self, _: int) -> None:
         try:
-            with self._collector.at_rest():
-                find_holders(self._run, self._facts(), register.variables, self._pools)
+            if self._collector:
+                self._collector.before_explanation()
+            survey = self._survey or Survey(self._facts())
+            find_holders(self._run, survey, register.variables, self._pools)
         except BaseException as error:
-            note = f"the search for Python holders failed with {error!r}"
-            _library.library().leakloop_python_note_on_holders(self._run, _library.encode(note))
+            if not _is_the_programs(error):
+                note = _library.encode(f"the search for Python holders failed with {error!r}")
+                _library.library().leakloop_python_note_on_holders(self._run, note)
             raise
 
 
@@ -109,4 +120,12 @@ def _is_the_programs(error: BaseException) -> bool:
     trace = error.__traceback__
     while trace and not _frames.is_users_file(trace.tb_frame.f_code.co_filename):
         trace = trace.tb_next
-    return trace is not None or not isinstance(error, Exception)
+    return trace is not None or not isinstance(error, Exception) or is_from_signal_handler(error)
+
+
+def _let_go_of_ours(error: BaseException) -> None:
+    """Its traceback would keep the search's tensors alive."""
+    trace = error.__traceback__
+    while trace and _frames.is_leakloops_file(trace.tb_frame.f_code.co_filename):
+        trace = trace.tb_next
+    error.__traceback__ = trace

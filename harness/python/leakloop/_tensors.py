@@ -1,11 +1,12 @@
 """Reads PyTorch's tensors and graphs without running the program's code or importing torch."""
 
 import collections
-import contextlib
 import functools
 import sys
 from collections.abc import Iterator
 from typing import Any
+
+from leakloop._signals import is_from_signal_handler, unless_signalled
 
 
 class _NoTensor:
@@ -26,7 +27,7 @@ def plant_storage() -> Any:
 def _field(tensor: object, name: str) -> Any:
     """Read past whatever a subclass has overridden."""
     torch = sys.modules["torch"]
-    with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
+    with unless_signalled(Exception), torch._C.DisableTorchFunction():
         return getattr(torch.Tensor, name).__get__(tensor)
     return None
 
@@ -46,9 +47,15 @@ def base_of(tensor: object) -> Any:
 def storage_of(tensor: object) -> Any:
     """None for a tensor that has none of its own, such as a sparse one."""
     torch = sys.modules["torch"]
-    with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
+    with unless_signalled(Exception), torch._C.DisableTorchFunction():
         return torch.Tensor.untyped_storage(tensor)
     return None
+
+
+def host_address_of(tensor: object) -> int:
+    """Of its data, or 0."""
+    storage = storage_of(tensor) if issubclass(type(tensor), tensor_type()) else None
+    return int(storage.data_ptr()) if storage is not None and storage.device.type == "cpu" else 0
 
 
 def sizes_of(tensor: object) -> tuple[int, int]:
@@ -91,11 +98,10 @@ def _saved_names(kind: type) -> list[str]:
 def saved_by(node: Any) -> Iterator[object]:
     """As they were packed, since unpacking would run the program's hooks."""
     for name in _saved_names(node.__class__):
-        try:
+        # An old release may lack them, and backward may have released them.
+        with unless_signalled(AttributeError, RuntimeError):
             saved = getattr(node, name)
             yield from [each.data for each in (saved if type(saved) is tuple else (saved,))]
-        except (AttributeError, RuntimeError):  # An old release, or backward has released them.
-            continue
 
 
 def is_spent(node: Any) -> bool:
@@ -106,10 +112,11 @@ def is_spent(node: Any) -> bool:
             # With no data there is no hook to run, and only a released tensor makes this raise.
             if type(saved) is not tuple and saved.data is None:
                 getattr(node, name.removeprefix("_raw"))
-        except RuntimeError:
-            return True
-        except AttributeError:  # An old release.
-            continue
+        except (AttributeError, RuntimeError) as error:  # The first is from an old release.
+            if is_from_signal_handler(error):
+                raise
+            if isinstance(error, RuntimeError):
+                return True
     return False
 
 

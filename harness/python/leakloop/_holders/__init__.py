@@ -3,60 +3,70 @@
 It runs once, after a conviction, while the library still knows where each block came from.
 """
 
-import collections
-import contextlib
 import ctypes
 import dataclasses
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from leakloop import _library, _tensors
-from leakloop._holders import arrays, compilers, reserves
+from leakloop._holders import arrays, autograd, compilers, question, reachable
 from leakloop._holders.compilers import Compiler
-from leakloop._holders.facts import Holder, LoopFacts
+from leakloop._holders.facts import Holder
 from leakloop._holders.garbage import Garbage
-from leakloop._holders.reachable import Reachable
-from leakloop._holders.tree import MAX_OBJECTS, Tree
+from leakloop._holders.records import Path, records
+from leakloop._holders.survey import Survey
 from leakloop._pools.pool import Pool
 
 # A holder is named only if this much of what a site holds is accounted for.
 _ENOUGH = 0.5
-# With this much of a pool's growth explained, no library is searched for the rest.
-_NEARLY_ALL = 0.8
 # A block that is replaced by a larger one may be there twice.
 _FEW_BLOCKS = 2
+_GRAPHS_NAMED = 256
 
 
 def find_holders(
-    run: int, facts: LoopFacts, variables: Mapping[str, object], pools: Iterable[Pool]
+    run: int, survey: Survey, fixtures: Mapping[str, object], pools: Iterable[Pool]
 ) -> None:
-    """The collector's frozen objects must be thawed."""
     library = _library.library()
     wanted, filling = _sites_of(run, b"heap"), _sites_of(run, b"touched")
     at_work = compilers.at_work([site.stack for site in wanted.values()])
     growths = {pool: library.leakloop_python_gauge_growth(run, _name(pool)) for pool in pools}
     growths = {pool: growth for pool, growth in growths.items() if growth > 0}
-    for (
-        compiler
-    ) in at_work:  # Its machine code lies in mappings, often made on a thread of its own.
+    # A compiler's machine code lies in mappings, often made on a thread of its own.
+    for compiler in at_work:
         _put_down_to(compiler, run, b"mmap", _sites_of(run, b"mmap"))
         _put_down_to(compiler, run, b"touched", filling)
-    if not wanted and not growths and not filling:
+    starts = {place: library.leakloop_python_reserve(site.stack) for place, site in filling.items()}
+    reserves = {place: start for place, start in starts.items() if start}
+    if not wanted and not growths and not reserves:
         return
-    with contextlib.closing(Tree()) as tree:
-        _library.know_types_of(tree.everything)
-        # The user's own variables come first, and usually spare the walk through every library.
-        tree.add_users_roots(variables)
-        _Search(run, tree, facts, is_whole=False).explain(wanted, growths, at_work)
-        for compiler in at_work:
-            _put_down_to(compiler, run, b"heap", wanted)
-        _explain_reserves(run, tree, filling)
-        if wanted or growths or filling:
-            tree.add_other_roots()
-            _Search(run, tree, facts, is_whole=True).explain(wanted, growths, at_work)
-            _explain_reserves(run, tree, filling)
-        if wanted and tree.is_cut_short:
-            note = f"the search for Python holders stopped at its limit of {MAX_OBJECTS:,} objects"
-            library.leakloop_python_note_on_holders(run, _library.encode(note))
+
+    search = _Search(survey, fixtures)
+    in_pools = [
+        (pool, site)
+        for pool, growth in growths.items()
+        for site in arrays.growing_sites(search.arrays_of(pool), pool, growth, survey.facts)
+    ]
+    in_pools.sort(key=lambda each: -each[1].bytes_per_iteration)
+    first_in_pools = len(wanted)
+    search.run(run, [site for _, site in in_pools], first_in_pools, list(reserves.values()))
+
+    for place, site in list(wanted.items()):
+        if holder := _holder_of_site(search, place, site, at_work):
+            library.leakloop_python_set_holder(run, b"heap", place, _laid_out(holder))
+            del wanted[place]
+    for compiler in at_work:
+        _put_down_to(compiler, run, b"heap", wanted)
+    for place, path in zip(reserves, search.of_reserves, strict=True):
+        if path:
+            holder = reachable.of_reserve(Path.of(path))
+            library.leakloop_python_set_holder(run, b"touched", place, _laid_out(holder))
+    for number, (pool, blamed) in enumerate(in_pools, first_in_pools):
+        holder = search.describe(number, blamed.size, is_one_block=True)
+        rates = blamed.bytes_per_iteration, blamed.arrays_per_iteration
+        library.leakloop_python_blame_gauge(
+            run, _name(pool), blamed.stack, *rates, holder and _laid_out(holder)
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,89 +92,78 @@ def _put_down_to(compiler: Compiler, run: int, meter: bytes, wanted: dict[int, _
         del wanted[place]
 
 
-def _explain_reserves(run: int, tree: Tree, filling: dict[int, _Site]) -> None:
-    """Takes out of `filling` what needs no further search."""
-    library = _library.library()
-    for place, site in list(filling.items()):
-        start = library.leakloop_python_reserve(site.stack)
-        holder = reserves.holder_of(tree, start) if start else None
-        if holder:
-            library.leakloop_python_set_holder(run, b"touched", place, _laid_out(holder))
-        if holder or not start:
-            del filling[place]
-
-
 def _name(pool: Pool) -> bytes:
     return _library.encode(pool.name)
 
 
-class _Search:
-    """One pass over the objects that the tree has so far."""
-
-    def __init__(self, run: int, tree: Tree, facts: LoopFacts, is_whole: bool) -> None:
-        self._run, self._tree, self._facts, self._is_whole = run, tree, facts, is_whole
-        self._reachable, self._garbage = Reachable(tree, facts), Garbage(tree, facts)
-
-    def explain(
-        self, wanted: dict[int, _Site], growths: dict[Pool, float], at_work: list[Compiler]
-    ) -> None:
-        """Takes out of the first two what it has explained."""
-        library, graphs = _library.library(), self._reachable.graphs
-        first = {id(_tensors.graph_of(self._tree.objects[index])) for index in graphs}
-        for place, shares in (_weigh(self._run, self._tree, first) if wanted else {}).items():
-            site = wanted.get(place)
-            holder = self._describe(shares, site.size, site.blocks <= _FEW_BLOCKS) if site else None
-            if site and holder and site.blocks <= _FEW_BLOCKS and not holder.witnesses:
-                holder = dataclasses.replace(holder, witnesses=(site.stack,))
-            if holder:
-                holder = next((each.holder for each in at_work if each.outranks(holder)), holder)
-            if holder and (self._is_whole or not holder.is_weak):
-                library.leakloop_python_set_holder(self._run, b"heap", place, _laid_out(holder))
-                del wanted[place]
-        for pool, growth in list(growths.items()):
-            sites = list(arrays.growing_sites(self._tree, pool, growth, self._facts))
-            explained = sum(site.bytes_per_iteration for site in sites)
-            if self._is_whole or explained >= _NEARLY_ALL * growth:
-                for blamed in sorted(sites, key=lambda each: -each.bytes_per_iteration):
-                    self._blame(pool, blamed)
-                del growths[pool]
-
-    def _blame(self, pool: Pool, site: arrays.ArraySite) -> None:
-        holder = self._describe(site.shares, site.shares.total(), is_one_block=True)
-        _library.library().leakloop_python_blame_gauge(
-            self._run,
-            _name(pool),
-            site.stack,
-            site.bytes_per_iteration,
-            site.arrays_per_iteration,
-            holder and _laid_out(holder),
-        )
-
-    def _describe(self, shares: Mapping[int, int], whole: int, is_one_block: bool) -> Holder | None:
-        tree, enough = self._tree, max(1, whole * _ENOUGH)
-        held = {index: size for index, size in shares.items() if index < tree.reached}
-        unreached = {index: size for index, size in shares.items() if index >= tree.reached}
-        if sum(held.values()) >= enough:
-            return self._reachable.describe(held, is_one_block)
-        if sum(unreached.values()) >= enough:
-            return self._garbage.describe(unreached)
+def _holder_of_site(
+    search: "_Search", place: int, site: _Site, at_work: list[Compiler]
+) -> Holder | None:
+    holder = search.describe(place, site.size, site.blocks <= _FEW_BLOCKS)
+    if not holder:
         return None
+    if site.blocks <= _FEW_BLOCKS and not holder.witnesses:
+        holder = dataclasses.replace(holder, witnesses=(site.stack,))
+    return next((each.holder for each in at_work if each.outranks(holder)), holder)
 
 
-def _weigh(run: int, tree: Tree, first: set[int]) -> dict[int, collections.Counter[int]]:
-    """For each site, the bytes that each object owns, by its index."""
-    layout = tree.layout(first)
-    found = ctypes.POINTER(ctypes.c_int64)()
-    count = _library.library_with_gil().leakloop_python_weigh(
-        run, layout.buffer_info()[0], len(tree.objects), tree.reached, ctypes.byref(found)
-    )
-    if count < 0:
-        raise OSError("memory has run out, or the process may not read its own")
-    numbers = found[: 3 * count] if count else []
-    by_site: dict[int, collections.Counter[int]] = collections.defaultdict(collections.Counter)
-    for index, site, size in zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True):
-        by_site[site][index] += size
-    return by_site
+class _Search:
+    """Tells the library what it cannot see of arrays, and reads its answers."""
+
+    def __init__(self, survey: Survey, fixtures: Mapping[str, object]) -> None:
+        self._facts, self._question = survey.facts, question.Question(survey.facts, fixtures)
+        self._tensors, known = survey.tensors[:], set(map(id, survey.tensors))
+        # The list grows, since asking for a gradient may make its object only now.
+        for each in self._tensors:
+            gradient = self._question.note_parts(each).get("grad")
+            if id(gradient) not in known and _tensors.graph_of(gradient) is not None:
+                known.add(id(gradient))
+                self._tensors.append(gradient)
+        gradients = self._tensors[len(survey.tensors) :]
+        graphs = survey.graphs + autograd.growing_graphs(gradients, self._facts)
+        graphs.sort(key=lambda each: len(each[1].nodes))
+        for rank, (tensor, _) in enumerate(graphs):
+            self._question.note(tensor, question.GRAPH, rank < _GRAPHS_NAMED)
+        self._graphs = {id(tensor): graph for tensor, graph in graphs}
+        self._answers: dict[int, Any] = {}
+        self._paths: dict[int, Path] = {}  # Many sites share one.
+        self.of_reserves: list[Any] = []
+
+    def arrays_of(self, pool: Pool) -> list[object]:
+        return self._question.arrays(pool.array_class)
+
+    def run(
+        self, run: int, in_pools: list[arrays.ArraySite], first: int, reserves: list[int]
+    ) -> None:
+        """The sites in pools are numbered from `first` on."""
+        for number, site in enumerate(in_pools, first):
+            for owner, size in site.owners:
+                self._question.note(owner, question.BYTES, size, number)
+        for tensor in self._question.arrays("Tensor") if reserves else ():
+            if address := _tensors.host_address_of(tensor):
+                self._question.note(tensor, question.POINTER, address)
+        sites, reached, self.of_reserves, unreached = self._question.search(run, reserves)
+        self._answers = {number: rest for number, *rest in sites}
+        named = [each for each in sorted(reached, key=lambda each: each[1]) if each[2]]
+        self._reachable = reachable.Reachable(
+            self._facts, [(Path.of(path), self._graphs[address]) for address, _, path in named]
+        )
+        held = {address for address, _, _ in reached}
+        held |= {part for address in held for part in self._question.parts.get(address, ())}
+        self._garbage = Garbage(self._facts, self._tensors, set(unreached), held)
+
+    def describe(self, number: int, whole: int, is_one_block: bool) -> Holder | None:
+        size, held, unreached = self._answers.get(number, (0, None, None))
+        if size < max(1, whole * _ENOUGH):
+            return None
+        if unreached:
+            return self._garbage.describe(*map(records, unreached))
+        path, below_first, below_last = held
+        if id(path) not in self._paths:
+            self._paths[id(path)] = Path.of(path)
+        return self._reachable.describe(
+            self._paths[id(path)], below_first / size, below_last / size, is_one_block
+        )
 
 
 def _laid_out(holder: Holder) -> object:
@@ -181,6 +180,9 @@ def _laid_out(holder: Holder) -> object:
         hint=encode(holder.hint) if holder.hint else None,
         key=encode(holder.key),
         expression=encode(holder.expression) if holder.expression else None,
+        root=encode(holder.root) if holder.root else None,
+        module=encode(holder.module) if holder.module else None,
+        bound=holder.bound,
         witnesses=holder.witnesses[-_library.MOST_WITNESSES :],
         identity=holder.identity,
         is_witness_the_store=holder.is_witness_the_store,

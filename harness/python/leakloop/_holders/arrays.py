@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Iterator
 
 from leakloop._holders.facts import LoopFacts
-from leakloop._holders.tree import Tree
 from leakloop._library import library
 from leakloop._pools.pool import Pool
 
@@ -22,16 +21,19 @@ class ArraySite:
     """The live arrays from one call stack."""
 
     stack: int
-    shares: collections.Counter[int]  # bytes, by the place in the tree of what keeps them
+    owners: list[tuple[object, int]]  # for each, what keeps it and its bytes
     sizes_by_birth: collections.Counter[int]
-    arrays: int = 0
     bytes_per_iteration: float = 0
     arrays_per_iteration: float = 0
 
+    @property
+    def size(self) -> int:
+        return self.sizes_by_birth.total()
 
-def growing_sites(tree: Tree, pool: Pool, growth: float, facts: LoopFacts) -> Iterator[ArraySite]:
+
+def growing_sites(arrays: list[object], pool: Pool, growth: float, facts: LoopFacts) -> Iterator[ArraySite]:
     """Those that pile arrays up, and then one whose single array grows, if that is what is left."""
-    sites = _sites(tree, pool)
+    sites = _sites(arrays, pool)
     last = facts.iterations - 1
     first = min((min(site.sizes_by_birth) for site in sites), default=last)
     unexplained, others = growth, []
@@ -41,7 +43,7 @@ def growing_sites(tree: Tree, pool: Pool, growth: float, facts: LoopFacts) -> It
             # The last iteration's arrays may be on their way out.
             kept = site.sizes_by_birth.total() - site.sizes_by_birth[last]
             site.bytes_per_iteration = kept / (last - oldest)
-            site.arrays_per_iteration = site.arrays / (last - oldest + 1)
+            site.arrays_per_iteration = len(site.owners) / (last - oldest + 1)
         if site.bytes_per_iteration >= _LEAST * growth:
             unexplained -= site.bytes_per_iteration
             yield site
@@ -49,22 +51,21 @@ def growing_sites(tree: Tree, pool: Pool, growth: float, facts: LoopFacts) -> It
             others.append(site)
     gained = unexplained * facts.iterations
     if others and unexplained >= _LASTING * growth:
-        site = min(others, key=lambda each: abs(each.shares.total() - gained))
-        if gained / _SIZE_TOLERANCE <= site.shares.total() <= gained * _SIZE_TOLERANCE:
+        site = min(others, key=lambda each: abs(each.size - gained))
+        if gained / _SIZE_TOLERANCE <= site.size <= gained * _SIZE_TOLERANCE:
             yield dataclasses.replace(site, bytes_per_iteration=unexplained, arrays_per_iteration=0)
 
 
-def _sites(tree: Tree, pool: Pool) -> list[ArraySite]:
+def _sites(arrays: list[object], pool: Pool) -> list[ArraySite]:
     sites: dict[int, ArraySite] = {}
     seen: set[object] = set()
-    for index, each in enumerate(tree.objects):
+    for each in arrays:
         for address, size in pool.storages_of(each, seen):
             stack = library().leakloop_python_stack(address)
             if stack and address not in seen:
                 seen.add(address)
                 if stack not in sites:
-                    sites[stack] = ArraySite(stack, collections.Counter(), collections.Counter())
-                sites[stack].shares[index] += size
+                    sites[stack] = ArraySite(stack, [], collections.Counter())
+                sites[stack].owners.append((each, size))
                 sites[stack].sizes_by_birth[library().leakloop_python_birth(address)] += size
-                sites[stack].arrays += 1
     return list(sites.values())

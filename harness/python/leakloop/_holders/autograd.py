@@ -9,7 +9,6 @@ from typing import Any
 
 from leakloop._holders import blocks
 from leakloop._holders.facts import LoopFacts
-from leakloop._library import instances_among
 from leakloop._tensors import (
     graph_of,
     is_spent,
@@ -17,7 +16,6 @@ from leakloop._tensors import (
     output_number_of,
     parts_of,
     saved_by,
-    tensor_type,
 )
 
 MAX_NODES = 500_000
@@ -73,17 +71,18 @@ def _judge(nodes: list[Any], facts: LoopFacts) -> GrowingGraph | None:
     return GrowingGraph(frozenset(nodes), None if is_cut else len(new) / facts.iterations, kinds)
 
 
-def growing_graphs(objects: Iterable[object], facts: LoopFacts) -> dict[int, GrowingGraph]:
-    """By the tensor's place among the objects. Once it has seen enough nodes, it stops."""
-    found, tensor, budget = {}, tensor_type(), _NODES_IN_ALL
-    for index, each in enumerate(objects):
-        if issubclass(type(each), tensor) and (root := graph_of(each)) is not None:
-            nodes = list(itertools.islice(nodes_from(root), MAX_NODES))
-            if graph := _judge(nodes, facts):
-                found[index] = graph
-            budget -= len(nodes)
-            if budget <= 0:
-                break
+def growing_graphs(
+    tensors: Iterable[object], facts: LoopFacts
+) -> list[tuple[object, GrowingGraph]]:
+    """Once it has seen enough nodes, it stops."""
+    found, budget = [], _NODES_IN_ALL
+    for each in tensors:
+        nodes = list(itertools.islice(nodes_from(graph_of(each)), MAX_NODES))
+        if nodes and (graph := _judge(nodes, facts)):
+            found.append((each, graph))
+        budget -= len(nodes)
+        if budget <= 0:
+            break
     return found
 
 
@@ -98,16 +97,10 @@ def is_carried(tensor: Any) -> bool:
     )
 
 
-def holders_of_graphs(objects: list[object], facts: LoopFacts, only_spent: bool) -> list[object]:
-    """The tensors whose graphs have nodes from every part of the loop. No backward can go through
-    spent ones again, so they are kept for nothing."""
-    tensors = instances_among(objects, tensor_type())
-    return [
-        tensors[index]
-        for index, graph in growing_graphs(tensors, facts).items()
-        if not only_spent
-        or ((spent := [node for node in graph.nodes if is_spent(node)]) and _judge(spent, facts))
-    ]
+def is_kept_for_nothing(graph: GrowingGraph, facts: LoopFacts) -> bool:
+    """Whether every part of the loop has left nodes that no backward can go through again."""
+    spent = [node for node in graph.nodes if is_spent(node)]
+    return bool(spent and _judge(spent, facts))
 
 
 def holds_itself(tensor: object) -> bool:

@@ -12,11 +12,6 @@ def birth(value: object) -> int:
     return int(library().leakloop_python_birth(id(value)))
 
 
-def birth_of_storage(value: object) -> int:
-    """The same for what it points to, since the object for a node is made only for the asking."""
-    return max(map(library().leakloop_python_birth, behind(value, 1)), default=0)
-
-
 def stack_of(value: object) -> int:
     """The stack that has made the object, or 0 if none was taken."""
     return int(library().leakloop_python_stack(id(value)))
@@ -24,13 +19,16 @@ def stack_of(value: object) -> int:
 
 def stack_of_storage(value: object) -> int:
     """The same for the largest block that it points to: a list's items, or a graph's node."""
-    size = type(value).__basicsize__
-    return int(library_with_gil().leakloop_python_storage_stack(id(value), size))
+    return int(library_with_gil().leakloop_python_storage_stack(id(value)))
 
 
 def behind(value: object, hops: int) -> list[int]:
     """The addresses in the loop's blocks that so many pointers lead to, the nearest first."""
     found = (ctypes.c_size_t * _MOST_POINTERS)()
-    size = type(value).__basicsize__
-    count = library_with_gil().leakloop_python_behind(id(value), size, hops, found, len(found))
+    count = library_with_gil().leakloop_python_behind(id(value), hops, found, len(found))
     return list(found[:count])
+
+
+def tracked_at(address: int) -> object:
+    """None unless one of the collector's objects is there."""
+    return library_with_gil().leakloop_python_tracked_at(address)

@@ -27,12 +27,11 @@ class Holder:
     key: str
     hint: str | None = None
     expression: str | None = None
+    root: str | None = None
+    module: str | None = None
+    bound: int = 0
     identity: int = 0
     witnesses: tuple[int, ...] = ()
     is_witness_the_store: bool = False
     is_weak: bool = False
     has_descriptors: bool = False
-
-
-def type_name(value: object) -> str:
-    return type(value).__name__

@@ -8,10 +8,11 @@ package_files = [
   'facts.py',
   'garbage.py',
   'naming.py',
+  'question.py',
   'reachable.py',
-  'reserves.py',
+  'records.py',
   'rings.py',
-  'tree.py',
+  'survey.py',
 ]
 foreach name : package_files
   python_copies += fs.copyfile(name)

@@ -3,13 +3,13 @@
 import collections
 import gc
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
 from leakloop import _tensors
 from leakloop._holders import blocks, naming
-from leakloop._holders.facts import type_name
+from leakloop._holders.records import OWN_DICT, Record, record_of
 
 # Bounds the walk from one tensor.
 _MOST_OBJECTS = 20_000
@@ -21,7 +21,7 @@ _HOOK, _SAVED, _BASE = " has a hook", " has saved", " is a view of"
 
 @dataclass(frozen=True)
 class Ring:
-    members: list[object]
+    members: list[Record]
     links: list[str]  # for each member, how it leads to the next
     kept: dict[int, object]  # all that it leads to, by id
 
@@ -30,20 +30,22 @@ class Ring:
         """Dicts, tuples and cells are only the way from one member to the next."""
         words: list[str] = []
         for at, (member, link) in enumerate(zip(self.members, self.links, strict=True)):
-            if type(member) is types.FunctionType:
+            if member.kind is types.FunctionType:
                 words.append(self._captures(at))
-            elif naming.is_attribute_dict(self.members[at - 1], member) and words:
-                words[-1] = words[-1].removesuffix(".__dict__") + _as_attribute(link)
-            elif type(member) not in (dict, tuple, types.CellType, collections.OrderedDict):
-                words.append(type_name(member) + link)
+            elif member.link == OWN_DICT and words:
+                pass_through_dict(words, link)
+            elif member.kind not in (dict, tuple, types.CellType, collections.OrderedDict):
+                words.append(member.kind.__name__ + link)
         return words
 
     def _captures(self, at: int) -> str:
-        function: Any = self.members[at]
-        ahead = (self.members * 2)[at + 1 : at + 3]
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        names = [name for name, cell in cells if any(cell is each for each in ahead)]
-        return naming.function_name(function) + "".join(f", which captures `{x}`" for x in names)
+        function, closure, cell = (self.members * 3)[at : at + 3]
+        assert function.code
+        variable = naming.variable_of_function(function, closure, cell)
+        captures = variable and closure.written == ".__closure__"
+        return naming.function_name(function.code) + (
+            f", which captures `{variable[0]}`" if variable and captures else ""
+        )
 
     @property
     def cure(self) -> str | None:
@@ -61,22 +63,24 @@ class Ring:
         if self.links == [".grad_fn", _SAVED]:
             return "have the pack hook return tensor.detach(), and not the tensor itself"
         for member, link in zip(self.members, self.links, strict=True):
-            if _is_node(member) and hasattr(type(member), "_forward_cls"):
+            if hasattr(member.kind, "next_functions") and hasattr(member.kind, "_forward_cls"):
                 if link == ".__dict__" or link.strip(".").isidentifier():
                     return "keep it with ctx.save_for_backward(), and not as an attribute of ctx"
                 return "have forward() return a new tensor, such as .view_as() or .clone() gives"
         return None
 
 
-def _as_attribute(subscript: str) -> str:
-    return "." + subscript[2:-2] if subscript.startswith("['") else subscript
+def pass_through_dict(words: list[str], subscript: str) -> None:
+    """An object's own dict is no link of its own."""
+    attribute = "." + subscript[2:-2] if subscript.startswith("['") else subscript
+    words[-1] = words[-1].removesuffix(".__dict__") + attribute
 
 
 def _is_node(value: object) -> bool:
     return hasattr(type(value), "next_functions")
 
 
-def _links_from(value: Any, unreached: Mapping[int, object]) -> Iterator[tuple[str | None, object]]:
+def _links_from(value: Any, unreached: Set[int]) -> Iterator[tuple[str | None, object]]:
     """The link is None where Python has its own words for it."""
     if issubclass(type(value), _tensors.tensor_type()):
         # A view's own grad_fn would be made anew for the asking, and lead to its base's.
@@ -87,8 +91,8 @@ def _links_from(value: Any, unreached: Mapping[int, object]) -> Iterator[tuple[s
     elif _is_node(value):
         yield from ((_SAVED, saved) for saved in _tensors.saved_by(value))
         yield from (("", node) for node, _ in value.next_functions)
-        yield ".variable", value.variable if type_name(value) == "AccumulateGrad" else None
-        behind = map(unreached.get, blocks.behind(value, _HOPS_TO_HOOKS))
+        yield ".variable", value.variable if type(value).__name__ == "AccumulateGrad" else None
+        behind = map(blocks.tracked_at, unreached & set(blocks.behind(value, _HOPS_TO_HOOKS)))
         yield from ((_HOOK, each) for each in behind if _is_dict_of_hooks(each))
     yield from ((None, each) for each in gc.get_referents(value))
 
@@ -97,7 +101,7 @@ def _is_dict_of_hooks(value: Any) -> bool:
     return issubclass(type(value), dict) and any(map(callable, dict.values(value)))
 
 
-def ring_through(tensor: object, unreached: Mapping[int, object], reached: set[int]) -> Ring | None:
+def ring_through(tensor: object, unreached: Set[int], reached: Set[int]) -> Ring | None:
     """The shortest way from the tensor back to itself that leaves Python."""
     kept: dict[int, object] = {id(tensor): tensor}
     came_from: dict[int, tuple[object, str | None]] = {}
@@ -112,12 +116,13 @@ def ring_through(tensor: object, unreached: Mapping[int, object], reached: set[i
                 if id(each) not in kept:
                     kept[id(each)] = each
                     queue.append(each)
-    members: list[object] = []
+    members: list[Record] = []
     links: list[str] = []
     following, leaves_python = tensor, False
     while id(tensor) in came_from and not (members and following is tensor):
         holder, link = came_from[id(following)]
-        members.insert(0, holder)
-        links.insert(0, naming.edge(holder, following) if link is None else link)
+        members.insert(0, record_of(holder, following))
+        links.insert(0, members[0].written if link is None else link)
         following, leaves_python = holder, leaves_python or link is not None
-    return Ring(members, links, kept) if leaves_python else None
+    # Each record is of the object that a link leads to.
+    return Ring(members[-1:] + members[:-1], links, kept) if leaves_python else None

@@ -21,7 +21,7 @@ def pools(jax: Any) -> Iterator[Pool | Unmeasured]:
         source = f"cuda:{devices[number].local_hardware_id if devices else number}"
         read = functools.partial(_usage, jax, number)
         storages_of = functools.partial(_storages, jax, number)
-        yield Pool(f"jax:{number}", read, storages_of, source if is_cuda else None)
+        yield Pool(f"jax:{number}", read, "ArrayImpl", storages_of, source if is_cuda else None)
 
 
 def _accelerators(jax: Any) -> list[Any] | None:
@@ -52,7 +52,6 @@ def _usage(jax: Any, number: int) -> Usage:
 
 
 def _storages(jax: Any, number: int, value: Any, _seen: set[object]) -> Iterator[Storage]:
-    is_array = type(value).__name__ == "ArrayImpl" and not value.is_deleted()
-    if is_array and _device(jax, number) in value.devices():
+    if not value.is_deleted() and _device(jax, number) in value.devices():
         size = value.on_device_size_in_bytes() // len(value.devices())
         yield Storage(id(value), size)

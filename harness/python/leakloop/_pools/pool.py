@@ -24,7 +24,8 @@ class Storage(NamedTuple):
 class Pool:
     name: str
     read: Callable[[], Usage]
-    # What an object keeps in the pool. The set is shared by the calls of one search.
+    array_class: str  # the name of its arrays' class, or of one of their bases
+    # What such an object keeps in the pool. The set is shared by the calls of one search.
     storages_of: Callable[[object, set[object]], Iterable[Storage]]
     reserved_from: str | None  # as in leakloop_gauge
     restart_peak: Callable[[], None] = lambda: None

@@ -40,7 +40,7 @@ def _cuda_pools(torch: Any) -> Iterator[Pool | Unmeasured]:
     if hasattr(cuda, "host_memory_stats_as_nested_dict"):
         read = functools.partial(_pinned_usage, cuda, torch.__version__ >= _COUNTS_PINNED_FREES)
         source = None if is_rocm else "cuda:host"
-        yield Pool("torch.cuda:pinned", read, storages_where(_is_pinned), source)
+        yield Pool("torch.cuda:pinned", read, "Tensor", storages_where(_is_pinned), source)
 
 
 def _device_pool(
@@ -77,7 +77,7 @@ def _device_pool(
     def is_here(storage: Any) -> bool:
         return (storage.device.type, storage.device.index) == (kind, device)
 
-    return Pool(f"torch.{kind}:{device}", read, storages_where(is_here), source, restart_peak)
+    return Pool(f"torch.{kind}:{device}", read, "Tensor", storages_where(is_here), source, restart_peak)
 
 
 def _pinned_usage(cuda: Any, knows_use: bool) -> Usage:

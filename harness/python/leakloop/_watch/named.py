@@ -10,8 +10,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from leakloop import _frames
-from leakloop._holders import naming
+from leakloop import _frames, _variables
 from leakloop._watch.imports import after_import
 from leakloop._watch.steps import steps
 
@@ -61,7 +60,7 @@ class _Name:
         """Libraries are full of functions called `update` or `step`."""
         if not self._is_users and len(sys.modules) != self._modules_seen:
             self._modules_seen = len(sys.modules)
-            spaces = map(naming.own_dict, list(sys.modules.values()))
+            spaces = map(_variables.own_dict, list(sys.modules.values()))
             files = [each.get("__file__") for each in spaces if type(each) is dict]
             self._is_users = any(_defines(each, self.last) for each in files if type(each) is str)
         return self._is_users
@@ -72,7 +71,7 @@ class _Name:
             return False
         names = [getattr(code, "co_qualname", code.co_name)]
         if self._owners and code.co_argcount:  # A method may be inherited.
-            kinds = type(naming.locals_of(frame).get(code.co_varnames[0])).__mro__
+            kinds = type(_variables.locals_of(frame).get(code.co_varnames[0])).__mro__
             names += [f"{kind.__qualname__}.{self.last}" for kind in kinds]
         module = str(frame.f_globals.get("__name__"))
         return any(self.is_of(each, module, code.co_filename) for each in names)
@@ -186,7 +185,7 @@ def _trace(name: _Name, calls: _Calls) -> None:
         code = frame.f_code
         # A generator or a coroutine is called again wherever it resumes.
         if code.co_name == last and starts.setdefault(code, frame.f_lasti) == frame.f_lasti:
-            # Python writes this frame's variables back, as for a debugger. See naming.locals_of().
+            # Python writes this frame's variables back, as for a debugger. See _variables.locals_of().
             frame.f_trace = on_call
             try:
                 calls.note(frame)

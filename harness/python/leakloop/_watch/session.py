@@ -5,12 +5,10 @@ import ctypes
 import gc
 import os
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from leakloop import _frames, _library
-from leakloop._claims import Claims
-from leakloop._collector import all_objects, clear_type_cache
+from leakloop._collector import clear_type_cache
 from leakloop._error import LeakError
 from leakloop._gauges import Gauges
 from leakloop._holders import autograd
@@ -37,39 +35,14 @@ def _forget_freed_shared_tensors() -> None:
             cache.lock.release()
 
 
-class _ProgramsCollector:
-    """Freezes nothing, and never collects for a program that has switched that off."""
-
-    def __init__(self) -> None:
-        self._is_paused = False
-
-    def is_on(self) -> bool:
-        return self._is_paused or gc.isenabled()
-
-    def unfrozen_objects(self) -> list[object]:
-        return all_objects()
-
-    def clear(self, at_any_cost: bool) -> None:
-        if at_any_cost and self.is_on():
+def _clear_garbage(at_any_cost: int) -> None:
+    """It freezes nothing, and never collects for a program that has switched that off."""
+    if at_any_cost and gc.isenabled():
+        gc.collect(1)
+        if _library.library().leakloop_python_may_have_garbage():
             gc.collect()
-        clear_type_cache()
-        _forget_freed_shared_tensors()
-
-    def collect_thawed(self) -> None:
-        """The library has just asked for that."""
-
-    @contextlib.contextmanager
-    def thawed(self) -> Iterator[None]:
-        self._is_paused = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if self._is_paused:
-                gc.enable()
-            self._is_paused = False
-
-    at_rest = thawed
+    clear_type_cache()
+    _forget_freed_shared_tensors()
 
 
 def _program_name() -> str:
@@ -83,17 +56,13 @@ class Session:
 
     def __init__(self, step: str, worker: Worker | None) -> None:
         self._library = library = _library.library()
-        self._collector = _ProgramsCollector()
         self._surroundings = contextlib.ExitStack()
         self._gauges: Gauges | None = None
         _frames.start_reading()
         self._first_node_number = autograd.next_node_number()
-        claims = Claims(self._collector, is_watch=True)
-        if not (worker and worker.is_restart):
-            claims.note_bounds()
         fault = None if worker else self._add_gauges()
-        self._searches = Searches(claims, self._collector, self._facts, self._gauges)
-        self._on_garbage = _library.GarbageClearer(self._searches.guarded(self._collector.clear))
+        self._searches = Searches(self._facts, self._gauges, None)
+        self._on_garbage = self._searches.guarded(_clear_garbage)
 
         labels = {**rank_labels(), **({"worker": worker.number} if worker else {})}
         subject = _library.WatchSubject(
@@ -107,7 +76,7 @@ class Session:
             ctypes.byref(subject), self._on_garbage, self._searches.on_conviction
         )
         if self._run:
-            self._searches.begin(self._run)
+            self._searches.begin(self._run, notes_lengths=not (worker and worker.is_restart))
         if self._run and fault:
             self._fail(fault)
 
@@ -126,7 +95,7 @@ class Session:
 
     def _facts(self) -> LoopFacts:
         iterations = max(1, self._library.leakloop_python_iterations(self._run))
-        return LoopFacts(iterations, self._collector.is_on(), self._first_node_number)
+        return LoopFacts(iterations, gc.isenabled(), self._first_node_number)
 
     def step(self, begins_epoch: bool) -> bool:
         """Returns whether the program has run for as long as was asked."""
@@ -136,7 +105,7 @@ class Session:
         except (LeakError, RuntimeError) as fault:
             self._fail(fault)
         is_complete: bool = self._library.leakloop_python_watch_step(begins_epoch)
-        self._searches.pass_on_interruption()
+        self._searches.end_pause()
         return is_complete
 
     def end(self) -> None:

@@ -1,0 +1,27 @@
+/* Finds the containers that are filling towards a bound which their own type enforces, and what
+ * nothing but those keeps. An attribute that merely has the name of a bound proves nothing: a cache
+ * that forgets to evict has one too. For use while Python is held still. */
+#ifndef LEAKLOOP_DRIVERS_PYTHON_BOUNDS_H
+#define LEAKLOOP_DRIVERS_PYTHON_BOUNDS_H
+
+#include "explain/holders/fates.h"
+
+typedef LIST(claim) claim_list;
+
+/* The most items that the object will hold, or 0. */
+uint64_t bound_of(const void *object);
+
+/* Call when a loop or a watch begins. */
+void bounds_forget(void);
+
+/* A class's row in the table of those that can have a bound, plus one; else 0. */
+int bounded_class_of(const void *type);
+
+/* A survey is shown each object of such a class once. It notes their lengths, and at its end adds
+ * the claims for those that are filling. A function's cache must have gained `least_cached` since
+ * the last survey. The end returns false when out of memory. */
+void bounds_begin_survey(uint64_t least_cached, claim_list *claims);
+void bounds_note(const void *object, int row);
+bool bounds_end_survey(void);
+
+#endif

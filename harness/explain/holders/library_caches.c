@@ -1,0 +1,98 @@
+#include "explain/holders/library_caches.h"
+
+#include "base/address_set.h"
+#include "explain/holders/names.h"
+#include "hooks/heap/blocks.h"
+
+#include <string.h>
+
+/* oneDNN, behind PyTorch's convolutions on the CPU, keeps 1,024 kernels, one for each shape. */
+static const char *const LIBRARIES[] = {"libtorch_cpu.so", "libdnnl.so", NULL};
+static const char *const VARIABLES[] = {"dnnl::impl::global_primitive_cache",
+                                        "dnnl::impl::kernel_cache",
+                                        "ideep::utils::computation_cache", NULL};
+
+/* A variable leads to an array of buckets, and that to the entries. */
+enum { STEPS_TO_ENTRIES = 2 };
+
+typedef struct table_block {
+    uintptr_t start;
+    size_t size;
+    unsigned steps;
+} table_block;
+
+typedef struct table {
+    LIST(table_block) blocks;
+    address_set seen;
+    table_block at_hand;
+} table;
+
+static bool has_any(const char *string, const char *const *parts) {
+    while (string && *parts && !strstr(string, *parts)) {
+        parts++;
+    }
+    return string && *parts;
+}
+
+bool library_caches_may_hold(const stack *stack) {
+    const module *module = stack->depth > 0 ? stack->frames->module : NULL;
+    return module && has_any(base_name(module->path), LIBRARIES);
+}
+
+static void add_block(table *table, uintptr_t start, size_t size, unsigned steps) {
+    if (size > 0 && address_set_add(&table->seen, start) > 0) {
+        (void)LIST_ADD(table->blocks, (table_block){start, size, steps});
+    }
+}
+
+/* Entries are of one size and link to each other, also those from before the loop. */
+static void add_linked(uintptr_t address, const uintptr_t *words, size_t count, void *context) {
+    (void)address;
+    table *table = context;
+    table_block from = table->at_hand;
+    for (size_t i = 0; i < count; i++) {
+        size_t size = words[i] % sizeof *words == 0 ? blocks_size_at(words[i]) : 0;
+        if (from.steps < STEPS_TO_ENTRIES || size == from.size) {
+            add_block(table, words[i], size, from.steps + 1);
+        }
+    }
+}
+
+static void add_roots(table *table, const snapshot *snapshot) {
+    arena scratch = {0};
+    const loaded_file *file = NULL;
+    bool has_cache = false;
+    for (size_t i = 0; i < snapshot->roots.found.count; i++) {
+        const root *each = &snapshot->roots.found.items[i];
+        if (each->file != file) {
+            file = each->file;
+            const module *module = file ? names_locate(file->code).module : NULL;
+            has_cache = module && has_any(base_name(module->path), LIBRARIES);
+        }
+        if (has_cache && has_any(names_variable(each, &scratch).name, VARIABLES)) {
+            const node *target = &snapshot->graph.nodes.items[each->pointer.target];
+            add_block(table, target->start, target->size, 1);
+        }
+    }
+    arena_release(&scratch);
+}
+
+void library_caches_each_block(const snapshot *snapshot, void (*visit)(node_id id, void *context),
+                               void *context) {
+    static table table;
+    memory memory;
+    add_roots(&table, snapshot);
+    if (table.blocks.count == 0) {
+        return;
+    }
+    for (size_t i = memory_open(&memory) ? 0 : SIZE_MAX; i < table.blocks.count; i++) {
+        table_block each = table.at_hand = table.blocks.items[i];
+        memory_each_word(&memory, (span){each.start, each.start + each.size}, 0, add_linked, &table);
+        if (graph_node_at(&snapshot->graph, each.start) != NO_NODE) {
+            visit(graph_node_at(&snapshot->graph, each.start), context);
+        }
+    }
+    memory_close(&memory);
+    LIST_RELEASE(table.blocks);
+    address_set_release(&table.seen);
+}
