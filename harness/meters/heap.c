@@ -212,6 +212,8 @@ static void heap_spare(size_t site) {
 
 static unsigned heap_calls_at(size_t site) { return blocks_calls_at(blocks_site_at(site)); }
 
+static unsigned heap_take_calls(size_t site) { return blocks_take_calls(blocks_site_at(site)); }
+
 bool heap_find_block(const void *start, loop_block *found) {
     block_record record;
     if (!blocks_find((uintptr_t)start, &record)) {
@@ -236,4 +238,5 @@ const meter heap_meter = {
     .trace = heap_trace,
     .spare = heap_spare,
     .calls_at = heap_calls_at,
+    .take_calls = heap_take_calls,
 };

@@ -70,6 +70,7 @@ struct meter {
      * BUSY_CALLS, in a recent iteration. */
     void (*spare)(size_t site);
     unsigned (*calls_at)(size_t site);
+    unsigned (*take_calls)(size_t site); /* of a traced one, since this was last asked */
     /* Takes stacks in the next iteration, for the peak's sake. */
     void (*watch_peak)(const meter *meter, bool watches);
     /* Brackets own work that the meter cannot tell from the program's by itself. */

@@ -89,21 +89,37 @@ static int offset_in(const char *frame, const char *code) {
     return (int)(pointer_at(frame, layout->position) - (code + layout->bytecode));
 }
 
-size_t python_calls(python_call *calls, size_t room) {
+static const char *innermost_frame(void) {
     /* An interpreter that shuts down frees the states of threads that are still running. */
     const char *state = started && python.is_running() ? python.thread_state() : NULL;
     const char *frame = state ? pointer_at(state, python.layout.innermost) : NULL;
     if (frame && python.layout.innermost_again >= 0) {
         frame = pointer_at(frame, python.layout.innermost_again);
     }
+    return frame;
+}
+
+size_t python_calls(python_call *calls, size_t room) {
     size_t count = 0;
-    for (; frame && count < room; frame = pointer_at(frame, python.layout.caller)) {
+    for (const char *frame = innermost_frame(); frame && count < room;
+         frame = pointer_at(frame, python.layout.caller)) {
         const char *code = code_of(frame);
         if (code) {
             calls[count++] = (python_call){code, offset_in(frame, code)};
         }
     }
     return count;
+}
+
+uint64_t python_position(size_t depth) {
+    uint64_t hash = 0;
+    for (const char *frame = innermost_frame(); frame && depth-- > 0;
+         frame = pointer_at(frame, python.layout.caller)) {
+        const char *code = code_of(frame);
+        hash =
+            code ? hash_add(hash, (uintptr_t)code ^ (uint64_t)offset_in(frame, code) << 40) : hash;
+    }
+    return hash;
 }
 
 int python_call_line(python_call call) {

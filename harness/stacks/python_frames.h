@@ -32,6 +32,9 @@ typedef struct python_call {
 /* Innermost first. Returns 0 on a thread that runs no Python. */
 size_t python_calls(python_call *calls, size_t room);
 
+/* Stands for the innermost `depth` calls, for as long as their code lives. */
+uint64_t python_position(size_t depth);
+
 /* Equal for calls that read the same. */
 uint64_t python_call_key(python_call call);
 

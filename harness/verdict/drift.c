@@ -250,14 +250,22 @@ static drift surging_drift(const series *series) {
     return (drift){DRIFT_SURGE, {(double)rise / (double)series->streak}, 1, series->streak};
 }
 
+/* Most of a program's thousands of stacks do not, and each is asked at every look. */
+static bool ends_above_its_floor(const series *series) {
+    size_t last = series->length - 1, at = series->length / 4;
+    while (at < last && series->buckets[at][FIELD_SIZE] >= series->buckets[last][FIELD_SIZE]) {
+        at++;
+    }
+    return at < last;
+}
+
 drift drift_of(const series *series, drifter drifter) {
+    if (series->length <= PARTS || !ends_above_its_floor(series)) {
+        return (drift){0};
+    }
     levels levels;
     levels.drifter = drifter;
     find_levels(&levels, series);
-    if (series->length <= PARTS ||
-        gain(&levels, FIELD_SIZE, series->length / 4, series->length - 1) == 0) {
-        return (drift){0};
-    }
     drift found = steady_drift(&levels);
     found = !found.kind && drifter == REGROWING_SOURCE ? doubling_drift(&levels) : found;
     if (!found.kind && drifter != SUM_OF_STACKS) {

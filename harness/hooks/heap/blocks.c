@@ -20,7 +20,7 @@ static _Atomic bool recording, lost_count, watching, handing_over;
 static _Atomic uint64_t clock_now;
 static _Atomic int64_t smallest_refused;
 static _Atomic unsigned char first_state; /* of a site, once it is seen */
-static _Atomic unsigned char calls_while_watched[SITES];
+static _Atomic unsigned char calls_seen[SITES];
 
 /* Each holds its site plus one, so that a place that is claimed but not yet filled reads as 0. */
 static _Atomic uint16_t sites_in_order[SITES];
@@ -162,10 +162,10 @@ static ledger *open_ledger(void) {
 }
 
 static unsigned visit_site(size_t site) {
-    if (LOAD(watching) && LOAD(calls_while_watched[site]) < BUSY_CALLS) {
-        calls_while_watched[site]++;
+    unsigned char state = LOAD(heap_blocks.site_states[site]), calls = LOAD(calls_seen[site]);
+    if (calls < BUSY_CALLS && (LOAD(watching) || state == SITE_TRACED)) {
+        STORE(calls_seen[site], calls + 1);
     }
-    unsigned char state = LOAD(heap_blocks.site_states[site]);
     if (state == SITE_UNSEEN &&
         atomic_compare_exchange_strong(&heap_blocks.site_states[site], &state, LOAD(first_state))) {
         STORE(sites_in_order[sites_seen++ % SITES], (uint16_t)(site + 1));
@@ -262,12 +262,15 @@ void blocks_add_slowly(void *block, size_t size, const void *return_address, con
 
 void blocks_remove_slowly(void *block) {
     ledger *ledger = block ? open_ledger() : NULL;
+    resizing old = {0};
     if (ledger) {
-        resizing old = take_out(block);
+        old = take_out(block);
         count(ledger, old, -1);
         note_regrowth(old, false);
     }
-    census_remove(block);
+    if (!old.entry || handing_over || !blocks_recording()) {
+        census_remove(block);
+    }
 }
 
 resizing blocks_resize_begin(void *block) {
@@ -316,7 +319,7 @@ bool blocks_start(const blocks_setup *setup) {
     for (size_t site = 0; site < SITES; site++) {
         STORE(heap_blocks.site_states[site], SITE_UNSEEN);
         STORE(sites_in_order[site], 0);
-        STORE(calls_while_watched[site], 0);
+        STORE(calls_seen[site], 0);
     }
     origins_renew();
     reserves_renew();
@@ -450,7 +453,9 @@ void blocks_set_clock(uint64_t now, bool watch) {
             STORE(each->peak_rise, 0);
         }
         for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
-            STORE(calls_while_watched[site], 0);
+            if (LOAD(heap_blocks.site_states[site]) != SITE_TRACED) {
+                STORE(calls_seen[site], 0);
+            }
         }
     }
     STORE(watching, watch);
@@ -474,7 +479,13 @@ void blocks_trace_every_site(void) {
     }
 }
 
-unsigned blocks_calls_at(size_t site) { return LOAD(calls_while_watched[site]); }
+unsigned blocks_calls_at(size_t site) { return LOAD(calls_seen[site]); }
+
+unsigned blocks_take_calls(size_t site) {
+    unsigned calls = blocks_calls_at(site);
+    STORE(calls_seen[site], 0);
+    return calls;
+}
 
 size_t blocks_site_at(size_t index) {
     size_t stored = index < SITES ? LOAD(sites_in_order[index]) : 0;

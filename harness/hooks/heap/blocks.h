@@ -164,6 +164,8 @@ void blocks_trace_every_site(void);
 
 /* How often the site allocated in the last iteration that was watched, up to BUSY_CALLS. */
 unsigned blocks_calls_at(size_t site);
+/* The same for a site that is traced, since this was last asked. */
+unsigned blocks_take_calls(size_t site);
 
 /* The sites in the order of their first use. Returns SITES past the last. */
 size_t blocks_site_at(size_t index);
