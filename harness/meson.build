@@ -159,6 +159,8 @@ leakloop_lib = shared_library(
   'drivers/suites/suite.c',
   'drivers/watch/entries.c',
   'drivers/watch/native.c',
+  'drivers/watch/program.c',
+  'drivers/watch/python_steps.c',
   'drivers/watch/symbol_names.c',
   'drivers/watch/watch.c',
   'explain/cause.c',

@@ -16,8 +16,10 @@
 #define STEP_VARIABLE "LEAKLOOP_STEP"
 #define SUPPRESSIONS_VARIABLE "LEAKLOOP_SUPPRESSIONS"
 #define VENDORED_VARIABLE "LEAKLOOP_VENDORED"
-/* Set by `leakloop watch`. */
+/* Set by `leakloop watch`, to the base names of its command's words with a slash before each. */
 #define WATCH_VARIABLE "LEAKLOOP_WATCH"
+/* The files in which the processes above this one have found the step, a line for each. */
+#define STEP_FILES_VARIABLE "LEAKLOOP_STEP_FILES"
 /* The folder of results that the command will remove. */
 #define TEMPORARY_RESULTS_VARIABLE "LEAKLOOP_TEMPORARY_RESULTS"
 

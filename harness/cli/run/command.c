@@ -145,7 +145,8 @@ static bool prepare(run *run, const char *known_leaks, text *error) {
         explain_folder(run->folder, error);
         return false;
     }
-    return environment_prepare(O_CLOEXEC, run->request.is_watch, run->arena, error);
+    char *const *watched = run->request.is_watch ? run->request.command : NULL;
+    return environment_prepare(O_CLOEXEC, watched, run->arena, error);
 }
 
 static bool carry_out(run *run, text *error) {
@@ -217,7 +218,7 @@ int run_command(int argc, char **argv, arena *arena, text *error) {
 leakloop_verdict exec_command(int argc, char **argv, arena *arena, text *error) {
     if (argc < 2) {
         text_add(error, "there is no command to run");
-    } else if (environment_prepare(0, false, arena, error)) {
+    } else if (environment_prepare(0, NULL, arena, error)) {
         execvp(argv[1], argv + 1);
         launch_explain(argv[1], errno, error);
     }

@@ -74,7 +74,21 @@ static void make_absolute(const char *variable, arena *arena) {
     }
 }
 
-bool environment_prepare(int open_flags, bool is_watch, arena *arena, text *error) {
+/* A word with a space in it is a script, which may name any tool. */
+static void prepare_watch(char *const *command) {
+    enum { MOST_BYTES = 4096 };
+    text names = {0};
+    for (char *const *word = command; *word && names.length < MOST_BYTES; word++) {
+        text_format(&names, "/%.*s", word > command && strchr(*word, ' ') ? 0 : NAME_MAX,
+                    base_name(*word));
+    }
+    setenv(WATCH_VARIABLE, text_string(&names), 1);
+    /* Not unset, since adding a variable later would move them all while threads read them. */
+    setenv(STEP_FILES_VARIABLE, "", 1);
+    text_release(&names);
+}
+
+bool environment_prepare(int open_flags, char *const *watched, arena *arena, text *error) {
     char library[PATH_MAX];
     if (!find_library(library, arena, error)) {
         return false;
@@ -84,9 +98,9 @@ bool environment_prepare(int open_flags, bool is_watch, arena *arena, text *erro
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0", arena);
     /* UBSan otherwise reports an access out of bounds and lets the command succeed. */
     prepend("UBSAN_OPTIONS", "halt_on_error=1", arena);
-    prepare_python(library, open_flags, is_watch, arena);
-    if (is_watch) {
-        setenv(WATCH_VARIABLE, "1", 1);
+    prepare_python(library, open_flags, watched != NULL, arena);
+    if (watched) {
+        prepare_watch(watched);
     }
     make_absolute(RESULTS_VARIABLE, arena);
     make_absolute(SUPPRESSIONS_VARIABLE, arena);

@@ -6,7 +6,8 @@
 
 /* Sets it in this process, with the library and the Python package that were built or installed
  * with this command. A path that a variable cannot hold is named by a descriptor of this process,
- * opened with `open_flags`: O_CLOEXEC, unless the program is to replace the process. */
-bool environment_prepare(int open_flags, bool is_watch, arena *arena, text *error);
+ * opened with `open_flags`: O_CLOEXEC, unless the program is to replace the process.
+ * `watched` is the command of `leakloop watch`, or NULL. */
+bool environment_prepare(int open_flags, char *const *watched, arena *arena, text *error);
 
 #endif

@@ -89,7 +89,8 @@ void watched_explain_no_step(text *out) {
         text_add(out, " ran, so nothing was checked. Pass --step a Python function, as `step`, "
                       "`Class.method` or `module.function`, or one in C or C++, as `step` or "
                       "`Class::method`. A native program must be linked dynamically and have its "
-                      "symbols, and -g if the function is inlined");
+                      "symbols, and -g if the function is inlined. Give the class or module too if "
+                      "a script starts an installed program, or has such a function itself");
     } else {
         text_add(out, "no optimizer of PyTorch took a step, so nothing was checked. Pass --step "
                       "FUNCTION to name what runs once a step");

@@ -2,12 +2,12 @@
 #include "base/list.h"
 #include "base/loaded.h"
 #include "drivers/watch/detour.h"
+#include "drivers/watch/program.h"
 #include "drivers/watch/watch.h"
 #include "explain/holders/roots.h"
 #include "stacks/libdw.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -79,6 +79,9 @@ static void search_file(const struct dl_phdr_info *file) {
     const char *path = *search.file->dlpi_name ? search.file->dlpi_name : "/proc/self/exe";
     bool is_users = frame_is_users(&(frame){.file = "", .module = search.file->dlpi_name});
     entries_find(path, text_string(&wanted), is_users, divert, &search);
+    if (search.entries.count > 0) {
+        program_pass_on(file->dlpi_name);
+    }
     LIST_RELEASE(search.entries);
 }
 
@@ -143,16 +146,14 @@ static void follow_loader(void) {
     }
 }
 
-/* There the name is a Python function's, and frameworks are full of natives called `step`. */
-static bool is_python(void) {
-    char path[PATH_MAX];
-    return program_definition("Py_IsInitialized") && realpath("/proc/self/exe", path) &&
-           !strncmp(base_name(path), "python", strlen("python"));
-}
-
 __attribute__((constructor)) static void follow_named_function(void) {
     const char *name = variable_value(WATCH_VARIABLE) ? variable_value(STEP_VARIABLE) : NULL;
-    if (!name || is_python()) {
+    int saved_errno = errno;
+    /* In Python the name is a Python function's, and frameworks are full of natives called `step`.
+     */
+    bool is_meant = name && !program_is_python() && (strstr(name, "::") || program_is_watched());
+    errno = saved_errno;
+    if (!is_meant) {
         return;
     }
     caller_state state = measurement_enter();

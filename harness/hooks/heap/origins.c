@@ -19,17 +19,29 @@ _Atomic unsigned char origins_taken[ORIGIN_KEYS];
 
 static sample ring[REMEMBERED];
 static _Atomic size_t samples_taken, taken_at_renewal;
+static const struct link_map *last_at_start;
 
 bool origin_take(const void *block, size_t key, unsigned site) {
     bool is_thrifty = samples_taken - taken_at_renewal >= GENEROUS_SAMPLES;
     STORE(origins_taken[key], is_thrifty ? ORIGINS_PER_KEY : LOAD(origins_taken[key]) + 1);
     sample *sample = &ring[samples_taken++ % REMEMBERED];
+    if (last_at_start && !last_at_start->l_next && site == NO_SITE) {
+        return false;
+    }
     sample->block = 0;
     size_t depth = walk_stack(sample->addresses, ORIGIN_DEPTH, (extent){0});
     sample->depth = (uint16_t)depth;
     sample->site = (uint16_t)site;
     sample->block = (uintptr_t)block;
     return depth > 0;
+}
+
+void origins_wait_for_library(void) {
+    const struct link_map *last = _r_debug.r_map;
+    while (last && last->l_next) {
+        last = last->l_next;
+    }
+    last_at_start = last;
 }
 
 void origins_renew(void) {

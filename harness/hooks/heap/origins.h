@@ -29,6 +29,9 @@ bool origin_take(const void *block, size_t key, unsigned site);
 
 /* The rest is for the loop's thread. */
 
+/* For an interpreter, at load. Until it opens a library, its stacks would show only itself. */
+void origins_wait_for_library(void);
+
 /* Gives every caller a new allowance, when a loop begins or ends. */
 void origins_renew(void);
 

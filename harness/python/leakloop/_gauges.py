@@ -9,6 +9,7 @@ from leakloop._error import LeakError
 from leakloop._options import Gauge
 from leakloop._pools import find_pools
 from leakloop._pools.pool import Pool
+from leakloop._signals import is_from_signal_handler
 
 _NO_VALUE = -(2**63)
 
@@ -80,6 +81,8 @@ class Gauges:
         self._added.append((gauge, cell))
 
     def read(self) -> None:
+        if not (self.pools or self._own):
+            return  # Even empty loops allocate, in every step.
         for pool, cells in self.pools.items():
             try:
                 cells[0], cells[_RESERVE], cells[1], peak = pool.read()
@@ -87,6 +90,8 @@ class Gauges:
                     cells[_PEAK] = peak if peak > cells[_EARLIER_PEAK] else _NO_VALUE
                     pool.restart_peak()
             except (AttributeError, KeyError, TypeError) as error:
+                if is_from_signal_handler(error):
+                    raise
                 raise LeakError(
                     f"the gauge {pool.name!r} cannot be read with this release of its framework: "
                     f"{error!r}. Set LEAKLOOP_SKIP_METERS=gauge:{pool.name} to go on without it"

@@ -125,7 +125,7 @@ _PROTOTYPES = {
     "python_trace_everything": (None, c_void_p),
     "python_convict": (c_bool, c_void_p, c_char_p),
     "python_watch": (c_void_p, c_void_p, GarbageClearer, Callback),
-    "python_watch_step": (c_bool, c_bool),
+    "python_watch_step": (c_bool,),  # A declared argument would be a block in each sample.
     "python_watch_end": (None,),
     "python_iterations": (c_uint64, c_void_p),
     "python_clear_at_lines": (None, c_void_p),

@@ -26,6 +26,7 @@ package_files = [
   '_register.py',
   '_repeat.py',
   '_searches.py',
+  '_signals.py',
   '_tensors.py',
   '_test_steps.py',
   '_text_files.py',

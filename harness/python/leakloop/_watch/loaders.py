@@ -50,14 +50,15 @@ def _follow_workers(loader_type: Any) -> None:
     _WorkerLoop.own, loop = module._worker_loop, _WorkerLoop()
     module._worker_loop = loop
     get_iterator = loader_type._get_iterator
-    first_started_at: dict[type, int] = {}
+    first_started_at: dict[type, object] = {}
 
     @functools.wraps(get_iterator)
     def _get_iterator(loader: Any) -> Any:
         loop.parent = os.getpid()
+        interval = steps.interval = steps.interval or object()
         loop.is_restart = (
             not loader.persistent_workers
-            and first_started_at.setdefault(type(loader.dataset), steps.count) < steps.count
+            and first_started_at.setdefault(type(loader.dataset), interval) is not interval
         )
         return get_iterator(loader)
 

@@ -1,6 +1,5 @@
 package_files = [
   '__init__.py',
-  'imports.py',
   'loaders.py',
   'named.py',
   'optimizers.py',

@@ -1,22 +1,18 @@
 """Makes a step of each call of the function that --step names, wherever it is defined."""
 
-import contextlib
 import functools
 import os
-import re
 import sys
-import threading
 import types
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from leakloop import _frames
 from leakloop._holders import naming
-from leakloop._watch.imports import after_import
 from leakloop._watch.steps import steps
 
-# The ids that sys.monitoring has not set aside for a kind of tool.
-_SPARE_TOOLS = (3, 4)
+if TYPE_CHECKING:
+    from _leakloop_program import Program
 
 
 @functools.cache
@@ -25,102 +21,111 @@ def _is_users(file: str) -> bool:
     return _frames.is_users_file(file)
 
 
-def _is_standard(module: str) -> bool:
-    return module.partition(".")[0] in {*sys.stdlib_module_names, "leakloop"}
+@functools.lru_cache
+def _ends_in(owners: tuple[str, ...], qualified: str, module: str, file: str) -> bool:
+    classes = [each for each in qualified.split(".")[:-1] if each != "<locals>"]
+    homes = (module.split("."), os.path.splitext(os.path.abspath(file))[0].split(os.sep))
+    return any((*home, *classes)[-len(owners) :] == owners for home in homes)
 
 
-@functools.cache
-def _defines(file: str, function: str) -> bool:
-    if not (file.endswith(".py") and _is_users(file) and os.path.isfile(file)):
-        return False
-    with open(file, errors="replace", encoding="utf-8") as source:
-        return bool(re.search(rf"\bdef\s+{re.escape(function)}\b", source.read()))
+def _home_of(frame: types.FrameType) -> tuple[str, str]:
+    return str(frame.f_globals.get("__name__")), frame.f_code.co_filename
 
 
-class _Name:
-    """Such as `step`, `Trainer.step`, `package.module.step` or `train.py:step`."""
+def _run_compiled(compiled: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    """Calls beneath this frame are JAX's, which traces the function."""
+    return compiled(*arguments, **keywords)
 
-    def __init__(self, written: str) -> None:
-        self.written = written.removesuffix("()")
-        dotted = self.written.replace(".py:", ":").replace("/", ".").replace(":", ".")
-        *self._owners, self.last = [each for each in dotted.split(".") if each != "<locals>"]
-        self._owners = [each for each in self._owners if each]
-        self._is_users, self._modules_seen = False, 0
 
-    def is_of(self, qualified: str, module: str, file: str) -> bool:
-        *classes, last = [each for each in qualified.split(".") if each != "<locals>"]
-        homes = (module.split("."), os.path.splitext(os.path.abspath(file))[0].split(os.sep))
-        count = len(self._owners)
-        if last != self.last:
-            return False
-        if count:
-            return any([*home, *classes][-count:] == self._owners for home in homes)
-        return _is_users(file) or not (_is_standard(module) or self._is_defined_by_user())
+class Calls:
+    """Only the outermost counts. A bare name has a `program`, and any other has `owners`."""
 
-    def _is_defined_by_user(self) -> bool:
-        """Libraries are full of functions called `update` or `step`."""
-        if not self._is_users and len(sys.modules) != self._modules_seen:
-            self._modules_seen = len(sys.modules)
-            spaces = map(naming.own_dict, list(sys.modules.values()))
-            files = [each.get("__file__") for each in spaces if type(each) is dict]
-            self._is_users = any(_defines(each, self.last) for each in files if type(each) is str)
-        return self._is_users
+    def __init__(
+        self, written: str, owners: list[str], last: str, program: "Program | None"
+    ) -> None:
+        self._words = f"a call of {written}"
+        self._owners, self._last, self._program = tuple(owners), last, program
+        self._passed_on = ""
+
+    def _is_named(self, qualified: str, module: str, file: str) -> bool:
+        if not self._program:
+            return _ends_in(self._owners, qualified, module, file)
+        # Libraries are full of functions called `update` or `step`.
+        return _is_users(file) or not (
+            module.partition(".")[0] in sys.stdlib_module_names
+            or any(map(_is_users, self._program.defining_files))
+        )
+
+    def is_always_named(self, frame: types.FrameType) -> bool:
+        """Whatever the function is called on, and whatever the program defines later."""
+        code = frame.f_code
+        if self._program:
+            return _is_users(code.co_filename)
+        return _ends_in(self._owners, getattr(code, "co_qualname", self._last), *_home_of(frame))
 
     def is_running_in(self, frame: types.FrameType) -> bool:
-        code = frame.f_code
-        if code.co_name != self.last:
+        code, home = frame.f_code, _home_of(frame)
+        if self._is_named(getattr(code, "co_qualname", self._last), *home):
+            return True
+        if not (self._owners and code.co_argcount):
             return False
-        names = [getattr(code, "co_qualname", code.co_name)]
-        if self._owners and code.co_argcount:  # A method may be inherited.
-            kinds = type(naming.locals_of(frame).get(code.co_varnames[0])).__mro__
-            names += [f"{kind.__qualname__}.{self.last}" for kind in kinds]
-        module = str(frame.f_globals.get("__name__"))
-        return any(self.is_of(each, module, code.co_filename) for each in names)
+        # A method may be inherited.
+        variables = naming.locals_of(frame) if type(frame) is types.FrameType else frame.f_locals
+        kinds = type(variables.get(code.co_varnames[0])).__mro__
+        return any(self._is_named(f"{kind.__qualname__}.{self._last}", *home) for kind in kinds)
 
-
-class _Calls:
-    """Only the outermost counts."""
-
-    def __init__(self, name: _Name) -> None:
-        self._name = name
-        self._in_compiled = threading.local()
-
-    def _begin_unless_within(self, outer: types.FrameType | None) -> None:
-        while outer and not self._name.is_running_in(outer):
+    def begin_unless_within(self, outer: types.FrameType | None, file: str) -> bool:
+        last, compiled = self._last, _run_compiled.__code__
+        while outer:
+            code = outer.f_code
+            if code is compiled or (code.co_name == last and self.is_running_in(outer)):
+                return False
             outer = outer.f_back
-        is_compiled = bool(getattr(self._in_compiled, "depth", 0))
-        if not (outer or steps.worker or is_compiled):
-            steps.exit_if_complete()
-            steps.take(f"a call of {self._name.written}")
+        if steps.worker:
+            return False
+        if self._program and file is not self._passed_on:
+            self._program.pass_on(file)
+            self._passed_on = file
+        steps.exit_if_complete()
+        steps.take(self._words)
+        return True
 
-    def note(self, frame: types.FrameType) -> None:
-        if self._name.is_running_in(frame):
-            self._begin_unless_within(frame.f_back)
+    def _counting(self, compile_it: Any) -> Any:
+        @functools.wraps(compile_it)
+        def compile_and_count(*arguments: Any, **keywords: Any) -> Any:
+            made = compile_it(*arguments, **keywords)
+            if not arguments and "fun" not in keywords:
+                return self._counting(made)  # It is a decorator.
+            function = arguments[0] if arguments else keywords["fun"]
+            while isinstance(function, functools.partial):
+                function = function.func
+            file = getattr(getattr(function, "__code__", None), "co_filename", "")
+            qualified = getattr(function, "__qualname__", "")
+            is_step = (
+                qualified.rpartition(".")[2] == self._last
+                and (not self._program or self._program.may_step_in(file))
+                and self._is_named(qualified, str(getattr(function, "__module__", "")), file)
+            )
+            return _Compiled(made, self, file) if is_step else made
 
-    def run_compiled(self, compiled: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
-        self._begin_unless_within(sys._getframe())
-        with self.inside_compiled():
-            return compiled(*arguments, **keywords)
+        return compile_and_count
 
-    @contextlib.contextmanager
-    def inside_compiled(self) -> Iterator[None]:
-        depth = getattr(self._in_compiled, "depth", 0)
-        self._in_compiled.depth = depth + 1
-        try:
-            yield
-        finally:
-            self._in_compiled.depth = depth
+    def follow_jax(self, jax: Any) -> None:
+        for compiler in ("jit", "pmap"):
+            if hasattr(jax, compiler):
+                setattr(jax, compiler, self._counting(getattr(jax, compiler)))
 
 
 class _Compiled:
     """JAX runs the function's own code only to trace it, so this counts in its place."""
 
-    def __init__(self, compiled: Any, calls: _Calls) -> None:
+    def __init__(self, compiled: Any, calls: Calls, file: str) -> None:
         functools.update_wrapper(self, compiled, updated=())
-        self._compiled, self._calls = compiled, calls
+        self._compiled, self._calls, self._file = compiled, calls, file
 
     def __call__(self, *arguments: object, **keywords: object) -> Any:
-        return self._calls.run_compiled(self._compiled, arguments, keywords)
+        self._calls.begin_unless_within(sys._getframe(), self._file)
+        return _run_compiled(self._compiled, arguments, keywords)
 
     def __get__(self, owner: object, kind: object = None) -> Any:
         return self if owner is None else types.MethodType(self, owner)
@@ -130,88 +135,11 @@ class _Compiled:
 
     def lower(self, *arguments: object, **keywords: object) -> Any:
         """What is compiled ahead of time counts too."""
-        with self._calls.inside_compiled():
-            return _Compiled(self._compiled.lower(*arguments, **keywords), self._calls)
+        lowered = _run_compiled(self._compiled.lower, arguments, keywords)
+        return _Compiled(lowered, self._calls, self._file)
 
     def compile(self, *arguments: object, **keywords: object) -> Any:
-        return _Compiled(self._compiled.compile(*arguments, **keywords), self._calls)
+        return _Compiled(self._compiled.compile(*arguments, **keywords), self._calls, self._file)
 
     def __reduce__(self) -> Any:
         return self._compiled.__reduce__()
-
-
-def _follow_jax(name: _Name, calls: _Calls, jax: Any) -> None:
-    def is_named(function: Any) -> bool:
-        while isinstance(function, functools.partial):
-            function = function.func
-        file = getattr(getattr(function, "__code__", None), "co_filename", "")
-        qualified = getattr(function, "__qualname__", "")
-        return name.is_of(qualified, str(getattr(function, "__module__", "")), file)
-
-    def counting(compile_it: Any) -> Any:
-        @functools.wraps(compile_it)
-        def compile_and_count(*arguments: Any, **keywords: Any) -> Any:
-            made = compile_it(*arguments, **keywords)
-            if not arguments and "fun" not in keywords:
-                return counting(made)  # It is a decorator.
-            function = arguments[0] if arguments else keywords["fun"]
-            return _Compiled(made, calls) if is_named(function) else made
-
-        return compile_and_count
-
-    for compiler in ("jit", "pmap"):
-        if hasattr(jax, compiler):
-            setattr(jax, compiler, counting(getattr(jax, compiler)))
-
-
-def _monitor(monitoring: Any, tool: int, name: _Name, calls: _Calls) -> None:
-    """Any other function is asked about once, and costs nothing from then on."""
-
-    def on_start(code: types.CodeType, _: int) -> object:
-        if code.co_name != name.last:
-            return monitoring.DISABLE
-        calls.note(sys._getframe(1))
-        return None
-
-    monitoring.use_tool_id(tool, "leakloop")
-    monitoring.register_callback(tool, monitoring.events.PY_START, on_start)
-    monitoring.set_events(tool, monitoring.events.PY_START)
-
-
-def _trace(name: _Name, calls: _Calls) -> None:
-    last = name.last
-    starts: dict[types.CodeType, int] = {}
-
-    def on_call(frame: types.FrameType, _event: str, _argument: object) -> None:
-        code = frame.f_code
-        # A generator or a coroutine is called again wherever it resumes.
-        if code.co_name == last and starts.setdefault(code, frame.f_lasti) == frame.f_lasti:
-            # Python writes this frame's variables back, as for a debugger. See naming.locals_of().
-            frame.f_trace = on_call
-            try:
-                calls.note(frame)
-            except BaseException:
-                sys.setprofile(sys.getprofile() or resume)
-                raise
-            finally:
-                frame.f_trace = None
-
-    def resume(*_: object) -> None:
-        """Python drops a trace function that has raised, and the program may catch that."""
-        sys.setprofile(None)
-        sys.settrace(on_call)
-
-    threading.settrace(on_call)
-    sys.settrace(on_call)
-
-
-def follow(written: str) -> None:
-    name = _Name(written)
-    calls = _Calls(name)
-    after_import("jax", functools.partial(_follow_jax, name, calls))
-    monitoring: Any = getattr(sys, "monitoring", None)
-    tools = [each for each in _SPARE_TOOLS if monitoring and not monitoring.get_tool(each)]
-    if tools:
-        _monitor(monitoring, tools[0], name, calls)
-    else:
-        _trace(name, calls)

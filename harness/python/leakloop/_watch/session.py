@@ -18,6 +18,7 @@ from leakloop._holders.facts import LoopFacts
 from leakloop._pools.pytorch import giving_way_to_profiler
 from leakloop._ranks import rank_labels
 from leakloop._searches import Searches
+from leakloop._signals import is_from_signal_handler
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ class Session:
             if self._gauges and self._run:
                 self._gauges.read()
         except (LeakError, RuntimeError) as fault:
+            if is_from_signal_handler(fault):
+                raise
             self._fail(fault)
         is_complete: bool = self._library.leakloop_python_watch_step(begins_epoch)
         self._searches.pass_on_interruption()

@@ -7,6 +7,9 @@ import sys
 import threading
 from typing import NoReturn
 
+from _leakloop_imports import despite_signals
+
+from leakloop import _library
 from leakloop._watch.session import Session, Worker
 
 
@@ -14,18 +17,19 @@ class Steps:
     def __init__(self) -> None:
         self.worker: Worker | None = None
         self.source: object = None  # stands for the pass over the data that the last batch is from
-        self.count = 0
+        self.interval: object = None  # stands for the time since the last step, once that is asked
         self._stepped_on: object = None
         self._session: Session | None = None
         self._parents_session: Session | None = None
-        self._has_begun = self._is_complete = self._was_told_to_exit = self._sees_exits = False
+        self._half_made: Session | None = None
+        self._is_beginning = self._is_complete = self._was_told_to_exit = self._sees_exits = False
         self._beginning = threading.RLock()
 
     def start_afresh(self) -> None:
         """For a forked child."""
         self._parents_session = self._session or self._parents_session
-        self.worker = self._session = self._stepped_on = None
-        self._has_begun = self._is_complete = self._was_told_to_exit = False
+        self.worker = self._session = self._half_made = self._stepped_on = None
+        self._is_beginning = self._is_complete = self._was_told_to_exit = False
         self._beginning = threading.RLock()
 
     def take(self, words: str) -> None:
@@ -33,19 +37,34 @@ class Steps:
         if not self._session:
             self._begin(words)
         begins_epoch, self._stepped_on = self.source is not self._stepped_on, self.source
-        self.count += 1
+        self.interval = None
         if self._session:
             self._is_complete = self._session.step(begins_epoch)
 
     def _begin(self, words: str) -> None:
         with self._beginning:
-            if self._has_begun:
+            if self._session or self._is_beginning:
                 return
-            self._has_begun = True
-            if self._parents_session:
-                self._parents_session.release()
-            self._see_exits()
-            self._session = Session(words, self.worker)
+            try:
+                self._is_beginning = True
+                despite_signals(lambda: self._open(words))
+            finally:
+                self._is_beginning = False
+
+    def _open(self, words: str) -> None:
+        if self._session:
+            return
+        if self._half_made:
+            _library.library().leakloop_python_watch_discard()
+            with contextlib.suppress(AttributeError):  # It may have got nowhere.
+                self._half_made.release()
+        if self._parents_session:
+            self._parents_session.release()
+        self._see_exits()
+        # Kept from the start, since the library may refer to it when a signal's handler raises.
+        self._half_made = Session.__new__(Session)
+        Session.__init__(self._half_made, words, self.worker)
+        self._session, self._half_made = self._half_made, None
 
     def exit_if_complete(self) -> None:
         """As sys.exit() would, or abruptly where that does not end the program."""
@@ -67,7 +86,6 @@ class Steps:
     def _see_exits(self) -> None:
         if self._sees_exits:
             return
-        self._sees_exits = True
         atexit.register(self.end)
         leave = os._exit
 
@@ -78,7 +96,8 @@ class Steps:
             finally:
                 leave(status)
 
-        os._exit = _exit
+        os._exit, self._sees_exits = _exit, True
 
 
 steps = Steps()
+os.register_at_fork(after_in_child=steps.start_afresh)

@@ -1,2 +1,10 @@
-python_copies += fs.copyfile('sitecustomize.py')
-python_folders += {'leakloop/_watch/boot': files('sitecustomize.py')}
+package_files = [
+  '_leakloop_calls.py',
+  '_leakloop_imports.py',
+  '_leakloop_program.py',
+  'sitecustomize.py',
+]
+foreach name : package_files
+  python_copies += fs.copyfile(name)
+endforeach
+python_folders += {'leakloop/_watch/boot': files(package_files)}

@@ -1,4 +1,8 @@
-"""`leakloop watch` puts this folder on PYTHONPATH, so that every Python runs this file first."""
+"""`leakloop watch` puts this folder on PYTHONPATH, so that every Python runs this file first.
+
+Most of them take no step. So the modules here stand outside the package, and import neither it nor
+anything else that a bare Python has not loaded, until there is something to follow.
+"""
 
 import os
 import sys
@@ -7,10 +11,17 @@ import sys
 def _watch() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.stderr.write("leakloop: watching needs Python 3.10 or later\n")
-    else:
-        from leakloop._watch import install
+        return
+    from _leakloop_imports import follow_after_import
 
-        install()
+    follow_after_import("torch.utils.data.dataloader", "loaders")
+    name = os.environ.get("LEAKLOOP_STEP", "").strip()
+    if name:
+        from _leakloop_calls import follow
+
+        follow(name)
+    else:
+        follow_after_import("torch.optim.optimizer", "optimizers")
 
 
 def _run_the_programs_own() -> None:
@@ -24,6 +35,6 @@ def _run_the_programs_own() -> None:
         sys.modules.setdefault(__name__, ours)
 
 
-sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
 _watch()
+sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
 _run_the_programs_own()

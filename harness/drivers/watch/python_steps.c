@@ -1,0 +1,134 @@
+/* Stands in for the interpreter's function that evaluates a frame, as PEP 523 provides for. */
+#include "drivers/watch/python_steps.h"
+
+#include "base/loaded.h"
+#include "drivers/watch/watch.h"
+
+#include <sys/types.h>
+
+typedef void *evaluator(void *thread, const char *frame, int is_thrown_into);
+
+static struct {
+    void *(*interpreter)(void);
+    evaluator *(*get_evaluator)(void *interpreter);
+    void (*set_evaluator)(void *interpreter, evaluator *evaluator);
+    void *(*first_thread)(void *interpreter);
+    void *(*next_thread)(void *thread);
+    int (*compare)(const void *string, const void *other);
+    void *(*call)(void *callable, ...);
+    void (*retain)(void *object), (*release)(void *object);
+    void *true_object;
+} python;
+
+/* Byte offsets in a frame and in a code object. Those releases no longer change. */
+enum { FRAME_CODE = 32 };
+enum { LAST_INDEX_310 = 96, CODE_NAME_310 = 112 };
+enum { GLOBALS_311 = 8, LAST_INSTRUCTION_311 = 56, VARIABLE_COUNT_311 = 64, OWNER_311 = 69 };
+enum { VARIABLES_311 = 72, CODE_FLAGS_311 = 48, CODE_NAME_311 = 120 };
+
+static evaluator *next_evaluator;
+static void *on_call, *names[2];
+static bool is_311;
+static THREAD_LOCAL bool is_in_callback;
+static THREAD_LOCAL uintptr_t outermost;
+
+static const char *pointer_at(const char *base, int offset) {
+    return *(const char *const *)(base + offset);
+}
+
+static int int_at(const char *base, int offset) { return *(const int *)(base + offset); }
+
+/* A generator or a coroutine is evaluated wherever it resumes, and on 3.11 also when it is made. */
+static bool is_starting(const char *frame, const char *code) {
+    enum { OWNED_BY_THREAD = 0, RETURN_GENERATOR = 75, ANY_GENERATOR = 0x20 | 0x80 | 0x200 };
+    if (!is_311) {
+        return int_at(frame, LAST_INDEX_310) < 0;
+    }
+    return frame[OWNER_311] == OWNED_BY_THREAD
+               ? !(int_at(code, CODE_FLAGS_311) & ANY_GENERATOR)
+               : *pointer_at(frame, LAST_INSTRUCTION_311) == RETURN_GENERATOR;
+}
+
+static ssize_t length_of(const void *string) { return ((const ssize_t *)string)[2]; }
+
+static bool is_same(const void *string, const void *other) {
+    return length_of(string) == length_of(other) && python.compare(string, other) == 0;
+}
+
+static evaluator evaluate;
+
+/* 3.11 makes a call from Python to Python much faster, and with no frame in C, while nothing stands
+ * in. That is a matter of the whole interpreter, in which another thread might begin a step. */
+static void *evaluate_unheard(void *thread, const char *frame) {
+    void *interpreter = python.interpreter();
+    if (python.get_evaluator(interpreter) != evaluate) {
+        return next_evaluator(thread, frame, false); /* torch.compile has come in front. */
+    }
+    python.set_evaluator(interpreter, next_evaluator);
+    void *result = next_evaluator(thread, frame, false);
+    if (python.get_evaluator(interpreter) == next_evaluator) {
+        python.set_evaluator(interpreter, evaluate);
+    }
+    return result;
+}
+
+static __attribute__((noinline)) void *evaluate_named(void *thread, const char *frame,
+                                                      const char *code) {
+    bool has_variables = is_311 && int_at(frame, VARIABLE_COUNT_311) > 0;
+    is_in_callback = true;
+    void *answer = python.call(on_call, code, is_311 ? pointer_at(frame, GLOBALS_311) : frame,
+                               has_variables ? pointer_at(frame, VARIABLES_311) : NULL, NULL);
+    is_in_callback = false;
+    if (!answer) {
+        return NULL;
+    }
+    python.release(answer);
+    bool may_stop_hearing =
+        is_311 && !python.next_thread(python.first_thread(python.interpreter()));
+    return answer == python.true_object && may_stop_hearing ? evaluate_unheard(thread, frame)
+                                                            : next_evaluator(thread, frame, false);
+}
+
+static void *evaluate(void *thread, const char *frame, int is_thrown_into) {
+    /* A recursion that 3.11 would run with no frames in C must not overflow the stack. */
+    enum { MOST_STACK_BYTES = 1 << 20 };
+    if (is_thrown_into || is_in_callback) {
+        return next_evaluator(thread, frame, is_thrown_into);
+    }
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    outermost = here > outermost ? here : outermost;
+    if (is_311 && outermost - here > MOST_STACK_BYTES) {
+        return evaluate_unheard(thread, frame);
+    }
+    const char *code = pointer_at(frame, FRAME_CODE);
+    const char *name = pointer_at(code, is_311 ? CODE_NAME_311 : CODE_NAME_310);
+    return (is_same(name, names[0]) || is_same(name, names[1])) && is_starting(frame, code)
+               ? evaluate_named(thread, frame, code)
+               : next_evaluator(thread, frame, false);
+}
+
+void leakloop_python_hear_calls(void *callback, void *name, void *other_name, int minor_version) {
+    python.interpreter = program_definition("PyInterpreterState_Get");
+    python.get_evaluator = program_definition("_PyInterpreterState_GetEvalFrameFunc");
+    python.set_evaluator = program_definition("_PyInterpreterState_SetEvalFrameFunc");
+    python.first_thread = program_definition("PyInterpreterState_ThreadHead");
+    python.next_thread = program_definition("PyThreadState_Next");
+    python.compare = program_definition("PyUnicode_Compare");
+    python.call = program_definition("PyObject_CallFunctionObjArgs");
+    python.retain = program_definition("Py_IncRef");
+    python.release = program_definition("Py_DecRef");
+    python.true_object = program_definition("_Py_TrueStruct");
+    /* A build that traces references has larger objects, and this function. */
+    bool is_laid_out_so = sizeof(void *) == 8 && !program_definition("_Py_ForgetReference");
+    if (!python.set_evaluator || !is_laid_out_so || on_call) {
+        return;
+    }
+    python.retain(on_call = callback);
+    python.retain(names[0] = name);
+    python.retain(names[1] = other_name);
+    is_311 = minor_version == 11;
+    next_evaluator = python.get_evaluator(python.interpreter());
+    python.set_evaluator(python.interpreter(), evaluate);
+}
+
+void leakloop_python_watch_discard(void) { watch_discard(); }

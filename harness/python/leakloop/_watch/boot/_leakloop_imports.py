@@ -1,0 +1,94 @@
+"""Hears of the program's imports, and imports the package only when that is needed."""
+
+import _signal  # `signal` would import `enum`.
+import _thread
+import sys
+from _frozen_importlib_external import PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Action = Callable[[Any], object]
+
+
+class _Loader:
+    """Stands in for the module's own until that has run."""
+
+    def __init__(self, spec: "Any", action: "Action") -> None:
+        self._spec, self._own, self._action = spec, spec.loader, action
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._own, name)
+
+    def exec_module(self, module: "Any") -> None:
+        module.__loader__ = self._spec.loader = self._own
+        self._own.exec_module(module)
+        self._action(module)
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.actions: dict[str, Action] = {}
+        self.loading_threads: set[int] = set()
+        self._first_path = sys.path[:]
+
+    def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "Any":
+        if _thread.get_ident() in self.loading_threads:
+            # The program may have changed sys.path by now, or have a `random.py` of its own.
+            is_on_path = path is None and name not in sys.builtin_module_names
+            return PathFinder.find_spec(name, self._first_path) if is_on_path else None
+        if name not in self.actions:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        for finder in [each for each in later if hasattr(each, "find_spec")]:
+            if spec := finder.find_spec(name, path, target):
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _Loader(spec, self.actions[name])  # type: ignore[assignment]
+                return spec
+        return None
+
+
+_finder = _Finder()
+sys.meta_path.insert(0, _finder)
+
+
+def after_import(name: str, action: "Action") -> None:
+    if name in sys.modules:
+        action(sys.modules[name])
+    else:
+        _finder.actions[name] = action
+
+
+def despite_signals(work: "Callable[[], None]") -> None:
+    """Gets `work` done before a signal's handler raises. It must bear being begun again."""
+    handled = [each for each in _signal.valid_signals() if callable(_signal.getsignal(each))]
+    blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, ())
+    try:
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, handled)
+        work()
+    except BaseException:
+        work()  # A handler still runs here if another thread has taken its signal.
+        raise
+    finally:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
+
+
+def load(part: str) -> "Any":
+    """A module of leakloop._watch, or None if the library is not in this process."""
+    name = "leakloop._watch." + part
+
+    def import_it() -> None:
+        try:
+            _finder.loading_threads.add(_thread.get_ident())
+            __import__(name)
+        finally:
+            _finder.loading_threads.discard(_thread.get_ident())
+
+    despite_signals(import_it)
+    return sys.modules[name] if sys.modules["leakloop._library"].is_loaded() else None
+
+
+def follow_after_import(name: str, part: str) -> None:
+    after_import(name, lambda module: (ours := load(part)) and ours.follow(module))
