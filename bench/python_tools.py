@@ -16,6 +16,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import step_cost
+
 DRIVER = Path(__file__).resolve().with_name("python_driver.py")
 WORKLOADS = DRIVER.parent.parent / "fixtures/python"
 ADAM = WORKLOADS / "clean_adam_mlp.py"
@@ -138,6 +140,7 @@ def compare_watch(launcher: list[object]) -> None:
     print(f"The last 100,000 of a million steps against the first ({long['first'] * 1e6:.0f} us)")
     print(f"  {'time':<28}{long['last'] / long['first']:.2f}x   flat")
     print(f"  {'peak memory':<28}{long['last_peak'] / long['first_peak']:.2f}x   flat", flush=True)
+    step_cost.compare(launcher[0])
 
 
 def compare_scores(launcher: list[object]) -> None:
