@@ -10,9 +10,9 @@ LIBRARY = os.environ["LIBRARY"]
 
 # None of these takes a lock of the loader or of libc, allocates, or is a cancellation point.
 HARMLESS = re.compile(
-    r"(__)?(mem(cpy|set|cmp|move)|str(cmp|ncmp|len|chr|str))(_chk)?|bcmp|syscall|getpid|getpagesize"
-    r"|madvise|__sbrk|__errno_location|__stack_chk_fail|_dl_find_object|malloc_usable_size"
-    r"|__asan_get_alloc_stack"
+    r"(__)?(mem(cpy|set|cmp|move)|str(cmp|ncmp|len|r?chr|str))(_chk)?|bcmp|syscall|getpid"
+    r"|getpagesize|madvise|__sbrk|__errno_location|__stack_chk_fail|_dl_find_object"
+    r"|malloc_usable_size|__asan_get_alloc_stack"
     r"|pthread_(self|equal|setcancelstate|attr_getdetachstate|mutex_lock|mutex_unlock)"
     r"|__sigsetjmp|__pthread_(register_cancel|unregister_cancel|unwind_next)"
 )
