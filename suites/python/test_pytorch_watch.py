@@ -168,6 +168,15 @@ class Steps(WatchTest):
         before = "step = torch.compile(torch.optim.SGD(weights).step, backend='eager')"
         self.assert_steps(40, before, "step()")
 
+    def test_a_named_step_that_is_compiled_as_one_graph(self):
+        text = """
+            import torch
+            @torch.compile(backend="eager", fullgraph=True)
+            def update(x): return x * 0.5
+            for _ in range(40): update(torch.ones(2))
+        """
+        self.assertEqual(self.watch(text, "--step", "update", status=0)["iterations"], 40)
+
     def test_each_rank_has_its_own_result(self):
         before = """
             torch.distributed.init_process_group("gloo")

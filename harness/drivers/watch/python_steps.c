@@ -57,28 +57,42 @@ static bool is_same(const void *string, const void *other) {
 
 static evaluator evaluate;
 
+/* Leaves alone one that another tool has set meanwhile. */
+static bool replace_evaluator(evaluator *expected, evaluator *wanted) {
+    bool is_expected = python.get_evaluator(python.interpreter()) == expected;
+    if (is_expected) {
+        python.set_evaluator(python.interpreter(), wanted);
+    }
+    return is_expected;
+}
+
 /* 3.11 makes a call from Python to Python much faster, and with no frame in C, while nothing stands
  * in. That is a matter of the whole interpreter, in which another thread might begin a step. */
 static void *evaluate_unheard(void *thread, const char *frame) {
-    void *interpreter = python.interpreter();
-    if (python.get_evaluator(interpreter) != evaluate) {
-        return next_evaluator(thread, frame, false); /* torch.compile has come in front. */
-    }
-    python.set_evaluator(interpreter, next_evaluator);
+    bool has_left = replace_evaluator(evaluate, next_evaluator);
     void *result = next_evaluator(thread, frame, false);
-    if (python.get_evaluator(interpreter) == next_evaluator) {
-        python.set_evaluator(interpreter, evaluate);
+    if (has_left) {
+        replace_evaluator(next_evaluator, evaluate);
     }
     return result;
 }
 
-static __attribute__((noinline)) void *evaluate_named(void *thread, const char *frame,
-                                                      const char *code) {
+static void *call_back(const char *frame, const char *code) {
     bool has_variables = is_311 && int_at(frame, VARIABLE_COUNT_311) > 0;
+    /* Within a compiled function torch.compile stands in front, and would compile the callback. */
+    evaluator *front = python.get_evaluator(python.interpreter());
+    replace_evaluator(front, evaluate);
     is_in_callback = true;
     void *answer = python.call(on_call, code, is_311 ? pointer_at(frame, GLOBALS_311) : frame,
                                has_variables ? pointer_at(frame, VARIABLES_311) : NULL, NULL);
     is_in_callback = false;
+    replace_evaluator(evaluate, front);
+    return answer;
+}
+
+static __attribute__((noinline)) void *evaluate_named(void *thread, const char *frame,
+                                                      const char *code) {
+    void *answer = call_back(frame, code);
     if (!answer) {
         return NULL;
     }
