@@ -243,6 +243,23 @@ class Signals(WatchTest):
         self.assertEqual(self.watch(text, "--step", "step", status=1)["iterations"], 100)
         self.assertIn("interrupted", self.output)
 
+    def test_one_that_raises_where_python_would_drop_it(self):
+        text = """
+            import sys, weakref
+            def expire(number, frame): raise TimeoutError
+            class Finder:
+                def find_spec(self, name, *_):
+                    if name == "leakloop":
+                        self.weak = weakref.ref(Finder(), lambda _: expire(0, sys._getframe()))
+            sys.meta_path.insert(0, Finder())
+            def step(): pass
+            try: step()
+            except TimeoutError: print("caught")
+            for _ in range(20): step()
+        """
+        self.assertEqual(self.watch(text, "--step", "step", status=0)["iterations"], 20)
+        self.assertIn("caught", self.output)
+
     def test_one_that_raises_while_a_pool_is_read(self):
         text = """
             import signal

@@ -9,4 +9,4 @@ def is_from_signal_handler(error: BaseException) -> bool:
             if any(each is trace.tb_frame for each in (value if type(value) is tuple else [value])):
                 return True
         trace = inner
-    return False
+    return isinstance(error, KeyboardInterrupt)

@@ -2,6 +2,7 @@
 
 import _signal  # `signal` would import `enum`.
 import _thread
+import os
 import sys
 from _frozen_importlib_external import PathFinder
 
@@ -86,7 +87,20 @@ def load(part: str) -> "Any":
         finally:
             _finder.loading_threads.discard(_thread.get_ident())
 
-    despite_signals(import_it)
+    # Python drops what a handler raises in a weak reference's callback, and each import has some.
+    dropped: list[Any] = []
+    show = sys.unraisablehook
+    try:
+        if _thread.get_native_id() == os.getpid():  # Only the main thread runs handlers.
+            sys.unraisablehook = dropped.append
+        despite_signals(import_it)
+    finally:
+        if sys.unraisablehook == dropped.append:
+            sys.unraisablehook = show
+    for each in dropped:
+        if sys.modules["leakloop._signals"].is_from_signal_handler(each.exc_value):
+            raise each.exc_value
+        show(each)
     return sys.modules[name] if sys.modules["leakloop._library"].is_loaded() else None
 
 
