@@ -190,6 +190,8 @@ leakloop_lib = shared_library(
   'drivers/suites/suite.c',
   'drivers/watch/entries.c',
   'drivers/watch/native.c',
+  'drivers/watch/program.c',
+  'drivers/watch/python_steps.c',
   'drivers/watch/watch.c',
   'explain/cause.c',
   'explain/culprit.c',

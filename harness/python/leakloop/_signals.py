@@ -26,7 +26,7 @@ def is_from_signal_handler(error: BaseException) -> bool:
         if any(inner.tb_frame.f_code is each for each in _codes_of_handlers()):
             return True
         trace = inner
-    return False
+    return isinstance(error, KeyboardInterrupt)
 
 
 class unless_signalled:  # noqa: N801
