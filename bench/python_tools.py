@@ -1,6 +1,6 @@
 """Print what leakloop, psleak and pytest-memray cost and catch on the same PyTorch workloads.
 
-Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | suites | watch | score]...
+Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | suites | watch | pauses | score]...
 
 REAL_SUITE names the unpacked sources of pytorch_optimizer 4.1.0.
 """
@@ -143,6 +143,23 @@ def compare_watch(launcher: list[object]) -> None:
     step_cost.compare(launcher[0])
 
 
+def compare_pauses(launcher: list[object]) -> None:
+    watch, program = [launcher[0], "watch"], DRIVER.with_name("watched_program.py")
+    print("Under leakloop watch: the longest pause in full collections; peak memory against native")
+    for kind, records, target in (("healthy", 0, 2), ("leaking", 0, 5), ("leaking", 1_500_000, 3)):
+        command = [sys.executable, program, kind, records]
+        rounds = [times([*watch, *command]) for _ in range(3)]
+        pause, peak = (statistics.median(each[of] for each in rounds) for of in ("pause", "peak"))
+        words = f"{kind}, {records:,} records"
+        ratio = peak / times(command)["peak"]
+        print(f"  {words:<28}{pause:.1f}     at most {target}; {ratio:.2f}x   at most 1.3x")
+    print("A small whole run under leakloop watch: CPU time against native", flush=True)
+    for framework in ("lightning", "transformers"):
+        command = [sys.executable, DRIVER.with_name("framework_program.py"), framework]
+        ratios = [cpu_seconds([*watch, *command]) / cpu_seconds(command) for _ in range(3)]
+        print(f"  {framework:<28}{statistics.median(ratios):.2f}x   at most 1.3x", flush=True)
+
+
 def compare_scores(launcher: list[object]) -> None:
     tools = {
         "leakloop": ([*launcher, *pytest("test_leakloop")], {}),
@@ -182,6 +199,7 @@ def main() -> None:
         "blame": compare_blame,
         "suites": compare_suites,
         "watch": compare_watch,
+        "pauses": compare_pauses,
         "score": compare_scores,
     }
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):

@@ -173,6 +173,7 @@ leakloop_lib = shared_library(
   'drivers/python/bounds.c',
   'drivers/python/claims.c',
   'drivers/python/containers.c',
+  'drivers/python/garbage.c',
   'drivers/python/line_hook.c',
   'drivers/python/objects.c',
   'drivers/python/owners.c',

@@ -4,7 +4,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['causes', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'step',
+  'python': ['causes', 'harm', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'step',
              'structure', 'watch'],
   'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
   'installed': ['wheel'],

@@ -230,7 +230,7 @@ class Signals(WatchTest):
         text = """
             import leakloop._searches as searches
             begin = searches.Searches.begin
-            def interrupt(*_):
+            def interrupt(*_, **__):
                 searches.Searches.begin = begin
                 raise KeyboardInterrupt
             searches.Searches.begin = interrupt
@@ -270,7 +270,7 @@ class Signals(WatchTest):
             def read():
                 if errors: signal.raise_signal(signal.SIGALRM)
                 return Usage()
-            _gauges.find_pools = lambda: [Pool("pool", read, lambda *_: iter(()), None)]
+            _gauges.find_pools = lambda: [Pool("pool", read, "Array", lambda *_: iter(()), None)]
             signal.signal(signal.SIGALRM, expire)
             def step(): pass
             for i in range(100):

@@ -112,6 +112,7 @@ LEAKLOOP_API bool leakloop_python_may_have_garbage(void);
 LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, package_callback *prepare,
                                                    bool notes_lengths);
 LEAKLOOP_API bool leakloop_python_claim(uintptr_t address, int kind);
+LEAKLOOP_API bool leakloop_python_claim_garbage(void);
 
 /* With the GIL, as own work. Goes through all objects, as any search needs first. Returns a new list
  * of the tensors for which `getter`, if it is written in C, gives True. Both may be NULL. */

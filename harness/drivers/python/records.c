@@ -4,6 +4,8 @@
 #include "drivers/python/bounds.h"
 #include "drivers/python/objects.h"
 
+#include <string.h>
+
 /* A longer path runs along a chain, whose start is enough to know it by. */
 enum { LONGEST_PATH = 512, LINKS_NAMED = 64 };
 enum { ITEMS_SAMPLED = 8, LEVELS_OF_PARTS = 2, MOST_PARTS = 256 };
@@ -77,7 +79,7 @@ static link link_between(const tree *tree, const void *holder, const void *objec
         return (link){VARIABLE, py.build("(OO)", variable.name, variable.code)};
     }
     const char *name = builtin_attribute(holder, object);
-    if (name) {
+    if (name && strcmp(name, "__dict__") != 0) {
         return (link){ATTRIBUTE, py.build("s", name)};
     }
     const void *attributes = attributes_of(holder);

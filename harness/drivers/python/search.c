@@ -1,6 +1,5 @@
 /* Searches Python's objects for the package. Each search is one call with Python held still, so no
  * thread of the program, no signal handler and no child ever sees one under way. */
-#include "base/fork.h"
 #include "drivers/python/binding.h"
 #include "drivers/python/blocks.h"
 #include "drivers/python/objects.h"
@@ -252,25 +251,4 @@ void *leakloop_python_arrays(const python_question *question, const char *class_
     }
     tree_release(&tree);
     return or_out_of_memory(arrays, hold);
-}
-
-bool leakloop_python_may_have_garbage(void) {
-    static tree tree;
-    if (fork_generation() == 0) {
-        return true;
-    }
-    caller_state state = measurement_enter();
-    python_hold hold = python_hold_still();
-    tree = (struct tree){.graph = &(graph){0}};
-    tree_add_reachable(&tree, NULL);
-    tree_add_unreached(&tree);
-    cohorts births = {0};
-    for (size_t i = tree.reached; i < tree.objects.count; i++) {
-        cohorts_add(&births, birth_of(tree.objects.items[i]), &(plan){0});
-    }
-    bool may_have = tree.has_failed || births.has_third;
-    tree_release(&tree);
-    python_let_go(hold);
-    measurement_leave(state);
-    return may_have;
 }

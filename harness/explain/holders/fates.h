@@ -12,7 +12,7 @@ enum {
     CLAIM_ITEM,      /* it is in one, and only those refer to it */
     CLAIM_PART,      /* only items refer to it */
     CLAIM_SPENT,     /* it holds a growing graph that backward has been through */
-    CLAIM_LOST,      /* it is in a cycle that no collector sees, and nothing else refers to it */
+    CLAIM_LOST,      /* only a cycle keeps it, which no collector will free */
 };
 
 /* What a driver knows of one of its language's objects. */

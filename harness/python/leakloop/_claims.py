@@ -1,4 +1,4 @@
-"""Tells the library's inspection of the heap what only PyTorch knows; see fates.h."""
+"""Tells the library's inspection of the heap what only Python and PyTorch know; see fates.h."""
 
 import sys
 
@@ -20,7 +20,11 @@ def hand_in_claims(survey: Survey, need: int, is_watch: bool) -> None:
             # A tensor that is updated in place is older than the loop, and hides its graph.
             addresses = id(tensor), *blocks.behind(graph_of(tensor), 1)
             claims += [(address, _SPENT) for address in addresses]
-    if not all(_library.library().leakloop_python_claim(*each) for each in claims):
+    library = _library.library_with_gil()
+    if not all(library.leakloop_python_claim(*each) for each in claims):
+        raise MemoryError
+    keeps_garbage = need >= _library.INSPECTION_NEEDED and not survey.facts.collects
+    if keeps_garbage and not library.leakloop_python_claim_garbage():
         raise MemoryError
 
 

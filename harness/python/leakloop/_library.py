@@ -155,6 +155,7 @@ _PROTOTYPES = {
     "python_may_have_garbage": (c_bool,),
     "python_list_claims_with": (None, c_void_p, PackageCallback, c_bool),
     "python_claim": (c_bool, c_size_t, c_int),
+    "python_claim_garbage": (c_bool,),
     "python_watch_containers": (None, c_void_p, c_void_p, c_size_t),
     "python_forget_containers": (None, c_void_p),
     "python_birth": (c_uint64, c_void_p),
