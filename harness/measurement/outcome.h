@@ -60,13 +60,16 @@ static inline account *heap_account_of(const books *books) {
 /* Of those that are judged, by its latest hearing. */
 account *worst_account_of(const books *books);
 
+/* Of garbage. A young one is of what has been made since the first step. _library.py mirrors it. */
+typedef enum collection { COLLECT_NOTHING, COLLECT_YOUNG, COLLECT_ALL } collection;
+
 /* What a driver may know beyond the meters. Starts as {0}. */
 typedef struct driver_knowledge {
     /* The length of the longest container that is filling room which it had already, or 0. */
     int64_t (*filling_container)(const books *books);
     claim_lister *list_claims;
     /* For a watch, which cannot hand control back to its driver for these. */
-    void (*clear_garbage)(bool at_any_cost), (*find_holders)(void);
+    void (*clear_garbage)(collection collection), (*find_holders)(void);
 } driver_knowledge;
 
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */

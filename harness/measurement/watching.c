@@ -37,23 +37,32 @@ static bool is_search_due(const watching *watching, const measurement *measureme
            samples >= spacing * watching->searched_at && vigil_has_news(&heap->dossier);
 }
 
-/* A collection takes long and is the program's own affair, so there is one only before a search,
- * before the standing gets worse, and while it is bad whenever the run has doubled. Returns whether
- * a search may follow. */
-static bool clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
-    outcome *outcome = &measurement->outcome;
+/* A collection is the program's own affair, so there is one only before a search, before the
+ * standing gets worse, and while it is bad whenever the run has doubled. A full one takes long, and
+ * is kept for growth that has outlasted a young one. */
+static collection collection_due(const watching *watching, outcome *outcome, uint64_t samples,
+                                 bool may_search) {
     bool is_last = outcome->books.iterations + 1 == outcome->books.plan.last_step;
-    bool may_search = is_search_due(watching, measurement, samples);
+    if (is_last || watching->owed) {
+        return is_last ? COLLECT_ALL : watching->owed;
+    }
+    hear_all(outcome);
+    standing now = worst_standing(outcome);
+    bool is_due = may_search || (now >= UNDECIDED && (now > watching->standing ||
+                                                      samples >= 2 * watching->timeline.collected_at));
+    return !is_due ? COLLECT_NOTHING : watching->standing >= UNDECIDED ? COLLECT_ALL : COLLECT_YOUNG;
+}
+
+/* Returns whether a search may follow. */
+static bool clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
+    bool may_search = watching->owes_search || is_search_due(watching, measurement, samples);
     watching->searched_at = may_search ? samples : watching->searched_at;
+    watching->made = COLLECT_ALL;
     if (measurement->driver.clear_garbage) {
-        hear_all(outcome);
-        standing now = worst_standing(outcome);
-        bool collects = may_search || watching->owes_collection || is_last ||
-                        (now >= UNDECIDED && (now > watching->standing ||
-                                              samples >= 2 * watching->timeline.collected_at));
-        watching->timeline.collected_at = collects ? samples : watching->timeline.collected_at;
+        watching->made = collection_due(watching, &measurement->outcome, samples, may_search);
+        watching->timeline.collected_at = watching->made ? samples : watching->timeline.collected_at;
         unsigned depth = own_work_suspend(); /* What it frees is the program's. */
-        measurement->driver.clear_garbage(collects);
+        measurement->driver.clear_garbage(watching->made);
         own_work_resume(depth);
     }
     return may_search;
@@ -173,19 +182,20 @@ static void note_what_survived(const books *books, uint64_t samples) {
     }
 }
 
-/* The last sample may have made things worse unforeseen. That has to wait for a collection. */
-static bool must_put_off(watching *watching, measurement *measurement, uint64_t samples) {
+/* Things get worse only after a full collection. */
+static bool must_put_off(watching *watching, measurement *measurement) {
     books *books = &measurement->outcome.books;
-    bool is_sure = !measurement->driver.clear_garbage || watching->timeline.collected_at == samples;
     standing now = worst_standing(&measurement->outcome);
-    watching->owes_collection = !is_sure && now >= UNDECIDED && now > watching->standing;
-    for (account *each = books->accounts; watching->owes_collection && each < accounts_end(books);
-         each++) {
+    bool is_unsure = watching->made < COLLECT_ALL && now >= UNDECIDED && now > watching->standing;
+    watching->owed = !is_unsure                                             ? COLLECT_NOTHING
+                     : watching->made || watching->standing >= UNDECIDED ? COLLECT_ALL
+                                                                            : COLLECT_YOUNG;
+    for (account *each = books->accounts; is_unsure && each < accounts_end(books); each++) {
         each->hearing.standing = each->hearing.standing > watching->standing
                                      ? watching->standing
                                      : each->hearing.standing;
     }
-    return watching->owes_collection;
+    return is_unsure;
 }
 
 /* Bounds are looked for before growth is believed, and before it is explained. */
@@ -211,7 +221,9 @@ static void inspect_if_due(const watching *watching, measurement *measurement, u
 static void look(watching *watching, measurement *measurement, uint64_t samples, bool may_search) {
     outcome *outcome = &measurement->outcome;
     hear_all(outcome);
-    if (must_put_off(watching, measurement, samples)) {
+    bool is_put_off = must_put_off(watching, measurement);
+    watching->owes_search = is_put_off && may_search;
+    if (is_put_off) {
         return;
     }
     if (watching->timeline.collected_at == samples) {
@@ -270,7 +282,7 @@ void watching_step(watching *watching, measurement *measurement) {
         watching->top_at_look = heap_top(books);
         look(watching, measurement, samples, may_search);
         snapshot_drop();
-        measurement->next_look = watching->owes_collection ? 0 : vigil_next_look(samples);
+        measurement->next_look = watching->owed ? 0 : vigil_next_look(samples);
     }
     measurement_keep_current(measurement);
 }

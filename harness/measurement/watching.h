@@ -14,7 +14,8 @@ typedef struct watching {
     int64_t leading_size; /* what the first site held at the last look that convicted */
     uint64_t last_convicted_at;
     int64_t top_at_look;
-    bool owes_collection;
+    collection made, owed; /* before this sample, and before the next */
+    bool owes_search;
     standing standing; /* at the last look */
 } watching;
 

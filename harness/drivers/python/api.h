@@ -17,6 +17,10 @@ typedef int audit_hook(const char *event, void *arguments, void *context);
     X(void, release, Py_DecRef, void *object) \
     X(void *, build, Py_BuildValue, const char *format, ...) \
     X(void *, new_list, PyList_New, ssize_t length) \
+    X(void *, new_tuple, PyTuple_New, ssize_t length) \
+    X(void, track, PyObject_GC_Track, const void *object) \
+    X(void, untrack, PyObject_GC_UnTrack, const void *object) \
+    X(void, free_untracked, PyObject_GC_Del, void *object) \
     X(int, append, PyList_Append, void *list, const void *item) \
     X(ssize_t, length_of, PyObject_Size, const void *object) \
     X(void *, item_of_list, PyList_GetItem, const void *list, ssize_t index) \

@@ -76,7 +76,7 @@ LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
 LEAKLOOP_API bool leakloop_python_convict(leakloop_run *run, const char *words);
 
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
- * called as the program's work, with whether that is at any cost, and `find_holders` as by leakloop_python_stop(). */
+ * called as the program's work, with the collection, and `find_holders` as by leakloop_python_stop(). */
 LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
                                                  package_callback *clear_garbage, package_callback *find_holders);
 LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
@@ -102,9 +102,10 @@ LEAKLOOP_API void *leakloop_python_users_code(void);
 /* How many of the collector's objects are not frozen; or with `only`, whether that one is not. */
 LEAKLOOP_API uint64_t leakloop_python_count_unfrozen(const void *only);
 
-/* False only in a forked child, and there if next to none of the loop's objects can be garbage. A
- * collection writes to every object, and so would copy all of the parent's. */
-LEAKLOOP_API bool leakloop_python_may_have_garbage(void);
+/* With a collection of the youngest generations between them, these do for the loop's objects what
+ * a full one would, and write to no others. */
+LEAKLOOP_API bool leakloop_python_make_garbage_young(void);
+LEAKLOOP_API void leakloop_python_free_spare_tuples(void);
 
 /* Before an inspection, `prepare` is called as own work with the inspection_need. It clears garbage
  * away, takes a survey, and may add claims. With `notes_lengths`, the

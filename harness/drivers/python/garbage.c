@@ -1,6 +1,5 @@
 /* Finds what a collection would free of the loop's objects, by the collector's own reasoning, but
  * with the counts kept aside. */
-#include "base/fork.h"
 #include "base/handles.h"
 #include "drivers/loop.h"
 #include "drivers/python/binding.h"
@@ -50,10 +49,10 @@ static int hold(const void *referent, void *context) {
 }
 
 /* Returns false if it could not tell, or `visit` has. */
-static bool each_garbage(bool (*visit)(const void *object, void *context), void *context) {
+static bool each_garbage(generations generations, bool (*visit)(const void *object)) {
     young_objects young = {.references.record_size = sizeof(ssize_t)};
     python_hold still = python_hold_still();
-    young.has_failed |= !each_tracked(ALL_OBJECTS, NULL, add_if_young, &young);
+    young.has_failed |= !each_tracked(generations, NULL, add_if_young, &young);
     for (size_t i = 0; i < young.all.count; i++) {
         each_referent(young.all.items[i], subtract, &young);
     }
@@ -66,7 +65,7 @@ static bool each_garbage(bool (*visit)(const void *object, void *context), void 
     }
     for (size_t i = 0; !young.has_failed && i < young.all.count; i++) {
         const void *object = young.all.items[i];
-        young.has_failed = *count_of(&young, object) == 0 && !visit(object, context);
+        young.has_failed = *count_of(&young, object) == 0 && !visit(object);
     }
     python_let_go(still);
     LIST_RELEASE(young.all);
@@ -75,21 +74,36 @@ static bool each_garbage(bool (*visit)(const void *object, void *context), void 
     return !young.has_failed;
 }
 
-static bool claim_as_lost(const void *object, void *context) {
-    (void)context;
+static bool claim_as_lost(const void *object) {
     return leakloop_python_claim((uintptr_t)object, CLAIM_LOST);
 }
 
-bool leakloop_python_claim_garbage(void) { return each_garbage(claim_as_lost, NULL); }
+bool leakloop_python_claim_garbage(void) { return each_garbage(ALL_OBJECTS, claim_as_lost); }
 
-static bool is_still_rare(const void *object, void *births) {
-    cohorts_add(births, birth_of(object), &(plan){0});
-    return !((cohorts *)births)->has_third;
+static bool make_youngest(const void *object) {
+    py.untrack(object);
+    py.track(object);
+    return true;
 }
 
-bool leakloop_python_may_have_garbage(void) {
+bool leakloop_python_make_garbage_young(void) {
     caller_state state = measurement_enter();
-    bool may_have = fork_generation() == 0 || !each_garbage(is_still_rare, &(cohorts){0});
+    bool is_done = each_garbage(UNFROZEN_OBJECTS, make_youngest);
     measurement_leave(state);
-    return may_have;
+    return is_done;
+}
+
+/* Only a full collection would. The other free lists are short. */
+void leakloop_python_free_spare_tuples(void) {
+    enum { LONGEST_KEPT = 20, MOST_KEPT = 2000 };
+    python_hold still = python_hold_still();
+    for (ssize_t i = 0; i < (ssize_t)LONGEST_KEPT * MOST_KEPT; i++) {
+        void *tuple = py.new_tuple(1 + i / MOST_KEPT);
+        if (tuple) {
+            py.untrack(tuple);
+            py.free_untracked(tuple);
+        }
+    }
+    py.clear_error();
+    python_let_go(still);
 }

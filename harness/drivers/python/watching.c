@@ -1,10 +1,15 @@
 /* Lets the Python package drive a watch. */
+#include "base/fork.h"
 #include "drivers/python/callbacks.h"
 #include "drivers/watch/watch.h"
 
 static package_callback *clear_in_package, *find_in_package;
 
-static void clear_garbage(bool at_any_cost) { call_package(clear_in_package, at_any_cost); }
+/* A full collection writes to every object, so a forked child would copy all of its parent's. */
+static void clear_garbage(collection collection) {
+    bool is_too_much = collection == COLLECT_ALL && fork_generation() > 0;
+    call_package(clear_in_package, is_too_much ? COLLECT_YOUNG : (int)collection);
+}
 
 static void find_holders(void) { call_package(find_in_package, 0); }
 

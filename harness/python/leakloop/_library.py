@@ -16,6 +16,7 @@ BINDING_VERSION = 7
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
 # What an inspection is for, as decision.h has it.
 INSPECTION_NEEDED, INSPECTION_OF_GRAPHS = 2, 3
+COLLECT_YOUNG = 1
 
 Agree = ctypes.CFUNCTYPE(c_int, c_void_p, c_int)
 Callback = ctypes.CFUNCTYPE(None)
@@ -152,7 +153,8 @@ _PROTOTYPES = {
     "python_survey": (ctypes.py_object, c_void_p, c_void_p),
     "python_users_code": (ctypes.py_object,),
     "python_count_unfrozen": (c_uint64, c_void_p),
-    "python_may_have_garbage": (c_bool,),
+    "python_make_garbage_young": (c_bool,),
+    "python_free_spare_tuples": (None,),
     "python_list_claims_with": (None, c_void_p, PackageCallback, c_bool),
     "python_claim": (c_bool, c_size_t, c_int),
     "python_claim_garbage": (c_bool,),

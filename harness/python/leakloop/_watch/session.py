@@ -36,11 +36,14 @@ def _forget_freed_shared_tensors() -> None:
             cache.lock.release()
 
 
-def _clear_garbage(at_any_cost: int) -> None:
+def _clear_garbage(collection: int) -> None:
     """It freezes nothing, and never collects for a program that has switched that off."""
-    if at_any_cost and gc.isenabled():
-        gc.collect(1)
-        if _library.library().leakloop_python_may_have_garbage():
+    library = _library.library_with_gil()
+    if collection and gc.isenabled():
+        if collection == _library.COLLECT_YOUNG and library.leakloop_python_make_garbage_young():
+            gc.collect(1)
+            library.leakloop_python_free_spare_tuples()
+        else:
             gc.collect()
     clear_type_cache()
     _forget_freed_shared_tensors()
