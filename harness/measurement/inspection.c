@@ -81,8 +81,12 @@ static void enter_bounds(dossier *dossier, const tallies *tallies, const books *
 
 static void enter_doom(dossier *dossier, const tallies *tallies, claims claims) {
     for (trail *each = dossier->trails; each; each = each->next) {
-        each->is_doomed = is_doomed(fates_of(each, tallies));
-        each->inspected_blocks = dossier->structure.doubt ? 0 : each->held.count;
+        const stack_fates *fates = fates_of(each, tallies);
+        each->is_doomed = is_doomed(fates);
+        /* A few stale pointers can make losses seem to have stopped, so they are looked at again. */
+        bool is_open = dossier->structure.doubt || fates->blocks[FATE_UNKNOWN] > 0 ||
+                       (fates->blocks[FATE_LOST] > 0 && !dossier->structure.keeps_losing);
+        each->inspected_blocks = is_open ? 0 : each->held.count;
     }
     dossier->structure.has_spent_graph = false;
     for (size_t i = 0; i < claims.count; i++) {

@@ -109,7 +109,7 @@ static void visit_module(const void *object, void *context) {
     const char *file = text_of(py.item_named(object, "__file__"));
     bool is_users = *file ? is_users_file(file)
                           : !strcmp(text_of(py.item_named(object, "__name__")), "__main__");
-    if (is_users == to->of_user) {
+    if (is_users == to->of_user && !python_is_leakloops(file)) {
         each_variable_in(object, to->variable, to->context);
     }
 }

@@ -1,5 +1,6 @@
 #include "explain/holders/locals.h"
 
+#include "base/loaded.h"
 #include "explain/holders/names.h"
 #include "stacks/queries.h"
 
@@ -76,7 +77,9 @@ static void add_from_stack(const inspection *in, root named, const local *local)
 }
 
 static void inspect(inspection *in) {
-    for (const answer *each = in->first; each < in->past; each++) {
+    /* The frame evaluator for --step stands between the program's frames, and holds nothing. */
+    bool is_ours = is_leakloop_code((void *)in->frame->call.code);
+    for (const answer *each = in->first; !is_ours && each < in->past; each++) {
         const local *local = &each->local;
         root named = {ROOT_STACK, .thread = in->frame->thread, .variable = local->name,
                       .function = local->function, .typed = {local->type, local->offset}};

@@ -157,10 +157,11 @@ static const holder *word_without_strays(search *search, const question *questio
     bool is_no_better =
         firm.root ? firm.is_weak
                   : has_grown_throughout(firm.reach, &search->voters, firm.elected.node, 2);
-    /* What points to its start may be its own child. */
+    /* What points to its start may be its own child, as it is in any ring. */
     is_no_better |=
         !firm.root &&
-        search->snapshot->graph.nodes.items[head_of(firm.reach, firm.elected.node)].is_owned;
+        (firm.reach->visits.items[firm.elected.node].kind == HOLDER_CYCLE ||
+         search->snapshot->graph.nodes.items[head_of(firm.reach, firm.elected.node)].is_owned);
     return is_no_better ? first : wording_of(&firm, NULL, arena);
 }
 
