@@ -19,7 +19,8 @@ typedef struct address_set {
 uint8_t *address_set_find_leaf(address_set *set, uintptr_t address, bool may_make);
 
 static inline uint8_t *address_set_byte(address_set *set, uintptr_t address, bool may_make) {
-    const struct address_leaf *recent = &set->recent[(address >> ADDRESS_LEAF_BITS) % RECENT_LEAVES];
+    const struct address_leaf *recent =
+        &set->recent[(address >> ADDRESS_LEAF_BITS) % RECENT_LEAVES];
     uint8_t *bits = recent->bits && recent->number == address >> ADDRESS_LEAF_BITS
                         ? recent->bits
                         : address_set_find_leaf(set, address, may_make);

@@ -35,7 +35,8 @@ typedef struct memory {
 } memory;
 
 /* These return false if nothing can be read. Close it in either case. The first two list no
- * regions, and are enough for memory_read() and `page_map`. The last is for use inside a replica. */
+ * regions, and are enough for memory_read() and `page_map`. The last is for use inside a replica.
+ */
 bool memory_open_briefly(memory *memory);
 bool memory_open_child(memory *memory, pid_t child);
 bool memory_open(memory *memory);

@@ -83,7 +83,8 @@ static void enter_doom(dossier *dossier, const tallies *tallies, claims claims) 
     for (trail *each = dossier->trails; each; each = each->next) {
         const stack_fates *fates = fates_of(each, tallies);
         each->is_doomed = is_doomed(fates);
-        /* A few stale pointers can make losses seem to have stopped, so they are looked at again. */
+        /* A few stale pointers can make losses seem to have stopped, so they are looked at again.
+         */
         bool is_open = dossier->structure.doubt || fates->blocks[FATE_UNKNOWN] > 0 ||
                        (fates->blocks[FATE_LOST] > 0 && !dossier->structure.keeps_losing);
         each->inspected_blocks = is_open ? 0 : each->held.count;
@@ -97,8 +98,8 @@ static void enter_doom(dossier *dossier, const tallies *tallies, claims claims) 
 static bool may_fill_library_cache(const books *books) {
     for (size_t i = 0; books->plan.is_watch && i < books->account_count; i++) {
         for (const trail *each = books->accounts[i].dossier.trails; each; each = each->next) {
-            if (!each->is_left_out && each->held.count > 1 && library_caches_may_hold(each->stack) &&
-                trail_gains_blocks(each)) {
+            if (!each->is_left_out && each->held.count > 1 &&
+                library_caches_may_hold(each->stack) && trail_gains_blocks(each)) {
                 return true;
             }
         }

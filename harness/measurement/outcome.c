@@ -160,7 +160,8 @@ void outcome_convict_of_graph(outcome *outcome, const char *words) {
 /* Returns whether it has added any words. */
 static bool explain_doubt(text *words, const account *worst) {
     if (worst->dossier.structure.doubt) {
-        text_format(words, "the heap gains blocks, and there is no telling whether they are lost: %s",
+        text_format(words,
+                    "the heap gains blocks, and there is no telling whether they are lost: %s",
                     worst->dossier.structure.doubt);
     }
     return worst->dossier.structure.doubt != NULL;

@@ -48,9 +48,12 @@ static collection collection_due(const watching *watching, outcome *outcome, uin
     }
     hear_all(outcome);
     standing now = worst_standing(outcome);
-    bool is_due = may_search || (now >= UNDECIDED && (now > watching->standing ||
-                                                      samples >= 2 * watching->timeline.collected_at));
-    return !is_due ? COLLECT_NOTHING : watching->standing >= UNDECIDED ? COLLECT_ALL : COLLECT_YOUNG;
+    bool is_due = may_search ||
+                  (now >= UNDECIDED &&
+                   (now > watching->standing || samples >= 2 * watching->timeline.collected_at));
+    return !is_due                           ? COLLECT_NOTHING
+           : watching->standing >= UNDECIDED ? COLLECT_ALL
+                                             : COLLECT_YOUNG;
 }
 
 /* Returns whether a search may follow. */
@@ -60,7 +63,8 @@ static bool clear_garbage(watching *watching, measurement *measurement, uint64_t
     watching->made = COLLECT_ALL;
     if (measurement->driver.clear_garbage) {
         watching->made = collection_due(watching, &measurement->outcome, samples, may_search);
-        watching->timeline.collected_at = watching->made ? samples : watching->timeline.collected_at;
+        watching->timeline.collected_at =
+            watching->made ? samples : watching->timeline.collected_at;
         unsigned depth = own_work_suspend(); /* What it frees is the program's. */
         measurement->driver.clear_garbage(watching->made);
         own_work_resume(depth);
@@ -187,9 +191,9 @@ static bool must_put_off(watching *watching, measurement *measurement) {
     books *books = &measurement->outcome.books;
     standing now = worst_standing(&measurement->outcome);
     bool is_unsure = watching->made < COLLECT_ALL && now >= UNDECIDED && now > watching->standing;
-    watching->owed = !is_unsure                                             ? COLLECT_NOTHING
+    watching->owed = !is_unsure                                          ? COLLECT_NOTHING
                      : watching->made || watching->standing >= UNDECIDED ? COLLECT_ALL
-                                                                            : COLLECT_YOUNG;
+                                                                         : COLLECT_YOUNG;
     for (account *each = books->accounts; is_unsure && each < accounts_end(books); each++) {
         each->hearing.standing = each->hearing.standing > watching->standing
                                      ? watching->standing
@@ -209,9 +213,12 @@ static void inspect_if_due(const watching *watching, measurement *measurement, u
     standing now = worst_standing(outcome);
     bool is_worse = (now >= UNDECIDED && now > watching->standing) ||
                     (now == CONVICTED && is_explanation_due(watching, outcome, samples));
-    inspection_need need = may_search && vigil_has_news(&heap->dossier) ? INSPECTION_OF_GRAPHS
-                           : is_worse                                   ? INSPECTION_FOR_CLAIMS
-                                                                        : INSPECTION_NOT_DUE;
+    /* Blocks that are known to be lost spare the search for their holder most of its work. */
+    bool is_news = (may_search && vigil_has_news(&heap->dossier)) ||
+                   (is_worse && heap->dossier.structure.keeps_losing);
+    inspection_need need = is_news    ? INSPECTION_OF_GRAPHS
+                           : is_worse ? INSPECTION_FOR_CLAIMS
+                                      : INSPECTION_NOT_DUE;
     if (need != INSPECTION_NOT_DUE &&
         inspect(heap, &outcome->books, measurement->driver.list_claims, need)) {
         hear_all(outcome);

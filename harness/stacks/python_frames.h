@@ -21,8 +21,8 @@ typedef struct python_layout {
     int32_t characters; /* in a string of ASCII */
     int32_t globals, variables; /* in a frame */
     int32_t names[NAME_GROUPS]; /* in a code object: the tuples that name those, then zeros */
-    int32_t in_generator;    /* of its frame, or 0 where that is an object of its own */
-    int32_t of_frame_object; /* of the pointer to its frame, or 0 where the two are one */
+    int32_t in_generator;       /* of its frame, or 0 where that is an object of its own */
+    int32_t of_frame_object;    /* of the pointer to its frame, or 0 where the two are one */
 } python_layout;
 
 /* `package` is the folder of the leakloop package, and `libraries` has a line for each folder whose
@@ -36,7 +36,8 @@ const python_layout *python_frames_layout(void);
 /* NULL if the thread runs no Python. */
 const char *python_innermost_frame(const char *thread_state);
 
-/* The first is NULL for a frame that marks a call from C. The second reads no more than the frame. */
+/* The first is NULL for a frame that marks a call from C. The second reads no more than the frame.
+ */
 const char *python_code_of(const char *frame);
 const char *python_raw_code_of(const char *frame);
 

@@ -58,6 +58,16 @@ class Verdicts(StepTest):
         result = self.watch(text, "--step", "step", status=1)
         self.assertIn("`history` holds", result["causes"][0]["holder"]["text"])
 
+    def test_a_holder_is_data_too(self):
+        self.write("metrics.py", "class Meter:\n    def __init__(self): self.values = []")
+        before = "import metrics; meters = collections.deque([metrics.Meter()], maxlen=5)"
+        result = self.judge("meters[0].values.append(bytes(4000))", before, status=1)
+        holder = result["causes"][0]["holder"]
+        self.assertEqual(
+            [holder[each] for each in ("kind", "root", "module", "bound")],
+            ["held", "meters", "metrics", 5],
+        )
+
     def test_a_list_of_numbers_is_a_remark(self):
         result = self.judge("kept.append(i * 0.5)", status=0)
         remark = self.remarks_of(result)["slow_growth"]
@@ -116,6 +126,24 @@ class Verdicts(StepTest):
     def test_garbage_is_left_to_the_collector(self):
         step = "ring = [bytes(3000)]; ring.append(ring); kept.append(ring); del kept[:-50]"
         self.judge(step, "gc.set_threshold(100_000)", steps=2000, status=0)
+
+    def test_old_garbage_that_new_objects_replace_is_no_leak(self):
+        before = """
+            def make(): ring = [bytes(3000)]; ring.append(ring); return ring
+            kept = collections.deque(make() for _ in range(1000))
+            gc.collect(); gc.set_threshold(10**6)
+        """
+        self.judge("kept.popleft(); kept.append(make())", before, status=0)
+        self.assertNotIn("LEAK", self.output)
+
+    def test_new_garbage_takes_no_full_collection(self):
+        before = """
+            gc.set_threshold(10**6)
+            gc.callbacks.append(lambda _, facts: facts["generation"] == 2 and print("full"))
+        """
+        step = "ring = [bytes(3000)]; ring.append(ring); kept[:] = [ring]"
+        self.judge(step, before, each_epoch="i == 399 and gc.callbacks.clear()", status=0)
+        self.assertNotIn("full", self.output)
 
     def test_cycles_are_leaks_if_the_collector_is_off(self):
         result = self.judge("ring = [i]; ring.append(ring)", "gc.disable()", status=1)

@@ -87,7 +87,8 @@ const python_functions *python_api(void);
 int python_call_for_effect(void *callable);
 
 /* Between these two the thread has the GIL, and making an object starts no collection. As long as
- * it runs no Python code, no other thread or signal handler does, so borrowed pointers stay good. */
+ * it runs no Python code, no other thread or signal handler does, so borrowed pointers stay good.
+ */
 typedef struct python_hold {
     int gil, collected;
 } python_hold;

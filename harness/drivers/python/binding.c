@@ -21,12 +21,13 @@
 int leakloop_python_version(void) { return python_api() ? BINDING_VERSION : 0; }
 
 bool leakloop_python_read_frames(const python_layout *layout, const char *package,
-                                 const char *libraries, int line, int caller_line, const void *value) {
+                                 const char *libraries, int line, int caller_line,
+                                 const void *value) {
     waits_note_joining();
     python_call calls[2];
     bool works = python_frames_start(layout, package, libraries) && python_calls(calls, 2) == 2 &&
                  python_call_line(calls[0]) == line && python_call_line(calls[1]) == caller_line &&
- variables_are_readable("marker", value);
+                 variables_are_readable("marker", value);
     if (!works) {
         python_frames_stop();
     }

@@ -22,7 +22,8 @@ LEAKLOOP_API int leakloop_python_version(void);
 /* With the GIL. Starts to read Python frames, if the innermost two turn out to be at these lines,
  * and the innermost has `value` in the variable "marker". */
 LEAKLOOP_API bool leakloop_python_read_frames(const python_layout *layout, const char *package,
-                                              const char *libraries, int line, int caller_line, const void *value);
+                                              const char *libraries, int line, int caller_line,
+                                              const void *value);
 
 LEAKLOOP_API bool leakloop_python_is_library(const char *path);
 
@@ -76,9 +77,11 @@ LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
 LEAKLOOP_API bool leakloop_python_convict(leakloop_run *run, const char *words);
 
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
- * called as the program's work, with the collection, and `find_holders` as by leakloop_python_stop(). */
+ * called as the program's work, with the collection, and `find_holders` as by
+ * leakloop_python_stop(). */
 LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
-                                                 package_callback *clear_garbage, package_callback *find_holders);
+                                                 package_callback *clear_garbage,
+                                                 package_callback *find_holders);
 LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
 LEAKLOOP_API void leakloop_python_watch_end(void);
 
@@ -115,8 +118,8 @@ LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, package_ca
 LEAKLOOP_API bool leakloop_python_claim(uintptr_t address, int kind);
 LEAKLOOP_API bool leakloop_python_claim_garbage(void);
 
-/* With the GIL, as own work. Goes through all objects, as any search needs first. Returns a new list
- * of the tensors for which `getter`, if it is written in C, gives True. Both may be NULL. */
+/* With the GIL, as own work. Goes through all objects, as any search needs first. Returns a new
+ * list of the tensors for which `getter`, if it is written in C, gives True. Both may be NULL. */
 LEAKLOOP_API void *leakloop_python_survey(const void *tensor_type, const void *getter);
 
 /* Whether the address lies in a reserve whose pages are counted. */
@@ -184,7 +187,7 @@ enum {
 };
 
 typedef struct python_question {
-    const void *fixtures; /* a dict */
+    const void *fixtures;     /* a dict */
     const python_note *notes; /* those on one object together */
     size_t note_count;
     const uintptr_t *reserves; /* their starts */

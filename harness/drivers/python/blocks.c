@@ -102,7 +102,8 @@ void *leakloop_python_tracked_at(uintptr_t address) {
     enum { HEAD_WORDS = COLLECTOR_LINKS + 2 };
     uintptr_t links = address - COLLECTOR_LINKS * sizeof address, words[HEAD_WORDS];
     memory memory;
-    bool is_object = memory_open_briefly(&memory) && memory_read(&memory, links, words, sizeof words) &&
+    bool is_object = memory_open_briefly(&memory) &&
+                     memory_read(&memory, links, words, sizeof words) &&
                      python_objects_find_links(words, HEAD_WORDS) == 0 &&
                      python_objects_are_linked(&memory, links);
     memory_close(&memory);

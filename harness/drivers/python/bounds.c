@@ -154,7 +154,8 @@ void bounds_note(const void *object, int row) {
     size_t class = (size_t)row - 1;
     bounded found = bounded_as(object, class);
     bool is_empty_cache = class == LRU_CACHE && !found.items;
-    history *now = found.bound || is_empty_cache ? handles_add(&histories, (uintptr_t)object) : NULL;
+    history *now =
+        found.bound || is_empty_cache ? handles_add(&histories, (uintptr_t)object) : NULL;
     if (!now) {
         return;
     }

@@ -73,8 +73,8 @@ bool leakloop_python_claim(uintptr_t address, int kind) {
 
 /* A watch has had its collection, so there the package is needed only for tensors. */
 static claims list_claims(inspection_need need) {
-    bool is_ready = need < INSPECTION_NEEDED && survey_bounds() &&
-                    (listed.count == 0 || of_run->plan.is_watch);
+    bool is_ready =
+        need < INSPECTION_NEEDED && survey_bounds() && (listed.count == 0 || of_run->plan.is_watch);
     is_ready = is_ready || call_package(ask_package, (int)need);
     return (claims){listed.items, listed.count,
                     is_ready ? NULL : "Python's objects could not be searched"};

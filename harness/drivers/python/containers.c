@@ -75,8 +75,7 @@ static int64_t longest_filling(const books *books) {
 }
 
 void containers_excuse(uintptr_t object) {
-    watched *known =
-        watch.run ? handles_find(&watch.containers, object) : NULL;
+    watched *known = watch.run ? handles_find(&watch.containers, object) : NULL;
     if (known) {
         known->spans = UINT_MAX - 1; /* It is never next in line again. */
     }
@@ -91,7 +90,8 @@ static void forget(void) {
     watch.run = NULL;
 }
 
-void leakloop_python_watch_containers(leakloop_run *run, const uintptr_t *kinds, size_t kind_count) {
+void leakloop_python_watch_containers(leakloop_run *run, const uintptr_t *kinds,
+                                      size_t kind_count) {
     forget();
     for (watch.kind_count = 0; watch.kind_count < kind_count && watch.kind_count < MAX_KINDS;
          watch.kind_count++) {

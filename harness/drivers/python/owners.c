@@ -49,7 +49,8 @@ static void count_block(sharing *sharing, const node *block) {
     size_t *latest = &sharing->latest.items[*site];
     if (*latest && sharing->found->items[*latest - 1].owner == sharing->owner) {
         sharing->found->items[*latest - 1].bytes += (int64_t)block->size;
-    } else if (LIST_ADD(*sharing->found, (owned_bytes){*site, sharing->owner, (int64_t)block->size})) {
+    } else if (LIST_ADD(*sharing->found,
+                        (owned_bytes){*site, sharing->owner, (int64_t)block->size})) {
         *latest = sharing->found->count;
     } else {
         sharing->has_failed = true;
@@ -275,12 +276,13 @@ heaviest owners_heaviest(tree *tree, weights *weights, const owned_bytes *owned,
             below += bytes[*each];
         }
         double enough = MOST * (double)found.below_last;
-        if (child_count == 0 ||
-            ((double)bytes[*best] < enough &&
-             !((double)below >= enough && grow_themselves(tree, children, child_count, iterations)))) {
+        if (child_count == 0 || ((double)bytes[*best] < enough &&
+                                 !((double)below >= enough &&
+                                   grow_themselves(tree, children, child_count, iterations)))) {
             return found;
         }
-        found = (heaviest){*best, found.below_first ? found.below_first : bytes[*best], bytes[*best]};
+        found =
+            (heaviest){*best, found.below_first ? found.below_first : bytes[*best], bytes[*best]};
     }
 }
 

@@ -26,7 +26,7 @@ typedef struct weights {
 } weights;
 
 typedef struct heaviest {
-    object_id last;                   /* NO_OBJECT when out of memory */
+    object_id last;                  /* NO_OBJECT when out of memory */
     int64_t below_first, below_last; /* on its path */
 } heaviest;
 

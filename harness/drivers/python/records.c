@@ -57,11 +57,12 @@ static void *plain_key(const void *key) {
 static const char *builtin_attribute(const void *holder, const void *object) {
     const void *type = type_of_object(holder);
     bool is_function = type == py.function_type;
-    return object == type                                           ? "__class__"
+    return object == type                                            ? "__class__"
            : is_function && object == py.defaults_of(holder)         ? "__defaults__"
            : is_function && object == py.keyword_defaults_of(holder) ? "__kwdefaults__"
-           : type == py.builtin_type && object == py.self_of(holder) ? "__self__"
-                                                                     : member_holding(holder, object);
+           : type == py.builtin_type && object == py.self_of(holder)
+               ? "__self__"
+               : member_holding(holder, object);
 }
 
 static link link_between(const tree *tree, const void *holder, const void *object) {
@@ -101,8 +102,8 @@ void *record_of(const tree *tree, const void *holder, const void *object) {
     loop_block own = {0}, storage = storage_of(object);
     own = is_empty(block_around((uintptr_t)object, &own)) ? (loop_block){0} : own;
     bool is_array = base_named(type, "torch", "Tensor") || base_named(type, "numpy", "ndarray");
-    bool is_live_reference = base_named(type, NULL, "ReferenceType") ||
-                             base_named(type, "builtins", "weakref");
+    bool is_live_reference =
+        base_named(type, NULL, "ReferenceType") || base_named(type, "builtins", "weakref");
     is_live_reference = is_live_reference && content_of_cell(object) != py.none;
     return py.build("(kOiNOnkkkkkOi)", object, type, link.kind,
                     link.key ? link.key : py.build("O", py.none), code_of(object),

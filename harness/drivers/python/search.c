@@ -68,7 +68,8 @@ static void *ring_above(search *search, const void *object) {
     }
     void *ring = py.new_list(0);
     const void *member = object;
-    for (size_t count = 0; member && count < LONGEST_RING && (member != object || !count); count++) {
+    for (size_t count = 0; member && count < LONGEST_RING && (member != object || !count);
+         count++) {
         ring = records_add(ring, record_of(tree, referrer_of(search, member), member));
         member = referrer_of(search, member);
     }
@@ -91,8 +92,9 @@ static void *describe_unreached(search *search, owned_bytes *owned, size_t count
     }
     search->has_unreached_owner = true;
     return py.build("(NN)", owners,
-                    search->question->has_garbage ? ring_above(search, objects[owned[count / 2].owner])
-                                                  : py.new_list(0));
+                    search->question->has_garbage
+                        ? ring_above(search, objects[owned[count / 2].owner])
+                        : py.new_list(0));
 }
 
 static void *answer_for(search *search, owned_bytes *owned, size_t count) {
@@ -109,9 +111,10 @@ static void *answer_for(search *search, owned_bytes *owned, size_t count) {
     }
     heaviest end = owners_heaviest(&search->tree, &search->weights, owned, held_count,
                                    search->question->iterations);
-    return end.last == NO_OBJECT ? NULL
-                                 : py.build("(nL(NLL)O)", owned->site, held, path_to(search, end.last),
-                                            end.below_first, end.below_last, py.none);
+    return end.last == NO_OBJECT
+               ? NULL
+               : py.build("(nL(NLL)O)", owned->site, held, path_to(search, end.last),
+                          end.below_first, end.below_last, py.none);
 }
 
 static bool leaves_much(const finding *heap, const owned_list *owned) {
@@ -166,7 +169,8 @@ static object_id owner_of_reserve(tree *tree, span start) {
     object_id found = NO_OBJECT;
     for (const python_note *each = tree->notes; each < tree->notes + tree->note_count; each++) {
         object_id id = tree_notes_on(tree, (const void *)each->object)->id - 1;
-        found = each->kind == NOTE_POINTER && span_holds(start, each->value) && id < found ? id : found;
+        found =
+            each->kind == NOTE_POINTER && span_holds(start, each->value) && id < found ? id : found;
     }
     for (size_t i = 0; i < tree->owners.count && tree->owners.items[i] < found; i++) {
         const void *object = tree->objects.items[tree->owners.items[i]];
@@ -184,7 +188,8 @@ static void *answer_reserves(search *search) {
     void *paths = py.new_list(0);
     for (const span *each = search->tree.reserves; each < search->tree.reserves_end; each++) {
         object_id owner = owner_of_reserve(&search->tree, *each);
-        paths = records_add(paths, owner == NO_OBJECT ? py.build("O", py.none) : path_to(search, owner));
+        paths = records_add(paths,
+                            owner == NO_OBJECT ? py.build("O", py.none) : path_to(search, owner));
     }
     return paths;
 }
@@ -223,7 +228,8 @@ void *leakloop_python_search(const leakloop_run *run, const python_question *que
     }
     search.tree.reserves = reserves.items;
     search.tree.reserves_end = reserves.count ? reserves.items + reserves.count : NULL;
-    void *sites = grow_tree(&search.tree, question) ? answer_sites(&search, heap_finding(run)) : NULL;
+    void *sites =
+        grow_tree(&search.tree, question) ? answer_sites(&search, heap_finding(run)) : NULL;
     void *result = sites ? py.build("(NNNN)", sites, answer_notes(&search),
                                     answer_reserves(&search), list_unreached(&search))
                          : NULL;

@@ -23,7 +23,8 @@ static const links *previous_of(const links *at) {
 }
 
 /* The newest object is the last of the youngest list. The other heads follow that one's, among
- * counts and pointers whose order changes with the release, and each is known by being in a ring. */
+ * counts and pointers whose order changes with the release, and each is known by being in a ring.
+ */
 static bool find_heads(void) {
     enum { FURTHEST = 24 };
     void *newest = heads[ALL_OBJECTS - 1] ? NULL : py.new_list(0);

@@ -12,8 +12,8 @@ typedef enum generations { YOUNG_OBJECTS = 2, UNFROZEN_OBJECTS = 3, ALL_OBJECTS 
 typedef int type_classifier(const void *type, void *context);
 typedef void tracked_visitor(const void *object, int class, void *context);
 
-/* While Python is held still, and in no useful order. `classify` is asked once or a few times for each type, and may be
- * NULL for all objects. Returns false if the lists could not be found. */
+/* While Python is held still, and in no useful order. `classify` is asked once or a few times for
+ * each type, and may be NULL for all objects. Returns false if the lists could not be found. */
 bool each_tracked(generations generations, type_classifier *classify, tracked_visitor *visit,
                   void *context);
 

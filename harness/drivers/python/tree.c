@@ -28,9 +28,12 @@ static type_facts *learn(tree *tree, const void *type) {
     bool is_plain = py.is_subtype(type, py.string_type) || py.is_subtype(type, py.int_type) ||
                     py.is_subtype(type, py.bytes_type) || py.is_subtype(type, py.float_type);
     *facts = (type_facts){
-        type, traverser_of(type), is_plain ? 0 : basic_size_of(type),
+        type,
+        traverser_of(type),
+        is_plain ? 0 : basic_size_of(type),
         .is_container = py.is_subtype(type, py.list_type) || py.is_subtype(type, py.dict_type) ||
-                        py.is_subtype(type, py.set_type) || base_named(type, "collections", "deque"),
+                        py.is_subtype(type, py.set_type) ||
+                        base_named(type, "collections", "deque"),
         .is_method = type == py.method_type || py.is_subtype(type, py.builtin_type),
         .is_runners = !strncmp(module_of_type(type), "_pytest.", strlen("_pytest."))};
     return facts;
@@ -196,7 +199,8 @@ void tree_add_reachable(tree *tree, const void *fixtures) {
     each_variable(false, add_variable, tree);
     walk(tree);
     while (!tree->has_failed && tree->through_methods.count + tree->through_classes.count > 0) {
-        walk_on(tree, tree->through_methods.count ? &tree->through_methods : &tree->through_classes);
+        walk_on(tree,
+                tree->through_methods.count ? &tree->through_methods : &tree->through_classes);
     }
 }
 
@@ -214,9 +218,9 @@ static void add_unreached(const void *object, int class, void *context) {
         if (notes) {
             notes->id = id + 1;
         }
-        tree->has_failed |= !LIST_ADD(tree->parents, NO_OBJECT) || !LIST_ADD(tree->objects, object) ||
-                            (is_owner(tree, object, facts_of(tree, object)) &&
-                             !LIST_ADD(tree->owners, id));
+        tree->has_failed |=
+            !LIST_ADD(tree->parents, NO_OBJECT) || !LIST_ADD(tree->objects, object) ||
+            (is_owner(tree, object, facts_of(tree, object)) && !LIST_ADD(tree->owners, id));
     }
 }
 

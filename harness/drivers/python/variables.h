@@ -8,7 +8,7 @@
 /* All borrowed. */
 typedef struct python_variable {
     const void *name, *value;
-    const void *code;   /* of its function; NULL for a module's variable */
+    const void *code;    /* of its function; NULL for a module's variable */
     const void *globals; /* of its function, or the dict that it is in */
 } python_variable;
 

@@ -69,12 +69,9 @@ static void mark_storage(marking *marking, node_id container) {
 static void mark_claims(marking *marking) {
     const claim *claims = marking->question.claims;
     size_t count = marking->question.claim_count;
-    static const uint8_t marks[] = {[CLAIM_HELD] = FATE_HELD,
-                                    [CLAIM_CONTAINER] = CONTAINER,
-                                    [CLAIM_ITEM] = FATE_OWNED,
-                                    [CLAIM_PART] = FATE_OWNED,
-                                    [CLAIM_SPENT] = FATE_SPENT,
-                                    [CLAIM_LOST] = FATE_LOST};
+    static const uint8_t marks[] = {
+        [CLAIM_HELD] = FATE_HELD,  [CLAIM_CONTAINER] = CONTAINER, [CLAIM_ITEM] = FATE_OWNED,
+        [CLAIM_PART] = FATE_OWNED, [CLAIM_SPENT] = FATE_SPENT,    [CLAIM_LOST] = FATE_LOST};
     for (size_t i = 0; i < count; i++) {
         node_id id = graph_node_at(&marking->snapshot->graph, claims[i].address);
         if (id != NO_NODE) {
@@ -102,9 +99,10 @@ static void spread_all_of(marking *marking, unsigned fate) {
     spread(marking);
 }
 
-/* What a lost object or a cache's entry was made with shares its fate, and all that the loop has hung on a spent graph is
- * spent. This goes first, since a single stale root would otherwise hold them all. Dangling
- * pointers may lead from a lost object to the next iteration's, which is not known to be lost. */
+/* What a lost object or a cache's entry was made with shares its fate, and all that the loop has
+ * hung on a spent graph is spent. This goes first, since a single stale root would otherwise hold
+ * them all. Dangling pointers may lead from a lost object to the next iteration's, which is not
+ * known to be lost. */
 static void spread_in_loop(marking *marking, unsigned fate) {
     const graph *graph = &marking->snapshot->graph;
     queue_all_of(marking, fate);
@@ -241,9 +239,9 @@ static void settle_the_rest(marking *marking) {
     }
     /* In a loop, counts alone decide where there is never a search. */
     if (marking->question.is_gaining || !snapshot_why_no_roots()) {
-        marking->doubt =
-            losses_confirm(snapshot, marking->suspects.items,
-                           marking->question.is_gaining ? has_many_pieces : has_any_suspect, marking);
+        marking->doubt = losses_confirm(
+            snapshot, marking->suspects.items,
+            marking->question.is_gaining ? has_many_pieces : has_any_suspect, marking);
     }
     for (node_id id = 0; id < marking->fates.count; id++) {
         if (fates[id] == FATE_BOUNDED) {
@@ -296,7 +294,11 @@ const char *fates_find(fate_question question, fate_visitor *visit, void *contex
         const node *each = &graph->nodes.items[id];
         unsigned mark = marking.fates.items[id];
         if (is_programs_from_loop(each) || (each->is_mapping && each->stack)) {
-            visit(each, mark == CONTAINER ? FATE_OWNED : mark == CACHED ? FATE_BOUNDED : mark, context);
+            visit(each,
+                  mark == CONTAINER ? FATE_OWNED
+                  : mark == CACHED  ? FATE_BOUNDED
+                                    : mark,
+                  context);
         }
     }
     LIST_RELEASE(marking.fates);

@@ -33,8 +33,8 @@ typedef struct fate_question {
     bool knows_library_caches; /* what they keep is then bounded */
 } fate_question;
 
-/* For the loop's thread, as own work, while the meters run. It visits mappings too. A block is lost only if no pointer can
- * have been missed. Returns why the fate of some is unknown, or NULL. */
+/* For the loop's thread, as own work, while the meters run. It visits mappings too. A block is lost
+ * only if no pointer can have been missed. Returns why the fate of some is unknown, or NULL. */
 const char *fates_find(fate_question question, fate_visitor *visit, void *context);
 
 #endif

@@ -210,7 +210,8 @@ void graph_find_edges(graph *graph, memory *memory) {
         nodes[i].first_edge = (uint32_t)graph->edges.count;
         if (!graph->is_out_of_room) {
             memory_each_word(memory, (span){nodes[i].start, nodes[i].start + nodes[i].size},
-                             end_of(&nodes[last_near]), add_edges, &(linking){graph, (node_id)i, 0});
+                             end_of(&nodes[last_near]), add_edges,
+                             &(linking){graph, (node_id)i, 0});
         }
     }
 }

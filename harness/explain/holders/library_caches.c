@@ -87,7 +87,8 @@ void library_caches_each_block(const snapshot *snapshot, void (*visit)(node_id i
     }
     for (size_t i = memory_open(&memory) ? 0 : SIZE_MAX; i < table.blocks.count; i++) {
         table_block each = table.at_hand = table.blocks.items[i];
-        memory_each_word(&memory, (span){each.start, each.start + each.size}, 0, add_linked, &table);
+        memory_each_word(&memory, (span){each.start, each.start + each.size}, 0, add_linked,
+                         &table);
         if (graph_node_at(&snapshot->graph, each.start) != NO_NODE) {
             visit(graph_node_at(&snapshot->graph, each.start), context);
         }

@@ -27,7 +27,7 @@ typedef struct proof {
     size_t suspect_count;
     loss_test *matters;
     void *context;
-    LIST(node_id) cleared; /* in this reading */
+    LIST(node_id) cleared;   /* in this reading */
     const loaded_file *file; /* whose data is being read */
     sweep sweep;
     others others;
@@ -179,15 +179,15 @@ static bool read_replica(proof *proof) {
 }
 
 static const char *why_in_doubt(proof *proof) {
-    read_in_place(proof, false);
-    if (proof->snapshot->gap || !is_open(proof)) {
+    bool were_at_rest = read_in_place(proof, false) == AT_REST;
+    if (proof->snapshot->gap || !is_open(proof) || (!were_at_rest && read_replica(proof))) {
         return proof->snapshot->gap;
     }
     activity others = read_in_place(proof, true);
     if (others == AT_REST) {
         return proof->has_missed ? "some of the process's memory could not be read" : NULL;
     }
-    if (!is_open(proof) || read_replica(proof)) {
+    if (!is_open(proof) || (were_at_rest && read_replica(proof))) {
         return NULL;
     }
     for (int readings = 1, quiet = 0; others > HARDLY_RAN && is_open(proof); readings++) {
@@ -219,8 +219,8 @@ const char *losses_confirm(snapshot *snapshot, bool *suspects, loss_test *matter
     for (node_id id = 0; is_still_open && id < graph->nodes.count; id++) {
         node *each = &graph->nodes.items[id];
         /* Another thread may have freed it since the snapshot. */
-        suspects[id] = suspects[id] && (each->is_mapping || each->size == 0 ||
-                                        blocks_size_at(each->start) > 0);
+        suspects[id] = suspects[id] &&
+                       (each->is_mapping || each->size == 0 || blocks_size_at(each->start) > 0);
         each->is_lost = suspects[id] && !doubt;
     }
     sweep_release(&proof.sweep);

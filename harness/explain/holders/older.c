@@ -119,7 +119,7 @@ bool older_blocks_add_all(older_blocks *older, snapshot *snapshot) {
     return add_chosen(&choice, older->has_all, snapshot);
 }
 
-bool older_blocks_add(older_blocks *older, snapshot *snapshot, bool *wanted) {
+bool older_blocks_add(older_blocks *older, snapshot *snapshot, bool *wanted, bool lacks_path) {
     choice choice = {&snapshot->graph, .most = FEW_BLOCKS};
     if (older->steps == 0 && choose_all(&choice)) {
         older->is_last = older->has_all = true;
@@ -129,5 +129,6 @@ bool older_blocks_add(older_blocks *older, snapshot *snapshot, bool *wanted) {
     older->is_last = !has_step || choice.nodes.count == 0;
     /* All of an interpreter's heap would only lead to its internals. */
     return add_chosen(&choice, has_step, snapshot) &&
-           (has_step || !wanted || python_objects_are_known() || older_blocks_add_all(older, snapshot));
+           (has_step || !lacks_path || python_objects_are_known() ||
+            older_blocks_add_all(older, snapshot));
 }

@@ -36,8 +36,9 @@ bool root_is_unrivalled(const roots *roots, const root *root, bool reaches_all) 
     for (size_t i = 0; i < roots->files.count; i++) {
         has_users_code |= !roots->files.items[i].is_system;
     }
-    return has_users_code ? rank_of(root) == USERS_GLOBAL && root->pointer.is_to_start && reaches_all
-                          : rank_of(root) == LIBRARY_GLOBAL && !root_is_weak(root);
+    return has_users_code
+               ? rank_of(root) == USERS_GLOBAL && root->pointer.is_to_start && reaches_all
+               : rank_of(root) == LIBRARY_GLOBAL && !root_is_weak(root);
 }
 
 /* `next` is the first question that may still have a block without a path. */

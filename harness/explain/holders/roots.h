@@ -52,7 +52,7 @@ typedef struct roots {
     size_t static_tls_size, descriptor_size; /* of each thread; the first includes the second */
     LIST(uintptr_t) unjoined;                /* descriptors */
     frame_list frames;
-    LIST(root) found; /* those on one stack are in the order of their addresses */
+    LIST(root) found;        /* those on one stack are in the order of their addresses */
     LIST(root_place) places; /* all that was read */
     LIST(span) whole_stacks; /* of the other threads, for when those have moved on */
     size_t other_threads;

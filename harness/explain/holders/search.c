@@ -21,6 +21,7 @@ typedef struct search {
     reach reach;
     reach firm; /* the same without stray pointers, once it has been needed */
     bool has_firm, is_last, has_major_left;
+    bool has_path, lacks_path; /* for this question, and for any major one that is left */
     rivals rivals;
     voters voters;
     kinship kinship;
@@ -176,6 +177,7 @@ static void hold_election(search *search, question *question, arena *arena) {
         bool reaches_all = found.elected.peers == search->voters.nodes.count;
         if (found.root && !search->older->is_last &&
             !root_is_unrivalled(roots, found.root, reaches_all)) {
+            search->has_path = !root_is_weak(found.root);
             return;
         }
         if (found.root ? is_copy_of_unread_register(roots, found.root)
@@ -230,6 +232,7 @@ static bool answer_all(search *search, question *questions, size_t count, bool *
             continue;
         }
         each->note = has_paths ? search->snapshot->gap : NO_MEMORY_FOR_SEARCH;
+        search->has_path = false;
         if (has_paths) {
             answer(search, each, arena);
         }
@@ -237,6 +240,7 @@ static bool answer_all(search *search, question *questions, size_t count, bool *
             open[search->voters.nodes.items[i]] = true;
             leaves_some = true;
             search->has_major_left |= !each->is_minor;
+            search->lacks_path |= !each->is_minor && !search->has_path;
         }
     }
     return leaves_some;
@@ -302,7 +306,9 @@ void holders_search(question *questions, size_t count, bool is_last, arena *aren
         voters_release(&search.voters);
         rivals_release(&search.rivals);
         reach_release(&search.reach);
-        goes_on = goes_on && older_blocks_add(&older, snapshot, search.has_major_left ? open.items : NULL);
+        goes_on =
+            goes_on && older_blocks_add(&older, snapshot, search.has_major_left ? open.items : NULL,
+                                        search.lacks_path);
         LIST_RELEASE(open);
     }
     for (question *each = questions; each < questions + count; each++) {

@@ -51,8 +51,8 @@ static bool read_graph(snapshot *snapshot, node_list *added) {
     bool is_readable = memory_open(&memory);
     note_gap(snapshot, is_readable ? NULL : UNREADABLE);
     if (!added) {
-        snapshot->is_blurred = !others_list(&snapshot->others) ||
-                               others_are_resizing(&snapshot->others, &memory);
+        snapshot->is_blurred =
+            !others_list(&snapshot->others) || others_are_resizing(&snapshot->others, &memory);
         lock_take(&mapping_totals.guard);
         sweep_list_mappings(false, add_node, &young);
         lock_give(&mapping_totals.guard);

@@ -76,8 +76,8 @@ static bool is_link(const read_at *at, const uintptr_t *words, size_t count, siz
            python_objects_are_linked(at->sweep->memory, at->source->start + links * WORD);
 }
 
-static bool try_pointer(const read_at *at, uintptr_t pointer) {
-    node_id target = graph_node_at(at->sweep->graph, pointer);
+ALWAYS_INLINE bool try_pointer(const read_at *at, const graph *graph, uintptr_t pointer) {
+    node_id target = graph_node_at(graph, pointer);
     if (target != NO_NODE) {
         at->sweep->visit(at->sweep, at->source, target, pointer);
     }
@@ -85,19 +85,21 @@ static bool try_pointer(const read_at *at, uintptr_t pointer) {
 }
 
 /* One word can be both past the end of a block and just before the next. */
-static void try_disguises(const read_at *at, uintptr_t word, uintptr_t next_word) {
+ALWAYS_INLINE void try_disguises(const read_at *at, const graph *graph, uintptr_t word,
+                                 uintptr_t next_word) {
     enum { WORD_BITS = 64, DIGIT_BITS = 30 }; /* of a Python integer, in 32 each */
     const uintptr_t tagged = word & ((1ULL << SHADOW_ADDRESS_BITS) - 1), past_the_end = word - 1;
     const uintptr_t counted_from_one = word + sizeof(double);
     const uintptr_t integer = (word >> 32 << DIGIT_BITS) + (uint32_t)word;
-    const uintptr_t readings[] = {tagged, past_the_end, counted_from_one, integer};
-    bool is_found = false;
-    for (size_t i = 0; word && i < sizeof readings / sizeof *readings; i++) {
-        is_found |= try_pointer(at, readings[i]);
-    }
+    bool is_found = tagged != word && try_pointer(at, graph, tagged);
+    is_found |= try_pointer(at, graph, past_the_end);
+    is_found |= try_pointer(at, graph, counted_from_one);
+    is_found |= try_pointer(at, graph, integer);
     /* In a packed record, as NumPy makes them. */
-    for (int shift = CHAR_BIT; !is_found && shift < WORD_BITS; shift += CHAR_BIT) {
-        is_found = try_pointer(at, word >> shift | next_word << (WORD_BITS - shift));
+#pragma GCC unroll 7
+    for (int shift = CHAR_BIT; shift < WORD_BITS; shift += CHAR_BIT) {
+        is_found =
+            is_found || try_pointer(at, graph, word >> shift | next_word << (WORD_BITS - shift));
     }
 }
 
@@ -115,7 +117,7 @@ static void read_words(uintptr_t address, const uintptr_t *words, size_t count, 
         } else if (is_wary) {
             uintptr_t next_word = i + 1 < count ? words[i + 1] : 0;
             if (words[i] | next_word) {
-                try_disguises(at, words[i], next_word);
+                try_disguises(at, graph, words[i], next_word);
             }
         }
     }
