@@ -83,6 +83,7 @@ static void enter_doom(dossier *dossier, const tallies *tallies, claims claims) 
     for (trail *each = dossier->trails; each; each = each->next) {
         const stack_fates *fates = fates_of(each, tallies);
         each->is_doomed = is_doomed(fates);
+        each->was_seen_gaining |= trail_gains_blocks(each);
         /* A few stale pointers can make losses seem to have stopped, so they are looked at again.
          */
         bool is_open = dossier->structure.doubt || fates->blocks[FATE_UNKNOWN] > 0 ||

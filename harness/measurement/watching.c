@@ -34,7 +34,8 @@ static bool is_search_due(const watching *watching, const measurement *measureme
     const account *heap = heap_account_of(&measurement->outcome.books);
     uint64_t spacing = measurement->driver.clear_garbage ? 4 : 2; /* Each takes a collection. */
     return heap && !heap->dossier.capped && samples >= FIRST_INSPECTION &&
-           samples >= spacing * watching->searched_at && vigil_has_news(&heap->dossier);
+           (samples >= spacing * watching->searched_at ? vigil_has_news(&heap->dossier)
+                                                       : vigil_has_newcomer(&heap->dossier));
 }
 
 /* A collection is the program's own affair, so there is one only before a search, before the

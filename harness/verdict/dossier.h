@@ -17,6 +17,7 @@ typedef struct trail {
     uint64_t held_since;      /* the first iteration after which it did; 0 until then */
     amount held;              /* at the last sample, whether suppressed or not */
     bool is_doomed;           /* the last inspection found blocks of it that will never be freed */
+    bool was_seen_gaining;    /* by any inspection */
     bool is_left_out;         /* as suppressed or bounded */
     double surest_growth;     /* of a watch: what it held at the last collection, per step */
     int64_t surest_top;       /* of a watch: the most that it held after any collection */

@@ -134,6 +134,16 @@ bool vigil_has_news(const dossier *dossier) {
             return true;
         }
     }
+    return vigil_has_newcomer(dossier);
+}
+
+bool vigil_has_newcomer(const dossier *dossier) {
+    for (const trail *each = dossier->trails; each; each = each->next) {
+        if (!each->was_seen_gaining && !each->is_left_out && each->held.count >= FIRST_INSPECTION &&
+            trail_drift(each).kind == DRIFT_STEADY && trail_gains_blocks(each)) {
+            return true;
+        }
+    }
     return false;
 }
 

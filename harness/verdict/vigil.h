@@ -27,6 +27,9 @@ static inline bool trail_gains_blocks(const trail *trail) {
 /* Whether a stack gains blocks that no inspection has seen the like of. */
 bool vigil_has_news(const dossier *dossier);
 
+/* Whether one has begun to do so steadily, which should not wait: the run may soon end. */
+bool vigil_has_newcomer(const dossier *dossier);
+
 /* For a run that is not convicted, by the worst of its meters. */
 decision decide_on_watch(standing worst, uint64_t samples);
 

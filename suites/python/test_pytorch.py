@@ -182,7 +182,7 @@ class PoolSites(LoopTest):
         self.torch, self.in_use = importlib.import_module("torch"), ctypes.c_int64()
         self.torch.set_num_threads(1)
         storages = pytorch.storages_where(lambda storage: True)
-        pool = Pool("device", lambda: Usage(self.in_use.value), storages, None)
+        pool = Pool("device", lambda: Usage(self.in_use.value), "Tensor", storages, None)
         patch = mock.patch("leakloop._gauges.find_pools", lambda: [pool])
         patch.start()
         self.addCleanup(patch.stop)

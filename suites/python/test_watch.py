@@ -81,6 +81,11 @@ class Verdicts(StepTest):
             (result["reason"], result["causes"][0]["holder"]["kind"]), ("lost", "lost")
         )
 
+    def test_also_if_it_begins_late(self):
+        before = "import ctypes; malloc = ctypes.CDLL(None).malloc"
+        result = self.judge("kept.append(i); i > 300 and malloc(48)", before, status=1)
+        self.assertEqual(result["reason"], "lost")
+
     def test_descriptors_and_threads_are_leaks_at_any_pace(self):
         result = self.judge("i % 10 or os.open('.', os.O_RDONLY)", status=1)
         self.assertEqual([each["meter"] for each in result["findings"]], ["fds"])
@@ -127,13 +132,13 @@ class Verdicts(StepTest):
         step = "ring = [bytes(3000)]; ring.append(ring); kept.append(ring); del kept[:-50]"
         self.judge(step, "gc.set_threshold(100_000)", steps=2000, status=0)
 
-    def test_old_garbage_that_new_objects_replace_is_no_leak(self):
+    def test_old_garbage_that_holds_new_memory_is_no_leak(self):
         before = """
-            def make(): ring = [bytes(3000)]; ring.append(ring); return ring
-            kept = collections.deque(make() for _ in range(1000))
+            rings = [[] for _ in range(400)]
+            for ring in rings: ring.append(ring)
             gc.collect(); gc.set_threshold(10**6)
         """
-        self.judge("kept.popleft(); kept.append(make())", before, status=0)
+        self.judge("rings.pop().append(bytes(4000))", before, status=0)
         self.assertNotIn("LEAK", self.output)
 
     def test_new_garbage_takes_no_full_collection(self):

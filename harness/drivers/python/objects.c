@@ -164,7 +164,7 @@ void each_item(const void *container, item_visitor *visit, void *context) {
         for (ssize_t at = 0, i = 0; goes_on && py.next_in_dict(container, &at, &key, &value); i++) {
             goes_on = visit(i, key, value, context);
         }
-    } else if (deque) {
+    } else if (deque && traverser_of(deque).traverse) {
         traverser_of(deque).traverse(container, visit_in_deque,
                                      &(counting){head->type, 0, visit, context});
     }

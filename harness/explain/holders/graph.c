@@ -81,7 +81,10 @@ static void index_nodes(graph *graph) {
         for (size_t page = first; page <= last && page < first + FILTER_PAGES; page++) {
             graph->filter.items[page % FILTER_PAGES / 8] |= 1 << page % 8;
         }
-        graph->covered = (span){nodes->start, end_of(&nodes[i])};
+        for (size_t region = nodes[i].start >> REGION_BITS;
+             region <= (end_of(&nodes[i]) - 1) >> REGION_BITS && region < REGIONS; region++) {
+            graph->regions[region / 8] |= 1 << region % 8;
+        }
     }
 }
 
@@ -111,7 +114,7 @@ size_t graph_room_for_nodes(const graph *graph) {
 bool graph_add_nodes(graph *graph, node_list *added) {
     size_t count = graph->nodes.count + added->count;
     LIST_RELEASE(graph->edges);
-    graph->covered = (span){0};
+    memset(graph->regions, 0, sizeof graph->regions);
     graph->is_out_of_room =
         added->count > graph_room_for_nodes(graph) || !take_over(&graph->nodes, added) ||
         !sort_nodes(graph) || !LIST_MAKE(graph->landmarks, count / NODES_PER_LANDMARK + 1) ||
@@ -221,4 +224,5 @@ void graph_release(graph *graph) {
     LIST_RELEASE(graph->edges);
     LIST_RELEASE(graph->landmarks);
     LIST_RELEASE(graph->filter);
+    memset(graph->regions, 0, sizeof graph->regions);
 }

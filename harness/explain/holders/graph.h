@@ -41,6 +41,7 @@ static inline bool node_lies_on(const node *node, const buffer *own) {
 }
 
 enum { FILTER_PAGE_BITS = 12, FILTER_PAGES = 1 << 22 };
+enum { REGION_BITS = 34, REGIONS = 1 << 14 };
 
 /* Starts with only `room` set. */
 typedef struct graph {
@@ -48,9 +49,9 @@ typedef struct graph {
     bool is_out_of_room;
     node_list nodes; /* by address */
     LIST(edge) edges;
-    LIST(uintptr_t) landmarks; /* the start of every so many nodes */
-    span covered;
-    LIST(uint8_t) filter; /* a bit for each page that may have a node on it */
+    LIST(uintptr_t) landmarks;        /* the start of every so many nodes */
+    uint8_t regions[REGIONS / 8 + 1]; /* a bit for each that has a node, and one for no address */
+    LIST(uint8_t) filter;             /* a bit for each page that may have a node on it */
 } graph;
 
 /* Beyond those that it has. */
@@ -67,7 +68,10 @@ node_id graph_search(const graph *graph, uintptr_t address);
 /* The node that `address` points into, or NO_NODE. */
 static inline node_id graph_node_at(const graph *graph, uintptr_t address) {
     size_t page = (address >> FILTER_PAGE_BITS) % FILTER_PAGES;
-    return span_holds(graph->covered, address) && graph->filter.items[page / 8] >> page % 8 & 1
+    /* Data that is no pointer fails this first test, predictably, whatever it is. */
+    size_t region = address >> REGION_BITS < REGIONS ? address >> REGION_BITS : REGIONS;
+    return graph->regions[region / 8] >> region % 8 & 1 &&
+                   graph->filter.items[page / 8] >> page % 8 & 1
                ? graph_search(graph, address)
                : NO_NODE;
 }

@@ -67,7 +67,7 @@ def _name_offsets(code: types.CodeType, words: list[int]) -> list[int]:
 def _paused_offsets() -> tuple[int, int]:
     if sys.version_info < (3, 11):
         return 0, 0
-    paused: Any = (each for each in ())
+    paused: Any = (each for each in range(0))
     return _record_of(paused.gi_frame) - id(paused), object.__basicsize__ + WORD
 
 

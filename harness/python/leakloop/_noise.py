@@ -7,9 +7,23 @@ a conviction.
 import ctypes
 import gc
 
-from leakloop._collector import Collector, clear_type_cache, count_unfrozen, is_automatic, sweep_if_due
+from leakloop._collector import (
+    Collector,
+    clear_type_cache,
+    count_unfrozen,
+    is_automatic,
+    sweep_if_due,
+)
 from leakloop._leftovers import Leftovers
-from leakloop._library import ALL_OBJECTS, GROWING, START_UP_ENDS, UNFROZEN_OBJECTS, VERDICT_NEAR, WINDOW_ENDS, as_own_work
+from leakloop._library import (
+    ALL_OBJECTS,
+    GROWING,
+    START_UP_ENDS,
+    UNFROZEN_OBJECTS,
+    VERDICT_NEAR,
+    WINDOW_ENDS,
+    as_own_work,
+)
 from leakloop._line_hook import LineHook
 from leakloop._text_files import TextFiles
 
@@ -103,9 +117,7 @@ class Noise:
     def _tend_frozen(self, occasion: int) -> None:
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
             self._collect_all()
-        elif occasion & START_UP_ENDS or (
-            occasion & GROWING and self._crowd.should_freeze()
-        ):
+        elif occasion & START_UP_ENDS or (occasion & GROWING and self._crowd.should_freeze()):
             self._collector.freeze()
 
     def _collect_all(self) -> None:

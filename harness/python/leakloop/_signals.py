@@ -11,7 +11,8 @@ def _codes_of_handlers() -> list[object]:
         while isinstance(handler, functools.partial):
             handler = handler.func
         if callable(handler):
-            codes.append(getattr(handler, "__code__", getattr(handler.__call__, "__code__", None)))
+            function = handler if hasattr(handler, "__code__") else type(handler).__call__
+            codes.append(getattr(function, "__code__", None))
     return codes
 
 

@@ -31,7 +31,9 @@ class ArraySite:
         return self.sizes_by_birth.total()
 
 
-def growing_sites(arrays: list[object], pool: Pool, growth: float, facts: LoopFacts) -> Iterator[ArraySite]:
+def growing_sites(
+    arrays: list[object], pool: Pool, growth: float, facts: LoopFacts
+) -> Iterator[ArraySite]:
     """Those that pile arrays up, and then one whose single array grows, if that is what is left."""
     sites = _sites(arrays, pool)
     last = facts.iterations - 1

@@ -71,12 +71,17 @@ def _judge(nodes: list[Any], facts: LoopFacts) -> GrowingGraph | None:
     return GrowingGraph(frozenset(nodes), None if is_cut else len(new) / facts.iterations, kinds)
 
 
+def _number_of_newest_node(tensor: object) -> int:
+    number: int = getattr(graph_of(tensor), "_sequence_nr", int)()
+    return number
+
+
 def growing_graphs(
     tensors: Iterable[object], facts: LoopFacts
 ) -> list[tuple[object, GrowingGraph]]:
-    """Once it has seen enough nodes, it stops."""
+    """Once it has seen enough nodes, it stops. A graph that still grows has a recent one."""
     found, budget = [], _NODES_IN_ALL
-    for each in tensors:
+    for each in sorted(tensors, key=_number_of_newest_node, reverse=True):
         nodes = list(itertools.islice(nodes_from(graph_of(each)), MAX_NODES))
         if nodes and (graph := _judge(nodes, facts)):
             found.append((each, graph))

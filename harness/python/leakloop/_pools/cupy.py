@@ -59,4 +59,6 @@ def _device_pool(cupy: Any, pool: Any, device: int) -> Pool:
             yield Storage(id(value.data.mem), value.data.mem.size)
 
     source = None if is_rocm else f"cuda:{device}"
-    return Pool(f"cupy:{device}", read, cupy.ndarray.__name__, storages_of, source, restart_peak, close)
+    return Pool(
+        f"cupy:{device}", read, cupy.ndarray.__name__, storages_of, source, restart_peak, close
+    )

@@ -77,7 +77,9 @@ def _device_pool(
     def is_here(storage: Any) -> bool:
         return (storage.device.type, storage.device.index) == (kind, device)
 
-    return Pool(f"torch.{kind}:{device}", read, "Tensor", storages_where(is_here), source, restart_peak)
+    return Pool(
+        f"torch.{kind}:{device}", read, "Tensor", storages_where(is_here), source, restart_peak
+    )
 
 
 def _pinned_usage(cuda: Any, knows_use: bool) -> Usage:

@@ -69,7 +69,9 @@ class Calls:
         if not (self._owners and code.co_argcount):
             return False
         # A method may be inherited.
-        variables = _variables.locals_of(frame) if type(frame) is types.FrameType else frame.f_locals
+        variables = (
+            _variables.locals_of(frame) if type(frame) is types.FrameType else frame.f_locals
+        )
         kinds = type(variables.get(code.co_varnames[0])).__mro__
         return any(self._is_named(f"{kind.__qualname__}.{self._last}", *home) for kind in kinds)
 
