@@ -192,6 +192,7 @@ leakloop_lib = shared_library(
   'drivers/watch/entries.c',
   'drivers/watch/native.c',
   'drivers/watch/program.c',
+  'drivers/watch/python_signals.c',
   'drivers/watch/python_steps.c',
   'drivers/watch/watch.c',
   'explain/cause.c',

@@ -85,10 +85,10 @@ class Sizes(WatchTest):
     def test_a_bound_counts_beside_gibibytes_of_shared_memory(self):
         text = """
             import collections, mmap, os
-            file = os.memfd_create("data")
-            os.ftruncate(file, 1 << 26)
+            file = os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR)
+            os.ftruncate(file, 1 << 24)
             flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
-            maps = [mmap.mmap(file, 1 << 26, flags=flags) for _ in range(140)]
+            maps = [mmap.mmap(file, 1 << 24, flags=flags) for _ in range(560)]
             replay = collections.deque(maxlen=100_000)
             def step(): replay.append(bytes(4000))
             for _ in range(200): step()

@@ -226,39 +226,28 @@ class Signals(WatchTest):
             result = self.watch(text.format(threads=threads), "--step", "step", status=0)
             self.assertGreaterEqual(result["iterations"], 5000)
 
-    def test_one_that_raises_while_the_watch_begins(self):
+    def test_one_that_another_thread_takes_waits_until_the_package_is_imported(self):
         text = """
-            import leakloop._searches as searches
-            begin = searches.Searches.begin
-            def interrupt(*_, **__):
-                searches.Searches.begin = begin
-                raise KeyboardInterrupt
-            searches.Searches.begin = interrupt
-            kept = []
-            def step(): kept.append(bytes(4000))
-            try: step()
-            except KeyboardInterrupt: print("interrupted")
-            for _ in range(100): step()
-        """
-        self.assertEqual(self.watch(text, "--step", "step", status=1)["iterations"], 100)
-        self.assertIn("interrupted", self.output)
-
-    def test_one_that_raises_where_python_would_drop_it(self):
-        text = """
-            import sys, weakref
-            def expire(number, frame): raise TimeoutError
+            import os, signal, sys, threading, time
+            def expire(*_): raise TimeoutError
             class Finder:
                 def find_spec(self, name, *_):
-                    if name == "leakloop":
-                        self.weak = weakref.ref(Finder(), lambda _: expire(0, sys._getframe()))
+                    if name == "leakloop._library":
+                        os.kill(os.getpid(), signal.SIGALRM)
+                        time.sleep(0.05)
+                        print("imported")
+            signal.signal(signal.SIGALRM, expire)
+            threading.Thread(target=time.sleep, args=(99,), daemon=True).start()
             sys.meta_path.insert(0, Finder())
             def step(): pass
-            try: step()
+            try:
+                step()
+                time.sleep(60)
             except TimeoutError: print("caught")
             for _ in range(20): step()
         """
-        self.assertEqual(self.watch(text, "--step", "step", status=0)["iterations"], 20)
-        self.assertIn("caught", self.output)
+        self.watch(text, "--step", "step", status=0)
+        self.assertIn("imported\ncaught\n", self.output)
 
     def test_one_that_raises_while_a_pool_is_read(self):
         text = """

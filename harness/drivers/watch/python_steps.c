@@ -2,7 +2,6 @@
 #include "drivers/watch/python_steps.h"
 
 #include "base/loaded.h"
-#include "drivers/watch/watch.h"
 
 #include <sys/types.h>
 
@@ -144,5 +143,3 @@ void leakloop_python_hear_calls(void *callback, void *name, void *other_name, in
     next_evaluator = python.get_evaluator(python.interpreter());
     python.set_evaluator(python.interpreter(), evaluate);
 }
-
-void leakloop_python_watch_discard(void) { watch_discard(); }

@@ -11,7 +11,8 @@
 LEAKLOOP_API void leakloop_python_hear_calls(void *callback, void *name, void *other_name,
                                              int minor_version);
 
-/* As watch_discard(). */
-LEAKLOOP_API void leakloop_python_watch_discard(void);
+/* With the GIL; it may set an exception. The handlers of `signals`, a bit for each from 1 on, run
+ * before the call or after it. One that raises before it cancels it. */
+LEAKLOOP_API void leakloop_python_call_undisturbed(void *callable, uint64_t signals);
 
 #endif

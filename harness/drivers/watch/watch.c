@@ -106,24 +106,6 @@ bool watch_is_complete(void) {
     return is_complete;
 }
 
-void watch_discard(void) {
-    if (!take_turn()) {
-        return;
-    }
-    if (current && current->run.measurement.outcome.books.iterations == 0) {
-        caller_state state = measurement_enter();
-        text path = {0};
-        text_add(&path, text_string(&current->run.measurement.result_path));
-        measurement_close(&current->run.measurement);
-        unlink(text_string(&path));
-        text_release(&path);
-        current = NULL;
-        has_begun = false;
-        measurement_leave(state);
-    }
-    end_turn();
-}
-
 void watch_end(void) {
     if (!take_turn()) {
         return;

@@ -25,7 +25,4 @@ bool watch_is_complete(void);
 /* May be called again, and without a watch. */
 void watch_end(void);
 
-/* Undoes a watch that has had no step yet, so that another can begin. It leaves no result. */
-void watch_discard(void);
-
 #endif

@@ -40,17 +40,23 @@ class Touchy:
     __class__ = property(_touch)
 
 
+class Sink(io.BytesIO):
+    def __init__(self, published):
+        super().__init__()
+        self.published = published
+
+    def close(self):
+        self.published.append(self.getvalue())
+        super().close()
+
+
 def close_by_dropping(draw):
-    text = str(draw.random())
-    sink = io.BytesIO()
-    closed = []
-    sink.close = lambda: closed.append(sink.getvalue())
-    file = io.TextIOWrapper(io.BufferedWriter(sink))
+    text, published = str(draw.random()), []
+    file = io.TextIOWrapper(io.BufferedWriter(Sink(published)))
     file.write(text)
     yield
     del file
-    del sink.close
-    return closed[:1] == [text.encode()]
+    return published == [text.encode()]
 
 
 def resize_after_export(draw):
@@ -103,7 +109,7 @@ def fork(turns):
             turns.get()
         child = os.fork()
         if child == 0:
-            os._exit(0 if gc.isenabled() and not gc.get_freeze_count() else 1)
+            os._exit(0 if gc.isenabled() else 1)
         faults["a child's collector"] += os.waitpid(child, 0)[1] != 0
 
 

@@ -7,9 +7,8 @@ import sys
 import threading
 from typing import NoReturn
 
-from _leakloop_imports import despite_signals
+from _leakloop_imports import undisturbed
 
-from leakloop import _library
 from leakloop._watch.session import Session, Worker
 
 
@@ -21,14 +20,13 @@ class Steps:
         self._stepped_on: object = None
         self._session: Session | None = None
         self._parents_session: Session | None = None
-        self._half_made: Session | None = None
         self._is_beginning = self._is_complete = self._was_told_to_exit = self._sees_exits = False
         self._beginning = threading.RLock()
 
     def start_afresh(self) -> None:
         """For a forked child."""
         self._parents_session = self._session or self._parents_session
-        self.worker = self._session = self._half_made = self._stepped_on = None
+        self.worker = self._session = self._stepped_on = None
         self._is_beginning = self._is_complete = self._was_told_to_exit = False
         self._beginning = threading.RLock()
 
@@ -47,24 +45,15 @@ class Steps:
                 return
             try:
                 self._is_beginning = True
-                despite_signals(lambda: self._open(words))
+                undisturbed(lambda: self._open(words))
             finally:
                 self._is_beginning = False
 
     def _open(self, words: str) -> None:
-        if self._session:
-            return
-        if self._half_made:
-            _library.library().leakloop_python_watch_discard()
-            with contextlib.suppress(AttributeError):  # It may have got nowhere.
-                self._half_made.release()
         if self._parents_session:
             self._parents_session.release()
         self._see_exits()
-        # Kept from the start, since the library may refer to it when a signal's handler raises.
-        self._half_made = Session.__new__(Session)
-        Session.__init__(self._half_made, words, self.worker)
-        self._session, self._half_made = self._half_made, None
+        self._session = Session(words, self.worker)
 
     def exit_if_complete(self) -> None:
         """As sys.exit() would, or abruptly where that does not end the program."""

@@ -1,8 +1,9 @@
 """Hears of each call of a function with the name that --step gives. Others cost next to nothing."""
 
+import _ctypes  # noqa: F401 (at a step, a signal's handler could interrupt its import)
 import sys
 
-from _leakloop_imports import after_import, load
+from _leakloop_imports import after_import, library_function, load
 from _leakloop_program import PACKAGE, Program, is_standard
 
 TYPE_CHECKING = False
@@ -114,7 +115,6 @@ class _UnmadeFrame:
 def _evaluate(listener: Listener) -> None:
     """For 3.10 and 3.11. A trace function would slow all code down, shut out a debugger, and be
     dropped when it raises."""
-    import _ctypes  # All of ctypes would add a fifth to the start of the interpreter.
 
     def on_call(code: "CodeType", frame: "Any", first: "Any" = None) -> bool:
         if code is listener.step_code:
@@ -126,17 +126,8 @@ def _evaluate(listener: Listener) -> None:
         # Another greenlet may take a step while this one waits in its own.
         return has_begun and "greenlet" not in sys.modules
 
-    class Function(_ctypes.CFuncPtr):
-        _flags_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_PYTHONAPI
-
-    class Object(_ctypes._SimpleCData):  # type: ignore[type-arg]
-        _type_ = "O"
-
-    try:
-        hear_calls = Function(_ctypes.dlsym(_ctypes.dlopen(""), "leakloop_python_hear_calls"))
-    except OSError:  # The library is not in this process.
-        return
-    hear_calls(*map(Object, (on_call, listener.last, _MODULE)), sys.version_info.minor)
+    if hear_calls := library_function("hear_calls"):
+        hear_calls(on_call, listener.last, _MODULE, sys.version_info.minor)
 
 
 def follow(written: str) -> None:

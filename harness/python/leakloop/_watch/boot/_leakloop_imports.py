@@ -2,7 +2,6 @@
 
 import _signal  # `signal` would import `enum`.
 import _thread
-import os
 import sys
 from _frozen_importlib_external import PathFinder
 
@@ -62,18 +61,33 @@ def after_import(name: str, action: "Action") -> None:
         _finder.actions[name] = action
 
 
-def despite_signals(work: "Callable[[], None]") -> None:
-    """Gets `work` done before a signal's handler raises. It must bear being begun again."""
-    handled = [each for each in _signal.valid_signals() if callable(_signal.getsignal(each))]
-    blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, ())
+def library_function(name: str) -> "Callable[..., object] | None":
+    """It keeps the GIL, and takes any object but an int as itself. None if the library is not here."""
+    import _ctypes  # All of ctypes would add a fifth to the start of the interpreter.
+
+    class Function(_ctypes.CFuncPtr):
+        _flags_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_PYTHONAPI
+
+    class Object(_ctypes._SimpleCData):  # type: ignore[type-arg]
+        _type_ = "O"
+
+    class Word(_ctypes._SimpleCData):  # type: ignore[type-arg]
+        _type_ = "L"
+
     try:
-        _signal.pthread_sigmask(_signal.SIG_BLOCK, handled)
+        function = Function(_ctypes.dlsym(_ctypes.dlopen(""), "leakloop_python_" + name))
+    except OSError:
+        return None
+    return lambda *given: function(*[(Word if type(each) is int else Object)(each) for each in given])
+
+
+def undisturbed(work: "Callable[[], None]") -> None:
+    """A handler that raised in the middle of an import could leave the import lock taken."""
+    handled = [each for each in _signal.valid_signals() if callable(_signal.getsignal(each))]
+    if call := library_function("call_undisturbed"):
+        call(work, sum(1 << (each - 1) for each in handled))
+    else:
         work()
-    except BaseException:
-        work()  # A handler still runs here if another thread has taken its signal.
-        raise
-    finally:
-        _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
 
 
 def load(part: str) -> "Any":
@@ -87,20 +101,7 @@ def load(part: str) -> "Any":
         finally:
             _finder.loading_threads.discard(_thread.get_ident())
 
-    # Python drops what a handler raises in a weak reference's callback, and each import has some.
-    dropped: list[Any] = []
-    show = sys.unraisablehook
-    try:
-        if _thread.get_native_id() == os.getpid():  # Only the main thread runs handlers.
-            sys.unraisablehook = dropped.append
-        despite_signals(import_it)
-    finally:
-        if sys.unraisablehook == dropped.append:
-            sys.unraisablehook = show
-    for each in dropped:
-        if sys.modules["leakloop._signals"].is_from_signal_handler(each.exc_value):
-            raise each.exc_value
-        show(each)
+    undisturbed(import_it)
     return sys.modules[name] if sys.modules["leakloop._library"].is_loaded() else None
 
 
