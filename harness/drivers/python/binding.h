@@ -106,8 +106,8 @@ LEAKLOOP_API void *leakloop_python_users_code(void);
 LEAKLOOP_API uint64_t leakloop_python_count_unfrozen(const void *only);
 
 /* With a collection of the youngest generations between them, these do for the loop's objects what
- * a full one would, and write to no others. */
-LEAKLOOP_API bool leakloop_python_make_garbage_young(void);
+ * a full one would, and write to no others. `mark` is as for each_tracked_since(). */
+LEAKLOOP_API bool leakloop_python_make_garbage_young(const void *mark);
 LEAKLOOP_API void leakloop_python_free_spare_tuples(void);
 
 /* Before an inspection, `prepare` is called as own work with the inspection_need. It clears garbage

@@ -48,11 +48,12 @@ static int hold(const void *referent, void *context) {
     return 0;
 }
 
-/* Returns false if it could not tell, or `visit` has. */
-static bool each_garbage(generations generations, bool (*visit)(const void *object)) {
+/* `mark` may be NULL for frozen objects too. Returns false if it could not tell, or `visit` has. */
+static bool each_garbage(const void *mark, bool (*visit)(const void *object)) {
     young_objects young = {.references.record_size = sizeof(ssize_t)};
     python_hold still = python_hold_still();
-    young.has_failed |= !each_tracked(generations, NULL, add_if_young, &young);
+    young.has_failed |= mark ? !each_tracked_since(mark, add_if_young, &young)
+                             : !each_tracked(ALL_OBJECTS, NULL, add_if_young, &young);
     for (size_t i = 0; i < young.all.count; i++) {
         each_referent(young.all.items[i], subtract, &young);
     }
@@ -78,7 +79,7 @@ static bool claim_as_lost(const void *object) {
     return leakloop_python_claim((uintptr_t)object, CLAIM_LOST);
 }
 
-bool leakloop_python_claim_garbage(void) { return each_garbage(ALL_OBJECTS, claim_as_lost); }
+bool leakloop_python_claim_garbage(void) { return each_garbage(NULL, claim_as_lost); }
 
 static bool make_youngest(const void *object) {
     py.untrack(object);
@@ -86,9 +87,9 @@ static bool make_youngest(const void *object) {
     return true;
 }
 
-bool leakloop_python_make_garbage_young(void) {
+bool leakloop_python_make_garbage_young(const void *mark) {
     caller_state state = measurement_enter();
-    bool is_done = each_garbage(UNFROZEN_OBJECTS, make_youngest);
+    bool is_done = each_garbage(mark, make_youngest);
     measurement_leave(state);
     return is_done;
 }

@@ -96,6 +96,20 @@ bool each_tracked(generations generations, type_classifier *classify, tracked_vi
     return true;
 }
 
+bool each_tracked_since(const void *mark, tracked_visitor *visit, void *context) {
+    for (size_t list = 0; list < UNFROZEN_OBJECTS && find_heads(); list++) {
+        for (const links *at = previous_of(heads[list]); at != heads[list]; at = previous_of(at)) {
+            if (at + 1 == mark) {
+                return true;
+            }
+            if (references_to(at + 1) > 0) {
+                visit(at + 1, 1, context);
+            }
+        }
+    }
+    return find_heads();
+}
+
 typedef struct selection {
     const void *base;
     void *found;

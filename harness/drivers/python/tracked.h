@@ -17,4 +17,8 @@ typedef void tracked_visitor(const void *object, int class, void *context);
 bool each_tracked(generations generations, type_classifier *classify, tracked_visitor *visit,
                   void *context);
 
+/* The same for what the collector has listed after `mark`, which is an object that only C refers
+ * to. That is nearly all that was made since, and of the older objects a few. */
+bool each_tracked_since(const void *mark, tracked_visitor *visit, void *context);
+
 #endif

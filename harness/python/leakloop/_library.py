@@ -153,7 +153,7 @@ _PROTOTYPES = {
     "python_survey": (ctypes.py_object, c_void_p, c_void_p),
     "python_users_code": (ctypes.py_object,),
     "python_count_unfrozen": (c_uint64, c_void_p),
-    "python_make_garbage_young": (c_bool,),
+    "python_make_garbage_young": (c_bool, c_void_p),
     "python_free_spare_tuples": (None,),
     "python_list_claims_with": (None, c_void_p, PackageCallback, c_bool),
     "python_claim": (c_bool, c_size_t, c_int),

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import os
 import sys
@@ -36,11 +37,20 @@ def _forget_freed_shared_tensors() -> None:
             cache.lock.release()
 
 
-def _clear_garbage(collection: int) -> None:
+def _leave_mark() -> int:
+    """In the collector's lists, and for good. It never moves what C refers to."""
+    mark: list[object] = []
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(mark))
+    return id(mark)
+
+
+def _clear_garbage(mark: int, collection: int) -> None:
     """It freezes nothing, and never collects for a program that has switched that off."""
     library = _library.library_with_gil()
     if collection and gc.isenabled():
-        if collection == _library.COLLECT_YOUNG and library.leakloop_python_make_garbage_young():
+        if collection == _library.COLLECT_YOUNG and library.leakloop_python_make_garbage_young(
+            mark
+        ):
             gc.collect(1)
             library.leakloop_python_free_spare_tuples()
         else:
@@ -66,7 +76,7 @@ class Session:
         self._first_node_number = autograd.next_node_number()
         fault = None if worker else self._add_gauges()
         self._searches = Searches(self._facts, self._gauges, None)
-        self._on_garbage = self._searches.guarded(_clear_garbage)
+        self._on_garbage = self._searches.guarded(functools.partial(_clear_garbage, _leave_mark()))
 
         labels = {**rank_labels(), **({"worker": worker.number} if worker else {})}
         subject = _library.WatchSubject(

@@ -78,7 +78,9 @@ def library_function(name: str) -> "Callable[..., object] | None":
         function = Function(_ctypes.dlsym(_ctypes.dlopen(""), "leakloop_python_" + name))
     except OSError:
         return None
-    return lambda *given: function(*[(Word if type(each) is int else Object)(each) for each in given])
+    return lambda *given: function(
+        *[(Word if type(each) is int else Object)(each) for each in given]
+    )
 
 
 def undisturbed(work: "Callable[[], None]") -> None:
