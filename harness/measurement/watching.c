@@ -29,27 +29,30 @@ static void hear_all(outcome *outcome) {
     }
 }
 
-static bool is_search_due(const watching *watching, const measurement *measurement,
-                          uint64_t samples) {
+/* Returns the test that has called for a search, to be made again without the garbage; or NULL. */
+static news_test *search_due(watching *watching, const measurement *measurement, uint64_t samples) {
     const account *heap = heap_account_of(&measurement->outcome.books);
-    uint64_t spacing = measurement->driver.clear_garbage ? 4 : 2; /* Each takes a collection. */
-    return heap && !heap->dossier.capped && samples >= FIRST_INSPECTION &&
-           (samples >= spacing * watching->searched_at ? vigil_has_news(&heap->dossier)
-                                                       : vigil_has_newcomer(&heap->dossier));
+    uint64_t spacing = measurement->driver.clear_garbage ? 4 : 2; /* Python's take longer. */
+    news_test *test =
+        samples >= spacing * watching->searched_at ? vigil_has_news : vigil_has_newcomer;
+    if (!heap || heap->dossier.capped || samples < FIRST_INSPECTION || !test(&heap->dossier)) {
+        return NULL;
+    }
+    watching->searched_at = test == vigil_has_news ? samples : watching->searched_at;
+    return test;
 }
 
 /* A collection is the program's own affair, so there is one only before a search, before the
  * standing gets worse, and while it is bad whenever the run has doubled. A full one takes long, and
  * is kept for growth that has outlasted a young one. */
-static collection collection_due(const watching *watching, outcome *outcome, uint64_t samples,
-                                 bool may_search) {
+static collection collection_due(const watching *watching, outcome *outcome, uint64_t samples) {
     bool is_last = outcome->books.iterations + 1 == outcome->books.plan.last_step;
     if (is_last || watching->owed) {
         return is_last ? COLLECT_ALL : watching->owed;
     }
     hear_all(outcome);
     standing now = worst_standing(outcome);
-    bool is_due = may_search ||
+    bool is_due = watching->search ||
                   (now >= UNDECIDED &&
                    (now > watching->standing || samples >= 2 * watching->timeline.collected_at));
     return !is_due                           ? COLLECT_NOTHING
@@ -57,20 +60,12 @@ static collection collection_due(const watching *watching, outcome *outcome, uin
                                              : COLLECT_YOUNG;
 }
 
-/* Returns whether a search may follow. */
-static bool clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
-    bool may_search = watching->owes_search || is_search_due(watching, measurement, samples);
-    watching->searched_at = may_search ? samples : watching->searched_at;
-    watching->made = COLLECT_ALL;
-    if (measurement->driver.clear_garbage) {
-        watching->made = collection_due(watching, &measurement->outcome, samples, may_search);
-        watching->timeline.collected_at =
-            watching->made ? samples : watching->timeline.collected_at;
-        unsigned depth = own_work_suspend(); /* What it frees is the program's. */
-        measurement->driver.clear_garbage(watching->made);
-        own_work_resume(depth);
-    }
-    return may_search;
+static void clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
+    watching->made = collection_due(watching, &measurement->outcome, samples);
+    watching->timeline.collected_at = watching->made ? samples : watching->timeline.collected_at;
+    unsigned depth = own_work_suspend(); /* What it frees is the program's. */
+    measurement->driver.clear_garbage(watching->made);
+    own_work_resume(depth);
 }
 
 static void forget_findings(outcome *outcome) {
@@ -204,8 +199,7 @@ static bool must_put_off(watching *watching, measurement *measurement) {
 }
 
 /* Bounds are looked for before growth is believed, and before it is explained. */
-static void inspect_if_due(const watching *watching, measurement *measurement, uint64_t samples,
-                           bool may_search) {
+static void inspect_if_due(const watching *watching, measurement *measurement, uint64_t samples) {
     outcome *outcome = &measurement->outcome;
     account *heap = heap_account_of(&outcome->books);
     if (!heap || heap->dossier.capped) {
@@ -215,7 +209,7 @@ static void inspect_if_due(const watching *watching, measurement *measurement, u
     bool is_worse = (now >= UNDECIDED && now > watching->standing) ||
                     (now == CONVICTED && is_explanation_due(watching, outcome, samples));
     /* Blocks that are known to be lost spare the search for their holder most of its work. */
-    bool is_news = (may_search && vigil_has_news(&heap->dossier)) ||
+    bool is_news = (watching->search && watching->search(&heap->dossier)) ||
                    (is_worse && heap->dossier.structure.keeps_losing);
     inspection_need need = is_news    ? INSPECTION_OF_GRAPHS
                            : is_worse ? INSPECTION_FOR_CLAIMS
@@ -226,18 +220,17 @@ static void inspect_if_due(const watching *watching, measurement *measurement, u
     }
 }
 
-static void look(watching *watching, measurement *measurement, uint64_t samples, bool may_search) {
+static void look(watching *watching, measurement *measurement, uint64_t samples) {
     outcome *outcome = &measurement->outcome;
     hear_all(outcome);
-    bool is_put_off = must_put_off(watching, measurement);
-    watching->owes_search = is_put_off && may_search;
-    if (is_put_off) {
+    if (must_put_off(watching, measurement)) {
         return;
     }
     if (watching->timeline.collected_at == samples) {
         note_what_survived(&outcome->books, samples);
     }
-    inspect_if_due(watching, measurement, samples, may_search);
+    inspect_if_due(watching, measurement, samples);
+    watching->search = NULL;
     if (worst_standing(outcome) == CONVICTED) {
         convict(watching, measurement, samples);
     }
@@ -280,7 +273,13 @@ void watching_step(watching *watching, measurement *measurement) {
         may_look &&
         (samples >= measurement->next_look || step == books->plan.last_step ||
          (samples > FIRST_INSPECTION && vigil_is_surge(watching->top_at_look, heap_top(books))));
-    bool may_search = looks && clear_garbage(watching, measurement, samples);
+    watching->made = measurement->driver.clear_garbage ? COLLECT_NOTHING : COLLECT_ALL;
+    if (looks && !watching->search) {
+        watching->search = search_due(watching, measurement, samples);
+    }
+    if (looks && measurement->driver.clear_garbage) {
+        clear_garbage(watching, measurement, samples);
+    }
     measurement_sample(measurement);
     if (measurement_is_decided(measurement)) {
         return;
@@ -288,7 +287,7 @@ void watching_step(watching *watching, measurement *measurement) {
     series_add(&watching->timeline.microseconds, (amount){(int64_t)(outcome->seconds * 1e6), 0});
     if (may_look && (reconsider_caps(books) || looks)) {
         watching->top_at_look = heap_top(books);
-        look(watching, measurement, samples, may_search);
+        look(watching, measurement, samples);
         snapshot_drop();
         measurement->next_look = watching->owed ? 0 : vigil_next_look(samples);
     }

@@ -6,6 +6,8 @@
 
 #include "measurement/measurement.h"
 
+typedef bool news_test(const dossier *dossier);
+
 /* Starts as {0}, and must not move. Each count is of samples. */
 typedef struct watching {
     timeline timeline;
@@ -15,8 +17,8 @@ typedef struct watching {
     uint64_t last_convicted_at;
     int64_t top_at_look;
     collection made, owed; /* before this sample, and before the next */
-    bool owes_search;
-    standing standing; /* at the last look */
+    news_test *search;     /* that calls for one at the next look, or NULL */
+    standing standing;     /* at the last look */
 } watching;
 
 /* For the end of the first step, once the timeline says what a step is. */
