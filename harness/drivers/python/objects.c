@@ -154,6 +154,7 @@ void each_item(const void *container, item_visitor *visit, void *context) {
     const python_head *head = container;
     bool is_list = py.is_subtype(head->type, py.list_type), goes_on = true;
     const void *deque = deque_among_bases(container);
+    traversal *traverse_deque = deque ? traverser_of(deque).traverse : NULL;
     if (is_list || py.is_subtype(head->type, py.tuple_type)) {
         for (ssize_t i = 0; goes_on && i < head->size; i++) {
             const void *item = (is_list ? py.item_of_list : py.item_of_tuple)(container, i);
@@ -164,8 +165,7 @@ void each_item(const void *container, item_visitor *visit, void *context) {
         for (ssize_t at = 0, i = 0; goes_on && py.next_in_dict(container, &at, &key, &value); i++) {
             goes_on = visit(i, key, value, context);
         }
-    } else if (deque && traverser_of(deque).traverse) {
-        traverser_of(deque).traverse(container, visit_in_deque,
-                                     &(counting){head->type, 0, visit, context});
+    } else if (traverse_deque) {
+        traverse_deque(container, visit_in_deque, &(counting){head->type, 0, visit, context});
     }
 }

@@ -143,7 +143,8 @@ node_id graph_search(const graph *graph, uintptr_t address) {
          count -= count / 2) {
         low += graph->nodes.items[low + count / 2].start <= address ? count / 2 : 0;
     }
-    return address < end_of(&graph->nodes.items[low]) ? (node_id)low : NO_NODE;
+    const node *found = &graph->nodes.items[low];
+    return address >= found->start && address < end_of(found) ? (node_id)low : NO_NODE;
 }
 
 edge graph_edge_for(const graph *graph, const node *source, node_id target, uintptr_t pointer) {
