@@ -62,7 +62,7 @@ def after_import(name: str, action: "Action") -> None:
 
 
 def library_function(name: str) -> "Callable[..., object] | None":
-    """It keeps the GIL, and takes any object but an int as itself. None if the library is not here."""
+    """It keeps the GIL, and takes any object but an int as itself. None without the library."""
     import _ctypes  # All of ctypes would add a fifth to the start of the interpreter.
 
     class Function(_ctypes.CFuncPtr):
