@@ -1,6 +1,7 @@
 """Under `ulimit -v` or `-d`, leakloop gives way before the program runs out."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import unittest
@@ -176,4 +177,5 @@ class Loops(ProgramTest):
 
 
 if __name__ == "__main__":
+    os.environ.pop("LD_PRELOAD", None)  # The limits are worked out for glibc's allocator.
     unittest.main()
