@@ -139,8 +139,10 @@ bool vigil_has_news(const dossier *dossier) {
 
 bool vigil_has_newcomer(const dossier *dossier) {
     for (const trail *each = dossier->trails; each; each = each->next) {
-        if (!each->was_seen_gaining && !each->is_left_out && each->held.count >= FIRST_INSPECTION &&
-            trail_drift(each).kind == DRIFT_STEADY && trail_gains_blocks(each)) {
+        bool is_new =
+            !each->was_seen_gaining && !each->is_left_out && each->held.count >= FIRST_INSPECTION;
+        drift drift = is_new ? trail_drift(each) : (struct drift){0};
+        if (drift.kind == DRIFT_STEADY && drift.growth[FIELD_COUNT] > 0) {
             return true;
         }
     }

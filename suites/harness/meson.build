@@ -123,21 +123,10 @@ test(
   suite: 'command',
   timeout: 600,
 )
-if have_detours and get_option('b_sanitize') == 'none'
-  foreach name : ['watch', 'symbol_server', 'address_limits']
-    test(
-      name,
-      python,
-      args: ['-B', files('command/test_' + name + '.py')],
-      env: harness_test_env + {'COMMAND': leakloop_exe.full_path()},
-      depends: leakloop_exe,
-      suite: 'command',
-      timeout: 600,
-    )
-  endforeach
-endif
 # They build plain programs of their own.
-foreach name : get_option('b_sanitize') == 'none' ? ['remarks', 'reserves', 'side_doors'] : []
+with_own_programs = ['remarks', 'reserves', 'side_doors']
+with_own_programs += have_detours ? ['watch', 'symbol_server', 'address_limits'] : []
+foreach name : get_option('b_sanitize') == 'none' ? with_own_programs : []
   test(
     name,
     python,

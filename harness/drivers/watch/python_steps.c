@@ -2,21 +2,17 @@
 #include "drivers/watch/python_steps.h"
 
 #include "base/loaded.h"
-
-#include <sys/types.h>
+#include "drivers/python/api.h"
 
 typedef void *evaluator(void *thread, const char *frame, int is_thrown_into);
 
+/* What only this file needs. A later release may lack some, so they are not in api.h. */
 static struct {
-    void *(*interpreter)(void);
     evaluator *(*get_evaluator)(void *interpreter);
     void (*set_evaluator)(void *interpreter, evaluator *evaluator);
-    void *(*first_thread)(void *interpreter);
-    void *(*next_thread)(void *thread);
     int (*compare)(const void *string, const void *other);
     void *(*call)(void *callable, ...);
-    void (*retain)(void *object), (*release)(void *object);
-    void *true_object;
+    void (*retain)(void *object);
 } python;
 
 /* Byte offsets in a frame and in a code object. Those releases no longer change. */
@@ -31,10 +27,6 @@ static bool is_311;
 static THREAD_LOCAL bool is_in_callback;
 static THREAD_LOCAL uintptr_t outermost;
 
-static const char *pointer_at(const char *base, int offset) {
-    return *(const char *const *)(base + offset);
-}
-
 static int int_at(const char *base, int offset) { return *(const int *)(base + offset); }
 
 /* A generator or a coroutine is evaluated wherever it resumes, and on 3.11 also when it is made. */
@@ -45,10 +37,10 @@ static bool is_starting(const char *frame, const char *code) {
     }
     return frame[OWNER_311] == OWNED_BY_THREAD
                ? !(int_at(code, CODE_FLAGS_311) & ANY_GENERATOR)
-               : *pointer_at(frame, LAST_INSTRUCTION_311) == RETURN_GENERATOR;
+               : *(const char *)pointer_in(frame, LAST_INSTRUCTION_311) == RETURN_GENERATOR;
 }
 
-static ssize_t length_of(const void *string) { return ((const ssize_t *)string)[2]; }
+static ssize_t length_of(const void *string) { return ((const python_head *)string)->size; }
 
 static bool is_same(const void *string, const void *other) {
     return length_of(string) == length_of(other) && python.compare(string, other) == 0;
@@ -58,9 +50,9 @@ static evaluator evaluate;
 
 /* Leaves alone one that another tool has set meanwhile. */
 static bool replace_evaluator(evaluator *expected, evaluator *wanted) {
-    bool is_expected = python.get_evaluator(python.interpreter()) == expected;
+    bool is_expected = python.get_evaluator(py.this_interpreter()) == expected;
     if (is_expected) {
-        python.set_evaluator(python.interpreter(), wanted);
+        python.set_evaluator(py.this_interpreter(), wanted);
     }
     return is_expected;
 }
@@ -79,11 +71,11 @@ static void *evaluate_unheard(void *thread, const char *frame) {
 static void *call_back(const char *frame, const char *code) {
     bool has_variables = is_311 && int_at(frame, VARIABLE_COUNT_311) > 0;
     /* Within a compiled function torch.compile stands in front, and would compile the callback. */
-    evaluator *front = python.get_evaluator(python.interpreter());
+    evaluator *front = python.get_evaluator(py.this_interpreter());
     replace_evaluator(front, evaluate);
     is_in_callback = true;
-    void *answer = python.call(on_call, code, is_311 ? pointer_at(frame, GLOBALS_311) : frame,
-                               has_variables ? pointer_at(frame, VARIABLES_311) : NULL, NULL);
+    void *answer = python.call(on_call, code, is_311 ? pointer_in(frame, GLOBALS_311) : frame,
+                               has_variables ? pointer_in(frame, VARIABLES_311) : NULL, NULL);
     is_in_callback = false;
     replace_evaluator(evaluate, front);
     return answer;
@@ -95,11 +87,10 @@ static __attribute__((noinline)) void *evaluate_named(void *thread, const char *
     if (!answer) {
         return NULL;
     }
-    python.release(answer);
-    bool may_stop_hearing =
-        is_311 && !python.next_thread(python.first_thread(python.interpreter()));
-    return answer == python.true_object && may_stop_hearing ? evaluate_unheard(thread, frame)
-                                                            : next_evaluator(thread, frame, false);
+    py.release(answer);
+    bool may_stop_hearing = is_311 && !py.next_thread(py.first_thread(py.this_interpreter()));
+    return answer == py.true_ && may_stop_hearing ? evaluate_unheard(thread, frame)
+                                                  : next_evaluator(thread, frame, false);
 }
 
 static void *evaluate(void *thread, const char *frame, int is_thrown_into) {
@@ -113,33 +104,28 @@ static void *evaluate(void *thread, const char *frame, int is_thrown_into) {
     if (is_311 && outermost - here > MOST_STACK_BYTES) {
         return evaluate_unheard(thread, frame);
     }
-    const char *code = pointer_at(frame, FRAME_CODE);
-    const char *name = pointer_at(code, is_311 ? CODE_NAME_311 : CODE_NAME_310);
+    const char *code = pointer_in(frame, FRAME_CODE);
+    const char *name = pointer_in(code, is_311 ? CODE_NAME_311 : CODE_NAME_310);
     return (is_same(name, names[0]) || is_same(name, names[1])) && is_starting(frame, code)
                ? evaluate_named(thread, frame, code)
                : next_evaluator(thread, frame, false);
 }
 
 void leakloop_python_hear_calls(void *callback, void *name, void *other_name, int minor_version) {
-    python.interpreter = program_definition("PyInterpreterState_Get");
     python.get_evaluator = program_definition("_PyInterpreterState_GetEvalFrameFunc");
     python.set_evaluator = program_definition("_PyInterpreterState_SetEvalFrameFunc");
-    python.first_thread = program_definition("PyInterpreterState_ThreadHead");
-    python.next_thread = program_definition("PyThreadState_Next");
     python.compare = program_definition("PyUnicode_Compare");
     python.call = program_definition("PyObject_CallFunctionObjArgs");
     python.retain = program_definition("Py_IncRef");
-    python.release = program_definition("Py_DecRef");
-    python.true_object = program_definition("_Py_TrueStruct");
     /* A build that traces references has larger objects, and this function. */
     bool is_laid_out_so = sizeof(void *) == 8 && !program_definition("_Py_ForgetReference");
-    if (!python.set_evaluator || !is_laid_out_so || on_call) {
+    if (!python_api() || !python.set_evaluator || !is_laid_out_so || on_call) {
         return;
     }
     python.retain(on_call = callback);
     python.retain(names[0] = name);
     python.retain(names[1] = other_name);
     is_311 = minor_version == 11;
-    next_evaluator = python.get_evaluator(python.interpreter());
-    python.set_evaluator(python.interpreter(), evaluate);
+    next_evaluator = python.get_evaluator(py.this_interpreter());
+    python.set_evaluator(py.this_interpreter(), evaluate);
 }

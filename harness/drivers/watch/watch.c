@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <time.h>
-#include <unistd.h>
 
 typedef struct watch {
     leakloop_run run;
