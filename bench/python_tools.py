@@ -1,14 +1,11 @@
 """Print what leakloop, psleak and pytest-memray cost and catch on the same PyTorch workloads.
 
-Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | suites | watch | pauses | score]...
-
-REAL_SUITE names the unpacked sources of pytorch_optimizer 4.1.0.
+Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | watch | pauses | score]...
 """
 
 import json
 import os
 import re
-import resource
 import statistics
 import subprocess
 import sys
@@ -82,44 +79,6 @@ def compare_blame(launcher: list[object]) -> None:
     print(f"  {'leakloop, blaming its leak':<28}{ratio:.2f}x   at most 2x", flush=True)
 
 
-def cpu_seconds(command: Sequence[object]) -> float:
-    def so_far() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    began = so_far()
-    status, output = run(command, DRIVER)
-    if status != 0:
-        sys.exit(f"{command} failed:\n{output}")
-    return so_far() - began
-
-
-def compare_suites(launcher: list[object]) -> None:
-    real = Path(os.environ["REAL_SUITE"]) / "tests"
-    suites = {
-        "pytorch_optimizer": (
-            5,
-            real / "test_loss_functions.py",
-            real / "test_wrapper_optimizers.py",
-        ),
-        "2,000 tiny tests": (10, DRIVER.with_name("tiny_tests.py")),
-    }
-    print("Whole suites with --leakloop-all and quick: CPU time against a plain run")
-    for name, (target, *files) in suites.items():
-        plain = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-qo",
-            "addopts=",
-            "-p",
-            "no:cacheprovider",
-            *files,
-        ]
-        quick = [*launcher, *plain, "--leakloop-all", "--leakloop-quick"]
-        ratio = statistics.median(cpu_seconds(quick) / cpu_seconds(plain) for _ in range(3))
-        print(f"  {name:<28}{ratio:.2f}x   at most {target}x", flush=True)
-
-
 def compare_watch(launcher: list[object]) -> None:
     program, watch = (
         [sys.executable, DRIVER.with_name("watched_program.py")],
@@ -153,11 +112,6 @@ def compare_pauses(launcher: list[object]) -> None:
         words = f"{kind}, {records:,} records"
         ratio = peak / times(command)["peak"]
         print(f"  {words:<28}{pause:.1f}     at most {target}; {ratio:.2f}x   at most 1.3x")
-    print("A small whole run under leakloop watch: CPU time against native", flush=True)
-    for framework in ("lightning", "transformers"):
-        command = [sys.executable, DRIVER.with_name("framework_program.py"), framework]
-        ratios = [cpu_seconds([*watch, *command]) / cpu_seconds(command) for _ in range(3)]
-        print(f"  {framework:<28}{statistics.median(ratios):.2f}x   at most 1.3x", flush=True)
 
 
 def compare_scores(launcher: list[object]) -> None:
@@ -197,7 +151,6 @@ def main() -> None:
     parts = {
         "cost": compare_cost,
         "blame": compare_blame,
-        "suites": compare_suites,
         "watch": compare_watch,
         "pauses": compare_pauses,
         "score": compare_scores,

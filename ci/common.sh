@@ -34,6 +34,7 @@ is_present() {
     libgmock-dev) has_library gmock ;;
     libxml2-utils) has_program xmllint ;;
     man-db) has_program man ;;
+    time) type -P time >/dev/null ;;
     libopenblas-dev) has_library openblas ;;
     ocl-icd-opencl-dev) has_library OpenCL ;;
     pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null ;;
@@ -108,7 +109,7 @@ LIBRARY_PACKAGES=(gcc g++ pkg-config ninja-build python3 libdw-dev libjansson-de
 BUILD_PACKAGES=("${LIBRARY_PACKAGES[@]}" patch check libopenblas-dev ocl-icd-opencl-dev
     pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind git cmake libgtest-dev libxml2-utils
-    libgmock-dev man-db chromium libmimalloc-dev libgoogle-perftools-dev libtbb-dev)
+    libgmock-dev man-db chromium libmimalloc-dev libgoogle-perftools-dev libtbb-dev time)
 
 # install_with_meson PACKAGE...
 install_with_meson() {

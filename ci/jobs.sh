@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What ci/gate, ci/nightly and ci/releases share. Their exit status is a verdict.
+# What ci/gate, ci/nightly and ci/field share. Their exit status is a verdict.
 # shellcheck source=ci/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 

@@ -6,6 +6,7 @@ suite_dep = declare_dependency(
 subdir('harness')
 subdir('cuda')
 subdir('adoption')
+subdir('field')
 subdir('holders')
 subdir('python')
 subdir('reports')

@@ -5,10 +5,3 @@ adoption_env = {
 
 subdir('frameworks')
 subdir('outside')
-
-test(
-  'release truth',
-  python,
-  args: ['-B', meson.project_source_root() / 'fixtures/releases/test_truth.py'],
-  suite: 'scripted',
-)

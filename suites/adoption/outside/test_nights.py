@@ -23,6 +23,12 @@ source ci/common.sh
 for package in "${BUILD_PACKAGES[@]}" meson; do is_present "$package" || echo "$package"; done
 """
 
+FIELD_WITH_AN_ERROR = """#!/bin/sh
+mkdir -p build-field/results
+echo 'leaks/osqp/healthy ERROR: cannot be installed' >build-field/failures
+exit 2
+"""
+
 
 def setUpModule():
     unittest.addModuleCleanup(home.cleanup)
@@ -131,13 +137,14 @@ class Jobs(unittest.TestCase):
         self.assertIn("The shard must be", gate("--shard", "4/3", status=2))
 
     def test_the_nightly_carries_on_past_failures_and_reports_them(self):
-        replace_script("ci/releases", 2)
+        (CLONE / "ci/field").write_text(FIELD_WITH_AN_ERROR)
         replace_script("ci/test", 1)
         replace_script("ci/pytorch", 0)
         replace_script("ci/wheel", 0)
-        nightly("failures.sqlite", "releases", "plain", status=2)
+        nightly("failures.sqlite", "field", "plain", status=2)
         report = (CLONE / "build-nightly/report.md").read_text()
-        self.assertIn("releases failed; see build-nightly/logs/releases.log", report)
+        self.assertIn("field failed; see build-nightly/logs/field.log", report)
+        self.assertIn("leaks/osqp/healthy: ERROR: cannot be installed", report)
         self.assertIn("plain-tests failed", report)
         self.assertIn(f"{len(results_in('build-nightly/results/plain'))} clean", report)
         self.assertIn(git("rev-parse", "HEAD") + "-dirty", report)
@@ -146,9 +153,8 @@ class Jobs(unittest.TestCase):
         for command in (
             ["ci/gate", "--device"],
             ["ci/gate", "--shard", "1/2", "--merge", "2"],
-            ["ci/nightly", "plain releases"],
+            ["ci/nightly", "plain field"],
             ["ci/nightly", "--history"],
-            ["ci/releases", "libtorch"],
         ):
             self.assertIn("Usage:", run(CLONE, *command, status=2))
 
