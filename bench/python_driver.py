@@ -17,7 +17,7 @@ import pytest
 
 WARM_UP, TIMED = 200, int(os.environ.get("TIMED", "1000"))
 LATER_LOOPS = 100
-# As many as leakloop takes to convict.
+# As many as leakloop takes to flag.
 CHECKED = 1024
 
 Step = Callable[[int], None]

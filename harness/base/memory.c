@@ -97,7 +97,7 @@ bool memory_open_briefly(memory *memory) { return open_in(memory, OWN_FOLDER, tr
 
 bool memory_open(memory *memory) { return open_with_regions(memory, OWN_FOLDER, true); }
 
-bool memory_open_replica(memory *memory) { return open_with_regions(memory, OWN_FOLDER, false); }
+bool memory_open_copy(memory *memory) { return open_with_regions(memory, OWN_FOLDER, false); }
 
 bool memory_open_child(memory *memory, pid_t child) {
     char folder[32];

@@ -1,4 +1,4 @@
-/* Reads the process's memory, or its replica's, through the kernel, so that no address can cause a
+/* Reads the process's memory, or its copy's, through the kernel, so that no address can cause a
  * fault. It takes no lock. */
 #ifndef LEAKLOOP_BASE_MEMORY_H
 #define LEAKLOOP_BASE_MEMORY_H
@@ -35,12 +35,12 @@ typedef struct memory {
 } memory;
 
 /* These return false if nothing can be read. Close it in either case. The first two list no
- * regions, and are enough for memory_read() and `page_map`. The last is for use inside a replica.
+ * regions, and are enough for memory_read() and `page_map`. The last is for use inside a copy.
  */
 bool memory_open_briefly(memory *memory);
 bool memory_open_child(memory *memory, pid_t child);
 bool memory_open(memory *memory);
-bool memory_open_replica(memory *memory);
+bool memory_open_copy(memory *memory);
 void memory_close(memory *memory);
 
 /* Returns NULL if the address is not mapped. */

@@ -35,7 +35,8 @@ static bool sample(leakloop_run *run) {
 static void agree_with_ranks(leakloop_run *run, bool has_looked) {
     outcome *outcome = &run->measurement.outcome;
     const leakloop_options *options = &run->measurement.options;
-    bool may_go_on = has_looked && !plan_is_over(&outcome->books.plan, outcome->books.iterations);
+    bool may_go_on =
+        has_looked && !plan_is_over(&outcome->session.plan, outcome->session.iterations);
     int vote = ranks_vote(&run->ranks, outcome->decision, has_looked, may_go_on);
     /* As the program's work: a block that the callback leaves in a pool may be leaked later. */
     unsigned depth = own_work_suspend();

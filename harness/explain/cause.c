@@ -22,13 +22,13 @@ typedef struct grouping {
     size_t places_found;
 } grouping;
 
-static cause *add_cause(grouping *grouping, const holder *holder, culprit culprit) {
+static cause *add_cause(grouping *grouping, const holder *holder, fix_location location) {
     cause *added = arena_take(grouping->arena, sizeof *added), **end = &grouping->causes;
     while (*end) {
         end = &(*end)->next;
     }
     if (added) {
-        *added = (cause){.holder = holder, .culprit = culprit};
+        *added = (cause){.holder = holder, .location = location};
     }
     return *end = added;
 }
@@ -48,8 +48,8 @@ static void add_growth(grouping *grouping, cause *cause, const finding *finding,
 
 /* What a constructor has put into its object was dropped elsewhere. A function that is given such
  * an object, and drops things of the same type, is the one that is known to. */
-static bool drops_parts_made_by(const culprit *dropper, const culprit *maker) {
-    const frame *dropped = culprit_callee(dropper), *made = culprit_callee(maker);
+static bool drops_parts_made_by(const fix_location *dropper, const fix_location *maker) {
+    const frame *dropped = fix_location_callee(dropper), *made = fix_location_callee(maker);
     return dropped && made && made->makes && same_string(dropped->makes, made->makes) &&
            maker->at.makes && same_string(maker->at.makes, dropper->at.takes) &&
            !same_string(maker->at.makes, made->makes) &&
@@ -57,27 +57,29 @@ static bool drops_parts_made_by(const culprit *dropper, const culprit *maker) {
 }
 
 /* The first is a function that makes two tables and frees neither. */
-static bool drop_alike(const cause *cause, const culprit *culprit) {
-    const frame *callee = culprit_callee(culprit), *known = culprit_callee(&cause->culprit);
+static bool drop_alike(const cause *cause, const fix_location *location) {
+    const frame *callee = fix_location_callee(location),
+                *known = fix_location_callee(&cause->location);
     return (callee && known && frames_are_one_function(callee, known) &&
-            frames_are_one_function(&culprit->at, &cause->culprit.at) &&
-            source_calls_alike(&culprit->at, &cause->culprit.at)) ||
-           drops_parts_made_by(culprit, &cause->culprit) ||
-           drops_parts_made_by(&cause->culprit, culprit);
+            frames_are_one_function(&location->at, &cause->location.at) &&
+            source_calls_alike(&location->at, &cause->location.at)) ||
+           drops_parts_made_by(location, &cause->location) ||
+           drops_parts_made_by(&cause->location, location);
 }
 
-static bool speaks_better_for(const cause *cause, const holder *holder, const culprit *culprit) {
+static bool speaks_better_for(const cause *cause, const holder *holder,
+                              const fix_location *location) {
     return holder && holder->kind == HOLDER_LOST &&
-           (frames_are_one_function(&culprit->at, &cause->culprit.at)
-                ? culprit->at.line < cause->culprit.at.line
-                : drops_parts_made_by(culprit, &cause->culprit));
+           (frames_are_one_function(&location->at, &cause->location.at)
+                ? location->at.line < cause->location.at.line
+                : drops_parts_made_by(location, &cause->location));
 }
 
 static bool rings_meet(const holder *a, const holder *b) {
-    for (size_t i = 0; a->kind == HOLDER_CYCLE && b->kind == HOLDER_CYCLE && i < MOST_WITNESSES;
-         i++) {
-        for (size_t k = 0; a->witnesses[i] && k < MOST_WITNESSES; k++) {
-            if (a->witnesses[i] == b->witnesses[k]) {
+    for (size_t i = 0;
+         a->kind == HOLDER_CYCLE && b->kind == HOLDER_CYCLE && i < MOST_ALLOCATION_STACKS; i++) {
+        for (size_t k = 0; a->allocation_stacks[i] && k < MOST_ALLOCATION_STACKS; k++) {
+            if (a->allocation_stacks[i] == b->allocation_stacks[k]) {
                 return true;
             }
         }
@@ -85,32 +87,33 @@ static bool rings_meet(const holder *a, const holder *b) {
     return false;
 }
 
-static bool is_same_bug(const cause *cause, const holder *holder, const culprit *culprit) {
-    bool is_same_line = frames_are_one_place(&cause->culprit.at, &culprit->at);
+static bool is_same_bug(const cause *cause, const holder *holder, const fix_location *location) {
+    bool is_same_line = frames_are_one_place(&cause->location.at, &location->at);
     if (!holder || !cause->holder || holder->is_weak) {
         return is_same_line;
     }
     if (holder->kind == HOLDER_HELD || cause->holder->kind == HOLDER_HELD) {
         return holder->kind == cause->holder->kind && is_same_line &&
                (same_string(holder->key, cause->holder->key) ||
-                culprits_have_one_caller(culprit, &cause->culprit));
+                fix_locations_have_one_caller(location, &cause->location));
     }
     if (rings_meet(holder, cause->holder)) {
         return true;
     }
     /* Without debug information there is no telling a wrapper from its callers. */
-    if (!culprit->at.file) {
-        return is_same_line && holder->witnesses[0] == cause->holder->witnesses[0];
+    if (!location->at.file) {
+        return is_same_line && holder->allocation_stacks[0] == cause->holder->allocation_stacks[0];
     }
     return is_same_line || (holder->kind == HOLDER_LOST && cause->holder->kind == HOLDER_LOST &&
-                            drop_alike(cause, culprit));
+                            drop_alike(cause, location));
 }
 
 static bool is_same_holder(const holder *a, const holder *b) {
     return a->kind == b->kind &&
            (a->kind == HOLDER_HELD
                 ? a->identity == b->identity
-                : a->witnesses[0] && !memcmp(a->witnesses, b->witnesses, sizeof a->witnesses));
+                : a->allocation_stacks[0] && !memcmp(a->allocation_stacks, b->allocation_stacks,
+                                                     sizeof a->allocation_stacks));
 }
 
 static cause *cause_for(grouping *grouping, const blamed_site *site) {
@@ -123,16 +126,16 @@ static cause *cause_for(grouping *grouping, const blamed_site *site) {
     if (grouping->places_found++ >= MOST_PLACES) {
         return NULL;
     }
-    culprit culprit = culprit_of_holder(holder, site->stack, grouping->arena);
+    fix_location location = fix_location_of_holder(holder, site->stack, grouping->arena);
     cause *found = grouping->causes;
-    while (found && !is_same_bug(found, holder, &culprit)) {
+    while (found && !is_same_bug(found, holder, &location)) {
         found = found->next;
     }
-    if (found && speaks_better_for(found, holder, &culprit)) {
+    if (found && speaks_better_for(found, holder, &location)) {
         found->holder = holder;
-        found->culprit = culprit;
+        found->location = location;
     }
-    found = found ? found : add_cause(grouping, holder, culprit);
+    found = found ? found : add_cause(grouping, holder, location);
     placed *added = holder ? arena_take(grouping->arena, sizeof *added) : NULL;
     if (added) {
         *added = (placed){grouping->placed, holder, found};
@@ -178,11 +181,11 @@ static const blamed_site *sibling_at(grouping *grouping, const blamed_site *site
 
 static const blamed_site *sibling_of(grouping *grouping, blamed_site *site) {
     const blamed_site *found = sibling_at(grouping, site, origin_of(grouping, site));
-    if (found || !site->holder || !site->holder->witnesses[0] || site->trace.depth == 0) {
+    if (found || !site->holder || !site->holder->allocation_stacks[0] || site->trace.depth == 0) {
         return found;
     }
     return sibling_at(grouping, site,
-                      culprit_of_holder(site->holder, site->stack, grouping->arena).at);
+                      fix_location_of_holder(site->holder, site->stack, grouping->arena).at);
 }
 
 static cause *cause_of_threads(const grouping *grouping) {
@@ -252,14 +255,14 @@ static void place_finding(grouping *grouping, const finding *finding) {
             left[FIELD_SIZE] -= each->descriptors;
         }
     }
-    only = only ? only : add_cause(grouping, NULL, (culprit){0});
+    only = only ? only : add_cause(grouping, NULL, (fix_location){0});
     if (only) {
         add_growth(grouping, only, finding, left);
     }
 }
 
 static void own_up_to_missing_store(cause *cause, arena *arena) {
-    holder *amended = cause->culprit.only_allocates ? arena_take(arena, sizeof *amended) : NULL;
+    holder *amended = cause->location.only_allocates ? arena_take(arena, sizeof *amended) : NULL;
     text words = {0};
     if (amended) {
         *amended = *cause->holder;
@@ -321,8 +324,8 @@ static bool is_slight(const portion *portion, const holder *holder) {
     /* An interpreter's own caches fill at that pace. */
     bool is_python = finding->site_count > 0 && finding->sites->stack->python_depth > 0;
     bool is_trickle = is_python && (!holder || holder->kind == HOLDER_HELD) &&
-                      portion->growth[FIELD_SIZE] < finding->dossier->trickle;
-    return portion_share(portion) < (is_trickle             ? finding->dossier->trickle_share
+                      portion->growth[FIELD_SIZE] < finding->history->trickle;
+    return portion_share(portion) < (is_trickle             ? finding->history->trickle_share
                                      : finding->is_unproven ? LEAST_UNPROVEN_SHARE
                                                             : 0);
 }

@@ -2,8 +2,8 @@
 #ifndef LEAKLOOP_EXPLAIN_CAUSE_H
 #define LEAKLOOP_EXPLAIN_CAUSE_H
 
-#include "explain/culprit.h"
 #include "explain/finding.h"
+#include "explain/fix_location.h"
 
 /* What a cause adds to one meter. */
 typedef struct portion {
@@ -21,7 +21,7 @@ typedef struct cause {
     double descriptors;     /* per iteration that it may account for, at most */
     double iterations_left; /* until a reserve of its is full, or 0 */
     const holder *holder;   /* NULL if unknown */
-    culprit culprit;
+    fix_location location;
     frame origin; /* the user's line that allocates most of it; all zero if there is none */
 } cause;
 

@@ -31,9 +31,9 @@ static void sort_sites(finding *finding, size_t count) {
     }
 }
 
-bool findings_add(finding **list, const meter *meter, const dossier *dossier,
-                  const hearing *conviction, arena *arena) {
-    const attribution *blamed = &conviction->attribution;
+bool findings_add(finding **list, const meter *meter, const meter_history *history,
+                  const assessment *leak_reason, arena *arena) {
+    const attribution *blamed = &leak_reason->attribution;
     finding *added = arena_take(arena, sizeof *added);
     if (!added) {
         return false;
@@ -44,15 +44,16 @@ bool findings_add(finding **list, const meter *meter, const dossier *dossier,
     }
     added->next = *list;
     added->meter = meter;
-    added->dossier = dossier;
-    added->reason = conviction->reason;
+    added->history = history;
+    added->reason = leak_reason->reason;
     added->is_unproven =
-        blamed->inquest.standard == RECENT || same_string(conviction->reason, PEAK_REASON);
+        blamed->blame_context.criterion == RECENT || same_string(leak_reason->reason, PEAK_REASON);
     memcpy(added->growth, blamed->growth, sizeof added->growth);
-    for (share each = {.trail = dossier->trails}; each.trail; each.trail = each.trail->next) {
+    for (share each = {.stack_series = history->stacks}; each.stack_series;
+         each.stack_series = each.stack_series->next) {
         if (attribution_blames(blamed, &each)) {
             blamed_site site = {{each.growth[FIELD_SIZE], each.growth[FIELD_COUNT]},
-                                .stack = each.trail->stack};
+                                .stack = each.stack_series->stack};
             finding_add_site(added, site, arena);
         }
     }

@@ -1,4 +1,4 @@
-/* What is said of one convicted meter. */
+/* What is said of one flagged meter. */
 #ifndef LEAKLOOP_EXPLAIN_FINDING_H
 #define LEAKLOOP_EXPLAIN_FINDING_H
 
@@ -25,7 +25,7 @@ typedef struct target {
 typedef struct finding {
     struct finding *next;
     const meter *meter;
-    const dossier *dossier;
+    const meter_history *history;
     const char *reason;
     bool is_unproven;      /* its sites have only grown lately */
     double growth[FIELDS]; /* per iteration */
@@ -37,8 +37,8 @@ typedef struct finding {
 } finding;
 
 /* Adds one to the list, from `arena`. Returns false when out of memory. */
-bool findings_add(finding **list, const meter *meter, const dossier *dossier,
-                  const hearing *conviction, arena *arena);
+bool findings_add(finding **list, const meter *meter, const meter_history *history,
+                  const assessment *leak_reason, arena *arena);
 
 /* For a meter that takes no stacks of its own. Returns false when out of memory. */
 bool finding_add_site(finding *finding, blamed_site site, arena *arena);

@@ -20,7 +20,7 @@ typedef struct holder_step {
     uint64_t count; /* of the blocks that are folded into this step */
 } holder_step;
 
-enum { MOST_WITNESSES = 16 };
+enum { MOST_ALLOCATION_STACKS = 16 };
 
 typedef struct holder {
     holder_kind kind;
@@ -36,11 +36,11 @@ typedef struct holder {
     uint64_t bound;     /* on the items of the innermost container on the way that has one, or 0 */
     /* Where the line to change is: the stacks of a ring's members, or else one for the root that
      * was dropped or for what was stored. NULL past the last that is known. */
-    const stack *witnesses[MOST_WITNESSES];
-    uint64_t identity;         /* of the very container or variable that holds it */
-    bool is_witness_the_store; /* it made the container's own room, or extended the graph */
-    bool is_weak;              /* its text says so too */
-    bool has_descriptors;      /* what it keeps is known to have some open */
+    const stack *allocation_stacks[MOST_ALLOCATION_STACKS];
+    uint64_t identity;    /* of the very container or variable that holds it */
+    bool is_from_store;   /* it made the container's own room, or extended the graph */
+    bool is_weak;         /* its text says so too */
+    bool has_descriptors; /* what it keeps is known to have some open */
 } holder;
 
 static inline const char *holder_kind_name(holder_kind kind) {

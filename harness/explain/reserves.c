@@ -47,7 +47,7 @@ static void explain_site(blamed_site *site, arena *arena) {
     amended->hint = "reset the arena or context in each iteration, or make a new one. If it is a "
                     "ring, set patience to how long it takes to wrap";
     amended->expression = NULL;
-    amended->witnesses[0] = site->stack;
+    amended->allocation_stacks[0] = site->stack;
     amended->identity = amended->identity ? amended->identity : filling.whole.start;
     site->holder = amended->text ? amended : site->holder;
     site->iterations_left = filling.iterations_left;

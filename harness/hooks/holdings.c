@@ -16,11 +16,11 @@ void holdings_count(holdings *holdings, origin origin, amount change) {
     stack_count(origin.stack, change, origin.suppressed);
     if (!origin.suppressed) {
         holdings->held = amount_plus(holdings->held, change);
-        summit_count(&holdings->summit, origin.stack, change.size);
+        peak_by_stack_count(&holdings->peak_by_stack, origin.stack, change.size);
     }
     if (holdings->held.size - holdings->released.size > holdings->peak) {
         holdings->peak = holdings->held.size - holdings->released.size;
-        summit_reach(&holdings->summit);
+        peak_by_stack_reach(&holdings->peak_by_stack);
     }
 }
 
@@ -28,7 +28,7 @@ reading holdings_read(holdings *holdings) {
     reading reading = {.held = holdings->held,
                        .released = holdings->released,
                        .peak = holdings->peak,
-                       .summit = &holdings->summit};
+                       .peak_by_stack = &holdings->peak_by_stack};
     holdings->peak = holdings->held.size - holdings->released.size;
     return reading;
 }
@@ -39,7 +39,7 @@ void holdings_set_loop(holdings *holdings, bool running) {
     holdings->tracing = holdings->exhausted = holdings->lost_count = false;
     holdings->smallest_refused = holdings->peak = 0;
     holdings->is_peak_watched = false;
-    summit_forget(&holdings->summit);
+    peak_by_stack_forget(&holdings->peak_by_stack);
     holdings->has_changed = true;
 }
 

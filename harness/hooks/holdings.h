@@ -6,14 +6,14 @@
 #include "base/lock.h"
 #include "base/own_work.h"
 #include "model/reading.h"
-#include "stacks/summit.h"
+#include "stacks/peak_by_stack.h"
 
 typedef struct holdings {
     _Atomic uint32_t loop; /* 0 between loops */
     uint32_t loops_begun;
     amount held, released;
     int64_t peak; /* since the last reading */
-    summit summit;
+    peak_by_stack peak_by_stack;
     _Atomic bool tracing, is_peak_watched, has_changed;
     /* For the meter to set, as in a reading. */
     _Atomic int64_t smallest_refused;

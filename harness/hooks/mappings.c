@@ -9,7 +9,7 @@
 #include "hooks/mappings.h"
 
 #include "base/fork.h"
-#include "hooks/heap/census.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/give_way.h"
 #include "hooks/next.h"
 #include "hooks/reserves.h"
@@ -60,7 +60,7 @@ range mappings_new_range(const void *address, size_t length, const void *caller)
     if (!added.is_overlooked) {
         size_t key = origin_key(caller, __builtin_frame_address(0));
         added.origin = holdings_origin(&mapping_totals.totals);
-        added.has_origin = !added.origin.stack && LOAD(heap_census.is_kept) &&
+        added.has_origin = !added.origin.stack && LOAD(heap_block_table.is_kept) &&
                            origin_is_wanted(key) && origin_take(address, key, NO_SITE);
     }
     return added;
@@ -70,7 +70,7 @@ static void note_loss(void) { mapping_totals.totals.lost_count = is_incomplete =
 
 void mappings_record(range gone, uint64_t began, range added) {
     /* A sanitizer maps while it starts up, and nothing there asks whose a page is. */
-    if (added.is_overlooked && !LOAD(heap_census.is_kept)) {
+    if (added.is_overlooked && !LOAD(heap_block_table.is_kept)) {
         return;
     }
     bytes_mapped_here += (int64_t)(added.end - added.start) - (int64_t)(gone.end - gone.start);
@@ -95,7 +95,7 @@ range mappings_starting_at(const void *address) {
 
 static void record_with_reserve(range gone, uint64_t began, range added) {
     mappings_record(gone, began, added);
-    if (LOAD(heap_census.is_kept) && gone.start < gone.end) {
+    if (LOAD(heap_block_table.is_kept) && gone.start < gone.end) {
         reserves_unmap(whole_pages(gone), began);
     }
     if (added.is_anonymous && !added.is_overlooked) {
@@ -147,7 +147,8 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
     va_start(arguments, flags);
     void *target = flags & (MREMAP_FIXED | KEEPS_OLD_MAPPING) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    bool is_anonymous = LOAD(heap_census.is_kept) && mappings_starting_at(address).is_anonymous;
+    bool is_anonymous =
+        LOAD(heap_block_table.is_kept) && mappings_starting_at(address).is_anonymous;
     uint64_t began = ranges_next_number;
     void *result = (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
     if (result == MAP_FAILED && errno == ENOMEM && length > old_length && flags & MREMAP_MAYMOVE &&

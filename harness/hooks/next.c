@@ -1,6 +1,6 @@
 #include "hooks/next.h"
 
-#include "hooks/heap/census.h"
+#include "hooks/heap/block_table.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -121,7 +121,7 @@ bool resolve_next(void) {
     found.route = is_bypassed                       ? ROUTE_BYPASSED
                   : under_valgrind() && found._Znwm ? ROUTE_CHECKED
                                                     : ROUTE_DIRECT;
-    heap_census.is_kept = !under_sanitizer() && !under_valgrind();
+    heap_block_table.is_kept = !under_sanitizer() && !under_valgrind();
     /* Field by field, since a sanitizer's memcpy may not be ready. */
 #define KEEP_OPERATOR(name, alignment) next.name = found.name;
 #define KEEP(name) next.name = found.name;

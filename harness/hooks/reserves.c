@@ -2,8 +2,8 @@
 
 #include "base/fork.h"
 #include "base/hash.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/census.h"
 #include "hooks/next.h"
 #include "stacks/lasting.h"
 
@@ -16,7 +16,7 @@ static _Atomic unsigned char stacks_taken[KINDS];
 
 void reserves_add(range added, size_t key) {
     if (added.end - added.start < SMALLEST_RESERVE || doing_own_work() ||
-        !LOAD(heap_census.is_kept)) {
+        !LOAD(heap_block_table.is_kept)) {
         return;
     }
     _Atomic unsigned char *taken = &stacks_taken[hash_add(key, added.end - added.start) % KINDS];

@@ -76,7 +76,7 @@ private:
         leakloop_suite_start_((std::string(test.test_suite_name()) + "." + test.name()).c_str());
     }
 
-    // GoogleTest has made the first run, and still books failures to this test.
+    // GoogleTest has made the first run, and still session failures to this test.
     void OnTestEnd(const testing::TestInfo &test) override {
         auto &result = const_cast<testing::TestResult &>(*test.result());
         std::vector<testing::TestPartResult> &kept = result.*member(parts());

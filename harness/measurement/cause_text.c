@@ -100,9 +100,9 @@ static double room_on(const finding *finding) {
         uint64_t limit = soft_limit(RLIMIT_NOFILE);
         return limit == UINT64_MAX
                    ? 0
-                   : (double)limit - (double)finding->dossier->climbs[FIELD_SIZE].top;
+                   : (double)limit - (double)finding->history->climbs[FIELD_SIZE].top;
     }
-    return (double)finding->dossier->room;
+    return (double)finding->history->room;
 }
 
 /* Whichever of its meters is full first. */
@@ -110,10 +110,10 @@ void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome) 
     enum { HOUR = 3600 };
     if (same_string(outcome->decision.reason, PEAK_REASON)) {
         text_add(out, "the limit is ");
-        text_add_quantity(out, (double)outcome->books.plan.peak_limit, true);
+        text_add_quantity(out, (double)outcome->session.plan.peak_limit, true);
         return;
     }
-    double each_takes = outcome->seconds / (double)(outcome->books.iterations + 1), fewest = 0;
+    double each_takes = outcome->seconds / (double)(outcome->session.iterations + 1), fewest = 0;
     const portion *first = NULL, *leading = cause->portions;
     for (const portion *each = leading; each; each = each->next) {
         double growth = each->growth[FIELD_SIZE];
@@ -124,7 +124,7 @@ void cause_text_add_pace(text *out, const cause *cause, const outcome *outcome) 
         }
     }
     fewest = cause->iterations_left > 0 ? cause->iterations_left : fewest;
-    if (cause->iterations_left > 0 || (first && first->finding->dossier->has_capacity)) {
+    if (cause->iterations_left > 0 || (first && first->finding->history->has_capacity)) {
         text_format(out, "it is full in %.0f more iteration%s at this pace",
                     fewest < 1 ? 1 : fewest, fewest < 1.5 ? "" : "s");
     } else if (first) {
@@ -164,7 +164,7 @@ static void add_portion(text *out, const portion *portion) {
     text_format(out, " per iteration%s", finding_manner(finding->reason));
     if (!strcmp(finding->reason, "cap")) {
         text_add(out, " at ");
-        text_add_quantity(out, (double)finding->dossier->climbs[FIELD_SIZE].top, counts_bytes);
+        text_add_quantity(out, (double)finding->history->climbs[FIELD_SIZE].top, counts_bytes);
     }
     if (portion_share(portion) < 0.995) {
         text_format(out, " (%.2g%% of its growth)", 100 * portion_share(portion));
@@ -197,8 +197,8 @@ static void add_growth(text *out, const cause *cause, const outcome *outcome, co
 
 size_t cause_callers(const cause *cause, const frame *callers[MOST_CALLERS]) {
     size_t count = 0;
-    trace trace = cause->culprit.trace;
-    for (size_t i = cause->culprit.place + 1; i < trace.depth && count < MOST_CALLERS; i++) {
+    trace trace = cause->location.trace;
+    for (size_t i = cause->location.place + 1; i < trace.depth && count < MOST_CALLERS; i++) {
         if (frame_may_be_users(&trace.frames[i])) {
             callers[count++] = &trace.frames[i];
         }
@@ -208,7 +208,7 @@ size_t cause_callers(const cause *cause, const frame *callers[MOST_CALLERS]) {
 
 const frame *cause_origin(const cause *cause) {
     bool is_news =
-        cause->origin.module && !frames_are_one_place(&cause->origin, &cause->culprit.at);
+        cause->origin.module && !frames_are_one_place(&cause->origin, &cause->location.at);
     /* gcc puts the copying of what a lambda has captured at the end of the function. */
     arena scratch = {0};
     is_news = is_news && !same_string(source_line_of(&cause->origin, &scratch), "}");
@@ -217,17 +217,17 @@ const frame *cause_origin(const cause *cause) {
 }
 
 static void add_context(text *out, const cause *cause) {
-    const frame *callers[MOST_CALLERS], *inside = culprit_inside_library(&cause->culprit);
+    const frame *callers[MOST_CALLERS], *inside = fix_location_inside_library(&cause->location);
     if (cause_origin(cause)) {
         text_add(out, INDENT "the memory comes from ");
         cause_text_add_line(out, cause_origin(cause));
         text_add(out, "\n");
     }
-    if (!cause->culprit.at.function) {
+    if (!cause->location.at.function) {
         return;
     }
     text_add(out, INDENT "in ");
-    add_function(out, &cause->culprit.at);
+    add_function(out, &cause->location.at);
     if (inside) {
         text_add(out, ", inside ");
         add_call(out, inside);
@@ -249,10 +249,10 @@ static void add_words(text *out, const char *lead, const char *words) {
 
 void cause_text_add(text *out, const cause *cause, const outcome *outcome) {
     const char *lead = outcome->findings ? "    " : "    suspect: ";
-    bool has_line = cause->culprit.place < cause->culprit.trace.depth;
+    bool has_line = cause->location.place < cause->location.trace.depth;
     if (has_line) {
         text_add(out, lead);
-        cause_text_add_line(out, &cause->culprit.at);
+        cause_text_add_line(out, &cause->location.at);
         text_add(out, "\n");
     }
     add_growth(out, cause, outcome, has_line ? INDENT : lead);

@@ -28,14 +28,14 @@ static bool find_settle_function(leakloop_options *options, text *error) {
     return options->settle != NULL;
 }
 
-static bool read_suppressions(const char *path, books *books, text *error) {
+static bool read_suppressions(const char *path, session *session, text *error) {
     if (!path) {
         return true;
     }
-    if (!suppressions_read(path, &books->arena, &books->suppressions, error)) {
+    if (!suppressions_read(path, &session->arena, &session->suppressions, error)) {
         return false;
     }
-    if (books->suppressions && !symbols_available()) {
+    if (session->suppressions && !symbols_available()) {
         text_format(error, "suppressions need the names of frames. %s", queries_fault());
         return false;
     }
@@ -44,28 +44,28 @@ static bool read_suppressions(const char *path, books *books, text *error) {
 
 void configure(outcome *outcome, const char *name, const leakloop_options *given,
                leakloop_options *options) {
-    books *books = &outcome->books;
+    session *session = &outcome->session;
     const char *run_id = variable_value(RUN_VARIABLE);
     bool has_run_id = run_id && run_id_is_valid(run_id);
-    run_id = has_run_id ? arena_copy(&books->arena, run_id, strlen(run_id)) : NULL;
+    run_id = has_run_id ? arena_copy(&session->arena, run_id, strlen(run_id)) : NULL;
     outcome->run_id = run_id ? run_id : process_run_id.text;
-    outcome->name = name && *name ? arena_copy(&books->arena, name, strlen(name)) : NULL;
+    outcome->name = name && *name ? arena_copy(&session->arena, name, strlen(name)) : NULL;
 
     text *error = &outcome->explanation;
-    bool usable = options_resolve(given, &books->arena, options, &outcome->labels, error) &&
+    bool usable = options_resolve(given, &session->arena, options, &outcome->labels, error) &&
                   find_settle_function(options, error) && skipped_meters_exist(error) &&
-                  read_suppressions(options->suppressions, books, error);
+                  read_suppressions(options->suppressions, session, error);
     if (usable && !outcome->name) {
         text_add(error, name && *name ? NO_MEMORY_FOR_RECORDS : "a loop needs a name");
     } else if (usable && !has_run_id && variable_value(RUN_VARIABLE)) {
         text_add(error, RUN_VARIABLE " must be 1 to 64 letters, digits, dashes or underscores");
-    } else if (usable && excuses_read(outcome->name, outcome->labels, &books->arena,
-                                      &outcome->excuses, error)) {
-        books->plan = outcome->timeline ? plan_for_watch(options) : plan_for(options);
+    } else if (usable && exemptions_read(outcome->name, outcome->labels, &session->arena,
+                                         &outcome->exemptions, error)) {
+        session->plan = outcome->timeline ? plan_for_watch(options) : plan_for(options);
         outcome->expects_leak = options->expect_leak;
         return;
     }
     outcome->name = outcome->name ? outcome->name : "unnamed";
     outcome->decision = (decision){LEAKLOOP_ERROR, "bad_option"};
-    books->plan.stretch = 1;
+    session->plan.stretch = 1;
 }

@@ -1,22 +1,22 @@
 /* Has the heap's pointers searched in the middle of a loop, and enters what they say in its
- * dossier. */
+ * history. */
 #ifndef LEAKLOOP_MEASUREMENT_INSPECTION_H
 #define LEAKLOOP_MEASUREMENT_INSPECTION_H
 
-#include "explain/holders/fates.h"
-#include "measurement/account.h"
+#include "explain/holders/reachability.h"
+#include "measurement/meter_state.h"
 
-typedef struct claims {
-    const claim *items;
+typedef struct object_facts {
+    const object_fact *items;
     size_t count;
     const char *failure; /* if set, garbage or the links between objects would mislead a search */
-} claims;
+} object_facts;
 
 /* For a driver whose language has objects. It is called as own work, and lists what it knows of
  * them. If it has anything, or the search is needed in any case, it first clears garbage away. */
-typedef claims claim_lister(inspection_need need);
+typedef object_facts fact_lister(inspection_need need);
 
-/* `list_claims` may be NULL. Returns whether the dossier may have changed. */
-bool inspect(account *heap, books *books, claim_lister *list_claims, inspection_need need);
+/* `list_facts` may be NULL. Returns whether the history may have changed. */
+bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspection_need need);
 
 #endif

@@ -61,7 +61,7 @@ void measurement_keep_current(measurement *measurement) {
 /* Written first, so that a loop which is killed is never absent. */
 static void store_first(measurement *measurement) {
     const char *folder = variable_value(RESULTS_VARIABLE);
-    if (folder && !measurement->outcome.excuses.is_left_out &&
+    if (folder && !measurement->outcome.exemptions.is_left_out &&
         !(result_file_place(folder, &measurement->outcome, RESULT_SUFFIX,
                             &measurement->result_path) &&
           measurement_store(measurement))) {
@@ -87,7 +87,7 @@ void measurement_open(measurement *measurement, const char *name, const leakloop
     if (!measurement_is_decided(measurement)) {
         vendored_set(measurement->options.vendored);
         metering_start(outcome, measurement->options.cap);
-        measurement->next_look = plan_next_look(&outcome->books.plan, 0);
+        measurement->next_look = plan_next_look(&outcome->session.plan, 0);
     }
 }
 
@@ -101,44 +101,44 @@ double measurement_seconds(const measurement *measurement) {
 
 void measurement_sample(measurement *measurement) {
     if (!measurement_is_decided(measurement)) {
-        measurement->outcome.books.iterations = measurement->samples_taken++;
+        measurement->outcome.session.iterations = measurement->samples_taken++;
         measurement->outcome.seconds = measurement_seconds(measurement);
         metering_sample(&measurement->outcome, &measurement->other_threads);
     }
 }
 
 static void explain_time_limit(const outcome *outcome, text *words) {
-    const books *books = &outcome->books;
+    const session *session = &outcome->session;
     bool grows = outcome_has_suspects(outcome);
-    uint64_t needed = plan_iterations_needed(&books->plan, grows);
+    uint64_t needed = plan_iterations_needed(&session->plan, grows);
     text_format(words, "the time limit of %g s ran out before there was a verdict. ",
-                books->plan.time_limit);
-    if (books->iterations > 0 && books->iterations < needed) {
+                session->plan.time_limit);
+    if (session->iterations > 0 && session->iterations < needed) {
         text_format(words, "One takes at least %" PRIu64 " iterations, or %.3g s at this pace. ",
-                    needed, outcome->seconds * (double)needed / (double)books->iterations);
+                    needed, outcome->seconds * (double)needed / (double)session->iterations);
     }
     text_add(words, "Raise time_limit");
     plan impatient = {.stretch = 1, .patience = 8};
-    if (books->plan.fixed_length) {
+    if (session->plan.fixed_length) {
         text_add(words, ", or lower iterations");
-    } else if (grows && plan_convicting_look(&books->plan) > plan_convicting_look(&impatient)) {
+    } else if (grows && plan_flagging_look(&session->plan) > plan_flagging_look(&impatient)) {
         text_format(words,
                     ", or set patience to how long anything may go on filling: with %" PRIu64
                     ", steady growth is a leak after %" PRIu64 " iterations",
-                    impatient.patience, plan_convicting_look(&impatient));
-    } else if (!grows && !books->plan.is_quick) {
+                    impatient.patience, plan_flagging_look(&impatient));
+    } else if (!grows && !session->plan.is_quick) {
         text_add(words, ", or set quick, which a flat loop leaves within 8 iterations");
     }
 }
 
 bool measurement_judge(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    const plan *plan = &outcome->books.plan;
+    const plan *plan = &outcome->session.plan;
     if (!measurement_is_decided(measurement)) {
         outcome_check_caps(outcome);
     }
     bool looks = !measurement_is_decided(measurement) &&
-                 judged_iterations(&outcome->books) == measurement->next_look;
+                 judged_iterations(&outcome->session) == measurement->next_look;
     if (looks) {
         outcome_look(outcome, &measurement->driver);
         measurement->next_look = plan_next_look(plan, measurement->next_look);
@@ -172,7 +172,7 @@ void measurement_accept(measurement *measurement) {
 void measurement_stop(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     /* The search can read more of a thread that has come to rest. */
-    if (outcome_accused(outcome) && !outcome->books.has_stopped && !outcome->timeline) {
+    if (outcome_growth(outcome) && !outcome->session.has_stopped && !outcome->timeline) {
         other_threads_let_finish(&measurement->other_threads);
     }
     metering_stop(outcome);
@@ -180,16 +180,16 @@ void measurement_stop(measurement *measurement) {
 
 /* The meters are off, and the result file is the parent's. */
 static void disown(measurement *measurement) {
-    books *books = &measurement->outcome.books;
+    session *session = &measurement->outcome.session;
     text_release(&measurement->result_path);
     text_add(outcome_fail(&measurement->outcome, "forked"),
              "this is a forked child, and the loop belongs to its parent. "
              "Leave the child with _exit() or exec");
     measurement->outcome.suspects = NULL;
     measurement->outcome.kept_in = NULL;
-    for (size_t i = 0; i < books->account_count; i++) {
-        books->accounts[i].at_peak->stack = NULL;
-        books->accounts[i].dossier.trails = NULL;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        session->meters[i].at_peak->stack = NULL;
+        session->meters[i].history.stacks = NULL;
     }
 }
 
@@ -242,10 +242,10 @@ leakloop_verdict measurement_close(measurement *measurement) {
         queries_finish();
         process_release();
     }
-    for (size_t i = 0; i < outcome->books.account_count; i++) {
-        account_release(&outcome->books.accounts[i]);
+    for (size_t i = 0; i < outcome->session.meter_count; i++) {
+        meter_state_release(&outcome->session.meters[i]);
     }
-    arena_release(&outcome->books.arena);
+    arena_release(&outcome->session.arena);
     arena_release(&outcome->arena);
     remarks_release(&outcome->remarks);
     text_release(&outcome->explanation);

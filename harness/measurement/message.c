@@ -26,7 +26,7 @@ static void add_notes_on_holders(text *out, const outcome *outcome) {
     for (const cause *each = outcome->causes; each; each = each->next) {
         is_needed |= each->site_count > 0 && (!each->holder || each->holder->is_weak);
     }
-    for (const finding *each = outcome_accused(outcome); is_needed && each; each = each->next) {
+    for (const finding *each = outcome_growth(outcome); is_needed && each; each = each->next) {
         if (each->holder_note && !same_string(each->holder_note, said)) {
             text_add(out, "    holders: ");
             text_add_shortened(out, said = each->holder_note, LONGEST_NOTE);
@@ -58,7 +58,7 @@ static void add_causes(text *out, const outcome *outcome) {
     for (const cause *each = outcome->causes; each; each = each->next) {
         if (count++ < CAUSES_SHOWN) {
             cause_text_add(out, each, outcome);
-            lacks_lines |= !each->culprit.at.file && frame_may_be_users(&each->culprit.at);
+            lacks_lines |= !each->location.at.file && frame_may_be_users(&each->location.at);
         }
         sites += each->site_count;
     }
@@ -85,7 +85,7 @@ void message_add_details(text *out, const outcome *outcome) {
         text_add(out, "    this leak is expected\n");
     }
     if (outcome_is_excused(outcome)) {
-        text_add(out, outcome->excuses.is_left_out
+        text_add(out, outcome->exemptions.is_left_out
                           ? "    --only leaves this loop out, so it passes\n"
                       : outcome->findings ? "    it leaks in the baseline too, so it passes here "
                                             "and `leakloop run` compares the two\n"
@@ -96,11 +96,11 @@ void message_add_details(text *out, const outcome *outcome) {
     }
     add_causes(out, outcome);
     remarks_each(&outcome->remarks, add_remark, out);
-    for (size_t i = 0; i < outcome->books.account_count; i++) {
-        const account *account = &outcome->books.accounts[i];
-        if (account->state == METER_DISPLACED) {
-            text_format(out, "    %s is not measured: %s\n", account->meter->name,
-                        account->explanation);
+    for (size_t i = 0; i < outcome->session.meter_count; i++) {
+        const meter_state *state = &outcome->session.meters[i];
+        if (state->availability == METER_DISPLACED) {
+            text_format(out, "    %s is not measured: %s\n", state->meter->name,
+                        state->explanation);
         }
     }
 }
@@ -108,8 +108,8 @@ void message_add_details(text *out, const outcome *outcome) {
 void message_add_whole(text *out, const outcome *outcome) {
     message_add_title(out, outcome);
     text_format(out, ": %s after %" PRIu64 " iterations%s\n",
-                verdict_name(outcome->decision.verdict), judged_iterations(&outcome->books),
-                outcome->books.plan.is_quick ? " (quick: it catches " QUICK_PROMISE ")" : "");
+                verdict_name(outcome->decision.verdict), judged_iterations(&outcome->session),
+                outcome->session.plan.is_quick ? " (quick: it catches " QUICK_PROMISE ")" : "");
     message_add_details(out, outcome);
     out->length -= out->length > 0; /* the last newline */
     text_add(out, "");

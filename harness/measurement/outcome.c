@@ -3,7 +3,7 @@
 #include "explain/reserves.h"
 #include "measurement/unsettled.h"
 #include "model/verdict_names.h"
-#include "verdict/vigil.h"
+#include "verdict/watch_policy.h"
 
 #include <inttypes.h>
 
@@ -14,12 +14,12 @@ text *outcome_decide(outcome *outcome, decision decision) {
 }
 
 bool outcome_is_excused(const outcome *outcome) {
-    const excuses *excuses = &outcome->excuses;
+    const exemptions *exemptions = &outcome->exemptions;
     switch (outcome->decision.verdict) {
     case LEAKLOOP_LEAK:
-        return !outcome->expects_leak && (excuses->is_left_out || excuses->known_marks);
+        return !outcome->expects_leak && (exemptions->is_left_out || exemptions->known_signatures);
     case LEAKLOOP_INCONCLUSIVE:
-        return excuses->is_left_out || excuses->allows_inconclusive;
+        return exemptions->is_left_out || exemptions->allows_inconclusive;
     default:
         return false;
     }
@@ -31,122 +31,123 @@ text *outcome_fail(outcome *outcome, const char *reason) {
     return outcome_decide(outcome, (decision){LEAKLOOP_ERROR, reason});
 }
 
-suppressed_growth suppressed_by(const suppression *pattern, const account *account,
-                                const books *books) {
+suppressed_growth suppressed_by(const suppression *pattern, const meter_state *state,
+                                const session *session) {
     suppressed_growth growth = {{0, 0}, 0};
-    for (const trail *each = account->dossier.trails; each; each = each->next) {
+    for (const stack_series *each = state->history.stacks; each; each = each->next) {
         if (((const followed_stack *)each)->suppressed_by == pattern &&
-            books->iterations > each->held_since) {
+            session->iterations > each->held_since) {
             amount held = tally_read(&((const stack *)each->stack)->suppressed);
             growth.total = amount_plus(growth.total, held);
             growth.per_iteration +=
-                (double)held.size / (double)(books->iterations - each->held_since);
+                (double)held.size / (double)(session->iterations - each->held_since);
         }
     }
     return growth;
 }
 
-static void add_finding(outcome *outcome, const account *account) {
-    if (!findings_add(&outcome->findings, account->meter, &account->dossier, &account->hearing,
+static void add_finding(outcome *outcome, const meter_state *state) {
+    if (!findings_add(&outcome->findings, state->meter, &state->history, &state->assessment,
                       &outcome->arena)) {
         text_add(&outcome->explanation, "the finding is missing: " NO_MEMORY_FOR_RECORDS);
     }
 }
 
-/* Does what the meter's hearing calls for. */
-static void heed(outcome *outcome, account *account) {
-    const hearing *hearing = &account->hearing;
-    account_suspect(account, &outcome->books, hearing->suspicion);
-    if (hearing->standing == CONVICTED && !outcome->decision.reason) {
-        outcome_decide(outcome, (decision){LEAKLOOP_LEAK, hearing->reason});
+/* Does what the meter's assessment calls for. */
+static void act_on_assessment(outcome *outcome, meter_state *state) {
+    const assessment *assessment = &state->assessment;
+    meter_state_suspect(state, &outcome->session, assessment->suspicion);
+    if (assessment->status == FLAGGED && !outcome->decision.reason) {
+        outcome_decide(outcome, (decision){LEAKLOOP_LEAK, assessment->reason});
     }
-    if (hearing->standing == CONVICTED) {
-        add_finding(outcome, account);
+    if (assessment->status == FLAGGED) {
+        add_finding(outcome, state);
     }
 }
 
-static bool is_table_of_others(const account *account, const books *books) {
+static bool is_table_of_others(const meter_state *state, const session *session) {
     double items = 0;
-    for (size_t i = 0; account->meter->is_of_reserves && i < books->account_count; i++) {
-        const struct account *other = &books->accounts[i];
-        standing standing = is_suspect(&other->dossier) ? UNDECIDED : other->hearing.standing;
-        items += other != account ? items_gained(&other->dossier, standing) : 0;
+    for (size_t i = 0; state->meter->is_of_reserves && i < session->meter_count; i++) {
+        const struct meter_state *other = &session->meters[i];
+        status status = is_suspect(&other->history) ? UNDECIDED : other->assessment.status;
+        items += other != state ? items_gained(&other->history, status) : 0;
     }
-    return is_only_their_table(&account->dossier, items);
+    return is_only_their_table(&state->history, items);
 }
 
 /* A watched program may grow a little, once it is known that none of that is lost. */
-static bool is_under_suspicion(const account *account, const books *books) {
-    bool is_young = !books->plan.is_watch || judged_iterations(books) < FIRST_INSPECTION;
-    return account_is_judged(account) &&
-           ((books->plan.is_watch && account->hearing.standing >= UNDECIDED) ||
-            (is_young && is_suspect(&account->dossier) && !is_table_of_others(account, books)));
+static bool is_under_suspicion(const meter_state *state, const session *session) {
+    bool is_young = !session->plan.is_watch || judged_iterations(session) < FIRST_INSPECTION;
+    return meter_is_judged(state) &&
+           ((session->plan.is_watch && state->assessment.status >= UNDECIDED) ||
+            (is_young && is_suspect(&state->history) && !is_table_of_others(state, session)));
 }
 
 /* The first after `previous`, which is NULL to begin with. */
-static account *next_suspect(const books *books, const account *previous) {
-    for (size_t i = previous ? (size_t)(previous - books->accounts) + 1 : 0;
-         i < books->account_count; i++) {
-        if (is_under_suspicion(&books->accounts[i], books)) {
-            return &books->accounts[i];
+static meter_state *next_suspect(const session *session, const meter_state *previous) {
+    for (size_t i = previous ? (size_t)(previous - session->meters) + 1 : 0;
+         i < session->meter_count; i++) {
+        if (is_under_suspicion(&session->meters[i], session)) {
+            return &session->meters[i];
         }
     }
     return NULL;
 }
 
-bool outcome_has_suspects(const outcome *outcome) { return next_suspect(&outcome->books, NULL); }
+bool outcome_has_suspects(const outcome *outcome) { return next_suspect(&outcome->session, NULL); }
 
 void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena) {
     outcome->suspects = NULL;
-    for (const account *each = NULL; (each = next_suspect(&outcome->books, each));) {
-        hearing hearing;
-        if (outcome->books.plan.is_watch && with_sites && each->hearing.standing >= UNDECIDED) {
-            hear_watched(&hearing, &each->dossier, &outcome->books.plan, false);
-            hearing.reason = "growing";
+    for (const meter_state *each = NULL; (each = next_suspect(&outcome->session, each));) {
+        assessment assessment;
+        if (outcome->session.plan.is_watch && with_sites && each->assessment.status >= UNDECIDED) {
+            assess_watched(&assessment, &each->history, &outcome->session.plan, false);
+            assessment.reason = "growing";
         } else {
-            hear_suspect(&hearing, &each->dossier, with_sites);
+            assess_suspect(&assessment, &each->history, with_sites);
         }
-        findings_add(&outcome->suspects, each->meter, &each->dossier, &hearing, arena);
+        findings_add(&outcome->suspects, each->meter, &each->history, &assessment, arena);
     }
 }
 
 void outcome_list_targets(outcome *outcome) {
-    for (finding *each = outcome_accused(outcome); each; each = each->next) {
+    for (finding *each = outcome_growth(outcome); each; each = each->next) {
         finding_list_targets(each, &outcome->arena);
     }
 }
 
 void outcome_find_causes(outcome *outcome) {
-    const finding *with_sites = outcome_accused(outcome);
+    const finding *with_sites = outcome_growth(outcome);
     while (with_sites && with_sites->site_count == 0) {
         with_sites = with_sites->next;
     }
     if (with_sites) {
-        overlook_everywhere(&outcome->books, true);
+        overlook_everywhere(&outcome->session, true);
     }
-    for (finding *each = outcome_accused(outcome); each; each = each->next) {
+    for (finding *each = outcome_growth(outcome); each; each = each->next) {
         reserves_explain(each, &outcome->arena);
         finding_name_sites(each, &outcome->arena);
     }
-    outcome->causes = causes_find(outcome_accused(outcome), &outcome->arena);
+    outcome->causes = causes_find(outcome_growth(outcome), &outcome->arena);
     if (with_sites) {
-        overlook_everywhere(&outcome->books, false);
+        overlook_everywhere(&outcome->session, false);
     }
 }
 
-void outcome_convict_of_graph(outcome *outcome, const char *words) {
-    const books *books = &outcome->books;
-    account *heap = heap_account_of(books);
+void outcome_flag_graph(outcome *outcome, const char *words) {
+    const session *session = &outcome->session;
+    meter_state *heap = heap_state_of(session);
     double growth = 0;
     if (heap) {
-        hear_suspect(&heap->hearing, &heap->dossier, true);
-        heap->hearing.reason = "graph";
-        growth = heap->hearing.attribution.growth[FIELD_SIZE];
+        assess_suspect(&heap->assessment, &heap->history, true);
+        heap->assessment.reason = "graph";
+        growth = heap->assessment.attribution.growth[FIELD_SIZE];
     }
-    bool is_suppressed = books->suppressions && heap && heap->hearing.attribution.count == 0;
-    if (is_suppressed || (books->plan.allowed_growth > 0 && growth <= books->plan.allowed_growth)) {
+    bool is_suppressed = session->suppressions && heap && heap->assessment.attribution.count == 0;
+    if (is_suppressed ||
+        (session->plan.allowed_growth > 0 && growth <= session->plan.allowed_growth)) {
         if (heap) {
-            heap->hearing.is_excused = !is_suppressed;
+            heap->assessment.is_excused = !is_suppressed;
         }
         outcome_decide(outcome, (decision){LEAKLOOP_CLEAN, "allowed"});
         return;
@@ -158,29 +159,29 @@ void outcome_convict_of_graph(outcome *outcome, const char *words) {
 }
 
 /* Returns whether it has added any words. */
-static bool explain_doubt(text *words, const account *worst) {
-    if (worst->dossier.structure.doubt) {
+static bool explain_doubt(text *words, const meter_state *worst) {
+    if (worst->history.structure.doubt) {
         text_format(words,
                     "the heap gains blocks, and there is no telling whether they are lost: %s",
-                    worst->dossier.structure.doubt);
+                    worst->history.structure.doubt);
     }
-    return worst->dossier.structure.doubt != NULL;
+    return worst->history.structure.doubt != NULL;
 }
 
 void outcome_decide_so_far(outcome *outcome) {
-    const books *books = &outcome->books;
+    const session *session = &outcome->session;
     if (outcome->findings) {
         outcome_decide(outcome, (decision){LEAKLOOP_LEAK, outcome->findings->reason});
         return;
     }
-    const account *worst = worst_account_of(books);
-    decision decision = decide_on_watch(worst->hearing.standing, judged_iterations(books));
+    const meter_state *worst = worst_state_of(session);
+    decision decision = decide_on_watch(worst->assessment.status, judged_iterations(session));
     text *words = outcome_decide(outcome, decision);
-    outcome->growing = worst->hearing.standing >= ALLOWED ? worst : NULL;
-    if (worst->hearing.standing >= UNDECIDED && explain_doubt(words, worst)) {
+    outcome->growing = worst->assessment.status >= ALLOWED ? worst : NULL;
+    if (worst->assessment.status >= UNDECIDED && explain_doubt(words, worst)) {
         return;
     }
-    if (worst->hearing.standing >= UNDECIDED) {
+    if (worst->assessment.status >= UNDECIDED) {
         text_add_printable(words, worst->meter->name);
         text_add(words, " is growing, but has not done so for long enough, or steadily enough, to "
                         "call it a leak. Run more steps or epochs");
@@ -191,72 +192,75 @@ void outcome_decide_so_far(outcome *outcome) {
 }
 
 void outcome_trace_suspects(outcome *outcome) {
-    for (account *each = NULL; (each = next_suspect(&outcome->books, each));) {
-        account_suspect(each, &outcome->books, SUSPICION_GROWTH);
+    for (meter_state *each = NULL; (each = next_suspect(&outcome->session, each));) {
+        meter_state_suspect(each, &outcome->session, SUSPICION_GROWTH);
     }
 }
 
-static void convict_of_peak(outcome *outcome, const account *account) {
+static void flag_peak(outcome *outcome, const meter_state *state) {
     outcome_decide(outcome, (decision){LEAKLOOP_LEAK, PEAK_REASON});
-    hearing hearing = {CONVICTED, .reason = PEAK_REASON,
-                       .attribution.growth = {(double)account->judged_peak}};
-    findings_add(&outcome->findings, account->meter, &account->dossier, &hearing, &outcome->arena);
+    assessment assessment = {FLAGGED, .reason = PEAK_REASON,
+                             .attribution.growth = {(double)state->judged_peak}};
+    findings_add(&outcome->findings, state->meter, &state->history, &assessment, &outcome->arena);
     finding *added = outcome->findings;
-    while (added && added->meter != account->meter) {
+    while (added && added->meter != state->meter) {
         added = added->next;
     }
-    for (size_t i = 0; added && i < PEAK_SHARES && account->at_peak[i].stack; i++) {
+    for (size_t i = 0; added && i < PEAK_SHARES && state->at_peak[i].stack; i++) {
         finding_add_site(
             added,
-            (blamed_site){{(double)account->at_peak[i].size}, .stack = account->at_peak[i].stack},
+            (blamed_site){{(double)state->at_peak[i].size}, .stack = state->at_peak[i].stack},
             &outcome->arena);
     }
 }
 
 void outcome_check_peaks(outcome *outcome) {
-    const books *books = &outcome->books;
+    const session *session = &outcome->session;
     bool grows = outcome->decision.verdict == LEAKLOOP_LEAK;
-    for (size_t i = 0; outcome->decision.verdict != LEAKLOOP_ERROR && i < books->account_count;
+    for (size_t i = 0; outcome->decision.verdict != LEAKLOOP_ERROR && i < session->meter_count;
          i++) {
-        const account *each = &books->accounts[i];
+        const meter_state *each = &session->meters[i];
         int64_t needed = each->judged_peak - (grows && each->level > 0 ? each->level : 0);
-        bool is_over = books->plan.peak_limit && needed > (int64_t)books->plan.peak_limit;
+        bool is_over = session->plan.peak_limit && needed > (int64_t)session->plan.peak_limit;
         if (is_over && grows) {
             text_add_printable(&outcome->unsettled, each->meter->name);
             text_add(&outcome->unsettled, OVER_PEAK_LIMIT "\n");
         } else if (is_over) {
-            convict_of_peak(outcome, each);
+            flag_peak(outcome, each);
         }
     }
 }
 
 void outcome_check_caps(outcome *outcome) {
-    books *books = &outcome->books;
-    for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
-        if (each->dossier.capped) {
-            account_hear(each, books);
-            heed(outcome, each);
+    session *session = &outcome->session;
+    for (meter_state *each = session->meters; each < session->meters + session->meter_count;
+         each++) {
+        if (each->history.capped) {
+            meter_state_assess(each, session);
+            act_on_assessment(outcome, each);
         }
     }
     if (outcome->findings) {
-        unsettled_list(books, &outcome->unsettled);
+        unsettled_list(session, &outcome->unsettled);
     }
 }
 
-account *account_of(const books *books, const meter *meter) {
-    for (size_t i = 0; i < books->account_count; i++) {
-        if (books->accounts[i].meter == meter && books->accounts[i].state == METER_MEASURING) {
-            return &books->accounts[i];
+meter_state *state_of(const session *session, const meter *meter) {
+    for (size_t i = 0; i < session->meter_count; i++) {
+        if (session->meters[i].meter == meter &&
+            session->meters[i].availability == METER_MEASURING) {
+            return &session->meters[i];
         }
     }
     return NULL;
 }
 
-account *worst_account_of(const books *books) {
-    account *worst = NULL;
-    for (account *each = books->accounts; each < books->accounts + books->account_count; each++) {
-        if (account_is_judged(each) &&
-            (!worst || each->hearing.standing > worst->hearing.standing)) {
+meter_state *worst_state_of(const session *session) {
+    meter_state *worst = NULL;
+    for (meter_state *each = session->meters; each < session->meters + session->meter_count;
+         each++) {
+        if (meter_is_judged(each) &&
+            (!worst || each->assessment.status > worst->assessment.status)) {
             worst = each;
         }
     }
@@ -264,37 +268,37 @@ account *worst_account_of(const books *books) {
 }
 
 /* Asking may take a walk through all objects, so a loop that goes on anyway seldom does. */
-static int64_t longest_filling_container(const books *books, const driver_knowledge *driver) {
-    bool matters = worst_account_of(books)->hearing.standing < UNDECIDED ||
-                   plan_is_milestone(&books->plan, judged_iterations(books));
-    return driver->filling_container && matters ? driver->filling_container(books) : 0;
+static int64_t longest_filling_container(const session *session, const driver_knowledge *driver) {
+    bool matters = worst_state_of(session)->assessment.status < UNDECIDED ||
+                   plan_is_milestone(&session->plan, judged_iterations(session));
+    return driver->filling_container && matters ? driver->filling_container(session) : 0;
 }
 
-static void inspect_if_due(account *heap, books *books, const driver_knowledge *driver) {
-    standing worst = longest_filling_container(books, driver)
-                         ? UNDECIDED
-                         : worst_account_of(books)->hearing.standing;
-    inspection_need need = inspection_need_at(worst, heap->hearing.standing, &heap->dossier,
-                                              &books->plan, books->iterations);
-    if (need != INSPECTION_NOT_DUE && inspect(heap, books, driver->list_claims, need)) {
-        account_hear(heap, books);
+static void inspect_if_due(meter_state *heap, session *session, const driver_knowledge *driver) {
+    status worst = longest_filling_container(session, driver)
+                       ? UNDECIDED
+                       : worst_state_of(session)->assessment.status;
+    inspection_need need = inspection_need_at(worst, heap->assessment.status, &heap->history,
+                                              &session->plan, session->iterations);
+    if (need != INSPECTION_NOT_DUE && inspect(heap, session, driver->list_facts, need)) {
+        meter_state_assess(heap, session);
     }
 }
 
 /* A lost block may be all that the host has of a buffer on a device, or of a mapping. Their own
  * meters have had no time for a verdict. */
-static void add_findings_beside_doom(outcome *outcome) {
-    for (account *each = NULL; (each = next_suspect(&outcome->books, each));) {
-        if (each->hearing.standing == UNDECIDED) {
-            hear_suspect(&each->hearing, &each->dossier, true);
+static void add_findings_beside_unfreeable(outcome *outcome) {
+    for (meter_state *each = NULL; (each = next_suspect(&outcome->session, each));) {
+        if (each->assessment.status == UNDECIDED) {
+            assess_suspect(&each->assessment, &each->history, true);
             add_finding(outcome, each);
         }
     }
 }
 
-static void note_unproven_growth(outcome *outcome, const account *heap) {
-    double total = recent_growth(&heap->dossier.evidence.net, FIELD_SIZE);
-    if (total > (1 + RATE_NOISE) * heap->hearing.attribution.growth[FIELD_SIZE]) {
+static void note_unproven_growth(outcome *outcome, const meter_state *heap) {
+    double total = recent_growth(&heap->history.evidence.net, FIELD_SIZE);
+    if (total > (1 + RATE_NOISE) * heap->assessment.attribution.growth[FIELD_SIZE]) {
         text_add(&outcome->explanation, "the whole heap grows by ");
         text_add_quantity(&outcome->explanation, total, true);
         text_add(&outcome->explanation,
@@ -305,81 +309,81 @@ static void note_unproven_growth(outcome *outcome, const account *heap) {
 
 static bool has_news(const outcome *outcome) {
     bool is_new = false;
-    text mark = {0};
-    for (const char *line = text_string(&outcome->unsettled); *line; line += mark.length + 1) {
-        mark.length = 0;
-        text_add_bytes(&mark, line, strcspn(line, "\n"));
-        is_new |= !excuses_know_mark(&outcome->excuses, text_string(&mark));
+    text signature = {0};
+    for (const char *line = text_string(&outcome->unsettled); *line; line += signature.length + 1) {
+        signature.length = 0;
+        text_add_bytes(&signature, line, strcspn(line, "\n"));
+        is_new |= !exemptions_know_signature(&outcome->exemptions, text_string(&signature));
     }
-    text_release(&mark);
+    text_release(&signature);
     return is_new;
 }
 
 /* A known leak ends the loop only once all that is new beside it has been judged. */
-static void look_behind_conviction(outcome *outcome) {
-    books *books = &outcome->books;
+static void look_behind_known_leak(outcome *outcome) {
+    session *session = &outcome->session;
     text_release(&outcome->unsettled);
-    if (worst_account_of(books)->hearing.standing < CONVICTED) {
+    if (worst_state_of(session)->assessment.status < FLAGGED) {
         return;
     }
-    unsettled_list(books, &outcome->unsettled);
-    if (!outcome->excuses.known_marks || plan_is_over(&books->plan, books->iterations) ||
-        !has_news(outcome)) {
+    unsettled_list(session, &outcome->unsettled);
+    if (!outcome->exemptions.known_signatures ||
+        plan_is_over(&session->plan, session->iterations) || !has_news(outcome)) {
         return;
     }
-    for (size_t i = 0; i < books->account_count; i++) {
-        hearing *hearing = &books->accounts[i].hearing;
-        if (hearing->standing == CONVICTED) {
-            *hearing = (struct hearing){.standing = UNDECIDED, .suspicion = SUSPICION_GROWTH};
+    for (size_t i = 0; i < session->meter_count; i++) {
+        assessment *assessment = &session->meters[i].assessment;
+        if (assessment->status == FLAGGED) {
+            *assessment = (struct assessment){.status = UNDECIDED, .suspicion = SUSPICION_GROWTH};
         }
     }
 }
 
 void outcome_look(outcome *outcome, const driver_knowledge *driver) {
-    books *books = &outcome->books;
-    account *heap = heap_account_of(books), *end = books->accounts + books->account_count;
-    for (account *each = books->accounts; each < end; each++) {
-        if (account_is_judged(each)) {
-            account_hear(each, books);
+    session *session = &outcome->session;
+    meter_state *heap = heap_state_of(session), *end = session->meters + session->meter_count;
+    for (meter_state *each = session->meters; each < end; each++) {
+        if (meter_is_judged(each)) {
+            meter_state_assess(each, session);
         }
     }
     if (heap) {
-        inspect_if_due(heap, books, driver);
+        inspect_if_due(heap, session, driver);
     }
-    for (account *each = books->accounts; each < end; each++) {
-        if (each->hearing.standing > BOUNDED && is_table_of_others(each, books)) {
-            each->hearing = (hearing){.standing = FLAT};
+    for (meter_state *each = session->meters; each < end; each++) {
+        if (each->assessment.status > BOUNDED && is_table_of_others(each, session)) {
+            each->assessment = (assessment){.status = FLAT};
         }
     }
-    look_behind_conviction(outcome);
-    for (account *each = books->accounts; each < end; each++) {
-        if (account_is_judged(each)) {
-            heed(outcome, each);
+    look_behind_known_leak(outcome);
+    for (meter_state *each = session->meters; each < end; each++) {
+        if (meter_is_judged(each)) {
+            act_on_assessment(outcome, each);
         }
     }
-    const account *worst_account = worst_account_of(books);
-    standing worst = worst_account->hearing.standing;
-    int64_t filling_container = longest_filling_container(books, driver);
-    if (heap && heap->hearing.is_doomed) {
-        add_findings_beside_doom(outcome);
+    const meter_state *worst_state = worst_state_of(session);
+    status worst = worst_state->assessment.status;
+    int64_t filling_container = longest_filling_container(session, driver);
+    if (heap && heap->assessment.is_unfreeable) {
+        add_findings_beside_unfreeable(outcome);
         note_unproven_growth(outcome, heap);
     }
-    outcome->growing = worst >= ALLOWED ? worst_account : NULL;
-    if (worst == CONVICTED) {
+    outcome->growing = worst >= ALLOWED ? worst_state : NULL;
+    if (worst == FLAGGED) {
         return;
     }
     decision decision =
-        decide_on_look(worst, filling_container > 0, &books->plan, books->iterations);
+        decide_on_look(worst, filling_container > 0, &session->plan, session->iterations);
     text *words = outcome_decide(outcome, decision);
-    if (decision.reason && worst == UNDECIDED && explain_doubt(words, worst_account)) {
+    if (decision.reason && worst == UNDECIDED && explain_doubt(words, worst_state)) {
         return;
     }
     if (decision.reason && worst == UNDECIDED) {
-        text_add_printable(words, worst_account->meter->name);
+        text_add_printable(words, worst_state->meter->name);
         text_format(words,
                     " is still growing, but not steadily enough to call it a leak. Look further "
                     "with %s",
-                    books->plan.fixed_length ? "more iterations" : "a wider horizon");
+                    session->plan.fixed_length ? "more iterations" : "a wider horizon");
     } else if (decision.reason && filling_container > 0) {
         text_format(words,
                     "a list, dict, set or deque has grown all along, to %" PRId64

@@ -6,7 +6,7 @@
 #include "measurement/inspection.h"
 #include "measurement/remarks/remarks.h"
 #include "measurement/timeline.h"
-#include "model/excuses.h"
+#include "model/exemptions.h"
 
 typedef struct outcome {
     const char *name, *run_id;
@@ -16,28 +16,28 @@ typedef struct outcome {
     decision decision;
     text explanation; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
-    excuses excuses;
+    exemptions exemptions;
     text unsettled; /* beside a leak, as unsettled_list() gives it */
     finding *findings;
     finding *suspects; /* what was growing, in a loop that has no verdict */
     cause *causes;     /* of whichever of those there are, once it is over */
     arena arena;       /* of those three */
     remarks remarks;
-    const timeline *timeline; /* NULL unless it is a watch */
-    const char *kept_in;      /* the result file, unless it goes when the command ends */
-    const account *growing;   /* a meter whose growth is allowed or unsettled, or NULL */
-    books books;
+    const timeline *timeline;   /* NULL unless it is a watch */
+    const char *kept_in;        /* the result file, unless it goes when the command ends */
+    const meter_state *growing; /* a meter whose growth is allowed or unsettled, or NULL */
+    session session;
 } outcome;
 
-static inline uint64_t judged_iterations(const books *books) {
-    return plan_samples(&books->plan, books->iterations);
+static inline uint64_t judged_iterations(const session *session) {
+    return plan_samples(&session->plan, session->iterations);
 }
 
 /* Whether `leakloop run` has it pass inside the program. */
 bool outcome_is_excused(const outcome *outcome);
 
 /* Whichever list there is. */
-static inline finding *outcome_accused(const outcome *outcome) {
+static inline finding *outcome_growth(const outcome *outcome) {
     return outcome->findings ? outcome->findings : outcome->suspects;
 }
 
@@ -47,18 +47,18 @@ typedef struct suppressed_growth {
     double per_iteration;
 } suppressed_growth;
 
-suppressed_growth suppressed_by(const suppression *pattern, const account *account,
-                                const books *books);
+suppressed_growth suppressed_by(const suppression *pattern, const meter_state *state,
+                                const session *session);
 
 /* NULL if the meter does not measure. */
-account *account_of(const books *books, const meter *meter);
+meter_state *state_of(const session *session, const meter *meter);
 
-static inline account *heap_account_of(const books *books) {
-    return account_of(books, &heap_meter);
+static inline meter_state *heap_state_of(const session *session) {
+    return state_of(session, &heap_meter);
 }
 
-/* Of those that are judged, by its latest hearing. */
-account *worst_account_of(const books *books);
+/* Of those that are judged, by its latest assessment. */
+meter_state *worst_state_of(const session *session);
 
 /* Of garbage. A young one is of what has been made since the first step. _library.py mirrors it. */
 typedef enum collection { COLLECT_NOTHING, COLLECT_YOUNG, COLLECT_ALL } collection;
@@ -66,8 +66,8 @@ typedef enum collection { COLLECT_NOTHING, COLLECT_YOUNG, COLLECT_ALL } collecti
 /* What a driver may know beyond the meters. Starts as {0}. */
 typedef struct driver_knowledge {
     /* The length of the longest container that is filling room which it had already, or 0. */
-    int64_t (*filling_container)(const books *books);
-    claim_lister *list_claims;
+    int64_t (*filling_container)(const session *session);
+    fact_lister *list_facts;
     /* For a watch, which cannot hand control back to its driver for these. */
     void (*clear_garbage)(collection collection), (*find_holders)(void);
 } driver_knowledge;
@@ -86,7 +86,7 @@ void outcome_find_causes(outcome *outcome);
 
 /* For a graph that a driver has seen grow, which `words` tell of. The meters say only by how much.
  * It is clean if that is allowed or suppressed. */
-void outcome_convict_of_graph(outcome *outcome, const char *words);
+void outcome_flag_graph(outcome *outcome, const char *words);
 
 /* Decides a watch as it stands. */
 void outcome_decide_so_far(outcome *outcome);

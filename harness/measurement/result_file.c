@@ -148,9 +148,9 @@ static void add_cause(text *json, const cause *cause, const outcome *outcome) {
         close_with(json, "}");
     }
     close_with(json, "]");
-    add_line(json, "\"at\": {", cause->culprit.trace.depth > 0 ? &cause->culprit.at : NULL);
+    add_line(json, "\"at\": {", cause->location.trace.depth > 0 ? &cause->location.at : NULL);
     add_line(json, "\"origin\": {", cause_origin(cause));
-    add_line(json, "\"inside\": {", culprit_inside_library(&cause->culprit));
+    add_line(json, "\"inside\": {", fix_location_inside_library(&cause->location));
     const frame *callers[MOST_CALLERS];
     text_add(json, "\"callers\": [");
     for (size_t i = 0, count = cause_callers(cause, callers); i < count; i++) {
@@ -182,11 +182,11 @@ static void add_finding(text *json, const finding *finding) {
     close_with(json, "]}");
 }
 
-static void add_suppressed(text *json, const account *account, const books *books) {
-    for (const suppression *each = books->suppressions; each; each = each->next) {
-        suppressed_growth growth = suppressed_by(each, account, books);
+static void add_suppressed(text *json, const meter_state *state, const session *session) {
+    for (const suppression *each = session->suppressions; each; each = each->next) {
+        suppressed_growth growth = suppressed_by(each, state, session);
         if (growth.total.count > 0) {
-            add_meter_name(json, account->meter);
+            add_meter_name(json, state->meter);
             add_string(json, "pattern", each->pattern);
             text_format(json, "\"total\": %" PRId64 ", \"blocks\": %" PRId64 ", ",
                         growth.total.size, growth.total.count);
@@ -213,9 +213,9 @@ static void add_floors(text *json, const series *series, uint64_t warmup) {
 
 /* Naming a native line loads debug information, which is not worth it for a small peak, nor for a
  * result that is going to be replaced or thrown away. */
-static void add_peak_lines(text *json, const account *account, const outcome *outcome) {
+static void add_peak_lines(text *json, const meter_state *state, const outcome *outcome) {
     enum { SMALLEST_NAMED = 1 << 20, MOST_NAMED = 3 };
-    if (account->judged_peak < SMALLEST_NAMED || !outcome->books.has_stopped ||
+    if (state->judged_peak < SMALLEST_NAMED || !outcome->session.has_stopped ||
         outcome->decision.verdict != LEAKLOOP_CLEAN ||
         !(outcome->kept_in || variable_value(KNOWN_VARIABLE))) {
         return;
@@ -224,8 +224,8 @@ static void add_peak_lines(text *json, const account *account, const outcome *ou
     frame lines[PEAK_SHARES];
     int64_t sizes[PEAK_SHARES] = {0};
     size_t count = 0;
-    for (const peak_share *each = account->at_peak;
-         each < account->at_peak + PEAK_SHARES && each->stack; each++) {
+    for (const peak_share *each = state->at_peak;
+         each < state->at_peak + PEAK_SHARES && each->stack; each++) {
         lines[count] = origin_of_stack(each->stack, true, &scratch);
         size_t place = 0;
         while (place < count && !frames_are_one_place(&lines[place], &lines[count])) {
@@ -244,40 +244,40 @@ static void add_peak_lines(text *json, const account *account, const outcome *ou
     arena_release(&scratch);
 }
 
-static void add_meter(text *json, const account *account, const outcome *outcome) {
-    const books *books = &outcome->books;
-    add_meter_name(json, account->meter);
+static void add_meter(text *json, const meter_state *state, const outcome *outcome) {
+    const session *session = &outcome->session;
+    add_meter_name(json, state->meter);
     text_format(json, "\"judged\": %s, \"cap\": %" PRId64 ", ",
-                account_is_judged(account) ? "true" : "false", account->dossier.cap.size);
-    add_peak_lines(json, account, outcome);
-    text_format(json, "\"final\": %" PRId64 ", \"peak\": %" PRId64 ", \"samples\": [",
-                account->level, account->peak);
-    add_floors(json, &account->dossier.evidence.net, books->plan.warmup);
-    for (size_t i = 0; i < account->point_count; i++) {
-        add_point(json, account->points[i].iteration, account->points[i].value);
+                meter_is_judged(state) ? "true" : "false", state->history.cap.size);
+    add_peak_lines(json, state, outcome);
+    text_format(json, "\"final\": %" PRId64 ", \"peak\": %" PRId64 ", \"samples\": [", state->level,
+                state->peak);
+    add_floors(json, &state->history.evidence.net, session->plan.warmup);
+    for (size_t i = 0; i < state->point_count; i++) {
+        add_point(json, state->points[i].iteration, state->points[i].value);
     }
     close_with(json, "]}");
 }
 
 static void add_meters(text *json, const outcome *outcome) {
-    const books *books = &outcome->books;
+    const session *session = &outcome->session;
     text_add(json, "\n \"suppressed\": [");
-    for (size_t i = 0; i < books->account_count; i++) {
-        add_suppressed(json, &books->accounts[i], books);
+    for (size_t i = 0; i < session->meter_count; i++) {
+        add_suppressed(json, &session->meters[i], session);
     }
     close_with(json, "]");
     text_add(json, "\n \"meters\": [");
-    for (size_t i = 0; i < books->account_count; i++) {
-        if (books->accounts[i].state == METER_MEASURING) {
-            add_meter(json, &books->accounts[i], outcome);
+    for (size_t i = 0; i < session->meter_count; i++) {
+        if (session->meters[i].availability == METER_MEASURING) {
+            add_meter(json, &session->meters[i], outcome);
         }
     }
     close_with(json, "]");
     text_add(json, "\n \"not_measured\": [");
-    for (size_t i = 0; i < books->account_count; i++) {
-        if (books->accounts[i].state != METER_MEASURING) {
-            add_meter_name(json, books->accounts[i].meter);
-            add_string(json, "why", books->accounts[i].explanation);
+    for (size_t i = 0; i < session->meter_count; i++) {
+        if (session->meters[i].availability != METER_MEASURING) {
+            add_meter_name(json, session->meters[i].meter);
+            add_string(json, "why", session->meters[i].explanation);
             close_with(json, "}");
         }
     }
@@ -319,7 +319,7 @@ static void add_identity(text *json, const outcome *outcome) {
 }
 
 static void add_outcome(text *json, const outcome *outcome, const char *message) {
-    const books *books = &outcome->books;
+    const session *session = &outcome->session;
     add_identity(json, outcome);
     text_add(json, "\n ");
     add_string(json, "verdict", verdict_name(outcome->decision.verdict));
@@ -328,11 +328,12 @@ static void add_outcome(text *json, const outcome *outcome, const char *message)
     text_format(json, "\"excused\": %s, ", outcome_is_excused(outcome) ? "true" : "false");
     add_string(json, "message", message);
     text_format(json, "\n \"iterations\": %" PRIu64 ", \"warmup\": %" PRIu64 ", ",
-                judged_iterations(books), books->iterations - judged_iterations(books));
+                judged_iterations(session), session->iterations - judged_iterations(session));
     text_format(json, "\"quick\": %s, \"patience\": %" PRIu64 ", ",
-                books->plan.is_quick ? "true" : "false", plan_patience(&books->plan));
+                session->plan.is_quick ? "true" : "false", plan_patience(&session->plan));
     text_format(json, "\"horizon\": %" PRIu64 ", \"pid\": %d, \"started_us\": %" PRId64 ", ",
-                plan_horizon(&books->plan, judged_iterations(books)), getpid(), outcome->started);
+                plan_horizon(&session->plan, judged_iterations(session)), getpid(),
+                outcome->started);
     text_format(json, "\"seconds\": %.6f, \n \"causes\": [", outcome->seconds);
     for (const cause *each = outcome->causes; each; each = each->next) {
         add_cause(json, each, outcome);

@@ -46,11 +46,11 @@ void terminal_progress(progress *progress, const outcome *outcome) {
     if (!is_terminal && !is_log_line_due(progress, outcome->seconds)) {
         return;
     }
-    const books *books = &outcome->books;
+    const session *session = &outcome->session;
     text line = {0}, out = {0};
-    text_format(&line, "running      %" PRIu64 " of %s%" PRIu64 ", %.0f s  ", books->iterations,
-                books->plan.fixed_length ? "" : "at most ",
-                books->plan.warmup + plan_length(&books->plan), outcome->seconds);
+    text_format(&line, "running      %" PRIu64 " of %s%" PRIu64 ", %.0f s  ", session->iterations,
+                session->plan.fixed_length ? "" : "at most ",
+                session->plan.warmup + plan_length(&session->plan), outcome->seconds);
     message_add_title(&line, outcome);
     if (!is_terminal) {
         progress->logged_at = outcome->seconds;
@@ -88,25 +88,25 @@ static void add_sparkline(text *out, const series *series) {
 }
 
 /* The meter that the line speaks of: the first that grows, or else the heap. */
-static const dossier *headline(const outcome *outcome) {
-    if (outcome_accused(outcome)) {
-        return outcome_accused(outcome)->dossier;
+static const meter_history *headline(const outcome *outcome) {
+    if (outcome_growth(outcome)) {
+        return outcome_growth(outcome)->history;
     }
     if (outcome->growing) {
-        return &outcome->growing->dossier;
+        return &outcome->growing->history;
     }
-    return outcome->books.account_count > 0 ? &outcome->books.accounts[0].dossier : NULL;
+    return outcome->session.meter_count > 0 ? &outcome->session.meters[0].history : NULL;
 }
 
-static void add_growth(text *out, const outcome *outcome, const dossier *dossier) {
+static void add_growth(text *out, const outcome *outcome, const meter_history *history) {
     text growth = {0};
-    if (dossier && outcome->decision.verdict != LEAKLOOP_ERROR) {
+    if (history && outcome->decision.verdict != LEAKLOOP_ERROR) {
         bool is_level = outcome->decision.verdict == LEAKLOOP_CLEAN && !outcome->growing;
-        double rate = is_level ? 0 : floor_growth(&dossier->evidence.net, FIELD_SIZE);
-        rate = outcome_accused(outcome) ? outcome_accused(outcome)->growth[FIELD_SIZE] : rate;
+        double rate = is_level ? 0 : floor_growth(&history->evidence.net, FIELD_SIZE);
+        rate = outcome_growth(outcome) ? outcome_growth(outcome)->growth[FIELD_SIZE] : rate;
         bool is_peak = same_string(outcome->decision.reason, PEAK_REASON);
         text_add(&growth, rate > 0 && !is_peak ? "+" : "");
-        text_add_quantity(&growth, rate > 0 ? rate : 0, dossier->counts_bytes);
+        text_add_quantity(&growth, rate > 0 ? rate : 0, history->counts_bytes);
         text_add(&growth, is_peak ? " peak" : "/iter");
     }
     text_format(out, " %15s  ", text_string(&growth));
@@ -114,14 +114,14 @@ static void add_growth(text *out, const outcome *outcome, const dossier *dossier
 }
 
 static void add_report(text *out, const outcome *outcome, bool with_details) {
-    const dossier *dossier = headline(outcome);
+    const meter_history *history = headline(outcome);
     style_add_verdict(out, outcome->decision.verdict);
-    text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->books));
-    add_growth(out, outcome, dossier);
-    add_sparkline(out, dossier ? &dossier->evidence.net : NULL);
+    text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->session));
+    add_growth(out, outcome, history);
+    add_sparkline(out, history ? &history->evidence.net : NULL);
     text_add(out, "  ");
     message_add_title(out, outcome);
-    text_add(out, outcome->books.plan.is_quick ? "  (quick)\n" : "\n");
+    text_add(out, outcome->session.plan.is_quick ? "  (quick)\n" : "\n");
     if (with_details) {
         message_add_details(out, outcome);
     }
@@ -136,12 +136,12 @@ void terminal_report(progress *progress, const outcome *outcome, bool with_detai
 
 /* Both start on a new line, since the program may be drawing a progress bar. */
 
-void terminal_report_conviction(const outcome *outcome) {
-    struct outcome convicted = *outcome;
-    convicted.decision = (decision){LEAKLOOP_LEAK, outcome->findings->reason};
+void terminal_report_leak(const outcome *outcome) {
+    struct outcome flagged = *outcome;
+    flagged.decision = (decision){LEAKLOOP_LEAK, outcome->findings->reason};
     text out = {0};
     text_add(&out, "\n");
-    add_report(&out, &convicted, true);
+    add_report(&out, &flagged, true);
     text_add(&out,
              outcome->timeline->worker_of
                  ? "    leakloop takes this back if the growth stops or the worker is restarted.\n"
@@ -149,7 +149,7 @@ void terminal_report_conviction(const outcome *outcome) {
     ci_log_show(&out);
 }
 
-void terminal_report_acquittal(const outcome *outcome, const char *why) {
+void terminal_report_retraction(const outcome *outcome, const char *why) {
     text out = {0};
     text_add(&out, "\nleakloop takes back its verdict on ");
     message_add_title(&out, outcome);

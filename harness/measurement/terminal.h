@@ -16,7 +16,7 @@ void terminal_progress(progress *progress, const outcome *outcome);
 void terminal_report(progress *progress, const outcome *outcome, bool with_details);
 
 /* For a watch that goes on. */
-void terminal_report_conviction(const outcome *outcome);
-void terminal_report_acquittal(const outcome *outcome, const char *why);
+void terminal_report_leak(const outcome *outcome);
+void terminal_report_retraction(const outcome *outcome, const char *why);
 
 #endif

@@ -18,7 +18,7 @@ void timeline_begin_epoch(timeline *timeline, uint64_t first_step) {
 void timeline_add_json(text *json, const timeline *timeline) {
     text_add(json, "{\"step\": ");
     text_add_json(json, timeline->step);
-    text_format(json, ", \"convicted_at\": %" PRIu64 ", ", timeline->convicted_at);
+    text_format(json, ", \"convicted_at\": %" PRIu64 ", ", timeline->flagged_at);
     if (timeline->ended_after > 0) {
         text_format(json, "\"ended_after\": %.6f, ", timeline->ended_after);
     }

@@ -11,7 +11,7 @@ typedef struct timeline {
     const char *step; /* what counts as one, in words */
     int worker_of;    /* the training process that this one loads data for, or 0 */
     bool is_restart;  /* such a worker, and one that takes the place of an earlier */
-    uint64_t convicted_at;
+    uint64_t flagged_at;
     uint64_t collected_at; /* the last sample that had no garbage in it, where there is any */
     double ended_after;    /* seconds; 0 while it runs */
     series microseconds;

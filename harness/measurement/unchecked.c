@@ -11,12 +11,12 @@ void unchecked_store(const char *name, const leakloop_options *options, const ch
     outcome test = {0};
     text path = {0};
     configure(&test, name, options, &(leakloop_options){0});
-    if (folder && !test.excuses.is_left_out &&
+    if (folder && !test.exemptions.is_left_out &&
         result_file_place(folder, &test, UNCHECKED_SUFFIX, &path)) {
         result_file_write_unchecked(text_string(&path), &test, why);
     }
     text_release(&path);
     text_release(&test.explanation);
-    arena_release(&test.books.arena);
+    arena_release(&test.session.arena);
     measurement_leave(state);
 }

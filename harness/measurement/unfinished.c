@@ -5,10 +5,10 @@
 
 #include <errno.h>
 
-static bool has_reserve_near_full(const books *books) {
+static bool has_reserve_near_full(const session *session) {
     bool has_one = false;
-    for (size_t i = 0; i < books->account_count; i++) {
-        has_one |= books->accounts[i].dossier.fills_soon;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        has_one |= session->meters[i].history.fills_soon;
     }
     return has_one;
 }
@@ -19,7 +19,7 @@ bool unfinished_store(const outcome *outcome, const char *path) {
     unfinished.explanation = (text){0};
     /* A worker is often stopped by a signal, and its parent says whether that was a failure. */
     bool is_worker = outcome->timeline && outcome->timeline->worker_of;
-    if (outcome->findings || (is_worker && outcome->books.iterations > 0)) {
+    if (outcome->findings || (is_worker && outcome->session.iterations > 0)) {
         outcome_decide_so_far(&unfinished);
     } else {
         text_add(outcome_decide(&unfinished, (decision){LEAKLOOP_ERROR, "unfinished"}),
@@ -30,7 +30,7 @@ bool unfinished_store(const outcome *outcome, const char *path) {
     if (!outcome->findings && unfinished.decision.verdict != LEAKLOOP_CLEAN) {
         /* Naming lines loads debug information, which a loop that may yet be clean should not pay
          * for. But many a program aborts when its arena is full. */
-        outcome_list_suspects(&unfinished, has_reserve_near_full(&outcome->books),
+        outcome_list_suspects(&unfinished, has_reserve_near_full(&outcome->session),
                               &unfinished.arena);
         outcome_find_causes(&unfinished);
     }
@@ -46,7 +46,7 @@ bool unfinished_store(const outcome *outcome, const char *path) {
 }
 
 bool unfinished_is_due(const outcome *outcome, double stored_at) {
-    uint64_t iterations = outcome->books.iterations;
+    uint64_t iterations = outcome->session.iterations;
     bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
     return outcome->seconds >= stored_at + 1 ||
            (has_doubled && (outcome->timeline || outcome_has_suspects(outcome)));

@@ -1,8 +1,8 @@
 #include "measurement/unsettled.h"
 
-#include "explain/culprit.h"
+#include "explain/fix_location.h"
 #include "explain/tokens.h"
-#include "model/excuses.h"
+#include "model/exemptions.h"
 
 static const char *printable(const char *string, arena *arena) {
     text words = {0};
@@ -12,47 +12,48 @@ static const char *printable(const char *string, arena *arena) {
     return kept;
 }
 
-static void add_once(text *marks, const meter *meter, const stack *stack) {
+static void add_once(text *signatures, const meter *meter, const stack *stack) {
     arena scratch = {0};
     frame at = stack ? origin_of_stack(stack, true, &scratch) : (frame){0};
     const char *source = at.file ? source_line_of(&at, &scratch) : NULL;
     text line = {0};
     text_add(&line, "\n");
-    mark_add(&line, printable(meter->name, &scratch), printable(at.function, &scratch),
-             printable(source, &scratch));
+    signature_add(&line, printable(meter->name, &scratch), printable(at.function, &scratch),
+                  printable(source, &scratch));
     text_add(&line, "\n");
-    const char *listed = text_string(marks), *wanted = text_string(&line);
+    const char *listed = text_string(signatures), *wanted = text_string(&line);
     if (strncmp(listed, wanted + 1, line.length - 1) != 0 && !strstr(listed, wanted)) {
-        text_add(marks, wanted + 1);
+        text_add(signatures, wanted + 1);
     }
     text_release(&line);
     arena_release(&scratch);
 }
 
-void unsettled_list(const books *books, text *marks) {
+void unsettled_list(const session *session, text *signatures) {
     bool is_capped = false;
-    for (size_t i = 0; i < books->account_count; i++) {
-        is_capped |= books->accounts[i].dossier.capped;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        is_capped |= session->meters[i].history.capped;
     }
-    overlook_everywhere(books, true);
-    for (const account *each = books->accounts; each < books->accounts + books->account_count;
+    overlook_everywhere(session, true);
+    for (const meter_state *each = session->meters; each < session->meters + session->meter_count;
          each++) {
-        const dossier *dossier = &each->dossier;
-        if (!account_is_judged(each)) {
+        const meter_history *history = &each->history;
+        if (!meter_is_judged(each)) {
             continue;
         }
         /* A cap ends the loop between two looks. */
         bool is_unheard =
-            is_capped && each->hearing.standing < UNDECIDED && !each->meter->is_of_reserves;
-        if (each->hearing.standing == UNDECIDED || (is_unheard && is_suspect(dossier))) {
-            add_once(marks, each->meter, NULL);
+            is_capped && each->assessment.status < UNDECIDED && !each->meter->is_of_reserves;
+        if (each->assessment.status == UNDECIDED || (is_unheard && is_suspect(history))) {
+            add_once(signatures, each->meter, NULL);
         }
-        for (const trail *trail = dossier->trails; trail && each->hearing.standing == CONVICTED;
-             trail = trail->next) {
-            if (is_unsettled(trail, &each->hearing, dossier, &books->plan)) {
-                add_once(marks, each->meter, trail->stack);
+        for (const stack_series *stack_series = history->stacks;
+             stack_series && each->assessment.status == FLAGGED;
+             stack_series = stack_series->next) {
+            if (is_unsettled(stack_series, &each->assessment, history, &session->plan)) {
+                add_once(signatures, each->meter, stack_series->stack);
             }
         }
     }
-    overlook_everywhere(books, false);
+    overlook_everywhere(session, false);
 }

@@ -1,11 +1,11 @@
-/* A loop ends at its first conviction, when other things may still be growing. A leak's result
+/* A loop ends at its first leak verdict, when other things may still be growing. A leak's result
  * records those, so that a known leak hides no other. */
 #ifndef LEAKLOOP_MEASUREMENT_UNSETTLED_H
 #define LEAKLOOP_MEASUREMENT_UNSETTLED_H
 
-#include "measurement/account.h"
+#include "measurement/meter_state.h"
 
-/* Their marks, each once and on a line of its own, by the latest hearings. */
-void unsettled_list(const books *books, text *marks);
+/* Their signatures, each once and on a line of its own, by the latest assessments. */
+void unsettled_list(const session *session, text *signatures);
 
 #endif

@@ -1,24 +1,24 @@
 /* Takes the place of sampling, judging and accepting for a program that stays in charge. The
- * measurement is decided only by a fault, or when the program ends. Until then it stands convicted
+ * measurement is decided only by a fault, or when the program ends. Until then it stands flagged
  * for as long as it has findings. */
 #ifndef LEAKLOOP_MEASUREMENT_WATCHING_H
 #define LEAKLOOP_MEASUREMENT_WATCHING_H
 
 #include "measurement/measurement.h"
 
-typedef bool news_test(const dossier *dossier);
+typedef bool news_test(const meter_history *history);
 
 /* Starts as {0}, and must not move. Each count is of samples. */
 typedef struct watching {
     timeline timeline;
     uint64_t searched_at, explained_at;
     double explained_growth;
-    int64_t leading_size; /* what the first site held at the last look that convicted */
-    uint64_t last_convicted_at;
+    int64_t leading_size; /* what the first site held at the last look that flagged */
+    uint64_t last_flagged_at;
     int64_t top_at_look;
     collection made, owed; /* before this sample, and before the next */
     news_test *search;     /* that calls for one at the next look, or NULL */
-    standing standing;     /* at the last look */
+    status status;         /* at the last look */
 } watching;
 
 /* For the end of the first step, once the timeline says what a step is. */

@@ -49,14 +49,14 @@ static reading children_read(const meter *meter, moment moment) {
     return reading;
 }
 
-static meter_state children_start(const meter *meter, meter_setup *setup) {
+static meter_availability children_start(const meter *meter, meter_setup *setup) {
     (void)meter;
     (void)setup;
     has_had_any = false;
     return METER_MEASURING;
 }
 
-static meter_state children_confirm(const meter *meter, text *explanation) {
+static meter_availability children_confirm(const meter *meter, text *explanation) {
     (void)meter;
     text_add(explanation, "no child process was seen");
     return has_had_any ? METER_MEASURING : METER_NOT_MEASURED;

@@ -94,7 +94,7 @@ static void fds_stop(const meter *meter) {
     buffer_release(&fds.not_the_loops);
 }
 
-static meter_state fds_start(const meter *meter, meter_setup *setup) {
+static meter_availability fds_start(const meter *meter, meter_setup *setup) {
     struct stat status = {0};
     bool opened = open_folder(&status);
     fds.size_is_count = status.st_size > 0 && status.st_size == list(NULL, NULL);

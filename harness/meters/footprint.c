@@ -16,7 +16,7 @@ static bool read_rss(int64_t *bytes) {
     return known;
 }
 
-static meter_state rss_start(const meter *meter, meter_setup *setup) {
+static meter_availability rss_start(const meter *meter, meter_setup *setup) {
     (void)meter;
     int64_t bytes;
     if (!read_rss(&bytes)) {
@@ -49,7 +49,7 @@ static bool read_jemalloc(const meter *meter, int64_t *bytes) {
     return known;
 }
 
-static meter_state jemalloc_start(const meter *meter, meter_setup *setup) {
+static meter_availability jemalloc_start(const meter *meter, meter_setup *setup) {
     mallctl = program_definition("mallctl");
     int64_t bytes;
     if (!extent_holds(next.allocator, mallctl)) {

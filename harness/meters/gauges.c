@@ -50,7 +50,7 @@ static bool ask(const leakloop_gauge *gauge, int64_t *value) {
 
 static bool in_range(int64_t value) { return value <= LARGEST_VALUE && value >= -LARGEST_VALUE; }
 
-static meter_state gauge_start(const meter *meter, meter_setup *setup) {
+static meter_availability gauge_start(const meter *meter, meter_setup *setup) {
     gauge_meter *self = (gauge_meter *)meter;
     if (!ask(&self->gauge, &self->at_start)) {
         const char *why_not = self->gauge.why_not;

@@ -90,7 +90,7 @@ static const char *heap_fault(void) {
                : "the program needed the address space of its records. Raise `ulimit -v` or `-d`";
 }
 
-static meter_state heap_start(const meter *meter, meter_setup *setup) {
+static meter_availability heap_start(const meter *meter, meter_setup *setup) {
     (void)meter;
     blocks_setup blocks = setup_for_this_process();
     if (under_sanitizer() && !sanitizer_hook()) {
@@ -174,14 +174,14 @@ static void leave_room(moment moment) {
 static reading heap_read(const meter *meter, moment moment) {
     (void)meter;
     uint64_t iteration = moment.iteration;
-    if (moment_is_exact(moment) && LOAD(heap_census.is_kept)) {
-        rebind_side_doors();
+    if (moment_is_exact(moment) && LOAD(heap_block_table.is_kept)) {
+        rebind_entry_points();
     }
     reading reading = {.peak = heap.last_level + blocks_peak_rise(),
                        .refused = blocks_take_refused()};
     uint64_t clock = plan_clock(heap.plan, iteration);
     bool watches = plan_watches_peak(heap.plan, iteration);
-    reading.summit = heap.was_watching ? &heap_summit : NULL;
+    reading.peak_by_stack = heap.was_watching ? &heap_peak_by_stack : NULL;
     if (watches && !heap.was_watching) {
         peak_resume();
     }

@@ -9,12 +9,12 @@
 
 #include <leakloop.h>
 
-typedef enum meter_state {
+typedef enum meter_availability {
     METER_MEASURING,
     METER_NOT_MEASURED, /* it does not apply here */
     METER_DISPLACED,    /* it applies and cannot work, but other meters cover the most part */
     METER_BLIND,        /* it should work and cannot, which is an error */
-} meter_state;
+} meter_availability;
 
 typedef struct moment {
     uint64_t iteration; /* how many have run so far */
@@ -50,14 +50,14 @@ struct meter {
     void *records;          /* which own its stacks */
 
     /* Proves that the meter sees a planted resource. */
-    meter_state (*start)(const meter *meter, meter_setup *setup);
+    meter_availability (*start)(const meter *meter, meter_setup *setup);
     reading (*read)(const meter *meter, moment moment);
 
     /* The rest may be NULL. */
     void (*stop)(const meter *meter);
     /* For a device that the program may first use in the middle of the loop: gives the state that
      * the result records, just before the meter stops. */
-    meter_state (*confirm)(const meter *meter, text *explanation);
+    meter_availability (*confirm)(const meter *meter, text *explanation);
     /* For one that can lose count after its last reading: NULL, or why it has. */
     const char *(*late_fault)(void);
     /* Catches up with a device before any meter is read, and if it may, waits for its work. */

@@ -23,7 +23,7 @@ static bool sees_planted_mapping(void) {
     return during == before + page && mappings_bytes_here() == before;
 }
 
-static meter_state mmap_start(const meter *meter, meter_setup *setup) {
+static meter_availability mmap_start(const meter *meter, meter_setup *setup) {
     if (!sees_planted_mapping()) {
         explain_bypass("mmap", "mmap", setup->explanation);
         return METER_BLIND;

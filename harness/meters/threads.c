@@ -48,7 +48,7 @@ static int64_t thread_cap(void) {
     return (int64_t)smaller(LARGEST_CAP, limit / SHARE_OF_LIMIT + 1);
 }
 
-static meter_state threads_start(const meter *meter, meter_setup *setup) {
+static meter_availability threads_start(const meter *meter, meter_setup *setup) {
     guarded_set_loop(meter, true);
     bool proven = sees_new_threads();
     guarded_set_loop(meter, proven);

@@ -4,7 +4,7 @@
 #include "meters/touched.h"
 
 #include "base/limits.h"
-#include "hooks/heap/census.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/next.h"
 #include "hooks/reserves.h"
 #include "meters/faults.h"
@@ -316,9 +316,9 @@ static unsigned char perturbed_byte(void) {
     return byte && is_glibc ? (unsigned char)~byte : 0;
 }
 
-static meter_state touched_start(const meter *meter, meter_setup *setup) {
+static meter_availability touched_start(const meter *meter, meter_setup *setup) {
     (void)meter;
-    if (!LOAD(heap_census.is_kept)) {
+    if (!LOAD(heap_block_table.is_kept)) {
         text_add(setup->explanation, TOUCHES_PAGES_ITSELF);
         return METER_NOT_MEASURED;
     }

@@ -4,8 +4,8 @@
 #include "base/loaded.h"
 #include "base/memory.h"
 #include "base/used_pages.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/census.h"
 #include "hooks/mappings.h"
 #include "meters/kernel_counts.h"
 
@@ -143,10 +143,10 @@ static reading unaccounted_read(const meter *meter, moment moment) {
     return (reading){.held.size = net.level};
 }
 
-static meter_state unaccounted_start(const meter *meter, meter_setup *setup) {
+static meter_availability unaccounted_start(const meter *meter, meter_setup *setup) {
     (void)meter;
     int64_t bytes;
-    if (!LOAD(heap_census.is_kept)) {
+    if (!LOAD(heap_block_table.is_kept)) {
         text_add(setup->explanation, TOUCHES_PAGES_ITSELF);
         return METER_NOT_MEASURED;
     }

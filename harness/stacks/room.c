@@ -28,46 +28,46 @@ static bool has_room(void) {
     return left >= ROOM_NEEDED && left < size;
 }
 
-typedef struct errand {
+typedef struct task {
     void (*work)(void *context);
     void *context;
-} errand;
+} task;
 
 /* What libdw keeps is reachable only from our own pages, where LeakSanitizer does not look. */
-static void work_unseen(const errand *errand) {
+static void work_unseen(const task *task) {
     if (__lsan_disable) {
         __lsan_disable();
     }
-    errand->work(errand->context);
+    task->work(task->context);
     if (__lsan_enable) {
         __lsan_enable();
     }
 }
 
-static void *help(void *errand) {
+static void *help(void *task) {
     is_helper = true;
-    work_unseen(errand);
+    work_unseen(task);
     return NULL;
 }
 
 /* A stack of our own on this thread would mislead a signal handler that inspects it. */
-static bool call_on_helper(errand *errand) {
+static bool call_on_helper(task *task) {
     pthread_t helper;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, HELPERS_STACK);
-    bool started = quiet_thread_start(&helper, &attributes, help, errand);
+    bool started = quiet_thread_start(&helper, &attributes, help, task);
     pthread_attr_destroy(&attributes);
     return started && pthread_join(helper, NULL) == 0;
 }
 
-static THREAD_LOCAL const errand *on_own_stack;
+static THREAD_LOCAL const task *on_own_stack;
 
 static void work_on_own_stack(void) { work_unseen(on_own_stack); }
 
 /* A thread would leave its stack and an arena of malloc's behind, 72 MiB of address space. Signals
  * wait meanwhile, so that no handler finds itself on this stack. */
-static bool call_on_own_stack(const errand *errand) {
+static bool call_on_own_stack(const task *task) {
     struct {
         char stack[ROOM_NEEDED];
         ucontext_t caller, callee;
@@ -82,7 +82,7 @@ static bool call_on_own_stack(const errand *errand) {
     room->callee.uc_stack = (stack_t){.ss_sp = room->stack, .ss_size = sizeof room->stack};
     room->callee.uc_link = &room->caller;
     makecontext(&room->callee, work_on_own_stack, 0);
-    on_own_stack = errand;
+    on_own_stack = task;
     swapcontext(&room->caller, &room->callee);
     on_own_stack = NULL;
     pthread_sigmask(SIG_SETMASK, &programs, NULL);
@@ -90,16 +90,16 @@ static bool call_on_own_stack(const errand *errand) {
     return true;
 }
 
-static bool call_elsewhere(errand *errand) {
-    return address_space_left() == UINT64_MAX ? call_on_helper(errand) : call_on_own_stack(errand);
+static bool call_elsewhere(task *task) {
+    return address_space_left() == UINT64_MAX ? call_on_helper(task) : call_on_own_stack(task);
 }
 
 void call_with_room(void (*work)(void *context), void *context) {
-    errand errand = {work, context};
+    task task = {work, context};
     /* At exit LeakSanitizer can misread the thread-local storage of a library that was loaded late,
      * and crash. On a helper, libdw's is gone by then. */
     bool has_moved = is_helper || on_own_stack, fits = has_moved || has_room();
-    if (has_moved || (fits && !__lsan_disable) || (!call_elsewhere(&errand) && fits)) {
-        work_unseen(&errand);
+    if (has_moved || (fits && !__lsan_disable) || (!call_elsewhere(&task) && fits)) {
+        work_unseen(&task);
     }
 }

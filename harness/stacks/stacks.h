@@ -21,12 +21,12 @@ typedef struct stack {
     size_t python_depth;
     const struct stack *twin_of; /* if set, this one counts the regrown blocks of that one again */
     tally counted, suppressed;
-    struct stack_summit { /* for summit.c */
+    struct stack_peak_by_stack { /* for peak_by_stack.c */
         struct stack *older;
         _Atomic int64_t size, size_at_peak;
         _Atomic uint64_t peaks_seen;
         _Atomic bool is_listed;
-    } summit;
+    } peak_by_stack;
     _Atomic bool has_held;      /* anything, at a sample */
     _Atomic bool has_regrown;   /* one of its blocks has taken the place of a smaller one */
     bool is_bounded;            /* the reason for the next, if it is no suppression */

@@ -2,20 +2,20 @@
 
 #include "verdict/floors.h"
 
-enum { SHORTEST_TOOTH = 64, FEWEST_STEPS = 3, MOST_CHANGE_OF_PACE = 3 };
+enum { SHORTEST_SAWTOOTH = 64, FEWEST_STEPS = 3, MOST_CHANGE_OF_PACE = 3 };
 
-tooth highest_tooth(const series *series) {
+sawtooth highest_sawtooth(const series *series) {
     slice s = whole_slice(series, FIELD_SIZE);
-    tooth highest = {0};
+    sawtooth highest = {0};
     for (size_t i = 1, base = 0, top = 0, rises = 0; i < s.to; i++) {
         double height = bucket(s, top) - bucket(s, base);
         if (bucket(s, i) > bucket(s, top)) {
             top = i;
             rises++;
         } else if (2 * (bucket(s, i) - bucket(s, base)) <= height) {
-            tooth ended = {height, (top - base) * series->width};
+            sawtooth ended = {height, (top - base) * series->width};
             bool is_climb = rises >= FEWEST_STEPS && 2 * rises > top - base;
-            highest = is_climb && ended.samples >= SHORTEST_TOOTH && height > highest.height
+            highest = is_climb && ended.samples >= SHORTEST_SAWTOOTH && height > highest.height
                           ? ended
                           : highest;
             base = top = i;
@@ -30,8 +30,8 @@ static double pace_before(const point *point) {
            (double)(point->iteration - point[-1].iteration);
 }
 
-tooth highest_ascent(const point *points, size_t count) {
-    tooth highest = {0};
+sawtooth highest_ascent(const point *points, size_t count) {
+    sawtooth highest = {0};
     /* The first iteration is start-up. */
     for (size_t first = 1, last = 2; last < count; last++) {
         double pace = pace_before(&points[last]), before = pace_before(&points[last - 1]);
@@ -43,7 +43,7 @@ tooth highest_ascent(const point *points, size_t count) {
         }
         double height = (double)(points[last].value - points[first].value);
         if (last - first >= FEWEST_STEPS && height > highest.height) {
-            highest = (tooth){height, points[last].iteration - points[first].iteration};
+            highest = (sawtooth){height, points[last].iteration - points[first].iteration};
         }
     }
     return highest;

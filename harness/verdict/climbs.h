@@ -5,13 +5,13 @@
 #include "verdict/series.h"
 
 /* All zero where there is none. */
-typedef struct tooth {
+typedef struct sawtooth {
     double height;
     uint64_t samples;
-} tooth;
+} sawtooth;
 
 /* Of the climbs that are longer than a batch is accumulated for, and then mostly given back. */
-tooth highest_tooth(const series *series);
+sawtooth highest_sawtooth(const series *series);
 
 typedef struct point {
     uint64_t iteration;
@@ -20,6 +20,6 @@ typedef struct point {
 
 /* For a level that is read whenever the run has doubled: of the stretches of three steps or more in
  * which it keeps its pace, as a few one-off growths do not. */
-tooth highest_ascent(const point *points, size_t count);
+sawtooth highest_ascent(const point *points, size_t count);
 
 #endif

@@ -5,79 +5,81 @@
 /* A fitted rate is not exact to the last digit. */
 static const double ALLOWANCE_MARGIN = 1.001;
 
-static standing weigh(hearing *hearing, const dossier *dossier, const plan *plan,
-                      uint64_t iterations) {
+static status weigh(assessment *assessment, const meter_history *history, const plan *plan,
+                    uint64_t iterations) {
     bool is_last = plan_is_over(plan, iterations);
     if ((plan->fixed_length && !is_last) ||
-        structure_defers(&dossier->structure, plan, iterations)) {
+        structure_defers(&history->structure, plan, iterations)) {
         return UNDECIDED;
     }
-    ruling ruling = rule_on(&dossier->evidence, plan);
-    if (ruling != RULING_FLAT && dossier->never_doubles && has_paused(&dossier->evidence, plan)) {
+    growth_kind growth_kind = growth_kind_of(&history->evidence, plan);
+    if (growth_kind != GROWTH_FLAT && history->never_doubles &&
+        has_paused(&history->evidence, plan)) {
         return BOUNDED;
     }
-    const char *proof = structure_convicts(&dossier->structure);
-    if (!proof && (ruling == RULING_FLAT || ruling == RULING_BOUNDED)) {
-        if (dossier->structure.doubt) {
+    const char *proof = structure_flags(&history->structure);
+    if (!proof && (growth_kind == GROWTH_FLAT || growth_kind == GROWTH_BOUNDED)) {
+        if (history->structure.doubt) {
             return UNDECIDED;
         }
-        return ruling == RULING_FLAT && !dossier->structure.bounded_at ? FLAT : BOUNDED;
+        return growth_kind == GROWTH_FLAT && !history->structure.bounded_at ? FLAT : BOUNDED;
     }
-    double allowed = dossier->counts_bytes ? plan->allowed_growth * ALLOWANCE_MARGIN : 0;
+    double allowed = history->counts_bytes ? plan->allowed_growth * ALLOWANCE_MARGIN : 0;
     /* An allowed leak must not cover for faster growth that is not proven yet. */
-    bool total_allowed = allowed > 0 && floor_growth(&dossier->evidence.net, FIELD_SIZE) <= allowed;
-    if (ruling > RULING_UNDECIDED) {
-        attribute(&hearing->attribution, dossier, plan, iterations);
-        hearing->reason = ruling == RULING_STAIR ? "stair" : "steady";
+    bool total_allowed = allowed > 0 && floor_growth(&history->evidence.net, FIELD_SIZE) <= allowed;
+    if (growth_kind > GROWTH_UNDECIDED) {
+        attribute(&assessment->attribution, history, plan, iterations);
+        assessment->reason = growth_kind == GROWTH_STAIR ? "stair" : "steady";
     } else if (proof) {
-        attribute_doom(&hearing->attribution, dossier);
-        hearing->reason = proof;
-        hearing->is_doomed = true;
+        attribute_unfreeable(&assessment->attribution, history);
+        assessment->reason = proof;
+        assessment->is_unfreeable = true;
     } else {
         return is_last && total_allowed ? ALLOWED : UNDECIDED;
     }
-    if (allowed > 0 && hearing->attribution.growth[FIELD_SIZE] <= allowed) {
+    if (allowed > 0 && assessment->attribution.growth[FIELD_SIZE] <= allowed) {
         return total_allowed ? ALLOWED : UNDECIDED;
     }
-    /* Rather than convict with nothing to blame, give stacks until the next look. */
-    bool awaits_stacks = hearing->attribution.count == 0 && dossier->can_blame &&
-                         dossier->suspicion < SUSPICION_GROWTH;
-    return awaits_stacks && !is_last ? UNDECIDED : CONVICTED;
+    /* Rather than flag it with nothing to blame, give stacks until the next look. */
+    bool awaits_stacks = assessment->attribution.count == 0 && history->can_blame &&
+                         history->suspicion < SUSPICION_GROWTH;
+    return awaits_stacks && !is_last ? UNDECIDED : FLAGGED;
 }
 
-void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t iterations) {
-    *hearing = (struct hearing){CONVICTED, dossier->suspicion,
-                                .reason = dossier->overflows ? "capacity" : "cap"};
-    if (dossier->capped) {
-        attribute(&hearing->attribution, dossier, plan, iterations);
+void assess(assessment *assessment, const meter_history *history, const plan *plan,
+            uint64_t iterations) {
+    *assessment = (struct assessment){FLAGGED, history->suspicion,
+                                      .reason = history->overflows ? "capacity" : "cap"};
+    if (history->capped) {
+        attribute(&assessment->attribution, history, plan, iterations);
         return;
     }
-    hearing->standing = weigh(hearing, dossier, plan, iterations);
-    hearing->is_excused = hearing->standing == ALLOWED;
-    hearing->is_doomed &= hearing->standing == CONVICTED;
-    if (hearing->standing == UNDECIDED && !plan_is_over(plan, iterations) &&
-        dossier->suspicion < SUSPICION_GROWTH) {
-        hearing->suspicion = dossier->structure.has_losses
-                                 ? SUSPICION_GROWTH
-                                 : rule_suspects(&dossier->evidence, plan);
+    assessment->status = weigh(assessment, history, plan, iterations);
+    assessment->is_excused = assessment->status == ALLOWED;
+    assessment->is_unfreeable &= assessment->status == FLAGGED;
+    if (assessment->status == UNDECIDED && !plan_is_over(plan, iterations) &&
+        history->suspicion < SUSPICION_GROWTH) {
+        assessment->suspicion = history->structure.has_losses
+                                    ? SUSPICION_GROWTH
+                                    : rule_suspects(&history->evidence, plan);
     }
 }
 
-bool is_unsettled(const trail *trail, const hearing *hearing, const dossier *dossier,
-                  const plan *plan) {
-    return trail->part && !trail->twin_of && !trail->is_left_out &&
-           rule_doubts(&dossier->evidence, trail->part, plan) &&
-           !attribution_blames(&hearing->attribution, &(share){.trail = trail});
+bool is_unsettled(const stack_series *stack_series, const assessment *assessment,
+                  const meter_history *history, const plan *plan) {
+    return stack_series->part && !stack_series->twin_of && !stack_series->is_left_out &&
+           rule_doubts(&history->evidence, stack_series->part, plan) &&
+           !attribution_blames(&assessment->attribution, &(share){.stack_series = stack_series});
 }
 
-double items_gained(const dossier *dossier, standing standing) {
-    bool is_at_rest = standing < ALLOWED && !dossier->has_suppressed;
+double items_gained(const meter_history *history, status status) {
+    bool is_at_rest = status < ALLOWED && !history->has_suppressed;
     return is_at_rest
                ? 0
-               : recent_slope(&dossier->acquired, dossier->counts_bytes ? FIELD_COUNT : FIELD_SIZE);
+               : recent_slope(&history->acquired, history->counts_bytes ? FIELD_COUNT : FIELD_SIZE);
 }
 
-bool is_only_their_table(const dossier *of_reserves, double items) {
+bool is_only_their_table(const meter_history *of_reserves, double items) {
     enum { LARGEST_ENTRY = 64 };
     return items > 0 && !of_reserves->capped &&
            recent_slope(&of_reserves->evidence.net, FIELD_SIZE) <=
@@ -92,46 +94,46 @@ static bool has_kept_blocks(const evidence *evidence) {
 }
 
 /* A quick loop searches early, and after that only for what was too young to tell the last time. */
-static bool is_search_due(const dossier *dossier, const plan *plan, uint64_t iterations) {
+static bool is_search_due(const meter_history *history, const plan *plan, uint64_t iterations) {
     uint64_t samples = plan_samples(plan, iterations), first = plan_proving_look(plan);
-    if (samples >= plan_convicting_look(plan)) {
+    if (samples >= plan_flagging_look(plan)) {
         return true;
     }
     if (!plan->is_quick || samples < first) {
         return false;
     }
     bool is_due = samples <= 2 * first;
-    for (const trail *each = dossier->trails; each && !is_due; each = each->next) {
+    for (const stack_series *each = history->stacks; each && !is_due; each = each->next) {
         is_due = plan_samples(plan, each->held_since) > samples / 4 &&
                  each->held.count >= (int64_t)samples / 4;
     }
     return is_due;
 }
 
-inspection_need inspection_need_at(standing worst, standing heap, const dossier *dossier,
+inspection_need inspection_need_at(status worst, status heap, const meter_history *history,
                                    const plan *plan, uint64_t iterations) {
     uint64_t samples = plan_samples(plan, iterations);
-    bool may_acquit = worst < UNDECIDED || (heap == UNDECIDED && plan_is_over(plan, iterations));
-    if (may_acquit) {
+    bool may_pass = worst < UNDECIDED || (heap == UNDECIDED && plan_is_over(plan, iterations));
+    if (may_pass) {
         /* What was bounded may since have left its container for another. */
-        bool is_in_doubt = has_kept_blocks(&dossier->evidence) || dossier->structure.bounded_at;
+        bool is_in_doubt = has_kept_blocks(&history->evidence) || history->structure.bounded_at;
         return !plan->is_quick && is_in_doubt ? INSPECTION_NEEDED : INSPECTION_NOT_DUE;
     }
     if (!plan_is_milestone(plan, samples)) {
         return INSPECTION_NOT_DUE;
     }
-    if (heap != UNDECIDED || plan->fixed_length || !is_search_due(dossier, plan, iterations)) {
+    if (heap != UNDECIDED || plan->fixed_length || !is_search_due(history, plan, iterations)) {
         /* With the heap at rest, it is a container that keeps the loop going. */
-        bool is_filling = heap < UNDECIDED || is_suspect(dossier) ||
+        bool is_filling = heap < UNDECIDED || is_suspect(history) ||
                           (samples == plan_blaming_look(plan) && !plan->fixed_length);
-        return is_filling ? INSPECTION_FOR_CLAIMS : INSPECTION_NOT_DUE;
+        return is_filling ? INSPECTION_FOR_FACTS : INSPECTION_NOT_DUE;
     }
     /* A sum of losses may be let go after a few batches, so it gets one more doubling. */
     return plan->is_quick && samples > plan_proving_look(plan) ? INSPECTION_OF_GRAPHS
                                                                : INSPECTION_NEEDED;
 }
 
-decision decide_on_look(standing worst, bool has_filling_container, const plan *plan,
+decision decide_on_look(status worst, bool has_filling_container, const plan *plan,
                         uint64_t iterations) {
     static const char *const clean_reasons[] = {"flat", "bounded", "allowed"};
     if (worst < UNDECIDED && !has_filling_container) {
@@ -145,11 +147,11 @@ decision decide_on_time(const plan *plan, double seconds) {
     return (decision){LEAKLOOP_INCONCLUSIVE, is_up ? "time_limit" : NULL};
 }
 
-bool is_suspect(const dossier *dossier) {
-    return recent_growth(&dossier->evidence.net, FIELD_SIZE) > 0;
+bool is_suspect(const meter_history *history) {
+    return recent_growth(&history->evidence.net, FIELD_SIZE) > 0;
 }
 
-void hear_suspect(hearing *hearing, const dossier *dossier, bool with_stacks) {
-    *hearing = (struct hearing){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
-    attribute_suspicion(&hearing->attribution, dossier, with_stacks);
+void assess_suspect(assessment *assessment, const meter_history *history, bool with_stacks) {
+    *assessment = (struct assessment){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
+    attribute_suspicion(&assessment->attribution, history, with_stacks);
 }

@@ -1,4 +1,4 @@
-/* From the meters' dossiers to the verdict on a loop. */
+/* From the meters' histories to the verdict on a loop. */
 #ifndef LEAKLOOP_VERDICT_DECISION_H
 #define LEAKLOOP_VERDICT_DECISION_H
 
@@ -10,53 +10,54 @@ typedef struct decision {
 } decision;
 
 /* What a meter amounts to, from the best to the worst. */
-typedef enum standing { FLAT, BOUNDED, ALLOWED, UNDECIDED, CONVICTED } standing;
+typedef enum status { FLAT, BOUNDED, ALLOWED, UNDECIDED, FLAGGED } status;
 
-typedef struct hearing {
-    standing standing;
+typedef struct assessment {
+    status status;
     suspicion suspicion; /* that is called for from now on */
-    const char *reason;  /* these two are set for a conviction */
+    const char *reason;  /* these two are set for a leak verdict */
     attribution attribution;
-    bool is_excused; /* by the allowance */
-    bool is_doomed;  /* convicted by its structure, and not by counts */
-} hearing;
+    bool is_excused;    /* by the allowance */
+    bool is_unfreeable; /* flagged by its structure, and not by counts */
+} assessment;
 
 /* Judges one meter after so many iterations: at a look, or at once if it has reached its cap. */
-void hear(hearing *hearing, const dossier *dossier, const plan *plan, uint64_t iterations);
+void assess(assessment *assessment, const meter_history *history, const plan *plan,
+            uint64_t iterations);
 
-/* For a convicted meter: whether the stack is neither to blame nor at rest. */
-bool is_unsettled(const trail *trail, const hearing *hearing, const dossier *dossier,
-                  const plan *plan);
+/* For a flagged meter: whether the stack is neither to blame nor at rest. */
+bool is_unsettled(const stack_series *stack_series, const assessment *assessment,
+                  const meter_history *history, const plan *plan);
 
 /* What leaks is often kept in a table with room to spare. That is no second leak, and stands or
  * falls with the first. These give the items that a meter gains in an iteration, if it is not at
  * rest, and whether so many account for the filling of reserves. */
-double items_gained(const dossier *dossier, standing standing);
-bool is_only_their_table(const dossier *of_reserves, double items);
+double items_gained(const meter_history *history, status status);
+bool is_only_their_table(const meter_history *of_reserves, double items);
 
 /* _library.py mirrors these. */
 typedef enum inspection_need {
     INSPECTION_NOT_DUE,
-    INSPECTION_FOR_CLAIMS, /* only if the driver knows of objects that make it worth while */
+    INSPECTION_FOR_FACTS, /* only if the driver knows of objects that make it worth while */
     INSPECTION_NEEDED,
-    INSPECTION_OF_GRAPHS, /* needed, and a spent autograd graph would convict */
+    INSPECTION_OF_GRAPHS, /* needed, and a spent autograd graph would be a leak */
 } inspection_need;
 
-/* For a look, given the worst standing of all meters, and the heap's standing and dossier. */
-inspection_need inspection_need_at(standing worst, standing heap, const dossier *dossier,
+/* For a look, given the worst status of all meters, and the heap's status and history. */
+inspection_need inspection_need_at(status worst, status heap, const meter_history *history,
                                    const plan *plan, uint64_t iterations);
 
-/* For a look at which no meter is convicted. A container that is filling room which it had already
+/* For a look at which no meter is flagged. A container that is filling room which it had already
  * can look flat for longer than the horizon, and keeps the loop from being clean. */
-decision decide_on_look(standing worst, bool has_filling_container, const plan *plan,
+decision decide_on_look(status worst, bool has_filling_container, const plan *plan,
                         uint64_t iterations);
 
 /* For a loop that is still undecided after so many seconds. */
 decision decide_on_time(const plan *plan, double seconds);
 
 /* Whether a meter without a verdict is worth naming, and what is said of it then. */
-bool is_suspect(const dossier *dossier);
-void hear_suspect(hearing *hearing, const dossier *dossier, bool with_stacks);
+bool is_suspect(const meter_history *history);
+void assess_suspect(assessment *assessment, const meter_history *history, bool with_stacks);
 
 /* Stacks for the suspects have to be taken well before the time runs out. */
 static inline bool time_runs_short(const plan *plan, double seconds) {

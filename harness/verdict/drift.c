@@ -23,7 +23,7 @@ static const double SLOWED = 0.6;
 static const double CONTAINER_WAIT = 2.5;
 
 typedef struct levels {
-    drifter drifter;
+    series_kind series_kind;
     slice all;
     double lasting[FIELDS][SERIES_BUCKETS]; /* never undercut from that bucket on */
 } levels;
@@ -109,7 +109,7 @@ static drift steady_since(const levels *levels, size_t from) {
         }
     }
     drift found = pace_of_parts(drift_between(levels, DRIFT_STEADY, from, to), parts,
-                                levels->drifter != SUM_OF_STACKS);
+                                levels->series_kind != SUM_OF_STACKS);
     /* A few buckets of noise can rise in a row. */
     double dip = largest_dip(slice_between(levels->all, from < end / 2 ? from : end / 2, end));
     double rise = *found.growth * (double)((to - from) * levels->all.series->width);
@@ -221,7 +221,7 @@ static drift recurring_drift(const levels *levels) {
     return found;
 }
 
-static drift fitful_drift(const levels *levels) {
+static drift intermittent_drift(const levels *levels) {
     /* Caches gain small entries now and then. */
     enum { FEWEST_GAINS = 3, LARGE = 1 << 16 };
     size_t end = levels->all.to - 1, gains = 0;
@@ -229,12 +229,12 @@ static drift fitful_drift(const levels *levels) {
         gains += gain(levels, FIELD_COUNT, i - 1, i) > 0;
     }
     slice later = slice_between(whole_slice(levels->all.series, FIELD_COUNT), end / 4, end + 1);
-    bool is_fitful = gains >= FEWEST_GAINS && gain(levels, FIELD_COUNT, end / 2, end) > 0 &&
-                     largest_dip(later) == 0;
-    if (!is_fitful) {
+    bool is_intermittent = gains >= FEWEST_GAINS && gain(levels, FIELD_COUNT, end / 2, end) > 0 &&
+                           largest_dip(later) == 0;
+    if (!is_intermittent) {
         return (drift){0};
     }
-    drift found = drift_between(levels, DRIFT_FITFUL, end / 4, end);
+    drift found = drift_between(levels, DRIFT_INTERMITTENT, end / 4, end);
     if (*found.growth * found.wait >= LARGE && found.wait >= SELDOM && !has_stopped(levels, 0)) {
         found.kind = gains >= 2UL * FEWEST_GAINS ? DRIFT_RECURRING : DRIFT_IRREGULAR;
     }
@@ -259,20 +259,20 @@ static bool ends_above_its_floor(const series *series) {
     return at < last;
 }
 
-drift drift_of(const series *series, drifter drifter) {
+drift drift_of(const series *series, series_kind series_kind) {
     if (series->length <= PARTS || !ends_above_its_floor(series)) {
         return (drift){0};
     }
     levels levels;
-    levels.drifter = drifter;
+    levels.series_kind = series_kind;
     find_levels(&levels, series);
     drift found = steady_drift(&levels);
-    found = !found.kind && drifter == REGROWING_SOURCE ? doubling_drift(&levels) : found;
-    if (!found.kind && drifter != SUM_OF_STACKS) {
-        drift regular = recurring_drift(&levels), fitful = fitful_drift(&levels);
-        found = regular.kind >= fitful.kind ? regular : fitful;
+    found = !found.kind && series_kind == REGROWING_SOURCE ? doubling_drift(&levels) : found;
+    if (!found.kind && series_kind != SUM_OF_STACKS) {
+        drift regular = recurring_drift(&levels), intermittent = intermittent_drift(&levels);
+        found = regular.kind >= intermittent.kind ? regular : intermittent;
     }
-    drift surge = found.kind <= DRIFT_FITFUL ? surging_drift(series) : (drift){0};
+    drift surge = found.kind <= DRIFT_INTERMITTENT ? surging_drift(series) : (drift){0};
     found = surge.kind ? surge : found;
     return found;
 }

@@ -7,13 +7,13 @@
 
 typedef enum drift_kind {
     DRIFT_NONE,
-    DRIFT_FITFUL,    /* it gains a block now and then, and never gives one back */
-    DRIFT_SURGE,     /* the last few samples have taken it far above all before */
-    DRIFT_IRREGULAR, /* a few large gains, at no regular times */
-    DRIFT_TWICE,     /* two leaps alike, which a third would make a habit */
-    DRIFT_SLOWING,   /* it rises throughout, and ever more slowly */
-    DRIFT_RECURRING, /* leaps alike at regular times, as once an epoch */
-    DRIFT_DOUBLING,  /* a container */
+    DRIFT_INTERMITTENT, /* it gains a block now and then, and never gives one back */
+    DRIFT_SURGE,        /* the last few samples have taken it far above all before */
+    DRIFT_IRREGULAR,    /* a few large gains, at no regular times */
+    DRIFT_TWICE,        /* two leaps alike, which a third would make a habit */
+    DRIFT_SLOWING,      /* it rises throughout, and ever more slowly */
+    DRIFT_RECURRING,    /* leaps alike at regular times, as once an epoch */
+    DRIFT_DOUBLING,     /* a container */
     DRIFT_STEADY,
 } drift_kind;
 
@@ -28,9 +28,9 @@ typedef struct drift {
 enum { SURGE = 1 << 20 };
 
 /* What a series is of. Separate one-off growths can fall like leaps in a sum of many stacks. */
-typedef enum drifter { SUM_OF_STACKS, ONE_SOURCE, REGROWING_SOURCE } drifter;
+typedef enum series_kind { SUM_OF_STACKS, ONE_SOURCE, REGROWING_SOURCE } series_kind;
 
-drift drift_of(const series *series, drifter drifter);
+drift drift_of(const series *series, series_kind series_kind);
 
 /* From its lowest to its highest bucket, among the latest so many samples. */
 double range_over(const series *series, uint64_t samples);

@@ -6,10 +6,10 @@ int ranks_vote(ranks *ranks, decision own, bool has_looked, bool may_go_on) {
     if (has_looked) {
         ranks->clean_reason = own.verdict == LEAKLOOP_CLEAN ? own.reason : NULL;
     }
-    bool is_ruling = own.verdict == LEAKLOOP_CLEAN || own.verdict == LEAKLOOP_LEAK;
-    ranks->vote = !own.reason              ? VOTE_GO_ON
-                  : is_ruling && may_go_on ? VOTE_MAY_STOP
-                                           : VOTE_MUST_STOP;
+    bool is_growth_kind = own.verdict == LEAKLOOP_CLEAN || own.verdict == LEAKLOOP_LEAK;
+    ranks->vote = !own.reason                   ? VOTE_GO_ON
+                  : is_growth_kind && may_go_on ? VOTE_MAY_STOP
+                                                : VOTE_MUST_STOP;
     return ranks->vote;
 }
 

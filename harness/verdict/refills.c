@@ -62,7 +62,7 @@ unsigned find_refillers(const evidence *evidence, const series *const *parts, si
         growth[i][FIELD_COUNT] = late_floor_growth(parts[i], FIELD_COUNT);
     }
     unsigned best = 0;
-    /* Never all of them: something has to account for the conviction. */
+    /* Never all of them: something has to account for the leak verdict. */
     for (unsigned set = 1; released > 0 && set + 1 < 1U << count; set++) {
         double gain[FIELDS] = {0, 0};
         for (size_t i = 0; i < count; i++) {

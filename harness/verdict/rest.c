@@ -30,7 +30,7 @@ static slice span_at(slice s, size_t back, const plan *plan) {
 
 static bool has_spans(slice s, const plan *plan) { return SPANS * span_of(s.series, plan) < s.to; }
 
-static size_t buckets_standing_still(slice s) {
+static size_t buckets_status_still(slice s) {
     size_t still = 1;
     while (still < s.to && bucket(s, s.to - 1 - still) == bucket(s, s.to - 1)) {
         still++;
@@ -44,7 +44,7 @@ static size_t tail_from(slice s, const plan *plan) {
 }
 
 static bool stands_still(slice s, const plan *plan) {
-    return buckets_standing_still(s) >= s.to - tail_from(s, plan);
+    return buckets_status_still(s) >= s.to - tail_from(s, plan);
 }
 
 /* A leak spreads its gains over the whole run, so the more there were, the sooner a pause tells. */
@@ -60,7 +60,7 @@ static bool is_telling_pause(slice blocks, size_t still) {
 }
 
 static bool has_filled(slice blocks, const plan *plan) {
-    size_t still = buckets_standing_still(blocks);
+    size_t still = buckets_status_still(blocks);
     return still >= span_of(blocks.series, plan) &&
            (stands_still(blocks, plan) || is_telling_pause(blocks, still));
 }
@@ -157,7 +157,7 @@ static bool gains_no_blocks(const evidence *evidence, const part *part, bool sit
     }
     if (part->kind == PART_STACK) {
         return jitters(whole_slice(&part->live, FIELD_SIZE), plan) ||
-               (!part->has_regrown && buckets_standing_still(blocks) >= span_of(&part->live, plan));
+               (!part->has_regrown && buckets_status_still(blocks) >= span_of(&part->live, plan));
     }
     /* Jitter or a short pause can hide a leak, but births would show it. */
     return has_spans(blocks, plan) && has_barren_stretch(evidence, plan) &&
@@ -201,7 +201,7 @@ bool is_at_rest(const evidence *evidence, const plan *plan) {
 
 bool has_paused(const evidence *evidence, const plan *plan) {
     return !plan->fixed_length && is_long_enough(evidence, plan) &&
-           buckets_standing_still(whole_slice(&evidence->net, FIELD_SIZE)) >
+           buckets_status_still(whole_slice(&evidence->net, FIELD_SIZE)) >
                span_of(&evidence->net, plan) + 1;
 }
 

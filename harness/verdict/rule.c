@@ -20,54 +20,56 @@ static bool has_old_blocks(const evidence *evidence, const plan *plan, uint64_t 
 }
 
 /* One look at one meter. */
-typedef struct trial {
+typedef struct trend_context {
     const evidence *evidence;
     const plan *plan;
     bool is_last;
     bool gains_no_blocks; /* the meter as a whole */
-    ruling ruling;
-} trial;
+    growth_kind growth_kind;
+} trend_context;
 
-static void find(trial *trial, ruling ruling) {
-    trial->ruling = ruling > trial->ruling ? ruling : trial->ruling;
+static void find(trend_context *context, growth_kind growth_kind) {
+    context->growth_kind = growth_kind > context->growth_kind ? growth_kind : context->growth_kind;
 }
 
 /* Buffers that are reused find new highs ever more rarely, which for a stretch can look steady by
  * chance. Unlike one that leaks, they had most of their size early. */
-static bool may_be_high_water(const trial *trial, const shapes *s) {
+static bool may_be_high_water(const trend_context *context, const shapes *s) {
     const shape *size = &s->of[FIELD_SIZE];
-    return (s->of[FIELD_COUNT].quiet || trial->gains_no_blocks) && size->adds_little &&
-           !size->relentless;
+    return (s->of[FIELD_COUNT].quiet || context->gains_no_blocks) && size->adds_little &&
+           !size->always_rises;
 }
 
-static bool is_high_water(const trial *trial, const shapes *s) {
-    return may_be_high_water(trial, s) && s->of[FIELD_SIZE].has_slowed;
+static bool is_high_water(const trend_context *context, const shapes *s) {
+    return may_be_high_water(context, s) && s->of[FIELD_SIZE].has_slowed;
 }
 
-static bool keeps_growing(const trial *trial, const shapes *s, field field) {
+static bool keeps_growing(const trend_context *context, const shapes *s, field field) {
     const shape *shape = &s->of[field];
-    if (!trial->is_last) {
-        return shape->sure && !may_be_high_water(trial, s);
+    if (!context->is_last) {
+        return shape->sure && !may_be_high_water(context, s);
     }
-    return shape->sure || ((shape->steady || shape->steady_late) && !is_high_water(trial, s));
+    return shape->sure || ((shape->steady || shape->steady_late) && !is_high_water(context, s));
 }
 
 /* A series that lacks its start cannot say how much growth came before, and leaves that to one that
  * can. */
-static bool has_settled(const trial *trial, const shapes *s, field field, bool lacks_start) {
+static bool has_settled(const trend_context *context, const shapes *s, field field,
+                        bool lacks_start) {
     const shape *shape = &s->of[field];
-    if ((shape->steady && !trial->is_last) || keeps_growing(trial, s, field)) {
+    if ((shape->steady && !context->is_last) || keeps_growing(context, s, field)) {
         return false;
     }
     /* A slowing total could have a small leak in it, unless there are parts to show that leak. */
     bool tails_off =
-        shape->pauses || ((shape->slows || is_high_water(trial, s)) && trial->evidence->parts);
-    return shape->calm || (trial->is_last && tails_off && (lacks_start || shape->adds_little));
+        shape->pauses || ((shape->slows || is_high_water(context, s)) && context->evidence->parts);
+    return shape->within_noise ||
+           (context->is_last && tails_off && (lacks_start || shape->adds_little));
 }
 
 /* A few blocks come to a twin by chance, and go again. */
 static bool has_same_blocks(const shapes *s, bool is_twin) {
-    return s->of[FIELD_COUNT].quiet || (is_twin && s->of[FIELD_COUNT].calm);
+    return s->of[FIELD_COUNT].quiet || (is_twin && s->of[FIELD_COUNT].within_noise);
 }
 
 /* A stair that also gains blocks may be a few unrelated growths, unless its steps are regular. */
@@ -76,96 +78,101 @@ static bool is_container(const shapes *s, bool is_twin) {
            (s->of[FIELD_SIZE].doubles && has_same_blocks(s, is_twin));
 }
 
-static void try_total(trial *trial, const series *total, bool lacks_start) {
-    shapes s = shapes_of(total, trial->plan);
+static void try_total(trend_context *context, const series *total, bool lacks_start) {
+    shapes s = shapes_of(total, context->plan);
     /* Parts tell a container from one-off growths better than their sum does. */
-    if (trial->is_last && !trial->evidence->parts && is_container(&s, false)) {
-        find(trial, RULING_STAIR);
+    if (context->is_last && !context->evidence->parts && is_container(&s, false)) {
+        find(context, GROWTH_STAIR);
     }
     for (field f = 0; f < FIELDS; f++) {
-        if (keeps_growing(trial, &s, f)) {
-            find(trial, RULING_STEADY);
-        } else if (!has_settled(trial, &s, f, lacks_start) &&
-                   !(trial->is_last && f == FIELD_SIZE && is_refilling(trial->evidence))) {
-            find(trial, RULING_UNDECIDED);
+        if (keeps_growing(context, &s, f)) {
+            find(context, GROWTH_STEADY);
+        } else if (!has_settled(context, &s, f, lacks_start) &&
+                   !(context->is_last && f == FIELD_SIZE && is_refilling(context->evidence))) {
+            find(context, GROWTH_UNDECIDED);
         }
     }
 }
 
 /* A part that gains blocks may only be taking over from others, so the total must gain them too. */
-static bool total_confirms(const trial *trial, const series *part, field field) {
-    const evidence *evidence = trial->evidence;
+static bool total_confirms(const trend_context *context, const series *part, field field) {
+    const evidence *evidence = context->evidence;
     /* While a cache is still filling, the total gains blocks whatever the part does. */
-    if (!trial->is_last && shape_of(&evidence->net, field, plan_full_horizon(trial->plan)).slows) {
+    if (!context->is_last &&
+        shape_of(&evidence->net, field, plan_full_horizon(context->plan)).slows) {
         return false;
     }
     double needed = late_floor_growth(part, field);
-    needed -= trial->is_last ? needed / 2 : RATE_NOISE * needed;
+    needed -= context->is_last ? needed / 2 : RATE_NOISE * needed;
     /* Old blocks are the quieter total, but they show a buffer filling that much later. */
-    bool old_is_settled = has_old_blocks(evidence, trial->plan, 1);
+    bool old_is_settled = has_old_blocks(evidence, context->plan, 1);
     return late_floor_growth(&evidence->released, field) < needed &&
            late_floor_growth(old_is_settled ? &evidence->old : &evidence->net, field) >= needed;
 }
 
-static void try_part(trial *trial, const part *part) {
-    shapes s = shapes_of(&part->live, trial->plan);
+static void try_part(trend_context *context, const part *part) {
+    shapes s = shapes_of(&part->live, context->plan);
     bool same_blocks = has_same_blocks(&s, part->kind == PART_TWIN);
     if (part->kind == PART_TWIN && !same_blocks && !s.of[FIELD_SIZE].geometric) {
         /* One buffer may yet stand out from the blocks that came here by chance. */
-        find(trial, trial->is_last || s.of[FIELD_SIZE].calm ? RULING_BOUNDED : RULING_UNDECIDED);
+        find(context,
+             context->is_last || s.of[FIELD_SIZE].within_noise ? GROWTH_BOUNDED : GROWTH_UNDECIDED);
         return;
     }
-    if (trial->is_last && is_container(&s, part->kind == PART_TWIN)) {
-        find(trial, RULING_STAIR);
+    if (context->is_last && is_container(&s, part->kind == PART_TWIN)) {
+        find(context, GROWTH_STAIR);
     }
     for (field f = 0; f < FIELDS; f++) {
-        if (keeps_growing(trial, &s, f) &&
-            (same_blocks || total_confirms(trial, &part->live, f) ||
-             (s.of[FIELD_COUNT].never_rests && gains_on_its_own(trial->evidence, part)))) {
-            find(trial, RULING_STEADY);
-        } else if (!has_settled(trial, &s, f, part->kind >= PART_STACK && !same_blocks) &&
-                   !(trial->is_last && only_replaces(trial->evidence, &part->live))) {
-            find(trial, RULING_UNDECIDED);
+        if (keeps_growing(context, &s, f) &&
+            (same_blocks || total_confirms(context, &part->live, f) ||
+             (s.of[FIELD_COUNT].never_rests && gains_on_its_own(context->evidence, part)))) {
+            find(context, GROWTH_STEADY);
+        } else if (!has_settled(context, &s, f, part->kind >= PART_STACK && !same_blocks) &&
+                   !(context->is_last && only_replaces(context->evidence, &part->live))) {
+            find(context, GROWTH_UNDECIDED);
         }
     }
 }
 
-ruling rule_on(const evidence *evidence, const plan *plan) {
+growth_kind growth_kind_of(const evidence *evidence, const plan *plan) {
     uint64_t samples = evidence->net.samples;
-    trial trial = {evidence, plan, samples >= plan_length(plan), .ruling = RULING_BOUNDED};
+    trend_context context = {evidence, plan, samples >= plan_length(plan),
+                             .growth_kind = GROWTH_BOUNDED};
     if (is_flat(evidence, plan)) {
-        return RULING_FLAT;
+        return GROWTH_FLAT;
     }
     if (is_at_rest(evidence, plan)) {
-        return RULING_BOUNDED;
+        return GROWTH_BOUNDED;
     }
     /* Until now a buffer that is still filling looks just like a leak, and noise can hide one. */
-    if (!trial.is_last && samples < plan_convicting_look(plan)) {
-        return RULING_UNDECIDED;
+    if (!context.is_last && samples < plan_flagging_look(plan)) {
+        return GROWTH_UNDECIDED;
     }
-    trial.gains_no_blocks = shapes_of(&evidence->net, plan).of[FIELD_COUNT].quiet;
-    try_total(&trial, &evidence->net, false);
+    context.gains_no_blocks = shapes_of(&evidence->net, plan).of[FIELD_COUNT].quiet;
+    try_total(&context, &evidence->net, false);
     /* More old blocks among as many as before have merely aged. */
     bool only_ages =
-        trial.gains_no_blocks && !shapes_of(&evidence->old, plan).of[FIELD_COUNT].quiet;
+        context.gains_no_blocks && !shapes_of(&evidence->old, plan).of[FIELD_COUNT].quiet;
     if (has_old_blocks(evidence, plan, 0) && !only_ages) {
-        try_total(&trial, &evidence->old, true);
+        try_total(&context, &evidence->old, true);
     }
     for (const part *part = evidence->parts; part; part = part->next) {
-        try_part(&trial, part);
+        try_part(&context, part);
     }
-    bool is_sure = trial.is_last || samples >= plan_settled_look(plan);
-    return trial.ruling == RULING_BOUNDED && !is_sure ? RULING_UNDECIDED : trial.ruling;
+    bool is_sure = context.is_last || samples >= plan_settled_look(plan);
+    return context.growth_kind == GROWTH_BOUNDED && !is_sure ? GROWTH_UNDECIDED
+                                                             : context.growth_kind;
 }
 
 bool rule_doubts(const evidence *evidence, const part *part, const plan *plan) {
     uint64_t samples = evidence->net.samples;
-    trial trial = {evidence, plan, samples >= plan_length(plan), .ruling = RULING_BOUNDED};
-    if (!trial.is_last && samples < plan_settled_look(plan)) {
+    trend_context context = {evidence, plan, samples >= plan_length(plan),
+                             .growth_kind = GROWTH_BOUNDED};
+    if (!context.is_last && samples < plan_settled_look(plan)) {
         return recent_growth(&part->live, FIELD_SIZE) > 0;
     }
-    try_part(&trial, part);
-    return trial.ruling > RULING_BOUNDED;
+    try_part(&context, part);
+    return context.growth_kind > GROWTH_BOUNDED;
 }
 
 static bool shows_growth(const series *series, const plan *plan) {
@@ -232,8 +239,8 @@ bool rule_blames(const part *part, const plan *plan, bool proven, double growth[
         const shape *shape = &s.of[f];
         growth[f] = growth_of(&part->live, f, shape);
         blamed |= is_last || !proven ? shape->steady || shape->steady_late : shape->sure;
-        blamed |= !proven && !shape->calm && !shape->slows && recent_growth(&part->live, f) > 0 &&
-                  growth[f] > 0;
+        blamed |= !proven && !shape->within_noise && !shape->slows &&
+                  recent_growth(&part->live, f) > 0 && growth[f] > 0;
     }
     return blamed;
 }

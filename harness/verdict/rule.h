@@ -1,4 +1,4 @@
-/* The ruling on one meter's samples. Pure functions, like all of this folder; see
+/* The judgement on one meter's samples. Pure functions, like all of this folder; see
  * docs/contributing/verdict.md.
  */
 #ifndef LEAKLOOP_VERDICT_RULE_H
@@ -8,15 +8,15 @@
 #include "verdict/rate.h"
 #include "verdict/shape.h"
 
-typedef enum ruling {
-    RULING_FLAT,      /* clean: nothing at all is retained */
-    RULING_BOUNDED,   /* clean: the level moves, but not upward */
-    RULING_UNDECIDED, /* needs more samples; inconclusive at the last look */
-    RULING_STAIR,     /* a leak */
-    RULING_STEADY,    /* a leak */
-} ruling;
+typedef enum growth_kind {
+    GROWTH_FLAT,      /* clean: nothing at all is retained */
+    GROWTH_BOUNDED,   /* clean: the level moves, but not upward */
+    GROWTH_UNDECIDED, /* needs more samples; inconclusive at the last look */
+    GROWTH_STAIR,     /* a leak */
+    GROWTH_STEADY,    /* a leak */
+} growth_kind;
 
-ruling rule_on(const evidence *evidence, const plan *plan);
+growth_kind growth_kind_of(const evidence *evidence, const plan *plan);
 
 /* Whether the part, by itself, would keep the meter from being clean. */
 bool rule_doubts(const evidence *evidence, const part *part, const plan *plan);
@@ -28,7 +28,7 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan);
 double rule_total_growth(const evidence *evidence, const plan *plan, field field, bool *exact);
 
 /* Whether a part has a share in a leak, and if so how large. `proven` asks for as much as a
- * conviction would. */
+ * leak verdict would. */
 bool rule_blames(const part *part, const plan *plan, bool proven, double growth[FIELDS]);
 
 #endif

@@ -7,7 +7,7 @@
 enum { LOOKS_PER_DOUBLING = 4 };
 
 /* A shape needs its windows, after a start-up that is as long. */
-enum { SHORTEST_CONVICTION = 2 * WINDOWS };
+enum { FEWEST_TO_FLAG = 2 * WINDOWS };
 
 plan plan_for(const leakloop_options *options) {
     uint64_t horizon = options->horizon ? options->horizon : BASE_HORIZON;
@@ -28,7 +28,7 @@ plan plan_for(const leakloop_options *options) {
 }
 
 plan plan_for_watch(const leakloop_options *options) {
-    /* Short, since growth that stops is acquitted again. */
+    /* Short, since the verdict is retracted if the growth stops. */
     enum { WATCHED_PATIENCE = 32 };
     return (plan){.stretch = 1,
                   .warmup = options->warmup,
@@ -68,23 +68,23 @@ static uint64_t look_from(const plan *plan, uint64_t samples) {
     return look;
 }
 
-uint64_t plan_convicting_look(const plan *plan) {
-    return look_from(plan, greater(2 * plan_patience(plan), SHORTEST_CONVICTION * plan->stretch));
+uint64_t plan_flagging_look(const plan *plan) {
+    return look_from(plan, greater(2 * plan_patience(plan), FEWEST_TO_FLAG * plan->stretch));
 }
 
 uint64_t plan_settled_look(const plan *plan) {
-    return greater(plan_convicting_look(plan),
-                   plan_convicting_look(&(struct plan){.stretch = plan->stretch}));
+    return greater(plan_flagging_look(plan),
+                   plan_flagging_look(&(struct plan){.stretch = plan->stretch}));
 }
 
 uint64_t plan_length(const plan *plan) {
-    /* Growth that is unsure at the convicting look gets two more doublings. */
+    /* Growth that is unsure at the flagging look gets two more doublings. */
     return plan->fixed_length ? plan->fixed_length
-                              : greater(LAST_LOOK * plan->stretch, 4 * plan_convicting_look(plan));
+                              : greater(LAST_LOOK * plan->stretch, 4 * plan_flagging_look(plan));
 }
 
 static uint64_t first_verdict(const plan *plan) {
-    return lesser(plan_convicting_look(plan), plan_length(plan));
+    return lesser(plan_flagging_look(plan), plan_length(plan));
 }
 
 uint64_t plan_blaming_look(const plan *plan) {
@@ -105,9 +105,7 @@ bool plan_is_milestone(const plan *plan, uint64_t samples) {
     return milestone == samples;
 }
 
-static uint64_t default_convicting_look(void) {
-    return plan_convicting_look(&(plan){.stretch = 1});
-}
+static uint64_t default_flagging_look(void) { return plan_flagging_look(&(plan){.stretch = 1}); }
 
 uint64_t plan_horizon(const plan *plan, uint64_t samples) {
     if (plan->is_quick) {
@@ -119,17 +117,17 @@ uint64_t plan_horizon(const plan *plan, uint64_t samples) {
     if (!plan->fixed_length && samples >= FIRST_LOOK * plan->stretch) {
         return plan_full_horizon(plan);
     }
-    return samples * BASE_HORIZON / default_convicting_look();
+    return samples * BASE_HORIZON / default_flagging_look();
 }
 
-bool plan_could_convict(double samples, double horizon) {
-    double needed = (double)default_convicting_look();
+bool plan_could_flag(double samples, double horizon) {
+    double needed = (double)default_flagging_look();
     return samples >= needed && samples >= needed * (horizon / BASE_HORIZON);
 }
 
 uint64_t plan_iterations_needed(const plan *plan, bool is_growing) {
     uint64_t if_flat = plan->is_quick ? QUICK_LOOK : FIRST_LOOK * plan->stretch;
-    uint64_t adaptive = is_growing ? plan_convicting_look(plan) : if_flat;
+    uint64_t adaptive = is_growing ? plan_flagging_look(plan) : if_flat;
     return plan->warmup + (plan->fixed_length ? plan->fixed_length : adaptive);
 }
 

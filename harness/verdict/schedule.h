@@ -29,7 +29,7 @@ typedef struct plan {
     uint64_t peak_limit; /* or 0 */
     uint64_t patience;   /* 0 for that of the horizon */
     bool is_quick;
-    bool is_watch;      /* the program decides how long it runs, and vigil.h when to look */
+    bool is_watch;      /* the program decides how long it runs, and watch_policy.h when to look */
     uint64_t last_step; /* of a watch, or 0 */
 } plan;
 
@@ -67,9 +67,9 @@ static inline uint64_t plan_bucket_width(const plan *plan) {
 /* The first number of samples above `samples` at which to judge. */
 uint64_t plan_next_look(const plan *plan, uint64_t samples);
 
-/* The first look at which counts can convict: whatever filled within the patience has then stood
- * still for as long again. */
-uint64_t plan_convicting_look(const plan *plan);
+/* The first look at which counts can show a leak: whatever filled within the patience has then
+ * stood still for as long again. */
+uint64_t plan_flagging_look(const plan *plan);
 
 /* The same, but no sooner than by default: however short the patience, it takes that long for noise
  * to hide no leak. */
@@ -89,8 +89,8 @@ uint64_t plan_horizon(const plan *plan, uint64_t samples);
 /* The fewest iterations after which a meter that grows, or one that is flat, can have a verdict. */
 uint64_t plan_iterations_needed(const plan *plan, bool is_growing);
 
-/* Whether a loop with this horizon ran for long enough to convict a leak by its shape. */
-bool plan_could_convict(double samples, double horizon);
+/* Whether a loop with this horizon ran for long enough to flag a leak by its shape. */
+bool plan_could_flag(double samples, double horizon);
 
 /* Whether to follow the peak within the next iteration. That is slow, so without a limit it is done
  * only in iterations 1, 3, 7, 15... */
@@ -105,7 +105,7 @@ bool plan_starts_window(const plan *plan, uint64_t iterations);
  * many iterations is good for. _library.py mirrors these. */
 enum {
     OCCASION_GROWING = 1,       /* stacks are being taken in earnest */
-    OCCASION_VERDICT_NEAR = 2,  /* the growth may soon be convicted */
+    OCCASION_VERDICT_NEAR = 2,  /* the growth may soon be flagged */
     OCCASION_WINDOW_ENDS = 4,   /* one exact sample here makes the floor of a whole window exact */
     OCCASION_START_UP_ENDS = 8, /* or its first iteration does */
     OCCASION_AFTER_START_UP = 16, /* the first sample beyond it */

@@ -29,7 +29,7 @@ static double pair_floor(slice s, size_t window) {
 }
 
 /* The dips of a sawtooth that is wider than a window would excuse any leak beneath it. */
-static bool is_calm(slice s, slice tail_floors, uint64_t horizon) {
+static bool stays_within_noise(slice s, slice tail_floors, uint64_t horizon) {
     uint64_t window = slice_length(s) * s.series->width / WINDOWS;
     series merged;
     if (window < horizon && horizon <= 2 * window && largest_dip(tail_floors) > 0) {
@@ -181,7 +181,7 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
     slice tail = slice_between(floors, tail_start(s, horizon), WINDOWS);
     double rise = rise_over(tail), dip = largest_dip(tail);
     shape shape = {.quiet = rise == 0 && dip == 0 && !ends_on_a_step(s, tail.from),
-                   .calm = is_calm(s, tail, horizon),
+                   .within_noise = stays_within_noise(s, tail, horizon),
                    .rises_only = rise > 0 && dip == 0};
     if (!shape.quiet) {
         slice whole = whole_slice(series, field);
@@ -190,15 +190,15 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
         shape.slows = pace_between(floors, LAST - QUARTER, LAST) <=
                       MIN_PACE * MIN_PACE * pace_between(floors, QUARTER - 1, HALF - 1);
         steps steps = steps_from(s, START_UP_WINDOWS);
-        shape.relentless = steps.count + 1 == steps.buckets;
+        shape.always_rises = steps.count + 1 == steps.buckets;
         /* What rises in every single iteration needs no pace, which random sizes would blur. */
-        shape.never_rests = shape.relentless && series->width == 1;
+        shape.never_rests = shape.always_rises && series->width == 1;
         shape.steady = shape.never_rests || is_steady(s, horizon);
         shape.sure = shape.never_rests ||
                      (shape.steady && steps.count >= MANY_STEPS && rises_throughout(s, SURE_PACE));
         shape.steady_late = !shape.slows && is_steady_late(s, horizon);
         shape.adds_little = adds_little(floors);
-        shape.doubles = !shape.calm && !shape.adds_little && doubles(whole);
+        shape.doubles = !shape.within_noise && !shape.adds_little && doubles(whole);
         shape.geometric = is_geometric(whole);
         shape.pauses = has_rare_steps(s, horizon);
     }

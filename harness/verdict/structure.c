@@ -16,7 +16,7 @@ static uint64_t middle_of(uint64_t from, uint64_t to) { return to - (to - from) 
 
 static bool is_past_patience(const plan *plan, uint64_t iterations) {
     return plan_is_over(plan, iterations) ||
-           plan_samples(plan, iterations) >= plan_convicting_look(plan);
+           plan_samples(plan, iterations) >= plan_flagging_look(plan);
 }
 
 void structure_add_losses(structure *structure, const cohorts *losses, const plan *plan,
@@ -31,21 +31,21 @@ void structure_add_losses(structure *structure, const cohorts *losses, const pla
         losses->has_third && losses->last >= middle && (has_lasted || plan->is_watch);
 }
 
-bool spills(const stack_fates *stack, uint64_t held_since, uint64_t iterations) {
+bool spills(const stack_reachability *stack, uint64_t held_since, uint64_t iterations) {
     /* The latest few may be in a variable too, or in a shorter window. */
-    return stack->blocks[FATE_OWNED] > 0 && stack->held.has_third &&
+    return stack->blocks[BLOCK_OWNED] > 0 && stack->held.has_third &&
            stack->held.first < middle_of(held_since, iterations);
 }
 
-bool is_bounded(const stack_fates *stack, bool any_spills) {
-    uint64_t within = stack->blocks[FATE_OWNED] + stack->blocks[FATE_BOUNDED];
-    double all = (double)(within + stack->blocks[FATE_HELD]);
-    return !is_doomed(stack) &&
-           (stack->blocks[FATE_OWNED] > 0 ||
+bool is_bounded(const stack_reachability *stack, bool any_spills) {
+    uint64_t within = stack->blocks[BLOCK_OWNED] + stack->blocks[BLOCK_BOUNDED];
+    double all = (double)(within + stack->blocks[BLOCK_HELD]);
+    return !is_unfreeable(stack) &&
+           (stack->blocks[BLOCK_OWNED] > 0 ||
             (within > 0 && !any_spills && (double)within >= MOST_BLOCKS * all));
 }
 
-const char *structure_convicts(const structure *structure) {
+const char *structure_flags(const structure *structure) {
     return structure->keeps_losing ? "lost" : structure->has_spent_graph ? "spent_graph" : NULL;
 }
 

@@ -6,15 +6,15 @@
 #include "verdict/schedule.h"
 
 /* Of a block, by what leads to it. */
-typedef enum fate {
-    FATE_HELD,    /* the program can reach it, and nothing more is known */
-    FATE_BOUNDED, /* only through a container with a declared bound, as far as pointers tell */
-    FATE_OWNED,   /* the same, and reference counts prove it */
-    FATE_SPENT,   /* only through a growing autograd graph that backward has been through */
-    FATE_LOST,    /* not at all */
-    FATE_UNKNOWN, /* no way to it was found, but not all could be searched */
-    FATES
-} fate;
+typedef enum reachability {
+    BLOCK_HELD,    /* the program can reach it, and nothing more is known */
+    BLOCK_BOUNDED, /* only through a container with a declared bound, as far as pointers tell */
+    BLOCK_OWNED,   /* the same, and reference counts prove it */
+    BLOCK_SPENT,   /* only through a growing autograd graph that backward has been through */
+    BLOCK_LOST,    /* not at all */
+    BLOCK_UNKNOWN, /* no way to it was found, but not all could be searched */
+    REACHABILITIES
+} reachability;
 
 /* What the last inspection found. Starts as {0}. */
 typedef struct structure {
@@ -36,24 +36,24 @@ void structure_add_losses(structure *structure, const cohorts *losses, const pla
                           uint64_t iterations);
 
 /* The blocks of one stack. Starts as {0}. */
-typedef struct stack_fates {
-    uint64_t blocks[FATES];
+typedef struct stack_reachability {
+    uint64_t blocks[REACHABILITIES];
     cohorts held;
-} stack_fates;
+} stack_reachability;
 
 /* Some of its blocks will never be freed. */
-static inline bool is_doomed(const stack_fates *stack) {
-    return stack->blocks[FATE_LOST] + stack->blocks[FATE_SPENT] > 0;
+static inline bool is_unfreeable(const stack_reachability *stack) {
+    return stack->blocks[BLOCK_LOST] + stack->blocks[BLOCK_SPENT] > 0;
 }
 
 /* It makes objects for a bounded container, and several of them have long been kept elsewhere. */
-bool spills(const stack_fates *stack, uint64_t held_since, uint64_t iterations);
+bool spills(const stack_reachability *stack, uint64_t held_since, uint64_t iterations);
 
 /* `any_spills` casts doubt on what only pointers tell, since it may belong to those objects. */
-bool is_bounded(const stack_fates *stack, bool any_spills);
+bool is_bounded(const stack_reachability *stack, bool any_spills);
 
-/* The reason for a conviction, or NULL. */
-const char *structure_convicts(const structure *structure);
+/* The reason for a leak verdict, or NULL. */
+const char *structure_flags(const structure *structure);
 
 /* Whether it is too early to believe what the counts say. */
 bool structure_defers(const structure *structure, const plan *plan, uint64_t iterations);

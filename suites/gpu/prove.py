@@ -147,11 +147,11 @@ def fault_of(truth, result, on_cpu):
     meter = "heap" if on_cpu else truth.meter
     finding = next((each for each in result["findings"] if each["meter"] == meter), None)
     if not finding:
-        return f"{meter} is not convicted"
+        return f"{meter} is not flagged"
     if truth.reason:
         return None if result["reason"] == truth.reason else f"the reason is not {truth.reason}"
     if meter != "cuda" and "cuda" in [each["meter"] for each in result["findings"]]:
-        return "the driver's meter is convicted too"
+        return "the driver's meter is flagged too"
     if (
         truth.rate
         and not on_cpu

@@ -16,7 +16,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 unit_tests = {'decision': [], 'parsing': [], 'ranges': '../../harness/hooks/ranges.c', 'verdict': [],
-              'vigil': []}
+              'watch_policy': []}
 foreach name, sources : unit_tests
   program = executable(
     'test_' + name,
@@ -124,7 +124,7 @@ test(
   timeout: 600,
 )
 # They build plain programs of their own.
-with_own_programs = ['remarks', 'reserves', 'side_doors']
+with_own_programs = ['remarks', 'reserves', 'entry_points']
 with_own_programs += have_detours ? ['watch', 'symbol_server', 'address_limits'] : []
 foreach name : get_option('b_sanitize') == 'none' ? with_own_programs : []
   test(

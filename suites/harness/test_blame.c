@@ -33,15 +33,15 @@ static NOINLINE void small_leak(void) {
 }
 
 enum { RING = 400, PERIOD = 50 };
-static void *ring[RING], *teeth[PERIOD], *batch, *buffer;
+static void *ring[RING], *sawteeth[PERIOD], *batch, *buffer;
 
 static NOINLINE void healthy_memory(long i) {
     free(ring[i % RING]);
     ring[i % RING] = wrapper(NULL, 5000);
-    teeth[i % PERIOD] = wrapper(NULL, 20000);
+    sawteeth[i % PERIOD] = wrapper(NULL, 20000);
     for (int k = 0; i % PERIOD == PERIOD - 1 && k < PERIOD; k++) {
-        free(teeth[k]);
-        teeth[k] = NULL;
+        free(sawteeth[k]);
+        sawteeth[k] = NULL;
     }
     free(batch);
     batch = wrapper(NULL, 1 + (size_t)(i * 7919 % 30011));
@@ -53,12 +53,12 @@ static NOINLINE void healthy_memory(long i) {
 static void free_healthy_memory(void) {
     for (int k = 0; k < RING; k++) {
         free(ring[k]);
-        free(k < PERIOD ? teeth[k] : NULL);
+        free(k < PERIOD ? sawteeth[k] : NULL);
     }
     free(batch);
     free(buffer);
     memset(ring, 0, sizeof ring);
-    memset(teeth, 0, sizeof teeth);
+    memset(sawteeth, 0, sizeof sawteeth);
     batch = buffer = NULL;
 }
 

@@ -1,4 +1,4 @@
-/* The verdict on whole dossiers: with parts, old blocks and blocks from before the loop. */
+/* The verdict on whole histories: with parts, old blocks and blocks from before the loop. */
 #include "suite.h"
 #include "verdict/ranks.h"
 
@@ -38,15 +38,15 @@ enum { MOST_PARTS = 3 };
 typedef struct scene {
     level *parts[MOST_PARTS], *released, *old;
     bool hides_parts;
-    standing standing;
+    status status;
     int blamed; /* the one part that is, plus one */
     double growth;
 } scene;
 
-static dossier seen;
+static meter_history seen;
 static part parts[MOST_PARTS];
-static trail trails[MOST_PARTS];
-static hearing heard;
+static stack_series stacks[MOST_PARTS];
+static assessment heard;
 static uint64_t iterations;
 
 static void sample(const scene *scene, const plan *plan) {
@@ -54,66 +54,66 @@ static void sample(const scene *scene, const plan *plan) {
     reading reading = {.released = (scene->released ? scene->released : nothing)(i),
                        .old = (scene->old ? scene->old : nothing)(i)};
     for (size_t k = 0; k < MOST_PARTS && scene->parts[k]; k++) {
-        trails[k].held = scene->parts[k](i);
-        series_add(&parts[k].live, trails[k].held);
-        reading.held = amount_plus(reading.held, trails[k].held);
+        stacks[k].held = scene->parts[k](i);
+        series_add(&parts[k].live, stacks[k].held);
+        reading.held = amount_plus(reading.held, stacks[k].held);
     }
-    dossier_add(&seen, plan, iterations, &reading, (amount){0, 0});
+    meter_history_add(&seen, plan, iterations, &reading, (amount){0, 0});
 }
 
-static standing play(const scene *scene, plan plan) {
-    seen = (dossier){.counts_bytes = true, .knows_age = scene->old};
-    dossier_open(&seen, &plan);
+static status play(const scene *scene, plan plan) {
+    seen = (meter_history){.counts_bytes = true, .knows_age = scene->old};
+    meter_history_open(&seen, &plan);
     for (size_t k = 0; k < MOST_PARTS && scene->parts[k]; k++) {
         parts[k] = (part){.next = seen.evidence.parts};
         series_init(&parts[k].live, plan_bucket_width(&plan));
-        trails[k] =
-            (trail){.next = seen.trails, .stack = &parts[k], .part = &parts[k], .held_since = 1};
+        stacks[k] = (stack_series){
+            .next = seen.stacks, .stack = &parts[k], .part = &parts[k], .held_since = 1};
         seen.evidence.parts = scene->hides_parts ? NULL : &parts[k];
-        seen.trails = scene->hides_parts ? NULL : &trails[k];
+        seen.stacks = scene->hides_parts ? NULL : &stacks[k];
     }
     iterations = 0;
     do {
         for (uint64_t look = plan_next_look(&plan, iterations); iterations < look;) {
             sample(scene, &plan);
         }
-        hear(&heard, &seen, &plan, iterations);
-    } while (heard.standing == UNDECIDED && !plan_is_over(&plan, iterations));
-    return heard.standing;
+        assess(&heard, &seen, &plan, iterations);
+    } while (heard.status == UNDECIDED && !plan_is_over(&plan, iterations));
+    return heard.status;
 }
 
 static const plan adaptive = {.stretch = 1};
 
 static const scene scenes[] = {
     /* Parts show what the total hides, and only the one that keeps growing is blamed. */
-    {{leak, ring, sawtooth}, .standing = CONVICTED, 1, 16},
-    {{batch, creeping_block}, .standing = CONVICTED, 2, 1},
-    {{batch, creeping_block}, .hides_parts = true, .standing = BOUNDED},
-    {{ring, doubling_block}, .standing = CONVICTED, 2, 8},
-    {{ring, sawtooth}, .standing = BOUNDED},
+    {{leak, ring, sawtooth}, .status = FLAGGED, 1, 16},
+    {{batch, creeping_block}, .status = FLAGGED, 2, 1},
+    {{batch, creeping_block}, .hides_parts = true, .status = BOUNDED},
+    {{ring, doubling_block}, .status = FLAGGED, 2, 8},
+    {{ring, sawtooth}, .status = BOUNDED},
     /* A part that only takes over from another is no leak. */
-    {{leak, shrinking_store}, .standing = FLAT},
+    {{leak, shrinking_store}, .status = FLAT},
     /* Old blocks are free of batches. */
-    {{batch, leak}, .old = old_part_of_leak, .hides_parts = true, .standing = CONVICTED, 0, 16},
-    {{batch, leak}, .hides_parts = true, .standing = BOUNDED},
-    {{batch}, .old = nothing, .standing = BOUNDED},
+    {{batch, leak}, .old = old_part_of_leak, .hides_parts = true, .status = FLAGGED, 0, 16},
+    {{batch, leak}, .hides_parts = true, .status = BOUNDED},
+    {{batch}, .old = nothing, .status = BOUNDED},
     /* Refilling a ring from before the loop is no leak, and hides none. */
-    {{fast_leak}, .released = fast_leak, .standing = BOUNDED},
-    {{fast_leak, leak}, .released = fast_leak, .standing = CONVICTED, 2, 16},
+    {{fast_leak}, .released = fast_leak, .status = BOUNDED},
+    {{fast_leak, leak}, .released = fast_leak, .status = FLAGGED, 2, 16},
     /* Nor does using up a store, which by itself is clean. */
-    {{fast_leak}, .released = twice_as_fast, .standing = UNDECIDED},
-    {{nothing}, .released = twice_as_fast, .standing = BOUNDED},
+    {{fast_leak}, .released = twice_as_fast, .status = UNDECIDED},
+    {{nothing}, .released = twice_as_fast, .status = BOUNDED},
 };
 
-START_TEST(each_scene_has_its_standing_its_rate_and_its_culprit) {
+START_TEST(each_scene_has_its_status_its_rate_and_its_fix_location) {
     const scene *scene = &scenes[_i];
-    ck_assert_int_eq(play(scene, adaptive), scene->standing);
-    if (scene->standing == CONVICTED) {
+    ck_assert_int_eq(play(scene, adaptive), scene->status);
+    if (scene->status == FLAGGED) {
         ck_assert_double_eq_tol(heard.attribution.growth[FIELD_SIZE], scene->growth,
                                 0.05 * scene->growth);
         ck_assert_uint_eq(heard.attribution.count, scene->blamed > 0);
         ck_assert(!scene->blamed ||
-                  heard.attribution.shares[0].trail == &trails[scene->blamed - 1]);
+                  heard.attribution.shares[0].stack_series == &stacks[scene->blamed - 1]);
     }
 }
 END_TEST
@@ -121,7 +121,7 @@ END_TEST
 START_TEST(an_allowance_covers_its_own_rate_and_no_more) {
     plan allowing = {.stretch = 1, .allowed_growth = 16};
     ck_assert_int_eq(play(&(scene){.parts = {leak}}, allowing), ALLOWED);
-    ck_assert_int_eq(play(&(scene){.parts = {leak, creeping_block}}, allowing), CONVICTED);
+    ck_assert_int_eq(play(&(scene){.parts = {leak, creeping_block}}, allowing), FLAGGED);
 }
 END_TEST
 
@@ -150,7 +150,7 @@ END_TEST
 int main(void) {
     Suite *suite = suite_create("decision");
     TCase *tests = suite_add_patient_case(suite, "decision");
-    add_table_test(tests, each_scene_has_its_standing_its_rate_and_its_culprit, scenes);
+    add_table_test(tests, each_scene_has_its_status_its_rate_and_its_fix_location, scenes);
     tcase_add_test(tests, an_allowance_covers_its_own_rate_and_no_more);
     tcase_add_test(tests, a_filling_container_puts_a_clean_verdict_off);
     tcase_add_test(tests, ranks_stop_together);

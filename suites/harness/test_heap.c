@@ -134,7 +134,7 @@ static const struct {
     {SLOTS, 0, 64, "inconclusive"}, {SLOTS, 0, 700, "inconclusive"},
 };
 
-START_TEST(blocks_from_before_the_loop_neither_convict_nor_hide) {
+START_TEST(blocks_from_before_the_loop_neither_flag_nor_hide) {
     fill_slots(from_before[_i].slots, 1000);
     replacement_size = from_before[_i].replacement;
     leak_size = from_before[_i].leak;
@@ -207,7 +207,7 @@ static void reassigns_cache_entries(long i) {
     }
 }
 
-START_TEST(a_cache_whose_entries_regrow_is_neither_convicted_nor_blamed) {
+START_TEST(a_cache_whose_entries_regrow_is_neither_flagged_nor_blamed) {
     seed = (unsigned)_i;
     slots_used = 256;
     leak_size = _i % 2 ? 8 : 0;
@@ -233,11 +233,11 @@ int main(void) {
     add_table_test(tests, each_call_counts_the_size_as_requested, ways);
     tcase_add_test(tests, aligned_and_empty_blocks_count);
     tcase_add_test(tests, jemalloc_calls_balance);
-    add_table_test(tests, blocks_from_before_the_loop_neither_convict_nor_hide, from_before);
+    add_table_test(tests, blocks_from_before_the_loop_neither_flag_nor_hide, from_before);
     tcase_add_test(tests, an_arena_of_doubling_chunks_is_a_stair);
     tcase_add_test(tests, a_drain_of_small_blocks_does_not_excuse_a_leak);
     tcase_add_test(tests, a_chunk_in_the_last_iteration_of_a_look_is_seen);
-    tcase_add_loop_test(tests, a_cache_whose_entries_regrow_is_neither_convicted_nor_blamed, 0, 6);
+    tcase_add_loop_test(tests, a_cache_whose_entries_regrow_is_neither_flagged_nor_blamed, 0, 6);
     tcase_add_test(tests, a_pending_dlerror_survives_an_allocation);
     return suite_run(suite);
 }

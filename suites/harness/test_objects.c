@@ -34,7 +34,7 @@ START_TEST(leaked_descriptors_are_named) {
 }
 END_TEST
 
-START_TEST(descriptors_are_convicted_before_they_run_out) {
+START_TEST(descriptors_are_flagged_before_they_run_out) {
     static const long rates[] = {1, 20, 1000};
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -251,7 +251,7 @@ int main(void) {
     Suite *suite = suite_create("objects");
     TCase *tests = add_loop_case(suite, "descriptors");
     tcase_add_test(tests, leaked_descriptors_are_named);
-    tcase_add_loop_test(tests, descriptors_are_convicted_before_they_run_out, 0, 3);
+    tcase_add_loop_test(tests, descriptors_are_flagged_before_they_run_out, 0, 3);
     tcase_add_test(tests, the_descriptors_of_blame_are_not_the_programs);
     tcase_add_test(tests, a_skipped_meter_is_listed_as_not_measured);
     tests = add_loop_case(suite, "threads");

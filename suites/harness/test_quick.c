@@ -97,17 +97,17 @@ static NOINLINE void creeps(long i) {
     keep(NULL);
 }
 
-static void (*culprit)(long iteration), (*cover)(long iteration);
+static void (*location)(long iteration), (*cover)(long iteration);
 
 static void leaks_under_cover(long i) {
     cover(i);
-    culprit(i);
+    location(i);
 }
 
-START_TEST(with_a_patience_of_eight_steady_growth_is_convicted_by_32) {
+START_TEST(with_a_patience_of_eight_steady_growth_is_flagged_by_32) {
     static void (*const covers[])(long) = {is_flat, jitters, accumulates};
     cover = covers[_i % 3];
-    culprit = _i / 3 % 2 ? creeps : leaks;
+    location = _i / 3 % 2 ? creeps : leaks;
     json_t *result = run_loop(leaks_under_cover, WITH(.quick = _i >= 6, .patience = 8));
     assert_verdict(result, "leak", "steady");
     ck_assert_double_le(number_at(result, "iterations"), 32);
@@ -182,7 +182,7 @@ int main(void) {
     add_table_test(tests, a_healthy_loop_goes_on_for_as_long_as_it_needs, healthy);
     tcase_add_test(tests, the_result_says_what_was_promised);
     tcase_add_loop_test(tests, the_variable_overrules_the_code_both_ways, 0, 8);
-    tcase_add_loop_test(tests, with_a_patience_of_eight_steady_growth_is_convicted_by_32, 0, 12);
+    tcase_add_loop_test(tests, with_a_patience_of_eight_steady_growth_is_flagged_by_32, 0, 12);
     tcase_add_test(tests, patience_holds_for_every_meter);
     tcase_add_loop_test(tests, what_fills_within_the_patience_passes, 0, 6);
     tcase_add_test(tests, a_page_every_few_hundred_iterations_is_no_fading_growth);

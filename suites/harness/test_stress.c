@@ -258,7 +258,7 @@ START_TEST(the_default_cap_follows_the_memory_that_the_process_may_use) {
 }
 END_TEST
 
-START_TEST(a_fast_leak_is_convicted_before_the_address_space_runs_out) {
+START_TEST(a_fast_leak_is_flagged_before_the_address_space_runs_out) {
     leak_size = 100000000;
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){4UL << 30, 4UL << 30}), 0);
     json_t *result = run_loop(leaks_beside_busy_threads, NULL);
@@ -358,7 +358,7 @@ int main(void) {
     tcase_add_test(tests, a_block_over_four_gibibytes_is_exact_and_no_leak);
     tcase_add_test(tests, the_default_cap_follows_the_memory_that_the_process_may_use);
     tcase_add_test(tests, a_spinning_worker_on_the_same_core_gets_its_turns);
-    tcase_add_test(tests, a_fast_leak_is_convicted_before_the_address_space_runs_out);
+    tcase_add_test(tests, a_fast_leak_is_flagged_before_the_address_space_runs_out);
     tcase_add_test(tests, a_leak_that_has_taken_everything_is_not_flat);
     tcase_add_loop_test(tests, a_worker_that_is_not_waited_for_gets_the_same_verdict, 0, 10);
     return suite_run(suite);

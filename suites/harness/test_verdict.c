@@ -33,7 +33,7 @@ static int64_t slowing_down(int64_t i) {
 
 static evidence samples;
 
-static ruling judge(level *level, plan plan) {
+static growth_kind judge(level *level, plan plan) {
     series_init(&samples.net, plan.fixed_length ? 1 : plan.stretch);
     series_init(&samples.released, samples.net.width);
     series_init(&samples.old, samples.net.width);
@@ -42,19 +42,21 @@ static ruling judge(level *level, plan plan) {
             series_add(&samples.net, (amount){level((int64_t)samples.net.samples), 0});
             series_add(&samples.released, (amount){0, 0});
         }
-        ruling ruling = rule_on(&samples, &plan);
-        if (look == plan_length(&plan) || (!plan.fixed_length && ruling != RULING_UNDECIDED)) {
-            return ruling;
+        growth_kind growth_kind = growth_kind_of(&samples, &plan);
+        if (look == plan_length(&plan) || (!plan.fixed_length && growth_kind != GROWTH_UNDECIDED)) {
+            return growth_kind;
         }
     }
 }
 
 static const plan adaptive = {.stretch = 1};
 
-static bool is_clean(ruling ruling) { return ruling == RULING_FLAT || ruling == RULING_BOUNDED; }
+static bool is_clean(growth_kind growth_kind) {
+    return growth_kind == GROWTH_FLAT || growth_kind == GROWTH_BOUNDED;
+}
 
 START_TEST(nothing_retained_leaves_at_the_first_look) {
-    ck_assert_int_eq(judge(flat, adaptive), RULING_FLAT);
+    ck_assert_int_eq(judge(flat, adaptive), GROWTH_FLAT);
     ck_assert_uint_eq(samples.net.samples, 128);
 }
 END_TEST
@@ -62,7 +64,7 @@ END_TEST
 START_TEST(every_one_byte_leak_inside_the_horizon_is_caught) {
     for (period = 1; period <= 100; period++) {
         for (start = 0; start <= 100; start += 4) {
-            ck_assert_msg(judge(periodic, adaptive) == RULING_STEADY, "period %ld from %ld",
+            ck_assert_msg(judge(periodic, adaptive) == GROWTH_STEADY, "period %ld from %ld",
                           (long)period, (long)start);
         }
     }
@@ -72,7 +74,7 @@ END_TEST
 START_TEST(every_doubling_container_inside_the_horizon_is_caught) {
     for (period = 1; period <= 100; period += 3) {
         for (start = 0; start <= 100; start += 10) {
-            ck_assert_msg(judge(doubling, adaptive) == RULING_STAIR, "period %ld from %ld",
+            ck_assert_msg(judge(doubling, adaptive) == GROWTH_STAIR, "period %ld from %ld",
                           (long)period, (long)start);
         }
     }
@@ -83,7 +85,7 @@ START_TEST(every_sawtooth_passes_and_hides_no_leak) {
     for (period = 2; period <= 100; period++) {
         for (start = 0; start < period; start += 13) {
             ck_assert_msg(is_clean(judge(sawtooth, adaptive)), "period %ld", (long)period);
-            ck_assert_msg(judge(leak_under_sawtooth, adaptive) == RULING_STEADY, "period %ld",
+            ck_assert_msg(judge(leak_under_sawtooth, adaptive) == GROWTH_STEADY, "period %ld",
                           (long)period);
         }
     }
@@ -111,24 +113,24 @@ START_TEST(a_wider_horizon_sees_further_both_ways) {
     period = 1000;
     start = 900;
     ck_assert(is_clean(judge(periodic, adaptive)));
-    ck_assert_int_eq(judge(periodic, wide), RULING_STEADY);
+    ck_assert_int_eq(judge(periodic, wide), GROWTH_STEADY);
     period = 5000;
-    ck_assert_int_eq(judge(filling, adaptive), RULING_STEADY);
+    ck_assert_int_eq(judge(filling, adaptive), GROWTH_STEADY);
     ck_assert(is_clean(judge(filling, wide)));
     ck_assert_uint_eq(plan_horizon(&wide, samples.net.samples), 1000);
 }
 END_TEST
 
-START_TEST(any_fixed_length_convicts_growth_that_is_still_steady) {
+START_TEST(any_fixed_length_flags_growth_that_is_still_steady) {
     for (uint64_t length = 16; length < 100000; length += 1 + length / 16) {
         plan fixed = {.stretch = 1, .fixed_length = length};
         period = 1;
         start = 0;
-        ck_assert_msg(judge(periodic, fixed) == RULING_STEADY, "length %lu", (unsigned long)length);
+        ck_assert_msg(judge(periodic, fixed) == GROWTH_STEADY, "length %lu", (unsigned long)length);
         ck_assert_uint_eq(samples.net.samples, length);
         ck_assert_double_eq_tol(fitted_growth(&samples.net, FIELD_SIZE), 1, 1e-6);
         start = (int64_t)length / 2;
-        ck_assert_msg(length < 32 || judge(periodic, fixed) == RULING_STEADY, "late, length %lu",
+        ck_assert_msg(length < 32 || judge(periodic, fixed) == GROWTH_STEADY, "late, length %lu",
                       (unsigned long)length);
         ck_assert_msg(is_clean(judge(one_off, fixed)), "one-off, length %lu",
                       (unsigned long)length);
@@ -172,7 +174,7 @@ int main(void) {
     tcase_add_test(tests, bounded_growth_passes);
     tcase_add_test(tests, growth_that_slows_but_never_stops_is_not_called_clean);
     tcase_add_test(tests, a_wider_horizon_sees_further_both_ways);
-    tcase_add_test(tests, any_fixed_length_convicts_growth_that_is_still_steady);
+    tcase_add_test(tests, any_fixed_length_flags_growth_that_is_still_steady);
     tcase_add_test(tests, the_cap_takes_only_sustained_growth);
     return suite_run(suite);
 }

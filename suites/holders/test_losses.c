@@ -46,7 +46,7 @@ static json_t *assert_lost_by(json_t *result, double iterations) {
     return result;
 }
 
-START_TEST(a_quick_loop_convicts_losses_by_16_and_blames_nothing_else) {
+START_TEST(a_quick_loop_flags_losses_by_16_and_blames_nothing_else) {
     json_t *result = assert_lost_by(run_loop(loses_beside_a_filling_ring, WITH(.quick = true)), 16);
     assert_rate(at(result, "findings.0"), SIZE);
     ck_assert_uint_eq(json_array_size(at(result, "findings.0.sites")), 1);
@@ -139,7 +139,7 @@ static void loses_now_and_then(long i) {
     }
 }
 
-START_TEST(a_thorough_loop_is_not_acquitted_while_its_blocks_lie_lost) {
+START_TEST(a_thorough_loop_is_not_passed_while_its_blocks_lie_lost) {
     losses = (const long[]){9, 31, 350, 600, 900, -1};
     json_t *result = run_loop(loses_now_and_then, NULL);
     if (checker_note()) {
@@ -200,13 +200,13 @@ int main(void) {
     Suite *suite = suite_create("losses");
     TCase *tests = add_holder_case(suite, "losses");
     tcase_add_checked_fixture(tests, NULL, empty_ring);
-    tcase_add_test(tests, a_quick_loop_convicts_losses_by_16_and_blames_nothing_else);
+    tcase_add_test(tests, a_quick_loop_flags_losses_by_16_and_blames_nothing_else);
     tcase_add_test(tests, so_it_does_cycles);
     tcase_add_test(tests, losses_that_begin_late_get_a_search_of_their_own);
     tcase_add_test(tests, another_meter_that_grows_with_the_losses_is_named_too);
     tcase_add_loop_test(tests, a_pointer_in_a_common_disguise_is_no_loss, 0, 4);
     tcase_add_test(tests, nor_is_one_in_a_packed_record);
-    tcase_add_test(tests, a_thorough_loop_is_not_acquitted_while_its_blocks_lie_lost);
+    tcase_add_test(tests, a_thorough_loop_is_not_passed_while_its_blocks_lie_lost);
     tcase_add_test(tests, losses_that_have_stopped_are_one_off_growth);
     tcase_add_loop_test(tests, a_store_that_drains_hides_no_losses, 0, 2);
     tcase_add_loop_test(tests, losses_that_are_suppressed_or_allowed_pass_as_early_as_ever, 0, 2);

@@ -1,4 +1,4 @@
-"""What CPython keeps of its own accord does not convict a loop, and hides no leak."""
+"""What CPython keeps of its own accord does not fail a loop, and hides no leak."""
 
 import collections
 import contextlib

@@ -65,7 +65,7 @@ class Workloads(LoopTest):
         results = [self.assert_clean(self.step_of(path.stem), quick=True) for path in paths]
         self.assertLessEqual(statistics.median(each["iterations"] for each in results), 8)
 
-    def test_quick_loops_convict_by_structure(self):
+    def test_quick_loops_flag_by_structure(self):
         for name, reason, iterations in (
             ("create_graph", "lost", 16),
             ("running_loss", "spent_graph", 32),

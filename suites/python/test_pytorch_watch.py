@@ -78,7 +78,7 @@ class Training(WatchTest):
         self.assertIn("kept.append(loss.item())", self.remarks_of(result)["slow_growth"])
         self.assertEqual(sum(each["processes"] for each in result["watch"]["workers"]), 16)
 
-    def test_a_running_total_is_convicted_within_50_steps(self):
+    def test_a_running_total_is_flagged_within_50_steps(self):
         (cause,) = self.watch(training("total += loss"), "--iterations", "50", status=1)["causes"]
         self.assert_cause(cause, "total += loss", "`total` holds an autograd graph")
 

@@ -45,7 +45,7 @@ class Quick(LoopTest):
         self.assertIn("`kept` holds a growing list", site["holder"]["text"])
 
     @searches
-    def test_cycles_that_nothing_collects_are_convicted_by_16(self):
+    def test_cycles_that_nothing_collects_are_flagged_by_16(self):
         site = self.assert_leaks(lambda i: Node(), quick=True, collect=False)
         self.assertEqual(self.results()[-1]["iterations"], 16)
         self.assertEqual(site["holder"]["kind"], "cycle")

@@ -185,7 +185,7 @@ class Verdicts(StepTest):
             options = ("--allowed-growth", allowed)
             self.judge("malloc(100)", before=before, options=options, status=status)
 
-    def test_the_cap_convicts_at_once(self):
+    def test_the_cap_flags_at_once(self):
         step = "kept.append(bytes(1_000_000))"
         result = self.judge(step, steps=12, options=("--cap", "8M"), status=1)
         self.assertEqual((result["reason"], result["causes"][0]["at"]["source"]), ("cap", step))

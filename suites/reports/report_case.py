@@ -33,8 +33,8 @@ class Reports:
         return list(json.loads(data[1])["entries"])
 
     @property
-    def standings(self) -> dict[str, str]:
-        return {entry["title"]: entry["standing"] for entry in self.entries}
+    def categories(self) -> dict[str, str]:
+        return {entry["title"]: entry["category"] for entry in self.entries}
 
     def facts(self, title: str) -> dict[str, str]:
         (entry,) = [each for each in self.entries if each["title"] == title]

@@ -66,7 +66,7 @@ class Bisecting(ReportCase):
     def test_only_the_loops_that_match_are_judged_or_stored(self):
         only = ["run", "--results", "r", "--only"]
         self.leakloop(*only, "cle", SPECIMEN, "leak", "clean", status=CLEAN)
-        self.assertEqual(self.report("r", status=CLEAN).standings, {"clean": "Clean"})
+        self.assertEqual(self.report("r", status=CLEAN).categories, {"clean": "Clean"})
         self.leakloop(*only, "^l*k$", SPECIMEN, "leak", "clean", status=LEAK)
         said = self.leakloop(*only, "typo", SPECIMEN, "clean", status=ERROR)
         self.assertIn("no loop that matches 'typo'", said)

@@ -88,7 +88,7 @@ class OneLoop(ReportCase):
         listed = self.leakloop("report", self.folder(loop), "--sites", status=LEAK)
         self.assertRegex(listed, "(?s)forward0.*of no known cause.*backward0")
 
-    def test_suspects_are_no_conviction_and_have_sites_too(self):
+    def test_suspects_are_no_verdict_and_have_sites_too(self):
         for causes in [cause()], None:
             loop = inconclusive("a", suspects=[finding_of(cause())], causes=causes)
             reports = self.report(self.folder(loop), "--sites", status=INCONCLUSIVE)
@@ -172,7 +172,7 @@ class ManyLoops(ReportCase):
             self.assertRegex(text, "Another meter: cuda, in `?b")
             self.assertRegex(text, r"Another origin: `?score \(/ci/eval.py:5\)`?, in `?b")
 
-    def test_standings_are_never_merged(self):
+    def test_categories_are_never_merged(self):
         now, before = self.folder(*map(caused, "abc")), self.folder(caused("c"))
         reports = self.report(now, "--baseline", before, status=LEAK)
         self.assertEqual(
@@ -232,7 +232,7 @@ class OldResults(ReportCase):
         before = self.folder(leak("a", finding(site(240, "f"))))
         now = self.folder(leak("a", finding(site(240, "f", cause=0)), causes=[cause(240)]))
         self.assertEqual(
-            self.report(now, "--baseline", before, status=CLEAN).standings, {"a": "Known"}
+            self.report(now, "--baseline", before, status=CLEAN).categories, {"a": "Known"}
         )
 
 

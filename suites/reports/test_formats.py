@@ -50,11 +50,11 @@ class EveryFormat(ReportCase):
         now = self.folder(clean("a", quick=True), clean("b", quick=True))
         before = self.folder(leak("a"), leak("b", quick=True))
         reports = self.report(now, "--baseline", before, status=CLEAN)
-        self.assertEqual(reports.standings, {"a": "Missing", "b": "Fixed"})
+        self.assertEqual(reports.categories, {"a": "Missing", "b": "Fixed"})
 
     def test_a_name_can_neither_reverse_nor_break_a_line(self):
         reports = self.report(self.folder(leak("a\u202eb\u2028c\u2067")), status=LEAK)
-        for text in *self.texts(reports)[::2], reports.terminal, *reports.standings:
+        for text in *self.texts(reports)[::2], reports.terminal, *reports.categories:
             self.assertIn(r"a\u202eb\u2028c\u2067", text)
 
     def test_a_result_without_causes_is_told_by_its_holder_and_own_frame(self):
@@ -69,7 +69,7 @@ class EveryFormat(ReportCase):
 
     def test_names_come_back_as_they_were(self):
         reports = self.report(self.folder(*map(leak_named, AWKWARD)), status=LEAK)
-        self.assertCountEqual(reports.standings, AWKWARD)
+        self.assertCountEqual(reports.categories, AWKWARD)
         self.assertCountEqual([e.get("name") for e in reports.junit.iter("testcase")], AWKWARD)
         files = [re.match("::error file=([^,]*),line=41,", each)[1] for each in reports.annotations]
         self.assertCountEqual(map(unquote, files), AWKWARD)

@@ -79,7 +79,7 @@ class Fuzz(ReportCase):
             gate = self.report(folders[1], "--baseline", folders[0], status=ERROR)
             for reports in gate, self.nightly(status=ERROR):
                 loops = sum(each["loop"] is not None for each in reports.entries)
-                refused = sum(title.startswith(str(folders[1])) for title in reports.standings)
+                refused = sum(title.startswith(str(folders[1])) for title in reports.categories)
                 self.assertEqual(loops + refused, count)
                 self.assertGreater(min(loops, refused), count / 5)
                 self.assertEqual(len(reports.junit[0]), len(reports.entries))
@@ -92,8 +92,8 @@ class Fuzz(ReportCase):
             whole = json.dumps(document)
             for length in range(len(whole)):
                 (folder / f"{length}.{suffix}").write_text(whole[:length])
-        standings = list(self.report(folder, status=ERROR).standings.values())
-        self.assertEqual(standings.count("Error"), len(list(folder.iterdir())) - 1)
+        categories = list(self.report(folder, status=ERROR).categories.values())
+        self.assertEqual(categories.count("Error"), len(list(folder.iterdir())) - 1)
 
     def test_odd_outcomes_keep_the_reports_well_formed(self):
         folder = self.folder(leak("a"))

@@ -17,12 +17,12 @@ class Merging(ReportCase):
             folders.append(self.folder(make(make.__name__)))
             self.report(*folders, status=status)
         reports = self.report(*folders, self.folder(error("error")), status=ERROR)
-        self.assertEqual(list(reports.standings), ["error", "leak", "inconclusive", "clean"])
+        self.assertEqual(list(reports.categories), ["error", "leak", "inconclusive", "clean"])
 
     def test_the_flag_allows_inconclusive_loops_and_nothing_else(self):
         flag = "--allow-inconclusive"
         reports = self.report(self.folder(inconclusive("a")), flag, status=CLEAN)
-        self.assertEqual(reports.standings, {"a": "Inconclusive"})
+        self.assertEqual(reports.categories, {"a": "Inconclusive"})
         self.report(self.folder(inconclusive("a"), leak("b")), flag, status=LEAK)
 
     def test_a_shard_that_left_nothing_is_an_error(self):
@@ -42,13 +42,13 @@ class Merging(ReportCase):
         ranks = [clean("a", labels={"rank": rank, "device": "cpu"}) for rank in ("10", "2")]
         reports = self.report(self.folder(second, *ranks), self.folder(first), status=LEAK)
         titles = ["a #2", "a", "a [device=cpu, rank=2]", "a [device=cpu, rank=10]"]
-        self.assertEqual(list(reports.standings), titles)
+        self.assertEqual(list(reports.categories), titles)
 
     def test_a_copied_folder_counts_once(self):
         folder = self.folder(leak("a"), outcome())
         copy = shutil.copytree(folder, self.scratch / "copy")
         reports = self.report(folder, copy, folder, "--baseline", folder, status=CLEAN)
-        self.assertEqual(reports.standings, {"a": "Known"})
+        self.assertEqual(reports.categories, {"a": "Known"})
 
     def test_results_that_do_not_say_when_they_began_count_once_in_any_order(self):
         leaking, healthy = (
@@ -57,14 +57,14 @@ class Merging(ReportCase):
         )
         baseline = ["--baseline", leaking, "--baseline", healthy]
         reports = self.report(healthy, leaking, leaking, *baseline, status=CLEAN)
-        self.assertEqual(reports.standings, {"a": "Known", "a #2": "Clean"})
+        self.assertEqual(reports.categories, {"a": "Known", "a #2": "Clean"})
         twice = self.folder(leak("a", started_us=0), leak("a", started_us=0))
         self.assertEqual(len(self.report(twice, status=LEAK).entries), 2)
 
     def test_an_expected_leak_is_listed_and_excuses_nothing_else(self):
         expected = leak("a", expect_leak=True)
         reports = self.report(self.folder(expected), status=CLEAN)
-        self.assertEqual(reports.standings, {"a": "Expected"})
+        self.assertEqual(reports.categories, {"a": "Expected"})
         self.report(self.folder(expected, outcome(1)), status=ERROR)
         self.report(self.folder(inconclusive("a", expect_leak=True)), status=INCONCLUSIVE)
         mended = error("a", expect_leak=True, reason="no_longer_leaks")
@@ -75,24 +75,24 @@ class Baseline(ReportCase):
     def compare(self, before, now, status):
         return self.report(self.folder(*now), "--baseline", self.folder(*before), status=status)
 
-    def test_each_loop_gets_its_standing(self):
+    def test_each_loop_gets_its_category(self):
         before = [leak("known"), leak("fixed"), clean("gone"), clean("same")]
         now = [leak("known"), clean("fixed"), clean("same"), clean("added")]
         reports = self.compare(before, now, CLEAN)
         expected = {"gone": "Missing", "fixed": "Fixed", "known": "Known"}
-        self.assertEqual(reports.standings, expected | {"added": "Clean", "same": "Clean"})
-        for title, standing in expected.items():
-            self.assertIn(f"### {standing} (1)\n\n- **`{title}`**", reports.markdown)
-            self.assertIn(f"{standing}: {title}", reports.terminal)
+        self.assertEqual(reports.categories, expected | {"added": "Clean", "same": "Clean"})
+        for title, category in expected.items():
+            self.assertIn(f"### {category} (1)\n\n- **`{title}`**", reports.markdown)
+            self.assertIn(f"{category}: {title}", reports.terminal)
         announced = ["::warning title=Missing (1)::gone", "::notice title=Fixed (1)::fixed"]
         self.assertEqual(reports.annotations, announced)
 
     def test_a_leak_is_new_unless_the_same_loop_leaked(self):
         other_rank = leak("a", labels={"rank": "1"})
         for before in [], [clean("a")], [error("a")], [inconclusive("a")], [other_rank]:
-            self.assertEqual(self.compare(before, [leak("a")], LEAK).standings["a"], "New")
+            self.assertEqual(self.compare(before, [leak("a")], LEAK).categories["a"], "New")
         swapped = self.compare([leak("a"), clean("a")], [clean("a"), leak("a")], LEAK)
-        self.assertEqual(swapped.standings, {"a #2": "New", "a": "Fixed"})
+        self.assertEqual(swapped.categories, {"a #2": "New", "a": "Fixed"})
 
     def test_the_order_of_labels_does_not_matter(self):
         before, now = leak("a", labels={"x": "1", "y": "2"}), leak("a", labels={"y": "2", "x": "1"})
@@ -110,7 +110,7 @@ class Baseline(ReportCase):
             with self.subTest(change):
                 before = leak("a", finding(large, small))
                 reports = self.compare([before], [leak("a", *findings)], LEAK)
-                self.assertEqual(reports.standings, {"a": "Worse"})
+                self.assertEqual(reports.categories, {"a": "Worse"})
                 self.assertIn(change, reports.facts("a")["What changed"])
 
     def test_what_is_still_the_same_leak(self):
@@ -146,9 +146,9 @@ class Baseline(ReportCase):
         self.compare(before, [leak("a"), clean("b renamed"), outcome()], CLEAN)
 
     def test_a_quick_pass_fixes_only_a_leak_that_a_quick_loop_saw(self):
-        for is_quick, standing in (False, "Missing"), (True, "Fixed"):
+        for is_quick, category in (False, "Missing"), (True, "Fixed"):
             reports = self.compare([leak("a", quick=is_quick)], [clean("a", quick=True)], CLEAN)
-            self.assertEqual(reports.standings, {"a": standing})
+            self.assertEqual(reports.categories, {"a": category})
 
     def test_a_baseline_that_cannot_be_read_is_an_error(self):
         now, before = self.folder(clean("a")), self.folder(clean("a"), outcome(verdict="error"))

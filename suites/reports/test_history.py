@@ -35,7 +35,7 @@ class HistoryCase(ReportCase):
 class Changes(HistoryCase):
     def test_four_nights(self):
         bounds = {"Last good": at(1), "First bad": at(2)}
-        for night, make, status, standing, facts in (
+        for night, make, status, category, facts in (
             (1, clean, CLEAN, "Clean", {}),
             (2, leak, LEAK, "New", bounds),
             (3, leak, LEAK, "Still open", bounds),
@@ -44,12 +44,12 @@ class Changes(HistoryCase):
         ):
             self.record(night, make("a"))
             reports = self.nightly(status=status)
-            self.assertEqual(reports.standings, {"a": standing})
+            self.assertEqual(reports.categories, {"a": category})
             for label, value in facts.items():
                 self.assertIn(f"{label}: {value}", reports.markdown)
         self.assertEqual(reports.facts("a"), {})
 
-    def test_standings_and_commits(self):
+    def test_categories_and_commits(self):
         stories = {
             "ccleil": ("Still open", at(2), at(3)),
             "cce-il": ("New", at(2), at(6)),
@@ -66,8 +66,8 @@ class Changes(HistoryCase):
         self.play(*stories, "cccc--")
         reports = self.nightly(status=ERROR)
         found = {
-            title: (standing, *map(reports.facts(title).get, ("Last good", "First bad")))
-            for title, standing in reports.standings.items()
+            title: (category, *map(reports.facts(title).get, ("Last good", "First bad")))
+            for title, category in reports.categories.items()
         }
         self.assertEqual(found, stories)
 
@@ -76,8 +76,8 @@ class Changes(HistoryCase):
         self.nightly(status=LEAK)
         for night in range(5, 13):
             self.record(night, clean("clcl"))
-            standing = self.nightly(status=CLEAN).standings["clcl"]
-            self.assertEqual(standing, "Flip-flopping" if night < 12 else "Clean")
+            category = self.nightly(status=CLEAN).categories["clcl"]
+            self.assertEqual(category, "Flip-flopping" if night < 12 else "Clean")
 
     def test_a_leak_that_goes_missing_is_not_fixed(self):
         self.record(1, clean("a"), leak("b", labels={"rank": "0"}), leak("c", expect_leak=True))
@@ -88,7 +88,7 @@ class Changes(HistoryCase):
     def test_a_missing_leak_fails_until_it_is_forgotten(self):
         self.play("cccc", "li--", "l---", "lc--")
         self.assertEqual(
-            self.nightly(status=LEAK).standings,
+            self.nightly(status=LEAK).categories,
             {"li--": "Missing", "l---": "Missing", "cccc": "Clean"},
         )
         self.prune(1)
@@ -96,7 +96,7 @@ class Changes(HistoryCase):
         self.assertEqual(self.nightly(status=LEAK).facts("l---")["First bad"], at(1))
         self.forget("l---")
         self.forget("misspelt", status=ERROR)
-        self.assertEqual(self.nightly(status=CLEAN).standings, {"cccc": "Clean"})
+        self.assertEqual(self.nightly(status=CLEAN).categories, {"cccc": "Clean"})
 
     def test_a_leak_is_not_fixed_by_not_measuring_it(self):
         on_device = leak("a", finding(site(8, "f"), meter="cuda"))
@@ -105,14 +105,14 @@ class Changes(HistoryCase):
             self.record(night, clean("a"))
             self.assertIn("Missing: a: cuda was not measured", self.nightly(status=LEAK).terminal)
         self.record(4, on_device)
-        self.assertEqual(self.nightly(status=LEAK).standings, {"a": "Still open"})
+        self.assertEqual(self.nightly(status=LEAK).categories, {"a": "Still open"})
         self.record(5, clean("a"))
         self.forget("a")
-        self.assertEqual(self.nightly(status=CLEAN).standings, {"a": "Clean"})
+        self.assertEqual(self.nightly(status=CLEAN).categories, {"a": "Clean"})
 
     def test_a_leak_that_creeps_up_or_is_replaced_has_its_own_commits(self):
         self.record(1, clean("a"))
-        for night, rate, function, standing, since in (
+        for night, rate, function, category, since in (
             (2, 100, "f", "New", None),
             (3, 115, "f", "Still open", None),
             (4, 130, "f", "Worse", 4),
@@ -124,7 +124,7 @@ class Changes(HistoryCase):
             self.record(night, leak("a", finding(site(rate, function))))
             self.prune(1)
             reports = self.nightly(status=LEAK)
-            self.assertEqual(reports.standings, {"a": standing})
+            self.assertEqual(reports.categories, {"a": category})
             labels = "Last good", "First bad", "Last unchanged", "Worse since"
             commits = [at(1), at(2), since and at(since - 1), since and at(since)]
             self.assertEqual(list(map(reports.facts("a").get, labels)), commits)
@@ -143,22 +143,22 @@ class Changes(HistoryCase):
                 clean("noisy", resident=(100 << 20) * (1 + night % 2)),
             )
         reports = self.nightly(status=CLEAN)
-        jumped = [title for title, each in reports.standings.items() if each == "Footprint jumped"]
+        jumped = [title for title, each in reports.categories.items() if each == "Footprint jumped"]
         self.assertEqual(jumped, ["peak", "resident", "steady"])
         change = f"from 1 MiB to 2 MiB, at {at(5)}, after {at(4)}"
         self.assertEqual(reports.facts("peak"), {"Peak memory": change})
         self.record(12, clean("peak", peak=2 << 20))
-        self.assertEqual(self.nightly(status=CLEAN).standings["peak"], "Clean")
+        self.assertEqual(self.nightly(status=CLEAN).categories["peak"], "Clean")
 
     def test_lanes_have_their_own_timelines_and_a_silent_one_is_named(self):
         self.record(1, leak("a"), lane="gcc")
         self.record(1, clean("a", labels={"lane": "asan"}), lane="asan")
         self.record(2, leak("a", labels={"lane": "asan"}), lane="asan")
         self.record(2, leak("a"), lane="gcc")
-        standings = {"a [lane=asan]": "New", "a [lane=gcc]": "Still open"}
-        self.assertEqual(self.nightly(status=LEAK).standings, standings)
+        categories = {"a [lane=asan]": "New", "a [lane=gcc]": "Still open"}
+        self.assertEqual(self.nightly(status=LEAK).categories, categories)
         self.record(3, clean("a"), lane="gcc")
-        self.assertEqual(self.nightly(status=LEAK).standings["the lane 'asan'"], "Missing")
+        self.assertEqual(self.nightly(status=LEAK).categories["the lane 'asan'"], "Missing")
 
     def test_a_crash_or_a_lost_lane_is_an_error_until_its_loops_have_run(self):
         self.record(1, clean("a"), outcome(verdict="error", message="killed by signal 11"))
@@ -169,7 +169,9 @@ class Changes(HistoryCase):
         for _ in range(2):
             self.leakloop("history", "record", "h.db", "unbuilt", "--commit", "c3", status=ERROR)
         self.assertEqual(self.query("SELECT count(*) FROM runs"), [(3,)])
-        self.assertEqual(self.nightly(status=ERROR).standings, {"unbuilt": "Error", "a": "Missing"})
+        self.assertEqual(
+            self.nightly(status=ERROR).categories, {"unbuilt": "Error", "a": "Missing"}
+        )
         self.leakloop(
             "history",
             "record",
@@ -209,11 +211,11 @@ class Recording(HistoryCase):
         shards = [self.folder(each) for each in (leak("a"), error("b"), clean("c"))]
         for shard in shards + shards:
             self.add(shard)
-        standings = {"a": "New", "b": "Error", "c": "Clean"}
-        self.assertEqual(self.nightly(status=ERROR).standings, standings)
-        for name in standings:
+        categories = {"a": "New", "b": "Error", "c": "Clean"}
+        self.assertEqual(self.nightly(status=ERROR).categories, categories)
+        for name in categories:
             self.add(self.folder(clean(name)))
-        self.assertEqual(self.nightly(status=LEAK).standings, standings | {"b": "Clean"})
+        self.assertEqual(self.nightly(status=LEAK).categories, categories | {"b": "Clean"})
         self.assertEqual(self.query("SELECT count(*) FROM runs"), [(1,)])
 
     def test_only_the_same_work_replaces_a_failed_command(self):
@@ -244,16 +246,16 @@ class Recording(HistoryCase):
             self.folder(outcome(verdict="error")), "--date=2025-03-02", commit="c2", status=ERROR
         )
         self.record(2, clean("b", run="other"), outcome(run="other"))
-        self.assertEqual(self.nightly(status=ERROR).standings, {"a": "Missing", "b": "Clean"})
+        self.assertEqual(self.nightly(status=ERROR).categories, {"a": "Missing", "b": "Clean"})
 
     def test_a_leak_is_fixed_by_another_commit_and_a_loop_as_thorough(self):
         self.record(1, leak("a"))
         self.add(self.folder(clean("a")), "--date", "2025-03-02")
-        self.assertEqual(self.nightly(status=LEAK).standings, {"a": "Flip-flopping"})
+        self.assertEqual(self.nightly(status=LEAK).categories, {"a": "Flip-flopping"})
         self.record(3, clean("a", quick=True))
-        self.assertEqual(self.nightly(status=LEAK).standings, {"a": "Missing"})
+        self.assertEqual(self.nightly(status=LEAK).categories, {"a": "Missing"})
         self.record(4, clean("a"))
-        self.assertEqual(self.nightly(status=CLEAN).standings, {"a": "Fixed"})
+        self.assertEqual(self.nightly(status=CLEAN).categories, {"a": "Fixed"})
 
     def test_a_date_in_the_future_hides_no_later_night_and_ages_no_other_lane(self):
         self.record(1, clean("a"), lane="other")
@@ -261,7 +263,7 @@ class Recording(HistoryCase):
         self.assertIn("in the future", self.add(self.folder(clean("a")), "--date", "2999-01-01"))
         self.assertIn("dropped 0 runs", self.prune(14))
         self.record(2, leak("a"))
-        self.assertEqual(self.nightly(status=LEAK).standings["a"], "New")
+        self.assertEqual(self.nightly(status=LEAK).categories["a"], "New")
 
     def test_shards_that_share_a_name_must_be_recorded_together(self):
         self.add(self.folder(leak("both"), clean("a")))
@@ -280,7 +282,7 @@ class Recording(HistoryCase):
     def test_a_retry_can_show_a_leak(self):
         self.record(1, clean("a"))
         self.record(1, leak("a"))
-        self.assertEqual(self.nightly(status=LEAK).standings, {"a": "New"})
+        self.assertEqual(self.nightly(status=LEAK).categories, {"a": "New"})
 
     def test_runs_are_in_order_of_date_not_of_recording(self):
         for night, make in (3, leak), (1, clean), (2, leak):
@@ -294,7 +296,7 @@ class Recording(HistoryCase):
             flags = ["--commit", words, "--lane", words]
             self.leakloop("history", "record", name, self.folder(leak(words)), *flags, status=0)
             reports = self.publish("history", "report", name, status=LEAK)
-            self.assertEqual(reports.standings, {f"{words} [lane={words}]": "New"})
+            self.assertEqual(reports.categories, {f"{words} [lane={words}]": "New"})
 
 
 class Pruning(HistoryCase):
@@ -319,14 +321,14 @@ class Pruning(HistoryCase):
         self.record(1, leak("a"), lane="stalled")
         self.record(20, clean("a"), lane="running")
         self.prune(14)
-        self.assertEqual(self.nightly(status=LEAK).standings["a [lane=stalled]"], "New")
+        self.assertEqual(self.nightly(status=LEAK).categories["a [lane=stalled]"], "New")
 
     def test_a_retired_lane_can_be_removed_and_the_file_shrinks(self):
         self.record(1, *(leak(f"a{i}") for i in range(50)), lane="retired")
         self.record(1, clean("a"), lane="kept")
         size = (self.scratch / "h.db").stat().st_size
         self.prune(0, "--lane", "retired")
-        self.assertEqual(self.nightly(status=CLEAN).standings, {"a [lane=kept]": "Clean"})
+        self.assertEqual(self.nightly(status=CLEAN).categories, {"a [lane=kept]": "Clean"})
         self.assertLess((self.scratch / "h.db").stat().st_size, size / 2)
 
 

@@ -72,7 +72,7 @@ class History(MishapCase):
         for writer in [self.start(*record, lane % 4) for lane in range(8)]:
             self.finish(writer, CLEAN)
         self.assertEqual(sum('INTO "runs"' in line for line in self.content()), 4)
-        self.assertEqual(len(self.nightly(status=CLEAN).standings), 400)
+        self.assertEqual(len(self.nightly(status=CLEAN).categories), 400)
 
 
 class Reports(MishapCase):
@@ -107,7 +107,7 @@ class Results(MishapCase):
         loop = self.at_every_point(SPECIMEN, "leak", status=LEAK, fewest=3, LEAKLOOP_RESULTS=folder)
         for finished in loop:
             reports = self.report(folder, status=LEAK if finished else ERROR)
-            self.assertEqual(reports.standings["earlier"], "Clean")
+            self.assertEqual(reports.categories["earlier"], "Clean")
             for path in set(folder.iterdir()) - earlier:
                 path.unlink()
 
@@ -115,7 +115,7 @@ class Results(MishapCase):
         run = [COMMAND, "run", "--results", "shared", SPECIMEN, "a", "b"]
         for writer in [self.start(*run) for _ in range(4)]:
             self.finish(writer, CLEAN)
-        self.assertEqual(len(self.report("shared", status=CLEAN).standings), 8)
+        self.assertEqual(len(self.report("shared", status=CLEAN).categories), 8)
 
 
 if __name__ == "__main__":

@@ -67,10 +67,8 @@ class Page(ReportCase):
         self.assertIn("A step is a call of <b>.", self.texts(".timeline .note")[0])
         titles = ["heap of the program", "heap of DataLoader worker 0"]
         self.assertEqual(self.texts(".timeline figcaption b"), titles)
-        self.assertEqual(
-            self.texts(".timeline .mark"), ["epoch 1", "2", "convicted", "epoch 1", "2"]
-        )
-        self.assertEqual(self.each(".mark.conviction", "node.style.left"), ["50%"])
+        self.assertEqual(self.texts(".timeline .mark"), ["epoch 1", "2", "flagged", "epoch 1", "2"])
+        self.assertEqual(self.each(".mark.leak_reason", "node.style.left"), ["50%"])
         self.assertIn("2 restarts", self.texts(".timeline .readout")[1])
         self.assertIn("total = total + loss", self.texts(".cause h3")[0])
         self.assertEqual(self.texts(".facts dd"), ["heap grows by 8 B"])
@@ -198,7 +196,7 @@ class Page(ReportCase):
             self.record(night, clean("grown", steady=size), (clean, leak)[night > 3]("sgd"), *gone)
         self.nightly(status=LEAK)
         self.open()
-        self.assertEqual(self.texts(".standing"), ["Still open", "Missing", "Footprint jumped"])
+        self.assertEqual(self.texts(".category"), ["Still open", "Missing", "Footprint jumped"])
         self.assertEqual(self.texts("dd"), ["c3 (2025-03-03)", "c4 (2025-03-04)"])
         self.assertEqual(self.each(".verdicts i", "node.className"), ["good"] * 3 + ["leak"] * 2)
         self.click(".entry > summary")

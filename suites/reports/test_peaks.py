@@ -62,7 +62,7 @@ class Margin(ReportCase):
         self.assertRegex(failed.facts("peak")["At the peak"], LINE)
         self.assertRegex(failed.annotations[0], r"^::error file=[^,]*specimen\.c")
 
-    def test_each_change_gets_its_standing(self):
+    def test_each_change_gets_its_category(self):
         changes = {
             "within": (MIB, 1.09 * MIB, "Clean"),
             "beyond": (MIB, 1.11 * MIB, "Higher peak"),
@@ -74,7 +74,7 @@ class Margin(ReportCase):
             for i in (0, 1)
         )
         reports = self.report(now, "--baseline", before, "--peak-margin", 10, status=LEAK)
-        self.assertEqual(reports.standings, {name: each[2] for name, each in changes.items()})
+        self.assertEqual(reports.categories, {name: each[2] for name, each in changes.items()})
 
     def test_a_thorough_peak_is_not_held_to_a_quick_one(self):
         before, now = self.folder(clean("a", quick=True)), self.folder(clean("a", peak=MIB))

@@ -19,7 +19,7 @@ class FormatOne(ReportCase):
     def test_the_results_open(self):
         reports = self.report(FIXTURES / "results-1", status=LEAK)
         expected = {LOSS: "Leak", RELOAD: "Leak", ADD: "Clean"}
-        self.assertEqual(reports.standings, {f"{k} [device=cpu]": v for k, v in expected.items()})
+        self.assertEqual(reports.categories, {f"{k} [device=cpu]": v for k, v in expected.items()})
         self.assertRegex(reports.annotations[0], "file=/src/train.c,line=8,.*keep_loss.*48 B")
 
     def test_the_results_serve_as_a_baseline(self):
@@ -27,20 +27,20 @@ class FormatOne(ReportCase):
         for path in loops.glob("*.outcome"):
             path.unlink()
         reports = self.report(loops, "--baseline", FIXTURES / "results-1", status=CLEAN)
-        self.assertEqual(sorted(reports.standings.values()), ["Clean", "Known", "Known"])
+        self.assertEqual(sorted(reports.categories.values()), ["Clean", "Known", "Known"])
 
     def test_the_history_opens_and_can_be_continued(self):
         shutil.copyfile(FIXTURES / "history-1.db", self.scratch / "h.db")
         title = f"{LOSS} [device=cpu, lane=gcc]"
         bounds = {"Last good": "1111111 (2025-03-01)", "First bad": "2222222 (2025-03-02)"}
-        for date, said, standing in ("02", "already", "New"), ("03", "recorded", "Still open"):
+        for date, said, category in ("02", "already", "New"), ("03", "recorded", "Still open"):
             flags = ["--commit", "2222222", "--lane", "gcc", "--date", f"2025-03-{date}"]
             record = ["history", "record", "h.db", FIXTURES / "results-1", *flags]
             self.assertIn(f"leakloop: {said}", self.leakloop(*record, status=CLEAN))
             reports = self.nightly(status=LEAK)
             facts = reports.facts(title)
             self.assertIn("bisect start 2222222 1111111", facts.pop("To find the commit"))
-            self.assertEqual((reports.standings[title], facts), (standing, bounds))
+            self.assertEqual((reports.categories[title], facts), (category, bounds))
 
 
 class Results(ReportCase):
@@ -97,11 +97,11 @@ class Results(ReportCase):
         }
         reports = self.report(folder.name, status=ERROR)
         errors = {f"{folder.name}/{name}": "Error" for name in causes}
-        self.assertEqual(reports.standings, errors | {"good": "Clean"})
+        self.assertEqual(reports.categories, errors | {"good": "Clean"})
         for name, cause in causes.items():
             self.assertRegex(reports.terminal, f"/{name}: .*{cause}")
         self.leakloop("history", "record", "h.db", folder.name, "--commit", "c1", status=ERROR)
-        self.assertEqual(self.nightly(status=ERROR).standings, reports.standings)
+        self.assertEqual(self.nightly(status=ERROR).categories, reports.categories)
 
 
 class Histories(ReportCase):

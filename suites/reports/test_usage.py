@@ -80,7 +80,7 @@ class Usage(ReportCase):
 
     def test_a_report_takes_a_single_file(self):
         first, _ = sorted(self.folder(clean("a"), clean("b")).iterdir())
-        self.assertEqual(self.report(first, status=CLEAN).standings, {"a": "Clean"})
+        self.assertEqual(self.report(first, status=CLEAN).categories, {"a": "Clean"})
 
     def test_a_flag_after_the_command_gets_a_hint_unless_dashes_came_first(self):
         hint = "--horizon comes after the command"

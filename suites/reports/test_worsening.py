@@ -37,7 +37,7 @@ class Comparing(ReportCase):
 
 
 class Causes(Comparing):
-    def standing(self, before, now):
+    def category(self, before, now):
         status = self.start(COMMAND, "report", self.folder(now), "--baseline", self.folder(before))
         return re.match(r" *(\w+):", self.finish(status, CLEAN, LEAK)[1])[1]
 
@@ -47,7 +47,7 @@ class Causes(Comparing):
                 rate, at=line(f"/{function}/train.py", len(source), source, function), key=key
             )
 
-        for now, standing in (
+        for now, category in (
             ([bug(rate=1150)], "Known"),
             ([bug(function="run")], "Known"),
             ([bug(source="total += loss")], "Known"),
@@ -59,20 +59,20 @@ class Causes(Comparing):
             ([bug(), bug(function="evaluate", rate=8)], "Worse"),
         ):
             with self.subTest(now):
-                self.assertEqual(self.standing(caused("a", bug()), caused("a", *now)), standing)
+                self.assertEqual(self.category(caused("a", bug()), caused("a", *now)), category)
 
     def test_two_lost_leaks_in_one_function_are_told_apart_by_their_lines(self):
         def lost(source, rate):
             holder = {"kind": "lost", "text": "lost", "path": []}
             return caused("a", cause(rate, at=line("/a.c", 3, source), key="lost", holder=holder))
 
-        self.assertEqual(self.standing(lost("malloc(n)", 99), lost("malloc(n)", 50)), "Known")
-        self.assertEqual(self.standing(lost("malloc(n)", 99), lost("strdup(s)", 50)), "Worse")
+        self.assertEqual(self.category(lost("malloc(n)", 99), lost("malloc(n)", 50)), "Known")
+        self.assertEqual(self.category(lost("malloc(n)", 99), lost("strdup(s)", 50)), "Worse")
 
     def test_a_baseline_without_causes_is_compared_by_its_sites(self):
         now = caused("a")
-        self.assertEqual(self.standing(leak("a", *now["findings"]), now), "Known")
-        self.assertEqual(self.standing(leak("a"), now), "Worse")
+        self.assertEqual(self.category(leak("a", *now["findings"]), now), "Known")
+        self.assertEqual(self.category(leak("a"), now), "Worse")
 
 
 class Sites(Comparing):
@@ -121,7 +121,7 @@ class Samples(Comparing):
 
         before = run(1)
         self.compare(before, run(1), CLEAN)
-        self.assertEqual(set(self.compare(before, run(3), LEAK).standings.values()), {"Worse"})
+        self.assertEqual(set(self.compare(before, run(3), LEAK).categories.values()), {"Worse"})
 
     def test_a_regular_leak_has_no_chance_to_plead(self):
         before, now = ([64 * (i % period == 0) for i in range(1024)] for period in (8, 6))
@@ -155,7 +155,7 @@ class Samples(Comparing):
         self.leakloop("run", "--results=now", "--baseline=before", known, "more", status=LEAK)
         worse = dict.fromkeys(["doubling", "rare", "fds/doubling", "fds/swapped"], "Worse")
         reports = self.report("now", "--baseline", "before", status=LEAK)
-        self.assertEqual(reports.standings, worse | {"filling": "Known", "once": "Known"})
+        self.assertEqual(reports.categories, worse | {"filling": "Known", "once": "Known"})
         (rare,) = (self.scratch / "now").glob("rare.*")
         sites = json.loads(rare.read_text())["findings"][0]["sites"]
         self.assertEqual(len(sites), 2)

@@ -70,10 +70,10 @@ static void annotate_group(text *out, const group *group, arena *arena) {
         text_format(&message, "In %zu loops: %s\n", group->count,
                     group_titles(group, TITLES_LISTED, arena));
     }
-    const char *title = store_format(arena, "%s: %s", standing_name(leader->standing),
+    const char *title = store_format(arena, "%s: %s", category_name(leader->category),
                                      group_titles(group, 1, arena));
     annotate(out, "error",
-             leader->standing == STANDING_PEAK ? line_at_peak(leader->loop)
+             leader->category == CATEGORY_PEAK ? line_at_peak(leader->loop)
                                                : line_to_annotate(group->members->cause),
              title, &message);
 }
@@ -95,14 +95,14 @@ static void annotate_failures(text *out, const report *report) {
     }
 }
 
-static void announce(text *out, const report *report, standing standing, const char *level) {
-    size_t count = report->standings[standing], listed = 0;
+static void announce(text *out, const report *report, category category, const char *level) {
+    size_t count = report->categories[category], listed = 0;
     text message = {0};
     for (size_t i = 0; i < report->entry_count && listed < TITLES_LISTED; i++) {
-        if (report->entries[i].standing == standing) {
+        if (report->entries[i].category == category) {
             text_format(&message, "%s%s", listed++ ? "\n" : "", report->entries[i].title);
             const loop_result *loop = report->entries[i].loop;
-            for (size_t k = 0; standing == STANDING_REMARKED && k < loop->remark_count; k++) {
+            for (size_t k = 0; category == CATEGORY_REMARKED && k < loop->remark_count; k++) {
                 text_format(&message, "\n  %s", loop->remarks[k]);
             }
         }
@@ -112,15 +112,15 @@ static void announce(text *out, const report *report, standing standing, const c
     }
     if (count > 0) {
         annotate(out, level, NULL,
-                 store_format(report->arena, "%s (%zu)", standing_name(standing), count), &message);
+                 store_format(report->arena, "%s (%zu)", category_name(category), count), &message);
     }
 }
 
 void format_github(text *out, const report *report) {
     annotate_failures(out, report);
-    announce(out, report, STANDING_MISSING, "warning");
-    announce(out, report, STANDING_UNCHECKED, "warning");
-    announce(out, report, STANDING_JUMPED, "warning");
-    announce(out, report, STANDING_FIXED, "notice");
-    announce(out, report, STANDING_REMARKED, "notice");
+    announce(out, report, CATEGORY_MISSING, "warning");
+    announce(out, report, CATEGORY_UNCHECKED, "warning");
+    announce(out, report, CATEGORY_JUMPED, "warning");
+    announce(out, report, CATEGORY_FIXED, "notice");
+    announce(out, report, CATEGORY_REMARKED, "notice");
 }

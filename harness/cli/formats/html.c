@@ -27,17 +27,18 @@ static const char head[] =
 enum { LISTED_WITHOUT_SCRIPT = 200 };
 
 static const char *headline(const report *report) {
-    size_t failing = report->failing_count, errors = report->standings[STANDING_ERROR];
+    size_t failing = report->failing_count, errors = report->categories[CATEGORY_ERROR];
     size_t leaks = 0, undecided = 0;
     for (size_t i = 0; i < report->entry_count; i++) {
         leaks += report->entries[i].counts_as == LEAKLOOP_LEAK;
         undecided += report->entries[i].counts_as == LEAKLOOP_INCONCLUSIVE;
     }
     if (failing == 0) {
-        bool has_excused = report->standings[STANDING_KNOWN] + report->standings[STANDING_EXPECTED];
-        return has_excused                                ? "No new leaks"
-               : report->standings[STANDING_INCONCLUSIVE] ? "No leaks proven"
-                                                          : "No leaks";
+        bool has_excused =
+            report->categories[CATEGORY_KNOWN] + report->categories[CATEGORY_EXPECTED];
+        return has_excused                                 ? "No new leaks"
+               : report->categories[CATEGORY_INCONCLUSIVE] ? "No leaks proven"
+                                                           : "No leaks";
     }
     enum { LEAKS = 1 };
     const size_t counts[] = {errors, [LEAKS] = leaks, undecided};
@@ -50,9 +51,9 @@ static const char *headline(const report *report) {
                         plural(counts[i]));
         }
         if (counts[i] > 0 && i == LEAKS && report->lane_count > 0) {
-            size_t worse = report->standings[STANDING_WORSE];
+            size_t worse = report->categories[CATEGORY_WORSE];
             text_format(&words, worse ? " (%zu new, %zu worse)" : " (%zu new)",
-                        report->standings[STANDING_NEW], worse);
+                        report->categories[CATEGORY_NEW], worse);
         }
     }
     return store_text(report->arena, &words);
@@ -63,11 +64,11 @@ static void add_fallback(text *out, const report *report) {
     text plain = {0};
     for (size_t i = 0; i < report->group_count && i < LISTED_WITHOUT_SCRIPT; i++) {
         const group *each = &report->groups[i];
-        standing standing = group_leader(each)->standing;
-        if (standing == STANDING_CLEAN) {
+        category category = group_leader(each)->category;
+        if (category == CATEGORY_CLEAN) {
             break;
         }
-        text_format(&plain, "%s: %s\n", standing_name(standing),
+        text_format(&plain, "%s: %s\n", category_name(category),
                     group_titles(each, LOOPS_NAMED, report->arena));
         plain_add_whole_group(&plain, each, report->arena);
         sites_add_first(&plain, sites_of(*each->members, report->arena), report->arena);

@@ -62,7 +62,7 @@ static void add_case(text *out, const entry *entry, json_t *taken, text *scratch
     text_add(out, "    <testcase classname=\"leakloop\" name=\"");
     markup_add(out, unique_name(entry->title, taken, scratch, arena));
     text_format(out, "\" time=\"%.3f\"", seconds_of(entry));
-    if (entry->standing == STANDING_CLEAN && !(entry->loop && entry->loop->is_quick)) {
+    if (entry->category == CATEGORY_CLEAN && !(entry->loop && entry->loop->is_quick)) {
         text_add(out, "/>\n");
         return;
     }
@@ -73,13 +73,13 @@ static void add_case(text *out, const entry *entry, json_t *taken, text *scratch
     }
     if (kind != PASSED) {
         text_add(out, " message=\"");
-        text_format(scratch, "%s: %s", standing_name(entry->standing), entry->summary);
+        text_format(scratch, "%s: %s", category_name(entry->category), entry->summary);
         add_limited(out, scratch, LONGEST_MESSAGE);
         text_add(out, "\"");
     }
     text_add(out, ">");
     if (out->length < ROOM_FOR_BODIES) {
-        text_format(scratch, "%s: ", standing_name(entry->standing));
+        text_format(scratch, "%s: ", category_name(entry->category));
         plain_add_entry(scratch, entry, arena);
         if (out->length < ROOM_FOR_SITES) {
             add_sites(scratch, entry, arena);

@@ -153,8 +153,8 @@ static void add_group(text *out, const group *group, arena *arena) {
 }
 
 static void add_section(text *out, const report *report, const group *first, size_t count) {
-    standing standing = group_leader(first)->standing;
-    text_format(out, "\n### %s (%zu)\n\n", standing_name(standing), report->standings[standing]);
+    category category = group_leader(first)->category;
+    text_format(out, "\n### %s (%zu)\n\n", category_name(category), report->categories[category]);
     size_t shown = 0;
     do {
         add_group(out, &first[shown++], report->arena);
@@ -189,8 +189,8 @@ void format_markdown(text *out, const report *report) {
                 report->loop_count, plural(report->loop_count), word_counts(report, report->arena));
     add_lanes(out, report);
     const group *first = report->groups, *end = first + report->group_count;
-    while (first < end && group_leader(first)->standing != STANDING_CLEAN) {
-        size_t count = groups_of_standing(report, first);
+    while (first < end && group_leader(first)->category != CATEGORY_CLEAN) {
+        size_t count = groups_of_category(report, first);
         add_section(out, report, first, count);
         first += count;
     }

@@ -128,9 +128,9 @@ static json_t *watch_data(const watch_record *watch) {
                                   number(each->processes), "grows", each->grows, "samples",
                                   samples_data(each->samples, each->sample_count)));
     }
-    return json_pack("{ss so so so so}", "step", watch->step, "convictedAt",
-                     number(watch->convicted_at), "epochCount", number(watch->epoch_count),
-                     "epochs", samples_data(watch->epochs, watch->mark_count), "workers", workers);
+    return json_pack("{ss so so so so}", "step", watch->step, "flaggedAt",
+                     number(watch->flagged_at), "epochCount", number(watch->epoch_count), "epochs",
+                     samples_data(watch->epochs, watch->mark_count), "workers", workers);
 }
 
 static json_t *meter_data(page *page, const meter_record *record) {
@@ -165,9 +165,9 @@ static json_t *identity_data(const loop_result *loop, const char *lane, arena *a
 static json_t *loop_data(page *page, const entry *entry) {
     const loop_result *loop = entry->loop;
     json_t *findings = json_array(), *meters = json_array();
-    finding_list accused = accused_meters(loop);
-    for (size_t i = 0; i < accused.count; i++) {
-        append(findings, finding_data(&accused.items[i]));
+    finding_list growing = growing_meters(loop);
+    for (size_t i = 0; i < growing.count; i++) {
+        append(findings, finding_data(&growing.items[i]));
     }
     for (size_t i = 0; i < loop->meter_count; i++) {
         append(meters, meter_data(page, &loop->meters[i]));
@@ -225,7 +225,7 @@ static json_t *entry_data(page *page, const entry *entry) {
         append(facts, json_pack("[ss]", entry->facts[i].label, entry->facts[i].value));
     }
     const loop_result *named = entry->loop ? entry->loop : entry->absent;
-    return json_pack("{ss sb ss ss so so? so? so?}", "standing", standing_name(entry->standing),
+    return json_pack("{ss sb ss ss so so? so? so?}", "category", category_name(entry->category),
                      "fails", entry->counts_as != LEAKLOOP_CLEAN, "title", entry->title, "summary",
                      entry->summary, "facts", facts, "identity",
                      named ? identity_data(named, entry->lane, page->report->arena) : NULL, "loop",

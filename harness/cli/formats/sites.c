@@ -13,9 +13,9 @@ site_list sites_of(member member, arena *arena) {
     }
     const loop_result *loop = member.entry->loop;
     size_t cause = (size_t)(member.cause - loop->causes);
-    finding_list accused = accused_meters(loop);
-    for (size_t i = 0; i < accused.count; i++) {
-        const leak_finding *finding = &accused.items[i];
+    finding_list growing = growing_meters(loop);
+    for (size_t i = 0; i < growing.count; i++) {
+        const leak_finding *finding = &growing.items[i];
         for (size_t j = 0; j < finding->site_count; j++) {
             const leak_site *site = &finding->sites[j];
             bool is_stray = site->cause == NO_CAUSE;

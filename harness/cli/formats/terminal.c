@@ -8,7 +8,7 @@
 #include "model/style.h"
 #include "model/verdict_names.h"
 
-enum { LISTED_OF_A_STANDING = 20, LONGEST_PHRASE = 1000 };
+enum { LISTED_OF_A_CATEGORY = 20, LONGEST_PHRASE = 1000 };
 
 #define INDENT "      "
 
@@ -32,12 +32,12 @@ static void add_group(text *out, const group *group, const report *report) {
     arena *arena = report->arena;
     text_add(out, "  ");
     if (leader->counts_as == LEAKLOOP_CLEAN) {
-        text_add(out, standing_name(leader->standing));
+        text_add(out, category_name(leader->category));
     } else {
-        style_add(out, leader->counts_as, standing_name(leader->standing));
+        style_add(out, leader->counts_as, category_name(leader->category));
     }
     text lines = {0};
-    size_t named = leader->standing == STANDING_ERROR ? group->count : LOOPS_NAMED;
+    size_t named = leader->category == CATEGORY_ERROR ? group->count : LOOPS_NAMED;
     text_format(&lines, ": %s", group_titles(group, named, arena));
     if (group_needs_summary(group)) {
         text_format(&lines, ": %s", store_shortened(arena, leader->summary, LONGEST_PHRASE));
@@ -53,18 +53,18 @@ static void add_group(text *out, const group *group, const report *report) {
 
 void format_terminal(text *out, const report *report) {
     const group *first = report->groups, *end = first + report->group_count;
-    while (first < end && group_leader(first)->standing != STANDING_CLEAN) {
-        standing standing = group_leader(first)->standing;
-        size_t count = groups_of_standing(report, first);
+    while (first < end && group_leader(first)->category != CATEGORY_CLEAN) {
+        category category = group_leader(first)->category;
+        size_t count = groups_of_category(report, first);
         /* An error is always listed: it may be the only trace of a crash or of a damaged file. */
         bool lists_all =
-            standing == STANDING_ERROR || report->shows_sites || count < LISTED_OF_A_STANDING;
-        size_t listed = lists_all ? count : LISTED_OF_A_STANDING;
+            category == CATEGORY_ERROR || report->shows_sites || count < LISTED_OF_A_CATEGORY;
+        size_t listed = lists_all ? count : LISTED_OF_A_CATEGORY;
         for (size_t i = 0; i < listed; i++) {
             add_group(out, &first[i], report);
         }
         if (listed < count) {
-            text_format(out, "  %s: %zu more\n", standing_name(standing), count - listed);
+            text_format(out, "  %s: %zu more\n", category_name(category), count - listed);
         }
         first += count;
     }

@@ -92,7 +92,7 @@ static void judge_flips(report *report, entry *entry, long run) {
         run = before;
     }
     if (flips >= FLIPS_THAT_MATTER) {
-        entry->standing = STANDING_FLIPPING;
+        entry->category = CATEGORY_FLIPPING;
         report_add_fact(report, entry, "Changes",
                         store_format(report->arena, "%d between clean and leak in the last %d runs",
                                      flips, seen));
@@ -140,8 +140,8 @@ static void judge_footprint(report *report, entry *entry, long latest) {
                         store_format(arena, "%s, at %s, after %s", change,
                                      name_run(report, trend, run),
                                      name_run(report, trend, clean_before(trend, run))));
-        if (entry->standing == STANDING_CLEAN) {
-            entry->standing = STANDING_JUMPED;
+        if (entry->category == CATEGORY_CLEAN) {
+            entry->category = CATEGORY_JUMPED;
             entry->summary =
                 store_format(arena, "%s went %s, though nothing leaks", jumps[kind].label, change);
         }
@@ -162,14 +162,14 @@ void changes_judge(report *report, entry *entry, const result_set *latest_set) {
     if (leaks) {
         add_last_change(report, entry, latest);
     }
-    if (entry->standing == STANDING_LEAK) {
+    if (entry->category == CATEGORY_LEAK) {
         bool is_worse = leaks && *trend->observations[latest].worsening;
-        entry->standing = !leaked ? STANDING_NEW : is_worse ? STANDING_WORSE : STANDING_OPEN;
+        entry->category = !leaked ? CATEGORY_NEW : is_worse ? CATEGORY_WORSE : CATEGORY_OPEN;
     } else if (is_clean && leaked) {
-        entry->standing = STANDING_FIXED;
+        entry->category = CATEGORY_FIXED;
         report_add_fact(report, entry, "Fixed in", name_run(report, trend, latest));
     }
-    if (is_clean || (leaks && entry->standing != STANDING_EXPECTED)) {
+    if (is_clean || (leaks && entry->category != CATEGORY_EXPECTED)) {
         judge_flips(report, entry, latest);
     }
     if (is_clean) {

@@ -4,7 +4,7 @@
 
 #include "cli/report/report.h"
 
-/* Refines the standing of an entry that has a trend, and adds the commits that matter. */
+/* Refines the category of an entry that has a trend, and adds the commits that matter. */
 void changes_judge(report *report, entry *entry, const result_set *latest_set);
 
 #endif

@@ -114,7 +114,7 @@ static leakloop_verdict report_nightly(request *request) {
     if (!database_close(&database, &fault)) {
         /* Last night's report must not stay in place as if it were tonight's. */
         *report = (struct report){.arena = arena};
-        report_add_other(report, STANDING_ERROR, LEAKLOOP_ERROR, "the nightly report",
+        report_add_other(report, CATEGORY_ERROR, LEAKLOOP_ERROR, "the nightly report",
                          store_text(arena, &fault));
     }
     return publish(report, &request->outputs);

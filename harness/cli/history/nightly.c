@@ -159,7 +159,7 @@ static bool has_open_leak(const trend *trend) {
 
 /* A leak that was not looked at is not fixed, so it fails until it is looked at or forgotten. */
 static void mark_missing(report *report, entry *entry, const trend *trend, const char *summary) {
-    entry->standing = STANDING_MISSING;
+    entry->category = CATEGORY_MISSING;
     entry->summary = summary;
     if (has_open_leak(trend)) {
         entry->counts_as = LEAKLOOP_LEAK;
@@ -190,7 +190,7 @@ static entry *add_missing(report *report, const tracked_loop *loop) {
 
 static void mark_open_error(report *report, entry *entry, const char *commit) {
     if (entry->counts_as == LEAKLOOP_CLEAN) {
-        entry->standing = STANDING_MISSING;
+        entry->category = CATEGORY_MISSING;
         entry->summary = store_format(report->arena, "it has had no %sresult since an error at %s",
                                       entry->loop ? "thorough " : "", commit);
         report_add_fact(report, entry, "If that is meant",
@@ -219,7 +219,7 @@ static void add_lane(database *database, report *report, const lane_history *lan
         entry *added =
             result ? report_add_loop(report, result, lane->name) : add_missing(report, loop);
         if (latest->is_present && !strcmp(latest->unmeasured, SAME_COMMIT)) {
-            added->standing = STANDING_FLIPPING;
+            added->category = CATEGORY_FLIPPING;
             added->counts_as = LEAKLOOP_LEAK;
             added->summary = "it is clean now, but has leaked at this very commit";
         } else if (latest->is_present && *latest->unmeasured) {
@@ -249,7 +249,7 @@ static void add_late_lanes(report *report) {
         const lane_history *lane = &report->lanes[i];
         if (newest - (double)latest_run(lane)->date > SECONDS_A_NIGHT) {
             entry *late = report_add_other(
-                report, STANDING_MISSING, LEAKLOOP_CLEAN,
+                report, CATEGORY_MISSING, LEAKLOOP_CLEAN,
                 store_format(report->arena, "the lane '%s'", lane->name),
                 "it did not run with the others, so its loops are shown as they last were");
             report_add_fact(report, late, "Last seen", word_run(latest_run(lane), report->arena));
@@ -267,7 +267,7 @@ static void add_runs_behind_the_future(database *database, report *report) {
                 "SELECT 1 FROM runs WHERE id > ?1 AND lane = (SELECT lane FROM runs WHERE id = ?1)",
                 "i", latest->row)) {
             report_add_other(
-                report, STANDING_ERROR, LEAKLOOP_ERROR,
+                report, CATEGORY_ERROR, LEAKLOOP_ERROR,
                 store_format(report->arena, "the lane '%s'", report->lanes[i].name),
                 store_format(report->arena,
                              "the runs since %s are not judged, because its date is in the future. "

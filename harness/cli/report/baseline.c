@@ -8,7 +8,7 @@
 static void compare_leaks(report *report, entry *entry, const loop_result *before) {
     const char *how = worsening(entry->loop, before, report->arena);
     const char *news = how ? NULL : unjudged_news(entry->loop, before);
-    entry->standing = how ? STANDING_WORSE : news ? STANDING_INCONCLUSIVE : STANDING_KNOWN;
+    entry->category = how ? CATEGORY_WORSE : news ? CATEGORY_INCONCLUSIVE : CATEGORY_KNOWN;
     entry->counts_as = how                                    ? LEAKLOOP_LEAK
                        : news && !report->allows_inconclusive ? LEAKLOOP_INCONCLUSIVE
                                                               : LEAKLOOP_CLEAN;
@@ -31,23 +31,23 @@ static void compare_leaks(report *report, entry *entry, const loop_result *befor
 
 static void compare(report *report, entry *entry, const loop_result *before) {
     bool leaked = before && before->verdict == LEAKLOOP_LEAK;
-    if (entry->standing == STANDING_CLEAN && before && before->verdict == LEAKLOOP_CLEAN) {
+    if (entry->category == CATEGORY_CLEAN && before && before->verdict == LEAKLOOP_CLEAN) {
         peaks_compare(report, entry, before);
         return;
     }
-    if (entry->standing == STANDING_LEAK && leaked) {
+    if (entry->category == CATEGORY_LEAK && leaked) {
         compare_leaks(report, entry, before);
-    } else if (entry->standing == STANDING_LEAK) {
-        entry->standing = STANDING_NEW;
-    } else if (entry->standing == STANDING_CLEAN && leaked) {
+    } else if (entry->category == CATEGORY_LEAK) {
+        entry->category = CATEGORY_NEW;
+    } else if (entry->category == CATEGORY_CLEAN && leaked) {
         const char *meter = unmeasured_leak(entry->loop, before);
-        entry->standing = meter ? STANDING_MISSING : STANDING_FIXED;
+        entry->category = meter ? CATEGORY_MISSING : CATEGORY_FIXED;
         entry->summary = meter ? word_unmeasured(meter, report->arena) : entry->summary;
     }
-    if (leaked && (entry->standing == STANDING_KNOWN || entry->standing == STANDING_FIXED)) {
+    if (leaked && (entry->category == CATEGORY_KNOWN || entry->category == CATEGORY_FIXED)) {
         peaks_compare(report, entry, before);
     }
-    if (entry->standing != STANDING_CLEAN && entry->standing != STANDING_EXPECTED) {
+    if (entry->category != CATEGORY_CLEAN && entry->category != CATEGORY_EXPECTED) {
         report_add_fact(report, entry, "In the baseline",
                         before ? word_summary(before, report->arena) : "no such loop");
     }
@@ -81,7 +81,7 @@ void baseline_add_the_rest(report *report, const result_set *current, const resu
         }
     }
     for (const result_fault *fault = NULL; (fault = baseline_fault(baseline, fault));) {
-        report_add_other(report, STANDING_ERROR, LEAKLOOP_ERROR, fault->path,
+        report_add_other(report, CATEGORY_ERROR, LEAKLOOP_ERROR, fault->path,
                          store_format(arena, "in the baseline, %s", fault->cause));
     }
 }

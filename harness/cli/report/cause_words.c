@@ -91,10 +91,10 @@ cause_words word_cause(const loop_result *loop, const leak_cause *cause, arena *
     if (*cause->process) {
         add_note(&words, store_format(arena, "in %s", cause->process), arena);
     }
-    finding_list accused = accused_meters(loop);
-    for (size_t i = 0; i < accused.count; i++) {
-        if (speaks_for(loop, cause, &accused.items[i])) {
-            add_notes(&words, &accused.items[i], arena);
+    finding_list growing = growing_meters(loop);
+    for (size_t i = 0; i < growing.count; i++) {
+        if (speaks_for(loop, cause, &growing.items[i])) {
+            add_notes(&words, &growing.items[i], arena);
         }
     }
     return words;

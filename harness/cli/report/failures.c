@@ -42,7 +42,7 @@ static void add(report *report, leakloop_verdict verdict, const char *subject, c
                 const char *cause) {
     const char *title =
         *lane ? store_format(report->arena, "%s [lane=%s]", subject, lane) : subject;
-    report_add_other(report, verdict == LEAKLOOP_LEAK ? STANDING_LEAK : STANDING_ERROR, verdict,
+    report_add_other(report, verdict == LEAKLOOP_LEAK ? CATEGORY_LEAK : CATEGORY_ERROR, verdict,
                      title, cause);
 }
 

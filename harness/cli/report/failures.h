@@ -5,7 +5,7 @@
 #include "cli/report/report.h"
 
 /* Adds the set's faults, its commands that failed and its unchecked tests. Call once its loops have
- * their standing: a failed command needs no error of its own only beside a loop that has failed
+ * their category: a failed command needs no error of its own only beside a loop that has failed
  * both it and the report. `lane` may be "". */
 void failures_add(report *report, const result_set *set, const char *lane);
 

@@ -29,7 +29,7 @@ static void tally_member(fact_tally *tally, member each) {
     if (entry->caveat) {
         tally_fact(tally, each, CAVEAT_LABEL, entry->caveat);
     }
-    for (size_t i = 0; i < entry->fact_count && entry->standing != STANDING_KNOWN; i++) {
+    for (size_t i = 0; i < entry->fact_count && entry->category != CATEGORY_KNOWN; i++) {
         tally_fact(tally, each, entry->facts[i].label, entry->facts[i].value);
     }
 }

@@ -26,7 +26,7 @@ static const char *identity(const entry *entry, const leak_cause *cause, arena *
                         : *cause->key
                             ? ""
                             : store_format(arena, "%s\n%s", loop->id.name, cause->meter.name);
-    return store_format(arena, "%d %d\n%s\n%s\n%s", entry->standing, entry->counts_as,
+    return store_format(arena, "%d %d\n%s\n%s\n%s", entry->category, entry->counts_as,
                         loop->verdict == LEAKLOOP_LEAK ? "" : entry->summary, cause->key, place);
 }
 
@@ -74,10 +74,10 @@ void groups_gather(report *report) {
     }
 }
 
-size_t groups_of_standing(const report *report, const group *first) {
+size_t groups_of_category(const report *report, const group *first) {
     const group *end = first;
     while (end < report->groups + report->group_count &&
-           group_leader(end)->standing == group_leader(first)->standing) {
+           group_leader(end)->category == group_leader(first)->category) {
         end++;
     }
     return (size_t)(end - first);

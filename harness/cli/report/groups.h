@@ -11,7 +11,7 @@ typedef struct member {
     const leak_cause *cause; /* NULL if the entry has none */
 } member;
 
-/* Its members have one standing and fail or pass alike. The first speaks for all: the cause grows
+/* Its members have one category and fail or pass alike. The first speaks for all: the cause grows
  * fastest there. */
 typedef struct group {
     member *members;
@@ -31,8 +31,8 @@ static inline bool group_needs_summary(const group *group) {
     return !group->members->cause || !loop || loop->verdict != LEAKLOOP_LEAK;
 }
 
-/* How many groups from `first` on have its standing. */
-size_t groups_of_standing(const report *report, const group *first);
+/* How many groups from `first` on have its category. */
+size_t groups_of_category(const report *report, const group *first);
 
 enum { LOOPS_NAMED = 3 };
 

@@ -13,14 +13,14 @@ static bool is_large_change(double low, double high) {
     return high >= LARGE_CHANGE * low && high - low >= SMALLEST_LISTED;
 }
 
-static standing standing_of(const report *report, double now, double before) {
+static category category_of(const report *report, double now, double before) {
     if (report->has_peak_margin && now > before * (1 + report->peak_margin) &&
         now - before >= SMALLEST_RISE) {
-        return STANDING_PEAK;
+        return CATEGORY_PEAK;
     }
-    return is_large_change(before, now)   ? STANDING_JUMPED
-           : is_large_change(now, before) ? STANDING_FELL
-                                          : STANDING_CLEAN;
+    return is_large_change(before, now)   ? CATEGORY_JUMPED
+           : is_large_change(now, before) ? CATEGORY_FELL
+                                          : CATEGORY_CLEAN;
 }
 
 static const char *word_change(const meter_record *now, double before, arena *arena) {
@@ -29,29 +29,29 @@ static const char *word_change(const meter_record *now, double before, arena *ar
 }
 
 static void describe(report *report, entry *entry, const meter_record *now, double before,
-                     standing standing) {
+                     category category) {
     arena *arena = report->arena;
     const char *change = word_change(now, before, arena);
     if (entry->loop->verdict == LEAKLOOP_LEAK) {
-        entry->standing = standing == STANDING_PEAK ? STANDING_WORSE : entry->standing;
+        entry->category = category == CATEGORY_PEAK ? CATEGORY_WORSE : entry->category;
         report_add_fact(report, entry, "What changed", change);
         return;
     }
-    if (entry->standing != STANDING_CLEAN) {
+    if (entry->category != CATEGORY_CLEAN) {
         report_add_fact(report, entry, "Also",
-                        standing < entry->standing ? entry->summary : change);
+                        category < entry->category ? entry->summary : change);
     }
-    if (standing < entry->standing) {
-        entry->standing = standing;
+    if (category < entry->category) {
+        entry->category = category;
         entry->summary = change;
     }
-    for (size_t i = 0; standing != STANDING_FELL && i < now->peak_line_count; i++) {
+    for (size_t i = 0; category != CATEGORY_FELL && i < now->peak_line_count; i++) {
         const peak_line *line = &now->peak_lines[i];
         report_add_fact(report, entry, "At the peak",
                         store_format(arena, "%s from %s", word_quantity(line->bytes, true, arena),
                                      word_place(&line->at, arena)));
     }
-    if (standing == STANDING_PEAK && now->peak_line_count == 0) {
+    if (category == CATEGORY_PEAK && now->peak_line_count == 0) {
         report_add_fact(report, entry, "For the lines",
                         "run the loop with a --peak-limit below that");
     }
@@ -61,8 +61,8 @@ void peaks_compare(report *report, entry *entry, const loop_result *before) {
     const loop_result *loop = entry->loop;
     /* A quick loop has seen fewer iterations, so only its own rise says anything. */
     if (before->is_quick && !loop->is_quick) {
-        if (report->has_peak_margin && entry->standing == STANDING_CLEAN) {
-            entry->standing = STANDING_MISSING;
+        if (report->has_peak_margin && entry->category == CATEGORY_CLEAN) {
+            entry->category = CATEGORY_MISSING;
             entry->summary = "its peak is not compared, since the baseline's loop was quick";
         }
         return;
@@ -73,11 +73,11 @@ void peaks_compare(report *report, entry *entry, const loop_result *before) {
         if (was && now->is_judged && now->meter.counts_bytes && meter_has_peak(now->meter.name)) {
             /* A leak's peak depends on how long its loop ran. */
             double leaked = finding_on(loop, now->meter) ? now->final - was->final : 0;
-            standing standing = standing_of(report, now->peak - leaked, was->peak);
-            if (standing != STANDING_CLEAN && (standing != STANDING_FELL || may_fall)) {
-                describe(report, entry, now, was->peak, standing);
+            category category = category_of(report, now->peak - leaked, was->peak);
+            if (category != CATEGORY_CLEAN && (category != CATEGORY_FELL || may_fall)) {
+                describe(report, entry, now, was->peak, category);
             }
-            entry->counts_as = standing == STANDING_PEAK ? LEAKLOOP_LEAK : entry->counts_as;
+            entry->counts_as = category == CATEGORY_PEAK ? LEAKLOOP_LEAK : entry->counts_as;
         }
     }
 }

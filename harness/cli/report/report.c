@@ -8,47 +8,47 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *standing_name(standing standing) {
-    static const char *const names[STANDINGS] = {
-        [STANDING_ERROR] = "Error",
-        [STANDING_NEW] = "New",
-        [STANDING_WORSE] = "Worse",
-        [STANDING_PEAK] = "Higher peak",
-        [STANDING_LEAK] = "Leak",
-        [STANDING_OPEN] = "Still open",
-        [STANDING_FLIPPING] = "Flip-flopping",
-        [STANDING_INCONCLUSIVE] = "Inconclusive",
-        [STANDING_MISSING] = "Missing",
-        [STANDING_JUMPED] = "Footprint jumped",
-        [STANDING_UNCHECKED] = "Unchecked",
-        [STANDING_FIXED] = "Fixed",
-        [STANDING_FELL] = "Lower peak",
-        [STANDING_KNOWN] = "Known",
-        [STANDING_EXPECTED] = "Expected",
-        [STANDING_REMARKED] = "Clean with remarks",
-        [STANDING_CLEAN] = "Clean",
+const char *category_name(category category) {
+    static const char *const names[CATEGORIES] = {
+        [CATEGORY_ERROR] = "Error",
+        [CATEGORY_NEW] = "New",
+        [CATEGORY_WORSE] = "Worse",
+        [CATEGORY_PEAK] = "Higher peak",
+        [CATEGORY_LEAK] = "Leak",
+        [CATEGORY_OPEN] = "Still open",
+        [CATEGORY_FLIPPING] = "Flip-flopping",
+        [CATEGORY_INCONCLUSIVE] = "Inconclusive",
+        [CATEGORY_MISSING] = "Missing",
+        [CATEGORY_JUMPED] = "Footprint jumped",
+        [CATEGORY_UNCHECKED] = "Unchecked",
+        [CATEGORY_FIXED] = "Fixed",
+        [CATEGORY_FELL] = "Lower peak",
+        [CATEGORY_KNOWN] = "Known",
+        [CATEGORY_EXPECTED] = "Expected",
+        [CATEGORY_REMARKED] = "Clean with remarks",
+        [CATEGORY_CLEAN] = "Clean",
     };
-    return names[standing];
+    return names[category];
 }
 
-entry *report_add_other(report *report, standing standing, leakloop_verdict counts_as,
+entry *report_add_other(report *report, category category, leakloop_verdict counts_as,
                         const char *title, const char *summary) {
     report->entries =
         store_grow(report->arena, report->entries, report->entry_count, sizeof(entry));
     entry *added = &report->entries[report->entry_count++];
-    *added = (entry){standing, counts_as, title, summary, .lane = ""};
+    *added = (entry){category, counts_as, title, summary, .lane = ""};
     return added;
 }
 
 entry *report_add_loop(report *report, const loop_result *loop, const char *lane) {
-    static const standing by_verdict[] = {[LEAKLOOP_CLEAN] = STANDING_CLEAN,
-                                          [LEAKLOOP_LEAK] = STANDING_LEAK,
-                                          [LEAKLOOP_ERROR] = STANDING_ERROR,
-                                          [LEAKLOOP_INCONCLUSIVE] = STANDING_INCONCLUSIVE};
+    static const category by_verdict[] = {[LEAKLOOP_CLEAN] = CATEGORY_CLEAN,
+                                          [LEAKLOOP_LEAK] = CATEGORY_LEAK,
+                                          [LEAKLOOP_ERROR] = CATEGORY_ERROR,
+                                          [LEAKLOOP_INCONCLUSIVE] = CATEGORY_INCONCLUSIVE};
     bool is_excused = is_expected_leak(loop) ||
                       (loop->verdict == LEAKLOOP_INCONCLUSIVE && report->allows_inconclusive);
     entry *added = report_add_other(
-        report, is_expected_leak(loop) ? STANDING_EXPECTED : by_verdict[loop->verdict],
+        report, is_expected_leak(loop) ? CATEGORY_EXPECTED : by_verdict[loop->verdict],
         is_excused ? LEAKLOOP_CLEAN : loop->verdict, word_title(loop, lane, report->arena),
         word_summary(loop, report->arena));
     added->loop = loop;
@@ -60,7 +60,7 @@ entry *report_add_loop(report *report, const loop_result *loop, const char *lane
 }
 
 entry *report_add_missing(report *report, const loop_result *loop, const char *lane) {
-    entry *added = report_add_other(report, STANDING_MISSING, LEAKLOOP_CLEAN,
+    entry *added = report_add_other(report, CATEGORY_MISSING, LEAKLOOP_CLEAN,
                                     word_title(loop, lane, report->arena), "it did not run");
     added->absent = loop;
     added->lane = lane_is_a_label(loop, lane) ? "" : lane;
@@ -69,7 +69,7 @@ entry *report_add_missing(report *report, const loop_result *loop, const char *l
 
 entry *report_add_unchecked(report *report, const loop_result *test, const char *lane) {
     entry *added = report_add_missing(report, test, lane);
-    added->standing = STANDING_UNCHECKED;
+    added->category = CATEGORY_UNCHECKED;
     added->summary = test->explanation;
     return added;
 }
@@ -81,7 +81,7 @@ void report_add_fact(report *report, entry *entry, const char *label, const char
 
 static int by_urgency(const void *left, const void *right) {
     const entry *a = left, *b = right;
-    int order = (int)a->standing - (int)b->standing;
+    int order = (int)a->category - (int)b->category;
     order =
         order ? order : leakloop_verdict_rank(b->counts_as) - leakloop_verdict_rank(a->counts_as);
     order = order ? order : compare_numbers(leading_growth(b->loop), leading_growth(a->loop));
@@ -94,7 +94,7 @@ void report_arrange(report *report) {
 }
 
 static void count(report *report, const entry *entry) {
-    report->standings[entry->standing]++;
+    report->categories[entry->category]++;
     report->loop_count += entry->loop != NULL;
     report->quick_count += entry->loop && entry->loop->is_quick;
     report->failing_count += entry->counts_as != LEAKLOOP_CLEAN;
@@ -104,13 +104,13 @@ static void count(report *report, const entry *entry) {
 void report_finish(report *report) {
     for (size_t i = 0; i < report->entry_count; i++) {
         entry *each = &report->entries[i];
-        if (each->standing == STANDING_CLEAN && each->loop && each->loop->remark_count > 0) {
-            each->standing = STANDING_REMARKED;
+        if (each->category == CATEGORY_CLEAN && each->loop && each->loop->remark_count > 0) {
+            each->category = CATEGORY_REMARKED;
         }
         count(report, each);
     }
     if (report->loop_count == 0 && report->verdict != LEAKLOOP_ERROR) {
-        count(report, report_add_other(report, STANDING_ERROR, LEAKLOOP_ERROR, "the results",
+        count(report, report_add_other(report, CATEGORY_ERROR, LEAKLOOP_ERROR, "the results",
                                        "there is no loop, so nothing was checked"));
     }
     report_arrange(report);

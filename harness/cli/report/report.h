@@ -7,26 +7,26 @@
 #include "cli/results/result_set.h"
 
 /* In the order of the attention that they need. */
-typedef enum standing {
-    STANDING_ERROR,
-    STANDING_NEW,
-    STANDING_WORSE,
-    STANDING_PEAK,
-    STANDING_LEAK, /* with nothing to compare it to */
-    STANDING_OPEN,
-    STANDING_FLIPPING,
-    STANDING_INCONCLUSIVE,
-    STANDING_MISSING,
-    STANDING_UNCHECKED,
-    STANDING_JUMPED,
-    STANDING_FIXED,
-    STANDING_FELL,
-    STANDING_KNOWN,
-    STANDING_EXPECTED,
-    STANDING_REMARKED,
-    STANDING_CLEAN,
-    STANDINGS
-} standing;
+typedef enum category {
+    CATEGORY_ERROR,
+    CATEGORY_NEW,
+    CATEGORY_WORSE,
+    CATEGORY_PEAK,
+    CATEGORY_LEAK, /* with nothing to compare it to */
+    CATEGORY_OPEN,
+    CATEGORY_FLIPPING,
+    CATEGORY_INCONCLUSIVE,
+    CATEGORY_MISSING,
+    CATEGORY_UNCHECKED,
+    CATEGORY_JUMPED,
+    CATEGORY_FIXED,
+    CATEGORY_FELL,
+    CATEGORY_KNOWN,
+    CATEGORY_EXPECTED,
+    CATEGORY_REMARKED,
+    CATEGORY_CLEAN,
+    CATEGORIES
+} category;
 
 /* What a comparison adds to a result, such as "First bad" and a commit. The label is ours. */
 typedef struct fact {
@@ -37,7 +37,7 @@ typedef struct fact {
 #define REMARK_LABEL "Remark"
 
 typedef struct entry {
-    standing standing;
+    category category;
     leakloop_verdict counts_as; /* clean if it does not fail the report */
     const char *title, *summary;
     const char *lane;          /* "" unless the history adds one to the loop's labels */
@@ -60,14 +60,14 @@ typedef struct report {
     /* Set by report_finish(). */
     leakloop_verdict verdict;
     struct group *groups;
-    size_t group_count, loop_count, quick_count, failing_count, standings[STANDINGS];
+    size_t group_count, loop_count, quick_count, failing_count, categories[CATEGORIES];
 } report;
 
 /* Each returns the new entry, which moves when the next is added. A loop stands by its verdict. */
 entry *report_add_loop(report *report, const loop_result *loop, const char *lane);
 entry *report_add_missing(report *report, const loop_result *loop, const char *lane);
 entry *report_add_unchecked(report *report, const loop_result *test, const char *lane);
-entry *report_add_other(report *report, standing standing, leakloop_verdict counts_as,
+entry *report_add_other(report *report, category category, leakloop_verdict counts_as,
                         const char *title, const char *summary);
 
 void report_add_fact(report *report, entry *entry, const char *label, const char *value);
@@ -79,6 +79,6 @@ void report_arrange(report *report);
 void report_finish(report *report);
 
 /* Such as "Still open". */
-const char *standing_name(standing standing);
+const char *category_name(category category);
 
 #endif

@@ -118,10 +118,10 @@ void word_add_quick_count(text *out, size_t count) {
 
 const char *word_counts(const report *report, arena *arena) {
     text counts = {0};
-    for (standing each = 0; each < STANDINGS; each++) {
-        size_t count = report->standings[each];
-        const char *name = standing_name(each);
-        bool is_noun = each == STANDING_ERROR || each == STANDING_LEAK;
+    for (category each = 0; each < CATEGORIES; each++) {
+        size_t count = report->categories[each];
+        const char *name = category_name(each);
+        bool is_noun = each == CATEGORY_ERROR || each == CATEGORY_LEAK;
         if (count > 0) {
             text_format(&counts, "%s%zu %c%s%s", counts.length ? ", " : "", count, tolower(*name),
                         name + 1, is_noun ? plural(count) : "");

@@ -4,7 +4,7 @@
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "model/excuses.h"
+#include "model/exemptions.h"
 #include "model/verdict_names.h"
 #include "verdict/attribution.h"
 
@@ -142,11 +142,11 @@ static bool was_unsettled(const loop_result *before, const char *mark) {
     return false;
 }
 
-/* The earlier loop ended before it could convict this. */
+/* The earlier loop ended before it could flag this. */
 static bool was_growing(const loop_result *before, const bug *bug, meter_id meter, arena *arena) {
     const stack_frame *origin = bug->cause.origin ? bug->cause.origin : place_of(bug);
     text mark = {0};
-    mark_add(&mark, meter.name, origin->function, origin->source);
+    signature_add(&mark, meter.name, origin->function, origin->source);
     return was_unsettled(before, store_text(arena, &mark)) || was_unsettled(before, meter.name);
 }
 
@@ -297,5 +297,5 @@ bool was_cut_short(const loop_result *loop) {
     for (size_t i = 0; i < loop->finding_count; i++) {
         is_capped |= !strcmp(loop->findings[i].reason, "cap");
     }
-    return is_capped && !plan_could_convict(loop->iterations, loop->horizon);
+    return is_capped && !plan_could_flag(loop->iterations, loop->horizon);
 }

@@ -30,7 +30,7 @@ static size_t first_cause_on(const loop_result *loop, meter_id meter) {
 }
 
 /* Sites with equal words are one bug. All lost blocks have the same holder, which tells nothing. */
-static const char *kinship(const leak_site *site, arena *arena) {
+static const char *group_key(const leak_site *site, arena *arena) {
     if (*site->holder.text && !site->holder.is_lost) {
         return site->holder.text;
     }
@@ -94,33 +94,33 @@ static void add_growth(leak_cause *cause, meter_id meter, growth_rate rate, aren
 }
 
 /* Each site may become a cause, and so may a meter that has none. */
-static void make_room(loop_result *loop, finding_list accused, arena *arena) {
-    size_t most = loop->cause_count + accused.count;
-    for (size_t i = 0; i < accused.count; i++) {
-        most += accused.items[i].site_count;
+static void make_room(loop_result *loop, finding_list growing, arena *arena) {
+    size_t most = loop->cause_count + growing.count;
+    for (size_t i = 0; i < growing.count; i++) {
+        most += growing.items[i].site_count;
     }
     leak_cause *room = store_array(arena, most, sizeof *room);
     loop->causes = memcpy(room, loop->causes, loop->cause_count * sizeof *room);
 }
 
-typedef struct kin {
+typedef struct site_group {
     leak_site *first;
     double size;
-} kin;
+} site_group;
 
 static int by_size(const void *left, const void *right) {
-    const kin *a = left, *b = right;
+    const site_group *a = left, *b = right;
     int order = compare_numbers(b->size, a->size);
     return order ? order : (a->first > b->first) - (a->first < b->first);
 }
 
 /* Returns the finding's sets of related sites, the largest first. */
-static kin *gather_kin(const leak_finding *finding, size_t *count, arena *arena) {
-    kin *all = store_array(arena, finding->site_count, sizeof *all);
+static site_group *group_sites(const leak_finding *finding, size_t *count, arena *arena) {
+    site_group *all = store_array(arena, finding->site_count, sizeof *all);
     numbering numbers = {0};
     *count = 0;
     for (leak_site *site = finding->sites; site < finding->sites + finding->site_count; site++) {
-        kin *each = &all[numbering_take(&numbers, kinship(site, arena), *count)];
+        site_group *each = &all[numbering_take(&numbers, group_key(site, arena), *count)];
         if (!each->first) {
             each->first = site;
             ++*count;
@@ -132,22 +132,22 @@ static kin *gather_kin(const leak_finding *finding, size_t *count, arena *arena)
     return all;
 }
 
-/* `derived` numbers the causes by their sites' kinship, across meters. */
+/* `derived` numbers the causes by their sites' group_key, across meters. */
 static void derive(loop_result *loop, leak_finding *finding, numbering *derived, arena *arena) {
     if (finding->site_count == 0) {
         loop->causes[loop->cause_count++] = cause_without_sites(finding, arena);
         return;
     }
     size_t first_new = loop->cause_count, count;
-    const kin *all = gather_kin(finding, &count, arena);
-    for (const kin *each = all; each < all + count; each++) {
+    const site_group *all = group_sites(finding, &count, arena);
+    for (const site_group *each = all; each < all + count; each++) {
         size_t next = loop->cause_count;
-        if (numbering_take(derived, kinship(each->first, arena), next) == next) {
+        if (numbering_take(derived, group_key(each->first, arena), next) == next) {
             loop->causes[loop->cause_count++] = cause_of_site(each->first, finding->meter, arena);
         }
     }
     for (leak_site *site = finding->sites; site < finding->sites + finding->site_count; site++) {
-        site->cause = numbering_take(derived, kinship(site, arena), NO_CAUSE);
+        site->cause = numbering_take(derived, group_key(site, arena), NO_CAUSE);
         add_growth(&loop->causes[site->cause], finding->meter, site->rate, arena);
     }
     for (size_t i = first_new; i < loop->cause_count; i++) {
@@ -161,16 +161,16 @@ static void derive(loop_result *loop, leak_finding *finding, numbering *derived,
 }
 
 void causes_complete(loop_result *loop, arena *arena) {
-    finding_list accused = accused_meters(loop);
+    finding_list growing = growing_meters(loop);
     for (leak_cause *each = loop->causes; each < loop->causes + loop->cause_count; each++) {
         if (!*each->meter.name) {
-            each->meter = accused.count > 0 ? accused.items->meter : (meter_id){"memory", true};
+            each->meter = growing.count > 0 ? growing.items->meter : (meter_id){"memory", true};
         }
     }
-    make_room(loop, accused, arena);
+    make_room(loop, growing, arena);
     numbering derived = {0};
-    for (size_t i = 0; i < accused.count; i++) {
-        leak_finding *finding = &accused.items[i];
+    for (size_t i = 0; i < growing.count; i++) {
+        leak_finding *finding = &growing.items[i];
         if (first_cause_on(loop, finding->meter) == NO_CAUSE) {
             derive(loop, finding, &derived, arena);
         }

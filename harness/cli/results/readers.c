@@ -174,7 +174,7 @@ static watch_record *read_watch(document *file) {
     watch_record *watch = json ? store_array(file->arena, 1, sizeof *watch) : NULL;
     if (watch) {
         watch->step = field_string(file, json, "step");
-        watch->convicted_at = field_number(file, json, "convicted_at");
+        watch->flagged_at = field_number(file, json, "convicted_at");
         watch->epoch_count = field_number(file, json, "epoch_count");
         watch->epochs =
             read_list(file, json, "epochs", read_sample, sizeof(meter_sample), &watch->mark_count);

@@ -55,7 +55,7 @@ typedef struct leak_finding {
     leak_site *sites;
     leaked_target *targets;
     size_t site_count, target_count;
-    size_t cause; /* of an accused meter: the index of the first cause that grows it */
+    size_t cause; /* of a growing meter: the index of the first cause that grows it */
 } leak_finding;
 
 typedef struct finding_list {
@@ -118,7 +118,7 @@ typedef struct worker_record {
 
 typedef struct watch_record {
     const char *step;
-    double convicted_at, epoch_count;
+    double flagged_at, epoch_count;
     meter_sample *epochs; /* the numbers of some, each with its first step as the value */
     worker_record *workers;
     size_t mark_count, worker_count;
@@ -180,7 +180,7 @@ static inline bool is_expected_leak(const loop_result *loop) {
 }
 
 /* What its causes describe: the findings, or the suspects of a loop without a verdict. */
-static inline finding_list accused_meters(const loop_result *loop) {
+static inline finding_list growing_meters(const loop_result *loop) {
     return loop->finding_count > 0 ? (finding_list){loop->findings, loop->finding_count}
                                    : (finding_list){loop->suspects, loop->suspect_count};
 }

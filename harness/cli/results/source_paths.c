@@ -41,10 +41,10 @@ static void shorten_frames(stack_frame *frames, size_t count, const char *here, 
 }
 
 static void shorten_loop(const loop_result *loop, const char *here, json_t *cuts) {
-    finding_list accused = accused_meters(loop);
-    for (size_t i = 0; i < accused.count; i++) {
-        for (size_t j = 0; j < accused.items[i].site_count; j++) {
-            const leak_site *site = &accused.items[i].sites[j];
+    finding_list growing = growing_meters(loop);
+    for (size_t i = 0; i < growing.count; i++) {
+        for (size_t j = 0; j < growing.items[i].site_count; j++) {
+            const leak_site *site = &growing.items[i].sites[j];
             shorten_frames(site->frames, site->depth, here, cuts);
         }
     }

@@ -1,7 +1,7 @@
 #include "cli/run/known_leaks.h"
 
 #include "base/files.h"
-#include "model/excuses.h"
+#include "model/exemptions.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@ static void add_loop(text *list, const loop_result *loop) {
     for (size_t i = 0; i < loop->label_count; i++) {
         text_format(list, "\t%s=%s", loop->labels[i].key, loop->labels[i].value);
     }
-    text_add(list, loop->records_unsettled ? "\n" : "\n\t" ANY_MARK "\n");
+    text_add(list, loop->records_unsettled ? "\n" : "\n\t" ANY_SIGNATURE "\n");
     for (size_t i = 0; i < loop->unsettled_count; i++) {
         text_format(list, "\t%s\n", loop->unsettled[i]);
     }

@@ -1,4 +1,5 @@
-/* Tells the program which of its loops leak in the baseline, in the form that excuses.h gives. */
+/* Tells the program which of its loops leak in the baseline, in the form that exemptions.h gives.
+ */
 #ifndef LEAKLOOP_CLI_RUN_KNOWN_LEAKS_H
 #define LEAKLOOP_CLI_RUN_KNOWN_LEAKS_H
 

@@ -3,7 +3,7 @@
 #include "cli/support/flags.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "model/excuses.h"
+#include "model/exemptions.h"
 #include "model/suppressions.h"
 
 #include <stdio.h>
@@ -104,7 +104,7 @@ static const char *help_for_watch(const numeric_option *option) {
         {"warmup", "leave the first N steps unjudged"},
         {"patience", "let memory grow for N steps before that is a leak (default: 32)"},
         {"allowed-growth", "pass any growth of up to BYTES a step"},
-        {"cap", "convict at once after this much growth (default: 1/4 of memory)"},
+        {"cap", "end a loop as a leak after this much growth (default: 1/4 of memory)"},
     };
     for (size_t i = 0; i < sizeof helps / sizeof *helps; i++) {
         if (!strcmp(helps[i][0], option->flag)) {
@@ -164,7 +164,7 @@ static void list_flags(flag *flags, settings *given, run_request *request) {
 }
 
 /* Those of an enclosing run are not this one's. */
-static void set_excuses(const settings *given, const run_request *request) {
+static void set_exemptions(const settings *given, const run_request *request) {
     unsetenv(KNOWN_VARIABLE);
     unsetenv(ONLY_VARIABLE);
     unsetenv(ALLOW_INCONCLUSIVE_VARIABLE);
@@ -243,7 +243,7 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
         return false;
     }
     request->command = argv + argc - command.count;
-    set_excuses(&given, request);
+    set_exemptions(&given, request);
     if (!set_variables(&given, arena, error)) {
         return false;
     }

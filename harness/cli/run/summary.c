@@ -7,7 +7,7 @@
 #include "cli/run/watched.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "model/excuses.h"
+#include "model/exemptions.h"
 #include "model/run_id.h"
 #include "model/verdict_names.h"
 

@@ -10,15 +10,15 @@
 enum { LISTED_OF_A_KIND = 20 };
 
 /* For what does not fail. */
-static const char *const labels[STANDINGS] = {
-    [STANDING_INCONCLUSIVE] = "inconclusive",
-    [STANDING_MISSING] = "missing",
-    [STANDING_UNCHECKED] = "unchecked",
-    [STANDING_JUMPED] = "peak rose",
-    [STANDING_FIXED] = "fixed",
-    [STANDING_FELL] = "peak fell",
-    [STANDING_KNOWN] = "known",
-    [STANDING_EXPECTED] = "expected",
+static const char *const labels[CATEGORIES] = {
+    [CATEGORY_INCONCLUSIVE] = "inconclusive",
+    [CATEGORY_MISSING] = "missing",
+    [CATEGORY_UNCHECKED] = "unchecked",
+    [CATEGORY_JUMPED] = "peak rose",
+    [CATEGORY_FIXED] = "fixed",
+    [CATEGORY_FELL] = "peak fell",
+    [CATEGORY_KNOWN] = "known",
+    [CATEGORY_EXPECTED] = "expected",
 };
 
 static void list_group(text *out, const group *group, arena *arena) {
@@ -26,11 +26,11 @@ static void list_group(text *out, const group *group, arena *arena) {
     const leak_cause *cause = group->members->cause;
     text_add(out, "  ");
     if (leader->counts_as == LEAKLOOP_CLEAN) {
-        text_format(out, "%-12s", labels[leader->standing]);
+        text_format(out, "%-12s", labels[leader->category]);
     } else {
         style_add_verdict(out, leader->counts_as);
     }
-    size_t named = leader->standing == STANDING_ERROR ? group->count : LOOPS_NAMED;
+    size_t named = leader->category == CATEGORY_ERROR ? group->count : LOOPS_NAMED;
     const char *summary = group_needs_summary(group) ? leader->summary : "";
     text_format(out, " %s: %s%s%s\n", group_titles(group, named, arena), summary,
                 *summary && cause ? "; " : "",
@@ -66,12 +66,12 @@ static void list_groups(text *out, const summary *summary, bool that_fail) {
     for (size_t i = 0; i < report->group_count; i++) {
         const entry *leader = group_leader(&report->groups[i]);
         bool fails = leader->counts_as != LEAKLOOP_CLEAN;
-        if (fails != that_fail || (!fails && !labels[leader->standing]) ||
+        if (fails != that_fail || (!fails && !labels[leader->category]) ||
             (summary->is_watch && leader->loop)) {
             continue;
         }
         /* An error is always listed: it may be the only trace of a crash. */
-        if (leader->standing == STANDING_ERROR || leader->standing == STANDING_EXPECTED ||
+        if (leader->category == CATEGORY_ERROR || leader->category == CATEGORY_EXPECTED ||
             count++ < LISTED_OF_A_KIND) {
             list_group(out, &report->groups[i], report->arena);
         }
@@ -87,10 +87,10 @@ static void add_totals(text *out, const summary *summary) {
     for (size_t i = 0; i < summary->report.entry_count; i++) {
         const entry *each = &summary->report.entries[i];
         quick += each->loop && each->loop->is_quick;
-        counts[each->standing == STANDING_EXPECTED       ? EXPECTED
-               : each->standing == STANDING_KNOWN        ? KNOWN
-               : each->standing == STANDING_UNCHECKED    ? UNCHECKED
-               : each->standing == STANDING_INCONCLUSIVE ? (int)LEAKLOOP_INCONCLUSIVE
+        counts[each->category == CATEGORY_EXPECTED       ? EXPECTED
+               : each->category == CATEGORY_KNOWN        ? KNOWN
+               : each->category == CATEGORY_UNCHECKED    ? UNCHECKED
+               : each->category == CATEGORY_INCONCLUSIVE ? (int)LEAKLOOP_INCONCLUSIVE
                                                          : (int)each->counts_as]++;
     }
     size_t loops = summary->report.entry_count - counts[UNCHECKED];

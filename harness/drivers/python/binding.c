@@ -39,9 +39,9 @@ bool leakloop_python_is_library(const char *path) {
 }
 
 bool leakloop_python_sees(const leakloop_run *run, const void *address) {
-    const books *books = &run->measurement.outcome.books;
-    for (size_t i = 0; i < books->account_count; i++) {
-        if (books->accounts[i].meter == &heap_meter && books->accounts[i].started) {
+    const session *session = &run->measurement.outcome.session;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        if (session->meters[i].meter == &heap_meter && session->meters[i].started) {
             enum { DEBUG_ALLOCATOR_MARK = 16 };
             loop_block block;
             return heap_find_block(address, &block) ||
@@ -53,7 +53,7 @@ bool leakloop_python_sees(const leakloop_run *run, const void *address) {
 }
 
 bool leakloop_python_follows(const leakloop_run *run, const void *address) {
-    return account_of(&run->measurement.outcome.books, &touched_meter) &&
+    return state_of(&run->measurement.outcome.session, &touched_meter) &&
            touched_follows((uintptr_t)address);
 }
 
@@ -68,11 +68,11 @@ void leakloop_python_note_unchecked(const char *name, const char *why) {
 }
 
 uint64_t leakloop_python_peak_limit(const leakloop_run *run) {
-    return run->measurement.outcome.books.plan.peak_limit;
+    return run->measurement.outcome.session.plan.peak_limit;
 }
 
 void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause) {
-    const char *kept = arena_copy(&run->measurement.outcome.books.arena, reason, strlen(reason));
+    const char *kept = arena_copy(&run->measurement.outcome.session.arena, reason, strlen(reason));
     text_add_printable(outcome_fail(&run->measurement.outcome, kept ? kept : "blind"), cause);
 }
 

@@ -5,7 +5,7 @@
 
 #include "drivers/watch/watch.h"
 #include "explain/holder.h"
-#include "explain/holders/fates.h"
+#include "explain/holders/reachability.h"
 #include "stacks/python_frames.h"
 
 #include <leakloop.h>
@@ -71,10 +71,10 @@ LEAKLOOP_API unsigned leakloop_python_occasion(const leakloop_run *run);
 LEAKLOOP_API bool leakloop_python_next(leakloop_run *run);
 
 /* For a loop of a few iterations over what the package knows to leak. The first takes stacks for
- * everything from now on. The second samples the loop and convicts it, for the reason that `words`
+ * everything from now on. The second samples the loop and flags it, for the reason that `words`
  * give, unless the growth is allowed or suppressed. It returns whether it has. */
 LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
-LEAKLOOP_API bool leakloop_python_convict(leakloop_run *run, const char *words);
+LEAKLOOP_API bool leakloop_python_flag_graph(leakloop_run *run, const char *words);
 
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
  * called as the program's work, with the collection, and `find_holders` as by
@@ -111,12 +111,12 @@ LEAKLOOP_API bool leakloop_python_make_garbage_young(const void *mark);
 LEAKLOOP_API void leakloop_python_free_spare_tuples(void);
 
 /* Before an inspection, `prepare` is called as own work with the inspection_need. It clears garbage
- * away, takes a survey, and may add claims. With `notes_lengths`, the
+ * away, takes a survey, and may add facts. With `notes_lengths`, the
  * first inspection can tell which containers are filling. */
-LEAKLOOP_API void leakloop_python_list_claims_with(leakloop_run *run, package_callback *prepare,
-                                                   bool notes_lengths);
-LEAKLOOP_API bool leakloop_python_claim(uintptr_t address, int kind);
-LEAKLOOP_API bool leakloop_python_claim_garbage(void);
+LEAKLOOP_API void leakloop_python_list_facts_with(leakloop_run *run, package_callback *prepare,
+                                                  bool notes_lengths);
+LEAKLOOP_API bool leakloop_python_add_fact(uintptr_t address, int kind);
+LEAKLOOP_API bool leakloop_python_add_garbage(void);
 
 /* With the GIL, as own work. Goes through all objects, as any search needs first. Returns a new
  * list of the tensors for which `getter`, if it is written in C, gives True. Both may be NULL. */
@@ -165,7 +165,7 @@ LEAKLOOP_API size_t leakloop_python_behind(const void *object, int hops, uintptr
 /* With the GIL. The object at that address if the collector tracks one there, or else None. */
 LEAKLOOP_API void *leakloop_python_tracked_at(uintptr_t address);
 
-/* How fast the gauge of that name grows, or 0 unless it is convicted. */
+/* How fast the gauge of that name grows, or 0 unless it is flagged. */
 LEAKLOOP_API double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge);
 
 /* Blames part of that growth on a stack from the call above, the fastest first. `holder` is copied,

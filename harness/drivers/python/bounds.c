@@ -25,28 +25,28 @@ typedef struct bounded {
     const void *items;
 } bounded;
 
-typedef struct history {
+typedef struct length_record {
     ssize_t length;
     bool has_filled;
-} history;
+} length_record;
 
 /* Of an object from the loop that the containers lead to. */
 typedef struct referred {
     uint32_t count; /* of the references from those, and from other such objects */
-    uint8_t kind;   /* of its claim */
+    uint8_t kind;   /* of its fact */
 } referred;
 
 typedef struct survey {
     uint64_t least_cached;
     handles earlier, referred;
     LIST(const void *) storage, born, shared;
-    claim_list *claims;
+    fact_list *facts;
     uint8_t kind_at_hand;
     bool has_failed;
 } survey;
 
 static survey current;
-static handles histories = {.record_size = sizeof(history)};
+static handles lengths = {.record_size = sizeof(length_record)};
 
 static uint64_t positive(const void *number) {
     int overflow;
@@ -115,7 +115,7 @@ uint64_t bound_of(const void *object) {
     return class ? bounded_as(object, (size_t) class - 1).bound : 0;
 }
 
-void bounds_forget(void) { handles_release(&histories); }
+void bounds_forget(void) { handles_release(&lengths); }
 
 static void add_storage(survey *survey, const void *object) {
     survey->has_failed |= !LIST_ADD(survey->storage, object);
@@ -128,8 +128,8 @@ static bool add_link(ssize_t index, const void *key, const void *link, void *sur
     return true;
 }
 
-static void add_claim(survey *survey, const void *object, unsigned kind) {
-    survey->has_failed |= !LIST_ADD(*survey->claims, (claim){(uintptr_t)object, kind});
+static void add_fact(survey *survey, const void *object, unsigned kind) {
+    survey->has_failed |= !LIST_ADD(*survey->facts, (object_fact){(uintptr_t)object, kind});
 }
 
 static void add_container(survey *survey, const void *object, size_t class, const void *items) {
@@ -137,7 +137,7 @@ static void add_container(survey *survey, const void *object, size_t class, cons
     if (class == LRU_CACHE) {
         add_storage(survey, object);
         each_item(items, add_link, survey);
-        add_claim(survey, attributes_of(object), CLAIM_HELD);
+        add_fact(survey, attributes_of(object), FACT_HELD);
     }
     void *name, *value;
     for (ssize_t at = 0;
@@ -154,12 +154,12 @@ void bounds_note(const void *object, int row) {
     size_t class = (size_t)row - 1;
     bounded found = bounded_as(object, class);
     bool is_empty_cache = class == LRU_CACHE && !found.items;
-    history *now =
-        found.bound || is_empty_cache ? handles_add(&histories, (uintptr_t)object) : NULL;
+    length_record *now =
+        found.bound || is_empty_cache ? handles_add(&lengths, (uintptr_t)object) : NULL;
     if (!now) {
         return;
     }
-    const history *before = handles_find(&survey->earlier, (uintptr_t)object);
+    const length_record *before = handles_find(&survey->earlier, (uintptr_t)object);
     ssize_t least = class == LRU_CACHE ? (ssize_t)survey->least_cached : 1;
     now->length = is_empty_cache ? 0 : length_of(found.items);
     now->has_filled = before && (before->has_filled || now->length - before->length >= least);
@@ -187,48 +187,48 @@ static int count_reference(const void *object, void *context) {
 static int share(const void *object, void *context) {
     survey *survey = context;
     referred *known = handles_find(&survey->referred, (uintptr_t)object);
-    if (known && known->kind != CLAIM_HELD && known->kind != CLAIM_CONTAINER) {
-        known->kind = CLAIM_HELD;
+    if (known && known->kind != FACT_HELD && known->kind != FACT_CONTAINER) {
+        known->kind = FACT_HELD;
         survey->has_failed |= !LIST_ADD(survey->shared, object);
     }
     return 0;
 }
 
 /* A container from before the loop is in no snapshot, but the room that it has gained since is. */
-static void claim_storage(survey *survey, const void *object) {
+static void note_storage(survey *survey, const void *object) {
     referred *known = handles_find(&survey->referred, (uintptr_t)object);
     if (known || !(known = handles_add(&survey->referred, (uintptr_t)object))) {
         return;
     }
-    known->kind = CLAIM_CONTAINER;
+    known->kind = FACT_CONTAINER;
     containers_excuse((uintptr_t)object);
-    add_claim(survey, object, CLAIM_CONTAINER);
+    add_fact(survey, object, FACT_CONTAINER);
     span fields = traverser_of(type_of_object(object)).traverse
                       ? fields_of(object, basic_size_of(type_of_object(object)))
                       : (span){0};
     for (uintptr_t at = fields.start; at < fields.end; at += sizeof at) {
         uintptr_t word = *(const uintptr_t *)at;
         if (word && block_around(word, &(loop_block){0}).start == word) {
-            add_claim(survey, (const void *)word, CLAIM_CONTAINER);
+            add_fact(survey, (const void *)word, FACT_CONTAINER);
         }
     }
 }
 
 /* By reference counts. Pointers cannot tell: stale ones make up to half of all objects look held.
  */
-static void claim_items(survey *survey) {
+static void note_items(survey *survey) {
     size_t unique = 0;
     for (size_t i = 0; i < survey->storage.count; i++) {
         size_t known = survey->referred.count;
-        claim_storage(survey, survey->storage.items[i]);
+        note_storage(survey, survey->storage.items[i]);
         survey->storage.items[unique] = survey->storage.items[i];
         unique += survey->referred.count > known;
     }
-    survey->kind_at_hand = CLAIM_ITEM;
+    survey->kind_at_hand = FACT_ITEM;
     for (size_t i = 0; i < unique; i++) {
         each_referent(survey->storage.items[i], count_reference, survey);
     }
-    survey->kind_at_hand = CLAIM_PART;
+    survey->kind_at_hand = FACT_PART;
     for (size_t i = 0; i < survey->born.count; i++) {
         each_referent(survey->born.items[i], count_reference, survey);
     }
@@ -244,19 +244,19 @@ static void claim_items(survey *survey) {
     }
     for (size_t i = 0; i < survey->born.count; i++) {
         const referred *known = handles_find(&survey->referred, (uintptr_t)survey->born.items[i]);
-        add_claim(survey, survey->born.items[i], known->kind);
+        add_fact(survey, survey->born.items[i], known->kind);
     }
 }
 
-void bounds_begin_survey(uint64_t least_cached, claim_list *claims) {
-    current = (survey){least_cached, histories, .referred.record_size = sizeof(referred),
-                       .claims = claims};
-    histories = (handles){.record_size = sizeof(history)};
+void bounds_begin_survey(uint64_t least_cached, fact_list *facts) {
+    current =
+        (survey){least_cached, lengths, .referred.record_size = sizeof(referred), .facts = facts};
+    lengths = (handles){.record_size = sizeof(length_record)};
 }
 
 bool bounds_end_survey(void) {
     if (!current.has_failed) {
-        claim_items(&current);
+        note_items(&current);
     }
     handles_release(&current.earlier);
     handles_release(&current.referred);

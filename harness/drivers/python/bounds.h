@@ -4,9 +4,9 @@
 #ifndef LEAKLOOP_DRIVERS_PYTHON_BOUNDS_H
 #define LEAKLOOP_DRIVERS_PYTHON_BOUNDS_H
 
-#include "explain/holders/fates.h"
+#include "explain/holders/reachability.h"
 
-typedef LIST(claim) claim_list;
+typedef LIST(object_fact) fact_list;
 
 /* The most items that the object will hold, or 0. */
 uint64_t bound_of(const void *object);
@@ -18,9 +18,9 @@ void bounds_forget(void);
 int bounded_class_of(const void *type);
 
 /* A survey is shown each object of such a class once. It notes their lengths, and at its end adds
- * the claims for those that are filling. A function's cache must have gained `least_cached` since
+ * the facts for those that are filling. A function's cache must have gained `least_cached` since
  * the last survey. The end returns false when out of memory. */
-void bounds_begin_survey(uint64_t least_cached, claim_list *claims);
+void bounds_begin_survey(uint64_t least_cached, fact_list *facts);
 void bounds_note(const void *object, int row);
 bool bounds_end_survey(void);
 

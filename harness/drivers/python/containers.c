@@ -65,11 +65,11 @@ static void count_items(uint64_t iterations, ssize_t least) {
 }
 
 /* The length of the longest watched container that has grown all along, or 0. */
-static int64_t longest_filling(const books *books) {
+static int64_t longest_filling(const session *session) {
     int64_t least =
-        items_of_a_filling_container(&books->plan, books->iterations - watch.counted_at);
+        items_of_a_filling_container(&session->plan, session->iterations - watch.counted_at);
     if (least > 0 && (watch.spans == 1 || watch.longest_growing > 0)) {
-        count_items(books->iterations, least);
+        count_items(session->iterations, least);
     }
     return watch.longest_growing;
 }
@@ -97,8 +97,8 @@ void leakloop_python_watch_containers(leakloop_run *run, const uintptr_t *kinds,
          watch.kind_count++) {
         watch.kinds[watch.kind_count] = kinds[watch.kind_count];
     }
-    const books *books = &run->measurement.outcome.books;
-    if (heeds_containers(&books->plan, run->measurement.options.suppressions)) {
+    const session *session = &run->measurement.outcome.session;
+    if (heeds_containers(&session->plan, run->measurement.options.suppressions)) {
         count_items(run->measurement.samples_taken, 0);
         watch.run = run;
         run->measurement.driver.filling_container = longest_filling;

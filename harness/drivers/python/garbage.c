@@ -6,7 +6,7 @@
 #include "drivers/python/blocks.h"
 #include "drivers/python/objects.h"
 #include "drivers/python/tracked.h"
-#include "explain/holders/fates.h"
+#include "explain/holders/reachability.h"
 
 typedef struct young_objects {
     LIST(const void *) all, held;
@@ -75,11 +75,11 @@ static bool each_garbage(const void *mark, bool (*visit)(const void *object)) {
     return !young.has_failed;
 }
 
-static bool claim_as_lost(const void *object) {
-    return leakloop_python_claim((uintptr_t)object, CLAIM_LOST);
+static bool note_as_lost(const void *object) {
+    return leakloop_python_add_fact((uintptr_t)object, FACT_LOST);
 }
 
-bool leakloop_python_claim_garbage(void) { return each_garbage(NULL, claim_as_lost); }
+bool leakloop_python_add_garbage(void) { return each_garbage(NULL, note_as_lost); }
 
 static bool make_youngest(const void *object) {
     py.untrack(object);

@@ -6,7 +6,7 @@
 #include "meters/touched.h"
 
 static finding *finding_named(const leakloop_run *run, const char *meter) {
-    finding *each = outcome_accused(&run->measurement.outcome);
+    finding *each = outcome_growth(&run->measurement.outcome);
     while (each && strcmp(each->meter->name, meter) != 0) {
         each = each->next;
     }
@@ -78,7 +78,7 @@ void leakloop_python_set_holder(leakloop_run *run, const char *meter, size_t sit
 }
 
 static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
-    finding *each = outcome_accused(&run->measurement.outcome);
+    finding *each = outcome_growth(&run->measurement.outcome);
     while (each && each->meter != gauge_named(gauge)) {
         each = each->next;
     }

@@ -3,7 +3,7 @@
 
 #include "drivers/loop.h"
 
-/* NULL unless the heap is convicted or suspected. */
+/* NULL unless the heap is flagged or suspected. */
 finding *heap_finding(const leakloop_run *run);
 
 #endif

@@ -7,39 +7,39 @@
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
     static int64_t steps_before;
-    const books *books = &run->measurement.outcome.books;
+    const session *session = &run->measurement.outcome.session;
     int64_t steps = 0;
     suspicion suspicion = SUSPICION_NONE;
-    for (size_t i = 0; i < books->account_count; i++) {
-        const account *each = &books->accounts[i];
+    for (size_t i = 0; i < session->meter_count; i++) {
+        const meter_state *each = &session->meters[i];
         int64_t taken =
-            account_is_judged(each) ? dossier_steps_to_cap(&each->dossier, each->level) : 0;
+            meter_is_judged(each) ? meter_history_steps_to_cap(&each->history, each->level) : 0;
         steps = taken > steps ? taken : steps;
-        if (each->dossier.suspicion > suspicion && !each->meter->is_of_reserves) {
-            suspicion = each->dossier.suspicion;
+        if (each->history.suspicion > suspicion && !each->meter->is_of_reserves) {
+            suspicion = each->history.suspicion;
         }
     }
     unsigned for_cap = steps > steps_before ? OCCASION_VERDICT_NEAR : 0;
     steps_before = steps;
-    return plan_occasion(&books->plan, run->measurement.samples_taken, suspicion) | for_cap;
+    return plan_occasion(&session->plan, run->measurement.samples_taken, suspicion) | for_cap;
 }
 
 bool leakloop_python_next(leakloop_run *run) { return loop_goes_on(run); }
 
 void leakloop_python_trace_everything(leakloop_run *run) {
     caller_state state = measurement_enter();
-    const books *books = &run->measurement.outcome.books;
-    for (size_t i = 0; i < books->account_count; i++) {
-        account_trace_everything(&books->accounts[i]);
+    const session *session = &run->measurement.outcome.session;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        meter_state_trace_everything(&session->meters[i]);
     }
     measurement_leave(state);
 }
 
-bool leakloop_python_convict(leakloop_run *run, const char *words) {
+bool leakloop_python_flag_graph(leakloop_run *run, const char *words) {
     caller_state state = measurement_enter();
     measurement_sample(&run->measurement);
     if (!measurement_is_decided(&run->measurement)) {
-        outcome_convict_of_graph(&run->measurement.outcome, words);
+        outcome_flag_graph(&run->measurement.outcome, words);
     }
     run->is_over = true;
     measurement_leave(state);
@@ -58,7 +58,7 @@ void leakloop_python_stop(leakloop_run *run, package_callback *find_holders) {
     }
     caller_state state = measurement_enter();
     const outcome *outcome = &run->measurement.outcome;
-    if (outcome_accused(outcome) && !same_string(outcome->decision.reason, PEAK_REASON)) {
+    if (outcome_growth(outcome) && !same_string(outcome->decision.reason, PEAK_REASON)) {
         call_package(find_holders, 0);
     }
     measurement_stop(&run->measurement);

@@ -31,7 +31,7 @@ bool leakloop_python_watch_step(bool begins_epoch) {
 }
 
 uint64_t leakloop_python_iterations(const leakloop_run *run) {
-    return run->measurement.outcome.books.iterations;
+    return run->measurement.outcome.session.iterations;
 }
 
 void leakloop_python_watch_end(void) { watch_end(); }

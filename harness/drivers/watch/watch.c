@@ -83,16 +83,16 @@ void watch_step(bool begins_epoch) {
     caller_state state = measurement_enter();
     if (current) {
         measurement *measurement = &current->run.measurement;
-        const books *books = &measurement->outcome.books;
+        const session *session = &measurement->outcome.session;
         if (begins_epoch) {
-            timeline_begin_epoch(&current->watching.timeline, books->iterations + 1);
+            timeline_begin_epoch(&current->watching.timeline, session->iterations + 1);
         }
         watching_step(&current->watching, measurement);
-        is_complete = books->plan.last_step && books->iterations >= books->plan.last_step &&
+        is_complete = session->plan.last_step && session->iterations >= session->plan.last_step &&
                       !current->watching.timeline.worker_of;
         if (is_complete || measurement_is_decided(measurement)) {
             /* After a fault there is no point in a program that was to run only for this. */
-            is_complete |= books->plan.last_step && !current->watching.timeline.worker_of;
+            is_complete |= session->plan.last_step && !current->watching.timeline.worker_of;
             close_current();
         }
     }

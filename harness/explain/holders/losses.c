@@ -1,15 +1,15 @@
 #include "explain/holders/losses.h"
 
-#include "explain/holders/replica.h"
+#include "explain/holders/process_copy.h"
 #include "explain/holders/sweep.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/census.h"
 #include "hooks/mappings.h"
 
 #include <time.h>
 
-/* Replicas are tried for this long, until one has caught no thread in a realloc. */
-enum { REPLICA_NANOSECONDS = 500000000 };
+/* Copies are tried for this long, until one has caught no thread in a realloc. */
+enum { COPY_NANOSECONDS = 500000000 };
 
 /* Threads hardly ran if the reading took this many times as long as all of them together. */
 enum { IDLE_RATIO = 50 };
@@ -134,11 +134,11 @@ static activity read_in_place(proof *proof, bool is_wary) {
                                                                      : FREED_NOTHING;
 }
 
-static void read_in_replica(void *job) {
+static void read_in_copy(void *job) {
     proof *proof = job;
     memory memory;
     proof->sweep.context = proof;
-    proof->has_missed = !memory_open_replica(&memory);
+    proof->has_missed = !memory_open_copy(&memory);
     proof->is_resizing = others_are_resizing(&proof->others, &memory);
     if (!proof->has_missed && !proof->is_resizing) {
         read_all(proof, &memory);
@@ -152,26 +152,25 @@ static int64_t nanoseconds_now(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* A replica lacks the memory that is shared or withheld from a child. That was read in place. */
-static bool read_replica(proof *proof) {
-    bool is_read = false, may_try = replica_is_safe();
-    for (int64_t end = nanoseconds_now() + REPLICA_NANOSECONDS;
-         may_try && nanoseconds_now() < end;) {
-        replica replica = {0};
+/* A copy lacks the memory that is shared or withheld from a child. That was read in place. */
+static bool read_copy(proof *proof) {
+    bool is_read = false, may_try = process_copy_is_safe();
+    for (int64_t end = nanoseconds_now() + COPY_NANOSECONDS; may_try && nanoseconds_now() < end;) {
+        process_copy copy = {0};
         /* The lock is held over the copy, so that the list of mappings is true of it. */
         is_read = begin_reading(proof, true) &&
-                  replica_begin(&replica, read_in_replica, proof, sizeof *proof);
+                  process_copy_begin(&copy, read_in_copy, proof, sizeof *proof);
         lock_give(&mapping_totals.guard);
         struct proof done = {0};
         if (is_read) {
             memory memory;
-            is_read = replica_await(&replica, &memory, &done, sizeof done) && !done.has_missed &&
+            is_read = process_copy_await(&copy, &memory, &done, sizeof done) && !done.has_missed &&
                       !done.is_resizing &&
                       memory_read(&memory, (uintptr_t)proof->suspects, proof->suspects,
                                   proof->snapshot->graph.nodes.count);
             memory_close(&memory);
         }
-        replica_end(&replica);
+        process_copy_end(&copy);
         proof->suspect_count = is_read ? done.suspect_count : proof->suspect_count;
         may_try = done.is_resizing;
     }
@@ -180,14 +179,14 @@ static bool read_replica(proof *proof) {
 
 static const char *why_in_doubt(proof *proof) {
     bool were_at_rest = read_in_place(proof, false) == AT_REST;
-    if (proof->snapshot->gap || !is_open(proof) || (!were_at_rest && read_replica(proof))) {
+    if (proof->snapshot->gap || !is_open(proof) || (!were_at_rest && read_copy(proof))) {
         return proof->snapshot->gap;
     }
     activity others = read_in_place(proof, true);
     if (others == AT_REST) {
         return proof->has_missed ? "some of the process's memory could not be read" : NULL;
     }
-    if (!is_open(proof) || (were_at_rest && read_replica(proof))) {
+    if (!is_open(proof) || (were_at_rest && read_copy(proof))) {
         return NULL;
     }
     for (int readings = 1, quiet = 0; others > HARDLY_RAN && is_open(proof); readings++) {
@@ -214,7 +213,7 @@ const char *losses_confirm(snapshot *snapshot, bool *suspects, loss_test *matter
                         : !snapshot->has_roots                           ? snapshot->gap
                         : !LIST_MAKE(proof.cleared, proof.suspect_count) ? NO_MEMORY_FOR_SEARCH
                                                                          : why_in_doubt(&proof);
-    doubt = doubt ? doubt : census_gap(); /* The records may have been given up meanwhile. */
+    doubt = doubt ? doubt : block_table_gap(); /* The records may have been given up meanwhile. */
     bool is_still_open = is_open(&proof);
     for (node_id id = 0; is_still_open && id < graph->nodes.count; id++) {
         node *each = &graph->nodes.items[id];

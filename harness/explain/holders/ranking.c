@@ -43,12 +43,12 @@ bool root_is_unrivalled(const roots *roots, const root *root, bool reaches_all) 
 
 /* `next` is the first question that may still have a block without a path. */
 static bool all_are_reached(const ranking *ranking, const reach *reach, size_t *next) {
-    voters *voters = ranking->voters;
+    site_blocks *site_blocks = ranking->site_blocks;
     for (; *next < ranking->question_count; ++*next) {
         const question *question = &ranking->questions[*next];
-        voters_call(voters, question->stack, question->meter);
-        for (size_t i = 0; !question->holder && i < voters->nodes.count; i++) {
-            if (!reach->visits.items[voters->nodes.items[i]].depth) {
+        site_blocks_select(site_blocks, question->stack, question->meter);
+        for (size_t i = 0; !question->holder && i < site_blocks->nodes.count; i++) {
+            if (!reach->visits.items[site_blocks->nodes.items[i]].depth) {
                 return false;
             }
         }

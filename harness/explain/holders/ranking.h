@@ -4,13 +4,13 @@
 
 #include "explain/holders/reach.h"
 #include "explain/holders/search.h"
+#include "explain/holders/site_blocks.h"
 #include "explain/holders/snapshot.h"
-#include "explain/holders/voters.h"
 
 /* Starts with only the first four set. */
 typedef struct ranking {
     snapshot *snapshot;
-    voters *voters;
+    site_blocks *site_blocks;
     const question *questions;
     size_t question_count;
     bool has_named_locals, has_mapped_roots;

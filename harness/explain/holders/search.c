@@ -1,17 +1,17 @@
 #include "explain/holders/search.h"
 
-#include "explain/holders/kinship.h"
+#include "explain/holders/ancestors.h"
+#include "explain/holders/competing_roots.h"
 #include "explain/holders/losses.h"
 #include "explain/holders/older.h"
 #include "explain/holders/ranking.h"
-#include "explain/holders/rivals.h"
 #include "explain/holders/wording.h"
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/origins.h"
 #include "meters/meter.h"
 
-/* Past so many elections, a minor site without kin gets no answer. */
-enum { MOST_ELECTIONS = 256 };
+/* Past so many picks, a minor site that shares no ancestor gets no answer. */
+enum { MOST_PICKS = 256 };
 
 typedef struct search {
     snapshot *snapshot;
@@ -22,31 +22,32 @@ typedef struct search {
     reach firm; /* the same without stray pointers, once it has been needed */
     bool has_firm, is_last, has_major_left;
     bool has_path, lacks_path; /* for this question, and for any major one that is left */
-    rivals rivals;
-    voters voters;
-    kinship kinship;
+    competing_roots competing_roots;
+    site_blocks site_blocks;
+    ancestors ancestors;
     struct precedent {
-        uint64_t kin;
+        uint64_t ancestor;
         const holder *holder;
-    } precedents[MOST_ELECTIONS];
-    size_t election_count;
+    } precedents[MOST_PICKS];
+    size_t pick_count;
 } search;
 
-/* Returns the paths that `elected` is about, or NULL when out of memory. */
-static const reach *elect(search *search, elected *elected) {
+/* Returns the paths that `representative` is about, or NULL when out of memory. */
+static const reach *pick(search *search, representative *representative) {
     size_t root_count = search->snapshot->roots.found.count;
-    if (!election_hold(&search->reach, &search->voters, root_count, elected)) {
+    if (!representative_pick(&search->reach, &search->site_blocks, root_count, representative)) {
         return NULL;
     }
     const visit *visit =
-        elected->node == NO_NODE ? NULL : &search->reach.visits.items[elected->node];
-    const reach *better = visit && visit->kind == HOLDER_HELD
-                              ? rivals_challenge(&search->rivals, visit->source, &search->voters)
-                              : NULL;
-    struct elected again;
-    if (better && election_hold(better, &search->voters, root_count, &again) &&
+        representative->node == NO_NODE ? NULL : &search->reach.visits.items[representative->node];
+    const reach *better =
+        visit && visit->kind == HOLDER_HELD
+            ? competing_roots_try(&search->competing_roots, visit->source, &search->site_blocks)
+            : NULL;
+    struct representative again;
+    if (better && representative_pick(better, &search->site_blocks, root_count, &again) &&
         again.node != NO_NODE) {
-        *elected = again;
+        *representative = again;
         return better;
     }
     return &search->reach;
@@ -61,14 +62,14 @@ static node_id head_of(const reach *reach, node_id node) {
 
 /* What is dropped stops growing, so a loss comes in many pieces, each from a short stretch of the
  * loop. One of so few `pieces` that grew throughout was held, if by no pointer that counts. */
-static bool has_grown_throughout(const reach *reach, const voters *voters, node_id elected,
-                                 size_t pieces) {
+static bool has_grown_throughout(const reach *reach, const site_blocks *site_blocks,
+                                 node_id representative, size_t pieces) {
     const node_id *at = reach->order.items, *end = at + reach->order.count;
-    for (node_id head = head_of(reach, elected); *at != head; at++) {
+    for (node_id head = head_of(reach, representative); *at != head; at++) {
     }
-    births all = voters->births, piece = NO_BIRTHS;
+    births all = site_blocks->births, piece = NO_BIRTHS;
     do {
-        if (voters->by_node.items[*at]) {
+        if (site_blocks->by_node.items[*at]) {
             births_add(&piece, &reach->graph->nodes.items[*at]);
         }
     } while (++at < end && reach->visits.items[*at].parent != NO_NODE);
@@ -76,10 +77,10 @@ static bool has_grown_throughout(const reach *reach, const voters *voters, node_
            piece.last - piece.first >= (all.last - all.first) / 4 * 3;
 }
 
-static bool hangs_from_unread_register(const search *search, node_id elected) {
+static bool hangs_from_unread_register(const search *search, node_id representative) {
     size_t threads = search->snapshot->roots.other_threads;
     return threads > 0 &&
-           has_grown_throughout(&search->reach, &search->voters, elected, threads + 1);
+           has_grown_throughout(&search->reach, &search->site_blocks, representative, threads + 1);
 }
 
 /* Earlier calls leave copies of a register on the stack. */
@@ -108,7 +109,7 @@ static void write_off(const search *search, uint16_t site) {
 static bool rests_on_stray(const standpoint *held, bool *has_owner) {
     const graph *graph = held->reach->graph;
     bool has_stray = false;
-    for (node_id node = held->elected.node, parent; node != NO_NODE; node = parent) {
+    for (node_id node = held->representative.node, parent; node != NO_NODE; node = parent) {
         parent = held->reach->visits.items[node].parent;
         if (parent == NO_NODE ? graph_is_stray(graph, held->root->pointer)
                               : graph_has_only_strays(graph, parent, node)) {
@@ -141,47 +142,48 @@ static const holder *word_without_strays(search *search, const question *questio
         bool is_whole = search->older->has_all && !search->snapshot->gap;
         search->has_firm = ranking_find_paths(&search->ranking, &search->firm) &&
                            reach_class_the_rest(&search->firm, is_whole);
-        voters_call(&search->voters, question->stack, question->meter);
+        site_blocks_select(&search->site_blocks, question->stack, question->meter);
     }
-    standpoint firm = {&search->firm, &search->memory, .elected.node = NO_NODE};
+    standpoint firm = {&search->firm, &search->memory, .representative.node = NO_NODE};
     if (search->has_firm) {
-        election_hold(firm.reach, &search->voters, search->snapshot->roots.found.count,
-                      &firm.elected);
+        representative_pick(firm.reach, &search->site_blocks, search->snapshot->roots.found.count,
+                            &firm.representative);
     }
-    if (firm.elected.node == NO_NODE) {
+    if (firm.representative.node == NO_NODE) {
         held.is_weak = true;
         return wording_of(&held, NULL, arena);
     }
-    firm.root = root_of(search, firm.reach, firm.elected.node);
+    firm.root = root_of(search, firm.reach, firm.representative.node);
     firm.is_weak = firm.root ? root_is_weak(firm.root) : !has_owner;
     firm.stray_root = firm.root || has_owner ? NULL : first->steps->text;
-    bool is_no_better =
-        firm.root ? firm.is_weak
-                  : has_grown_throughout(firm.reach, &search->voters, firm.elected.node, 2);
+    bool is_no_better = firm.root ? firm.is_weak
+                                  : has_grown_throughout(firm.reach, &search->site_blocks,
+                                                         firm.representative.node, 2);
     /* What points to its start may be its own child, as it is in any ring. */
     is_no_better |=
         !firm.root &&
-        (firm.reach->visits.items[firm.elected.node].kind == HOLDER_CYCLE ||
-         search->snapshot->graph.nodes.items[head_of(firm.reach, firm.elected.node)].is_owned);
+        (firm.reach->visits.items[firm.representative.node].kind == HOLDER_CYCLE ||
+         search->snapshot->graph.nodes.items[head_of(firm.reach, firm.representative.node)]
+             .is_owned);
     return is_no_better ? first : wording_of(&firm, NULL, arena);
 }
 
-static void hold_election(search *search, question *question, arena *arena) {
+static void pick_representative(search *search, question *question, arena *arena) {
     standpoint found = {.memory = &search->memory};
-    found.reach = elect(search, &found.elected);
+    found.reach = pick(search, &found.representative);
     if (!found.reach) {
         question->note = NO_MEMORY_FOR_SEARCH;
-    } else if (found.elected.node != NO_NODE) {
+    } else if (found.representative.node != NO_NODE) {
         const roots *roots = &search->snapshot->roots;
-        found.root = root_of(search, found.reach, found.elected.node);
-        bool reaches_all = found.elected.peers == search->voters.nodes.count;
+        found.root = root_of(search, found.reach, found.representative.node);
+        bool reaches_all = found.representative.peers == search->site_blocks.nodes.count;
         if (found.root && !search->older->is_last &&
             !root_is_unrivalled(roots, found.root, reaches_all)) {
             search->has_path = !root_is_weak(found.root);
             return;
         }
         if (found.root ? is_copy_of_unread_register(roots, found.root)
-                       : hangs_from_unread_register(search, found.elected.node)) {
+                       : hangs_from_unread_register(search, found.representative.node)) {
             found.root = &roots->unread;
             question->note = "the start of the path is inferred, since not all registers of other "
                              "threads can be read";
@@ -191,11 +193,11 @@ static void hold_election(search *search, question *question, arena *arena) {
                                ? word_without_strays(search, question, found, arena)
                                : wording_of(&found, NULL, arena);
         if (search->is_last && !found.root) {
-            write_off(search, found.reach->graph->nodes.items[found.elected.node].site);
+            write_off(search, found.reach->graph->nodes.items[found.representative.node].site);
         }
         question->note =
             question->holder || !search->older->is_last ? question->note : NO_MEMORY_FOR_SEARCH;
-    } else if (search->voters.nodes.count == 0 && !question->note) {
+    } else if (search->site_blocks.nodes.count == 0 && !question->note) {
         question->note = question->meter->handles && !question->meter->has_older_handles
                              ? "the driver's handles are not addresses that could be followed"
                              : "a site's blocks were all freed before the search";
@@ -203,19 +205,20 @@ static void hold_election(search *search, question *question, arena *arena) {
 }
 
 static void answer(search *search, question *question, arena *arena) {
-    voters_call(&search->voters, question->stack, question->meter);
-    uint64_t kin = kinship_of(&search->kinship, &search->reach, &search->voters);
-    for (size_t i = 0; question->is_minor && kin && i < search->election_count; i++) {
-        if (search->precedents[i].kin == kin && search->precedents[i].holder) {
+    site_blocks_select(&search->site_blocks, question->stack, question->meter);
+    uint64_t ancestor =
+        common_ancestor_of(&search->ancestors, &search->reach, &search->site_blocks);
+    for (size_t i = 0; question->is_minor && ancestor && i < search->pick_count; i++) {
+        if (search->precedents[i].ancestor == ancestor && search->precedents[i].holder) {
             question->holder = search->precedents[i].holder;
             return;
         }
     }
-    if (search->election_count < MOST_ELECTIONS || !question->is_minor) {
-        hold_election(search, question, arena);
+    if (search->pick_count < MOST_PICKS || !question->is_minor) {
+        pick_representative(search, question, arena);
     }
-    if (search->election_count < MOST_ELECTIONS) {
-        search->precedents[search->election_count++] = (struct precedent){kin, question->holder};
+    if (search->pick_count < MOST_PICKS) {
+        search->precedents[search->pick_count++] = (struct precedent){ancestor, question->holder};
     }
 }
 
@@ -223,10 +226,10 @@ static void answer(search *search, question *question, arena *arena) {
 static bool answer_all(search *search, question *questions, size_t count, bool *open,
                        arena *arena) {
     bool leaves_some = false;
-    kinship_release(&search->kinship);
-    search->election_count = 0;
+    ancestors_release(&search->ancestors);
+    search->pick_count = 0;
     bool has_paths = reach_class_the_rest(&search->reach, false) &&
-                     kinship_open(&search->kinship, &search->reach);
+                     ancestors_open(&search->ancestors, &search->reach);
     for (question *each = questions; each < questions + count; each++) {
         if (each->holder) {
             continue;
@@ -236,8 +239,8 @@ static bool answer_all(search *search, question *questions, size_t count, bool *
         if (has_paths) {
             answer(search, each, arena);
         }
-        for (size_t i = 0; has_paths && !each->holder && i < search->voters.nodes.count; i++) {
-            open[search->voters.nodes.items[i]] = true;
+        for (size_t i = 0; has_paths && !each->holder && i < search->site_blocks.nodes.count; i++) {
+            open[search->site_blocks.nodes.items[i]] = true;
             leaves_some = true;
             search->has_major_left |= !each->is_minor;
             search->lacks_path |= !each->is_minor && !search->has_path;
@@ -263,7 +266,7 @@ static const char *find_losses(search *search, bool *suspects) {
 
 /* Returns whether more of the older blocks could answer more. */
 static bool ask(search *search, question *questions, size_t count, bool *open, arena *arena) {
-    if (!voters_open(&search->voters, &search->snapshot->graph) ||
+    if (!site_blocks_open(&search->site_blocks, &search->snapshot->graph) ||
         !ranking_find_paths(&search->ranking, &search->reach)) {
         search->snapshot->gap = NO_MEMORY_FOR_SEARCH;
         return false;
@@ -294,17 +297,18 @@ void holders_search(question *questions, size_t count, bool is_last, arena *aren
         search.snapshot = snapshot;
         search.older = &older;
         search.is_last = is_last;
-        search.ranking = (ranking){snapshot, &search.voters, questions, .question_count = count};
-        search.rivals = (rivals){.all = &search.reach, .roots = &snapshot->roots};
+        search.ranking =
+            (ranking){snapshot, &search.site_blocks, questions, .question_count = count};
+        search.competing_roots = (competing_roots){.all = &search.reach, .roots = &snapshot->roots};
         LIST(bool) open = {0};
         memory_open(&search.memory); /* Without it there are only fewer names. */
         goes_on = LIST_MAKE(open, snapshot->graph.nodes.count) &&
                   ask(&search, questions, count, open.items, arena);
         memory_close(&search.memory);
-        kinship_release(&search.kinship);
+        ancestors_release(&search.ancestors);
         reach_release(&search.firm);
-        voters_release(&search.voters);
-        rivals_release(&search.rivals);
+        site_blocks_release(&search.site_blocks);
+        competing_roots_release(&search.competing_roots);
         reach_release(&search.reach);
         goes_on =
             goes_on && older_blocks_add(&older, snapshot, search.has_major_left ? open.items : NULL,

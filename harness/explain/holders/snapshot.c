@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "base/loaded.h"
 #include "explain/holders/sweep.h"
-#include "hooks/heap/census.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/mappings.h"
 
 #define UNREADABLE                                                                                 \
@@ -100,7 +100,7 @@ bool snapshot_find_roots(snapshot *snapshot) {
     if (snapshot->has_roots || !snapshot->graph.nodes.items) {
         return snapshot->has_roots;
     }
-    note_gap(snapshot, census_gap() ? census_gap() : mappings_gap());
+    note_gap(snapshot, block_table_gap() ? block_table_gap() : mappings_gap());
     roots_prepare(&snapshot->roots);
     memory memory;
     others now = {0};

@@ -1,8 +1,8 @@
 #include "explain/holders/sweep.h"
 
 #include "explain/python_objects.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/census.h"
 #include "hooks/heap/origins.h"
 #include "hooks/mappings.h"
 
@@ -52,7 +52,7 @@ void sweep_list_blocks(const memory *memory, bool with_older, node_visitor *visi
     listing to = {with_older, visit, context};
     blocks_each(memory->page_map, list_loop_block, &to);
     if (with_older) {
-        census_each(memory->page_map, list_older_block, &to);
+        block_table_each(memory->page_map, list_older_block, &to);
     }
 }
 

@@ -164,16 +164,16 @@ static void add_path(draft *draft, const char *joint, const node_id *blocks, siz
     }
 }
 
-static void add_witnesses(draft *draft, path path, size_t most) {
-    const stack **witnesses = draft->holder->witnesses;
+static void add_allocation_stacks(draft *draft, path path, size_t most) {
+    const stack **allocation_stacks = draft->holder->allocation_stacks;
     for (size_t i = 0, count = 0; i < path.count && count < most; i++) {
         stack_id id = node_at(draft, path.items[i])->stack;
         size_t place = 0;
-        while (id && place < count && witnesses[place] != plain_stack(id)) {
+        while (id && place < count && allocation_stacks[place] != plain_stack(id)) {
             place++;
         }
         if (id && place == count) {
-            witnesses[count++] = plain_stack(id);
+            allocation_stacks[count++] = plain_stack(id);
         }
     }
 }
@@ -208,13 +208,13 @@ static void add_steps_and_text(draft *draft, path path, variable variable, const
     struct draft for_steps = *draft, for_text = *draft;
     for_steps.key = (text){0};
     add_root(&for_steps, variable.name, NULL, (holder_step){.symbol = variable.name});
-    add_path(&for_steps, ARROW, path.items, path.count, draft->found->elected.peers);
+    add_path(&for_steps, ARROW, path.items, path.count, draft->found->representative.peers);
     text_release(&for_steps.whole);
     text_release(&for_steps.key);
     for_text.steps = scratch;
     add_root(&for_text, draft->holder->expression, members->container, (holder_step){0});
     add_path(&for_text, ARROW, path.items + members->passed, path.count - members->passed,
-             draft->found->elected.peers);
+             draft->found->representative.peers);
     *draft = for_text;
     draft->steps = for_steps.steps;
     draft->step_count = for_steps.step_count;
@@ -259,12 +259,12 @@ static growth_form word_held(draft *draft, path path) {
     text_add(&draft->whole, draft->found->is_weak
                                 ? "; that is weak evidence, and the real holder may be another"
                                 : "");
-    add_witnesses(draft, path, 1);
+    add_allocation_stacks(draft, path, 1);
     draft->holder->identity = identity_of(draft, path, variable, members.passed);
     draft->points_to_record = members.points_to_record;
     /* A long way in may also lead to a single container. */
     bool grows_as_chain =
-        draft->longest_chain >= LONG_CHAIN && draft->found->elected.peers > 1 &&
+        draft->longest_chain >= LONG_CHAIN && draft->found->representative.peers > 1 &&
         (!members.container ||
          !strncmp(members.container + strcspn(members.container, "_<"), "_ptr<", 5));
     return root->file && root->file->is_system ? IN_LIBRARY
@@ -276,7 +276,7 @@ static void word_cycle(draft *draft, path whole, node_id closer) {
     path ring = path_to(draft, closer, draft->reach->visits.items[closer].depth);
     draft->unseen_links = 0; /* The way round a ring is whole as it is. */
     add_path(draft, "lost in a cycle: ", ring.items, ring.count, 0);
-    add_witnesses(draft, ring, MOST_WITNESSES);
+    add_allocation_stacks(draft, ring, MOST_ALLOCATION_STACKS);
     text words = {0};
     text_add(&words, ring.count == 1 ? "itself" : "back to the first");
     add_step(draft, ARROW, (holder_step){0}, &words);
@@ -302,7 +302,7 @@ static void word_loss(draft *draft, path path) {
         text_format(&draft->whole, "; only %s points into it, which is weak evidence of a holder",
                     stray_root);
     }
-    add_witnesses(draft, path, 1);
+    add_allocation_stacks(draft, path, 1);
 }
 
 /* Nobody drops a shared_ptr without its count going down, unless the object holds one itself. */
@@ -314,8 +314,8 @@ static bool owns_itself(const draft *draft, node_id head) {
 static void word(void *context) {
     draft *draft = context;
     holder *holder = draft->holder;
-    const visit *visit = &draft->reach->visits.items[draft->found->elected.node];
-    path path = path_to(draft, draft->found->elected.node, visit->depth);
+    const visit *visit = &draft->reach->visits.items[draft->found->representative.node];
+    path path = path_to(draft, draft->found->representative.node, visit->depth);
     if (draft->lacks_memory) {
         return;
     }
@@ -334,7 +334,7 @@ static void word(void *context) {
         word_loss(draft, path);
     }
     holder->has_descriptors =
-        classes_is_stream(draft->found->memory, node_at(draft, draft->found->elected.node));
+        classes_is_stream(draft->found->memory, node_at(draft, draft->found->representative.node));
     holder->steps = draft->steps;
     holder->step_count = draft->step_count;
     holder->text = keep(draft, &draft->whole);
@@ -348,7 +348,7 @@ const holder *wording_of(const standpoint *standpoint, bool *points_to_record, a
                    standpoint->reach,
                    arena,
                    arena_take(arena, sizeof(holder)),
-                   standpoint->elected.unseen_links,
+                   standpoint->representative.unseen_links,
                    .steps = arena_take(arena, MOST_STEPS * sizeof(holder_step))};
     if (!draft.holder || !draft.steps) {
         return NULL;

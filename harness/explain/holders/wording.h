@@ -2,14 +2,14 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_WORDING_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_WORDING_H
 
-#include "explain/holders/election.h"
+#include "explain/holders/representative.h"
 #include "explain/holders/roots.h"
 
 /* What the search has found for one site. */
 typedef struct standpoint {
     const reach *reach;
     memory *memory;
-    elected elected;
+    representative representative;
     const root *root;       /* NULL for a lost block */
     const char *stray_root; /* the words for what still points into a lost block, or NULL */
     bool is_weak;

@@ -2,8 +2,8 @@
 #ifndef LEAKLOOP_HOOKS_HEAP_ALLOCATOR_H
 #define LEAKLOOP_HOOKS_HEAP_ALLOCATOR_H
 
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/census.h"
 #include "hooks/heap/give_way.h"
 #include "hooks/next.h"
 
@@ -17,7 +17,7 @@ ALWAYS_INLINE bool interposing(void) {
 ALWAYS_INLINE void *counted(void *block, size_t size, const void *return_address,
                             const void *frame) {
     if (!interposing()) {
-        return census_add(block, size, origin_key(return_address, frame));
+        return block_table_add(block, size, origin_key(return_address, frame));
     }
     blocks_add(block, size, return_address, frame);
     return block;
@@ -26,8 +26,8 @@ ALWAYS_INLINE void *counted(void *block, size_t size, const void *return_address
 ALWAYS_INLINE void uncount(void *block) {
     if (interposing()) {
         blocks_remove(block);
-    } else if (!census_remove_quickly(block) && LOAD(heap_census.is_kept)) {
-        census_remove(block);
+    } else if (!block_table_remove_quickly(block) && LOAD(heap_block_table.is_kept)) {
+        block_table_remove(block);
     }
 }
 
@@ -41,7 +41,7 @@ typedef struct resize {
 ALWAYS_INLINE resize resize_begin(void *block) {
     this_thread.is_resizing = true;
     resize resize = {.is_in_loop = interposing()};
-    resize.old_mark = LOAD(heap_census.is_kept) ? census_remove(block) : 0;
+    resize.old_mark = LOAD(heap_block_table.is_kept) ? block_table_remove(block) : 0;
     if (resize.is_in_loop) {
         resize.old = blocks_resize_begin(block);
     }
@@ -50,7 +50,7 @@ ALWAYS_INLINE resize resize_begin(void *block) {
 
 ALWAYS_INLINE void resize_failed(resize resize, void *block, size_t size) {
     if (resize.old_mark) {
-        census_restore(block, resize.old_mark);
+        block_table_restore(block, resize.old_mark);
     }
     if (resize.is_in_loop) {
         blocks_resize_failed(block, resize.old, size);
@@ -63,7 +63,7 @@ ALWAYS_INLINE void resize_end(resize resize, void *moved, size_t size, const voi
     if (resize.is_in_loop) {
         blocks_resize_end(resize.old, moved, size, return_address, frame);
     } else {
-        census_add(moved, size, origin_key(return_address, frame));
+        block_table_add(moved, size, origin_key(return_address, frame));
     }
     this_thread.is_resizing = false;
 }

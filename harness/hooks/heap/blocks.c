@@ -2,8 +2,8 @@
 
 #include "base/fork.h"
 #include "base/used_pages.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/callers.h"
-#include "hooks/heap/census.h"
 #include "hooks/heap/peak.h"
 #include "hooks/reserves.h"
 #include "stacks/stacks.h"
@@ -58,7 +58,7 @@ static void watch_peak(ledger *ledger, int64_t change) {
     STORE(ledger->rise, rise);
     if (rise > LOAD(ledger->peak_rise)) {
         STORE(ledger->peak_rise, rise);
-        summit_reach(&heap_summit);
+        peak_by_stack_reach(&heap_peak_by_stack);
     }
 }
 
@@ -224,7 +224,7 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
         unsigned kind = stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED;
         record.entry = with_stack(stamp_of(kind, birth), stack | spared) | (uint64_t)site
                                                                                << ENTRY_SITE_SHIFT;
-        if (spared || (!stack && LOAD(heap_census.is_kept) && origin_is_wanted(key) &&
+        if (spared || (!stack && LOAD(heap_block_table.is_kept) && origin_is_wanted(key) &&
                        origin_take(block, key, (unsigned)site))) {
             record.entry |= ENTRY_HAS_ORIGIN;
         }
@@ -233,7 +233,7 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
         }
     }
     if (LOAD(handing_over)) {
-        census_enter((uintptr_t)block, size, has_origin(record.entry));
+        block_table_enter((uintptr_t)block, size, has_origin(record.entry));
     }
     uint64_t entry = put_in(ledger, block, record);
     if (entry) {
@@ -251,7 +251,7 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
  * another, and one stale root to hold them all. A checker has to see the block as it is. */
 static void wipe(void *block, size_t size) {
     enum { MOST_BYTES = 2048 }; /* A larger one may have pages that the program never touches. */
-    if (size <= MOST_BYTES && LOAD(heap_census.is_kept)) {
+    if (size <= MOST_BYTES && LOAD(heap_block_table.is_kept)) {
         memset(block, 0, size);
     }
 }
@@ -259,7 +259,7 @@ static void wipe(void *block, size_t size) {
 bool blocks_add_filled(void *block, size_t size, const void *return_address, const void *frame) {
     ledger *ledger = block ? open_ledger() : NULL;
     if (!ledger) {
-        census_add(block, size, origin_key(return_address, frame));
+        block_table_add(block, size, origin_key(return_address, frame));
     }
     return ledger && add(ledger, block, size, LOAD(clock_now), return_address, frame);
 }
@@ -282,7 +282,7 @@ void blocks_remove_slowly(void *block) {
         note_regrowth(old, false);
     }
     if (!old.entry || handing_over || !blocks_recording()) {
-        census_remove(block);
+        block_table_remove(block);
     }
 }
 
@@ -302,7 +302,7 @@ void blocks_resize_end(resizing old, void *block, size_t size, const void *retur
                        const void *frame) {
     ledger *ledger = open_ledger();
     if (!ledger) {
-        census_add(block, size, origin_key(return_address, frame));
+        block_table_add(block, size, origin_key(return_address, frame));
         return;
     }
     count(ledger, old, -1);
@@ -381,7 +381,7 @@ bool blocks_find(uintptr_t address, block_record *found) {
 size_t blocks_size_at(uintptr_t address) {
     block_record record = {0};
     blocks_find(address, &record);
-    return record.size ? record.size : census_size_at(address);
+    return record.size ? record.size : block_table_size_at(address);
 }
 
 void blocks_write_off(uintptr_t address) {
@@ -419,9 +419,9 @@ static void switch_off(void) {
 
 static void hand_over_block(uintptr_t address, const block_record *record, void *context) {
     (void)context;
-    census_enter(address, record->size, record->has_origin);
+    block_table_enter(address, record->size, record->has_origin);
     if (!slot_of(address)) {
-        census_remove((void *)address); /* Another thread has freed it just now. */
+        block_table_remove((void *)address); /* Another thread has freed it just now. */
     }
 }
 
@@ -435,12 +435,12 @@ static void hand_over(void) {
         close(page_map);
     }
     if (lost_count) {
-        census_note_gap("an earlier loop had no memory to record every block");
+        block_table_note_gap("an earlier loop had no memory to record every block");
     }
 }
 
 void blocks_stop(void) {
-    if (heap_census.is_kept) {
+    if (heap_block_table.is_kept) {
         hand_over();
     }
     switch_off();
@@ -450,7 +450,7 @@ void blocks_stop(void) {
 }
 
 static void forget_the_loop(void) {
-    if (recording && heap_census.is_kept) {
+    if (recording && heap_block_table.is_kept) {
         hand_over();
     }
     switch_off();

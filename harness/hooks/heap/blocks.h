@@ -129,7 +129,7 @@ typedef struct blocks_setup {
 } blocks_setup;
 
 bool blocks_start(const blocks_setup *setup);
-/* The blocks that are still live pass to the census. */
+/* The blocks that are still live pass to the block table. */
 void blocks_stop(void);
 
 /* From now on, blocks may lie closer together than glibc's. */
@@ -149,7 +149,7 @@ bool blocks_find(uintptr_t address, block_record *found);
 /* Of any live block that starts there, to within a word; 0 if none does. */
 size_t blocks_size_at(uintptr_t address);
 
-/* For a block that is proven lost. It stays counted, but does not pass to the census. */
+/* For a block that is proven lost. It stays counted, but does not pass to the block table. */
 void blocks_write_off(uintptr_t address);
 
 typedef void block_visitor(uintptr_t address, const block_record *record, void *context);

@@ -5,8 +5,8 @@
 #include "base/lock.h"
 #include "base/pages.h"
 #include "base/thread_progress.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/census.h"
 
 enum { GOING = -1, PATIENCE_NAPS = 10000 };
 
@@ -48,7 +48,7 @@ void give_way_now(void) {
     lock_take(&giving);
     if (shut_out_holders()) {
         blocks_give_up();
-        census_give_up();
+        block_table_give_up();
         holders = 0;
     }
     /* If some thread has not moved, the pages stay until the next time. */

@@ -1,6 +1,6 @@
 /* Under `ulimit -v` or `-d`, the tables of blocks take address space that the program may come to
- * need. They are then unmapped: a running loop loses count, and the census has a gap. Each function
- * may be called inside an interposed call. */
+ * need. They are then unmapped: a running loop loses count, and the block table has a gap. Each
+ * function may be called inside an interposed call. */
 #ifndef LEAKLOOP_HOOKS_HEAP_GIVE_WAY_H
 #define LEAKLOOP_HOOKS_HEAP_GIVE_WAY_H
 

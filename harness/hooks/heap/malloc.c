@@ -1,4 +1,4 @@
-/* The malloc family. Inside a loop each block is counted, and outside it enters the census. */
+/* The malloc family. Inside a loop each block is counted, and outside it enters the block table. */
 #include "base/limits.h"
 #include "hooks/heap/allocator.h"
 
@@ -19,7 +19,7 @@ static __attribute__((noinline)) void *malloc_in_loop(size_t size, const void *r
 }
 
 static __attribute__((noinline)) void *malloc_outside_loop(size_t size, size_t key) {
-    return census_add(GIVING_WAY(size, next.malloc(size)), size, key);
+    return block_table_add(GIVING_WAY(size, next.malloc(size)), size, key);
 }
 
 EXPORT void *malloc(size_t size) {
@@ -35,7 +35,7 @@ static __attribute__((noinline)) void free_slowly(void *block) {
 }
 
 EXPORT void free(void *block) {
-    if (interposing() ? blocks_remove_quickly(block) : census_remove_quickly(block)) {
+    if (interposing() ? blocks_remove_quickly(block) : block_table_remove_quickly(block)) {
         next.free(block);
     } else {
         free_slowly(block);

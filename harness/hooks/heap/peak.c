@@ -12,7 +12,7 @@ typedef struct sample {
 
 enum { STACK_BITS = 16 };
 
-summit heap_summit;
+peak_by_stack heap_peak_by_stack;
 static sample *_Atomic samples;
 static _Atomic bool has_any;
 static _Atomic size_t quantum;
@@ -38,13 +38,13 @@ void peak_note_birth(const void *block, size_t size) {
         return;
     }
     bytes_since_sample %= step;
-    stack_id stack = stack_take(&heap_summit);
+    stack_id stack = stack_take(&heap_peak_by_stack);
     sample *taken = stack ? replace_near(block, 0, ~(uintptr_t)block) : NULL;
     if (taken) {
         size_t weight = size < step ? step : size;
         taken->weight_and_stack = weight << STACK_BITS | stack;
         has_any = true;
-        summit_count(&heap_summit, stack, (int64_t)weight);
+        peak_by_stack_count(&heap_peak_by_stack, stack, (int64_t)weight);
     }
 }
 
@@ -54,14 +54,15 @@ void peak_note_death(const void *block) {
     if (taken) {
         uint64_t packed = taken->weight_and_stack;
         taken->inverted_address = 0;
-        summit_count(&heap_summit, (stack_id)packed, -(int64_t)(packed >> STACK_BITS));
+        peak_by_stack_count(&heap_peak_by_stack, (stack_id)packed,
+                            -(int64_t)(packed >> STACK_BITS));
     }
 }
 
 void peak_resume(void) {
     if (atomic_exchange(&has_any, false)) {
         pages_clear(samples, PLACES * sizeof(sample));
-        summit_empty(&heap_summit);
+        peak_by_stack_empty(&heap_peak_by_stack);
     }
     bytes_since_sample = 0;
 }
@@ -70,6 +71,6 @@ void peak_start(uint64_t limit) {
     uint64_t share = limit / QUANTA_IN_LIMIT + 1;
     quantum = limit && share < LARGEST_QUANTUM ? share : LARGEST_QUANTUM;
     samples = samples ? samples : pages_map(PLACES * sizeof(sample));
-    summit_forget(&heap_summit);
+    peak_by_stack_forget(&heap_peak_by_stack);
     peak_resume();
 }

@@ -4,9 +4,9 @@
 #define LEAKLOOP_HOOKS_HEAP_PEAK_H
 
 #include "base/own_work.h"
-#include "stacks/summit.h"
+#include "stacks/peak_by_stack.h"
 
-extern HIDDEN summit heap_summit;
+extern HIDDEN peak_by_stack heap_peak_by_stack;
 
 /* For any thread, from inside an interposed call. */
 void peak_note_birth(const void *block, size_t size);

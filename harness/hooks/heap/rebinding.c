@@ -3,16 +3,16 @@
 #include "base/imports.h"
 #include "base/list.h"
 #include "hooks/heap/blocks.h"
-#include "hooks/heap/side_doors.h"
+#include "hooks/heap/entry_points.h"
 #include "hooks/next.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-/* An import that is bound to a side door, or that the loader has yet to bind. */
+/* An import that is bound to another entry point, or that the loader has yet to bind. */
 typedef struct candidate {
 import import;
-    const side_door *door; /* NULL once it is dealt with */
+    const entry_point *door; /* NULL once it is dealt with */
 } candidate;
 
 static LIST(candidate) candidates;
@@ -35,7 +35,7 @@ static void look_for(provider_id id) {
     provider->size_of = handle ? definition_in(handle, library, provider->size_call) : NULL;
     libraries[id] = library;
     is_default[id] = true;
-    for (side_door *door = side_doors; provider->size_of && door->name; door++) {
+    for (entry_point *door = entry_points; provider->size_of && door->name; door++) {
         if (door->provider == id && (door->original = definition_in(handle, library, door->name))) {
             const void *chosen = program_definition(door->name);
             is_default[id] &= !chosen || chosen == door->original;
@@ -46,7 +46,7 @@ static void look_for(provider_id id) {
 static void consider(const import *import, void *context) {
     (void)context;
     bool is_mangled = import->name[0] == '_' && import->name[1] == 'Z'; /* as nearly all are */
-    for (const side_door *door = side_doors; !is_mangled && door->name; door++) {
+    for (const entry_point *door = entry_points; !is_mangled && door->name; door++) {
         if (door->original && *door->name == *import->name && !strcmp(door->name, import->name)) {
             (void)LIST_ADD(candidates, (candidate){*import, door});
         }
@@ -58,7 +58,7 @@ static int list_candidates(struct dl_phdr_info *file, size_t size, void *context
     if (file->dlpi_adds + file->dlpi_subs != changes_seen) {
         return 1;
     }
-    if (!extent_holds(extent_of_file(file), side_doors)) {
+    if (!extent_holds(extent_of_file(file), entry_points)) {
         imports_each(file, consider, context);
     }
     return 0;
@@ -78,7 +78,7 @@ static void rebind_file(candidate *first, const candidate *end) {
         }
     }
     for (candidate *each = first; each < end; each++) {
-        const side_door *door = each->door;
+        const entry_point *door = each->door;
         bool is_unbound = door && import_is_unbound(&each->import);
         if (is_bound_to_door(each) || (is_unbound && takes_doors[door->provider])) {
             if (libraries[door->provider].start != libraries[LIBC].start) {
@@ -107,7 +107,7 @@ static int rebind_all(struct dl_phdr_info *file, size_t size, void *is_current) 
     return 1;
 }
 
-void rebind_side_doors(void) {
+void rebind_entry_points(void) {
     bool is_current = false;
     each_loaded_file(rebind_all, &is_current);
     if (is_current) {

@@ -6,11 +6,12 @@
 enum { FEWEST_BYTES = 8 };
 
 /* A free list may hand a kept item to any line, but a container grows where it is filled. */
-static const trail *most_telling(const account *account) {
-    const trail *found = account->hearing.attribution.shares->trail;
+static const stack_series *most_telling(const meter_state *state) {
+    const stack_series *found = state->assessment.attribution.shares->stack_series;
     double fastest = 0;
-    for (const trail *each = account->dossier.trails; each; each = each->next) {
-        double growth = trail_drifter(each) == REGROWING_SOURCE ? *trail_drift(each).growth : 0;
+    for (const stack_series *each = state->history.stacks; each; each = each->next) {
+        double growth =
+            stack_series_kind(each) == REGROWING_SOURCE ? *stack_series_drift(each).growth : 0;
         found = growth > fastest ? each : found;
         fastest = growth > fastest ? growth : fastest;
     }
@@ -21,7 +22,7 @@ static const trail *most_telling(const account *account) {
 static double growth_of_data(const attribution *blamed, bool has_collected) {
     double sum = 0;
     for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
-        bool is_in_doubt = has_collected && each->trail->surest_growth < *each->growth / 2;
+        bool is_in_doubt = has_collected && each->stack_series->surest_growth < *each->growth / 2;
         sum += is_in_doubt ? 0 : *each->growth;
     }
     return sum;
@@ -31,23 +32,23 @@ static double growth_of_data(const attribution *blamed, bool has_collected) {
 static bool is_part_of_cause(const outcome *outcome, const frame *origin) {
     const cause *each = outcome->findings ? outcome->causes : NULL;
     while (each && !frames_are_one_place(origin, &each->origin) &&
-           !frames_are_one_place(origin, &each->culprit.at)) {
+           !frames_are_one_place(origin, &each->location.at)) {
         each = each->next;
     }
     return each;
 }
 
-static void remark_on_slow_growth(outcome *outcome, const account *account) {
-    double growth = growth_of_data(&account->hearing.attribution, outcome->timeline->collected_at);
-    if (account->hearing.standing != ALLOWED || growth < FEWEST_BYTES ||
-        account->hearing.is_excused) {
+static void remark_on_slow_growth(outcome *outcome, const meter_state *state) {
+    double growth = growth_of_data(&state->assessment.attribution, outcome->timeline->collected_at);
+    if (state->assessment.status != ALLOWED || growth < FEWEST_BYTES ||
+        state->assessment.is_excused) {
         return;
     }
     arena scratch = {0};
-    frame origin = origin_of_stack(most_telling(account)->stack, true, &scratch);
+    frame origin = origin_of_stack(most_telling(state)->stack, true, &scratch);
     if (!is_part_of_cause(outcome, &origin)) {
         text *remark =
-            remark_begin_with_rate(outcome, REMARK_SLOW_GROWTH, account->meter, "grows", growth);
+            remark_begin_with_rate(outcome, REMARK_SLOW_GROWTH, state->meter, "grows", growth);
         remark_add_place(remark, &origin);
         text_add(remark, ", which comes to ");
         text_add_quantity(remark, growth * 1e6, true);
@@ -56,19 +57,19 @@ static void remark_on_slow_growth(outcome *outcome, const account *account) {
     arena_release(&scratch);
 }
 
-static void remark_on_bounds(outcome *outcome, const account *account) {
-    const trail *largest = NULL;
+static void remark_on_bounds(outcome *outcome, const meter_state *state) {
+    const stack_series *largest = NULL;
     double growth = 0;
-    for (const trail *each = account->dossier.trails; each; each = each->next) {
+    for (const stack_series *each = state->history.stacks; each; each = each->next) {
         if (((const stack *)each->stack)->is_bounded) {
             growth += (double)each->held.size /
-                      (double)(outcome->books.iterations - each->held_since + 1);
+                      (double)(outcome->session.iterations - each->held_since + 1);
             largest = largest && largest->held.size >= each->held.size ? largest : each;
         }
     }
     if (largest && growth > (outcome->timeline ? FEWEST_BYTES : 0)) {
         text *remark =
-            remark_begin_with_rate(outcome, REMARK_BOUNDED_GROWTH, account->meter, "grows", growth);
+            remark_begin_with_rate(outcome, REMARK_BOUNDED_GROWTH, state->meter, "grows", growth);
         remark_add_origin(remark, largest->stack);
         text_add(remark, " in containers that are filling towards a declared bound. Make sure "
                          "that they fit when full");
@@ -92,8 +93,8 @@ static void remark_on_reserve(outcome *outcome) {
 }
 
 void remark_on_kept_data(outcome *outcome) {
-    const account *heap = heap_account_of(&outcome->books);
-    const account *touched = account_of(&outcome->books, &touched_meter);
+    const meter_state *heap = heap_state_of(&outcome->session);
+    const meter_state *touched = state_of(&outcome->session, &touched_meter);
     if (heap) {
         remark_on_bounds(outcome, heap);
     }

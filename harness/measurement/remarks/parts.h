@@ -17,6 +17,6 @@ void remark_add_origin(text *remark, const stack *stack);
 
 void remark_on_kept_data(outcome *outcome);
 void remark_on_levels(outcome *outcome);
-void remark_on_excuses(outcome *outcome);
+void remark_on_suppressed(outcome *outcome);
 
 #endif

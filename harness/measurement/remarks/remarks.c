@@ -64,7 +64,7 @@ void remarks_collect(outcome *outcome) {
         remark_on_levels(outcome);
     }
     if (outcome->decision.verdict != LEAKLOOP_ERROR) {
-        remark_on_excuses(outcome);
+        remark_on_suppressed(outcome);
     }
 }
 
@@ -82,7 +82,7 @@ void remarks_note_garbage(outcome *outcome, int64_t bytes, const char *where) {
                      "collect=False names the line that closes the cycle");
 }
 
-const char *remarks_note_acquittal(outcome *outcome, bool is_released) {
+const char *remarks_note_retraction(outcome *outcome, bool is_released) {
     const cause *cause = outcome->causes;
     const finding *finding = cause ? cause->portions->finding : outcome->findings;
     remark_kind kind = is_released ? REMARK_RELEASED_GROWTH : REMARK_BOUNDED_GROWTH;
@@ -91,14 +91,14 @@ const char *remarks_note_acquittal(outcome *outcome, bool is_released) {
         remark_begin_with_rate(outcome, kind, finding->meter, "grew",
                                (cause ? cause->portions->growth : finding->growth)[FIELD_SIZE]);
     if (cause) {
-        remark_add_place(remark, &cause->culprit.at);
+        remark_add_place(remark, &cause->location.at);
     }
     text_format(remark,
                 is_released ? ", and that was let go by step %" PRIu64
                               ". Keep less of it to lower the peak"
                             : ", and had stopped or slowed by step %" PRIu64
                               ". Set patience to how long it takes to fill",
-                outcome->books.iterations);
+                outcome->session.iterations);
     return text_string(remark);
 }
 

@@ -30,7 +30,7 @@ struct outcome;
 void remarks_collect(struct outcome *outcome);
 
 /* For a watch whose first cause has ceased to grow. Returns the remark. */
-const char *remarks_note_acquittal(struct outcome *outcome, bool is_released);
+const char *remarks_note_retraction(struct outcome *outcome, bool is_released);
 
 /* `where` may be "". */
 void remarks_note_garbage(struct outcome *outcome, int64_t bytes, const char *where);

@@ -74,7 +74,7 @@ static void cuda_stop(const meter *meter) {
     cuda_ledger_set_loop(false);
 }
 
-static meter_state cuda_start(const meter *meter, meter_setup *setup) {
+static meter_availability cuda_start(const meter *meter, meter_setup *setup) {
     stage = WAITING;
     text_release(&failure);
     cuda_ledger_set_loop(true);
@@ -123,7 +123,7 @@ static reading cuda_read(const meter *meter, moment moment) {
     return reading;
 }
 
-static meter_state cuda_confirm(const meter *meter, text *explanation) {
+static meter_availability cuda_confirm(const meter *meter, text *explanation) {
     (void)meter;
     if (stage == WAITING) {
         text_add(explanation, "the program has not initialised CUDA");

@@ -1,7 +1,7 @@
 /* The OpenCL meter of a build without OpenCL's headers: it can only say that it is blind. */
 #include "meters/opencl/presence.h"
 
-static meter_state confirm(const meter *meter, text *explanation) {
+static meter_availability confirm(const meter *meter, text *explanation) {
     (void)meter;
     return opencl_without_layer(
         "leakloop was built without OpenCL's headers. Install them (Debian: "
@@ -10,7 +10,7 @@ static meter_state confirm(const meter *meter, text *explanation) {
 }
 
 /* The program may first use OpenCL in the middle of the loop. */
-static meter_state start(const meter *meter, meter_setup *setup) {
+static meter_availability start(const meter *meter, meter_setup *setup) {
     return confirm(meter, setup->explanation) == METER_BLIND ? METER_BLIND : METER_MEASURING;
 }
 

@@ -28,7 +28,7 @@ static bool sees_planted_buffer(void) {
     return during == before + 1 && objects_held_here() == before;
 }
 
-static meter_state check_sight(const meter *meter, text *explanation) {
+static meter_availability check_sight(const meter *meter, text *explanation) {
     if (!opencl_driver) {
         return opencl_without_layer(LAYER_CURE, explanation);
     }
@@ -57,7 +57,7 @@ static int64_t ask_for_device_memory(void) {
     return size ? (int64_t)size : UNKNOWN_ROOM;
 }
 
-static meter_state opencl_start(const meter *meter, meter_setup *setup) {
+static meter_availability opencl_start(const meter *meter, meter_setup *setup) {
     if (check_sight(meter, setup->explanation) == METER_BLIND) {
         return METER_BLIND;
     }
@@ -69,7 +69,7 @@ static meter_state opencl_start(const meter *meter, meter_setup *setup) {
     return METER_MEASURING;
 }
 
-static meter_state opencl_confirm(const meter *meter, text *explanation) {
+static meter_availability opencl_confirm(const meter *meter, text *explanation) {
     return began_before_opencl ? check_sight(meter, explanation) : METER_MEASURING;
 }
 

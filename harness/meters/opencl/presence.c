@@ -45,7 +45,7 @@ static bool driver_is_loaded(void) {
     return found;
 }
 
-meter_state opencl_without_layer(const char *cure, text *explanation) {
+meter_availability opencl_without_layer(const char *cure, text *explanation) {
     if (driver_is_loaded()) {
         text_format(explanation, "the program uses OpenCL, but %s", cure);
         return METER_BLIND;

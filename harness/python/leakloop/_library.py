@@ -77,7 +77,7 @@ class WatchSubject(ctypes.Structure):
 
 
 HOLDER_KINDS = ("lost", "cycle", "held")
-MOST_WITNESSES = 16
+MOST_ALLOCATION_STACKS = 16
 
 
 class HolderStep(ctypes.Structure):
@@ -103,9 +103,9 @@ class Holder(ctypes.Structure):
         ("root", c_char_p),
         ("module", c_char_p),
         ("bound", c_uint64),
-        ("witnesses", c_size_t * MOST_WITNESSES),
+        ("allocation_stacks", c_size_t * MOST_ALLOCATION_STACKS),
         ("identity", c_uint64),
-        ("is_witness_the_store", c_bool),
+        ("is_from_store", c_bool),
         ("is_weak", c_bool),
         ("has_descriptors", c_bool),
     )
@@ -140,7 +140,7 @@ _PROTOTYPES = {
     "python_set_exit_status": (None, c_int),
     "python_occasion": (c_int, c_void_p),
     "python_trace_everything": (None, c_void_p),
-    "python_convict": (c_bool, c_void_p, c_char_p),
+    "python_flag_graph": (c_bool, c_void_p, c_char_p),
     "python_watch": (c_void_p, c_void_p, PackageCallback, PackageCallback),
     "python_watch_step": (c_bool,),  # A declared argument would be a block in each sample.
     "python_watch_end": (None,),
@@ -155,9 +155,9 @@ _PROTOTYPES = {
     "python_count_unfrozen": (c_uint64, c_void_p),
     "python_make_garbage_young": (c_bool, c_void_p),
     "python_free_spare_tuples": (None,),
-    "python_list_claims_with": (None, c_void_p, PackageCallback, c_bool),
-    "python_claim": (c_bool, c_size_t, c_int),
-    "python_claim_garbage": (c_bool,),
+    "python_list_facts_with": (None, c_void_p, PackageCallback, c_bool),
+    "python_add_fact": (c_bool, c_size_t, c_int),
+    "python_add_garbage": (c_bool,),
     "python_watch_containers": (None, c_void_p, c_void_p, c_size_t),
     "python_forget_containers": (None, c_void_p),
     "python_birth": (c_uint64, c_void_p),

@@ -52,7 +52,7 @@ def loop(
         vendored: Folders whose code is not yours, so that no cause is put at a line there.
         expect_leak: A leak passes, and a loop that no longer leaks is an error.
         gauges: Counters of bytes, by name, to judge beside the built-in meters. One that is
-            given as (function, capacity) is convicted before it gets there.
+            given as (function, capacity) is flagged before it gets there.
         collect: False switches the garbage collector off, to find what only it frees. A program
             that has switched it off itself is judged that way in any case.
         ranks: Who runs this loop in step under torch.distributed: True for all ranks, False for
@@ -129,7 +129,7 @@ class Loop(Iterator[int]):
         if self._measurement:
             self._measurement.trace_everything()
 
-    def _convict(self, words: str) -> bool:
+    def _flag(self, words: str) -> bool:
         """Ends the loop as a leak. Returns False if its growth is allowed."""
         __tracebackhide__ = True
         if not self._measurement and next(self, None) is None:
@@ -137,12 +137,12 @@ class Loop(Iterator[int]):
         measurement = self._measurement
         assert measurement
         try:
-            measurement.sample(conviction=words)
+            measurement.sample(leak_reason=words)
         finally:
             failure = self._end()
         if failure:
             raise failure
-        return measurement.is_convicted
+        return measurement.is_flagged
 
     def _end(self) -> LeakError | None:
         self._is_spent = True

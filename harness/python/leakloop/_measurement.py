@@ -12,7 +12,7 @@ from leakloop._holders.facts import LoopFacts
 from leakloop._noise import Noise
 from leakloop._options import Options
 from leakloop._pools.pytorch import giving_way_to_profiler
-from leakloop._ranks import Ballot, rank_labels
+from leakloop._ranks import Agreement, rank_labels
 from leakloop._register import register
 from leakloop._searches import Searches
 
@@ -26,15 +26,15 @@ class Measurement:
         self._library = library = _library.library()
         self._name, self._settle = name, options.settle
 
-        self._is_over = self.is_convicted = False
+        self._is_over = self.is_flagged = False
         _frames.start_reading()
         self._first_node_number = autograd.next_node_number()
-        self._ballot = Ballot.among(options.ranks, name)
+        self._agreement = Agreement.among(options.ranks, name)
         self._laid_out = options.for_library(rank_labels())
         with contextlib.ExitStack() as surroundings:
-            if self._ballot:
-                self._laid_out.agree = _library.Agree(self._ballot.agree)
-                surroundings.callback(self._leave_ballot)
+            if self._agreement:
+                self._laid_out.agree = _library.Agree(self._agreement.agree)
+                surroundings.callback(self._leave_agreement)
             self._gauges = Gauges(options.gauges)
             surroundings.callback(self._gauges.close)
             surroundings.enter_context(giving_way_to_profiler())
@@ -56,15 +56,15 @@ class Measurement:
             max(1, self._noise.iterations), self._noise.collects, self._first_node_number
         )
 
-    def _leave_ballot(self) -> None:
-        if self._ballot and not self._is_over:
-            self._ballot.leave()
+    def _leave_agreement(self) -> None:
+        if self._agreement and not self._is_over:
+            self._agreement.leave()
 
     def trace_everything(self) -> None:
         self._library.leakloop_python_trace_everything(self._run)
 
-    def sample(self, conviction: str = "") -> bool:
-        """Returns whether to run the operation once more. A `conviction` says why it must not."""
+    def sample(self, leak_reason: str = "") -> bool:
+        """Returns whether to run the operation once more. A `leak_reason` says why it must not."""
         if self._settle:
             self._settle()
         occasion = self._library.leakloop_python_occasion(self._run)
@@ -75,15 +75,15 @@ class Measurement:
         self._noise.clear(self._run, occasion)
         self._gauges.read()
 
-        if conviction:
-            encoded = _library.encode(conviction)
-            self.is_convicted = self._library.leakloop_python_convict(self._run, encoded)
+        if leak_reason:
+            encoded = _library.encode(leak_reason)
+            self.is_flagged = self._library.leakloop_python_flag_graph(self._run, encoded)
         self._is_over = not self._library.leakloop_python_next(self._run)
         if self._is_over:
-            self._library.leakloop_python_stop(self._run, self._searches.on_conviction)
+            self._library.leakloop_python_stop(self._run, self._searches.on_leak)
         self._searches.end_pause()
-        if self._ballot and self._ballot.interruption:
-            raise self._ballot.interruption
+        if self._agreement and self._agreement.interruption:
+            raise self._agreement.interruption
         if self._is_over:
             self._library.leakloop_python_show_failure(self._run)
         return not self._is_over
@@ -91,17 +91,17 @@ class Measurement:
     def end(self, excuse_leak: bool) -> LeakError | None:
         """`excuse_leak` records a leak as expected, and still returns it."""
         with self._surroundings:
-            if self._ballot and self._ballot.fault:
+            if self._agreement and self._agreement.fault:
                 self._library.leakloop_python_explain(
-                    self._run, _library.encode(self._ballot.fault)
+                    self._run, _library.encode(self._agreement.fault)
                 )
             if excuse_leak:
                 self._library.leakloop_python_excuse(self._run)
             self._library.leakloop_python_forget_containers(self._run)
             verdict = VERDICTS[self._library.leakloop_end(self._run)]
             message = self._library.leakloop_message().decode(errors="replace")
-        if self._ballot and self._is_over:
-            self._ballot.wait_for_results()
+        if self._agreement and self._is_over:
+            self._agreement.wait_for_results()
         if verdict == "clean":
             register.note_remarks(self._name, message)
         return None if verdict == "clean" else LeakError(message, verdict)

@@ -1,7 +1,7 @@
 """Clears away, before each sample, what CPython keeps of its own accord.
 
 Frozen objects that die in the loop would look like a leak. So they are thawed and collected before
-a conviction.
+a leak verdict.
 """
 
 import ctypes

@@ -103,11 +103,11 @@ class _ThroughMessages:
             self._farewells.append(self._group.send([self._farewell], peer, self._tag))
 
 
-class Ballot:
+class Agreement:
     """One loop's votes among the ranks of one group."""
 
     @staticmethod
-    def among(ranks: Any, name: str) -> "Ballot | None":
+    def among(ranks: Any, name: str) -> "Agreement | None":
         """`ranks` is True for all of them, False for none, or a process group."""
         distributed = _distributed()
         if ranks is False or (ranks is True and not distributed):
@@ -126,9 +126,9 @@ class Ballot:
         _loops_begun[loop] += 1
         loop = f"{loop}/{_loops_begun[loop]}"
         if backend == "mpi":
-            return Ballot(_ThroughMessages(group, loop))
+            return Agreement(_ThroughMessages(group, loop))
         store = distributed.distributed_c10d._get_default_store()
-        return Ballot(_ThroughStore(store, len(members), loop))
+        return Agreement(_ThroughStore(store, len(members), loop))
 
     def __init__(self, carrier: _ThroughStore | _ThroughMessages) -> None:
         self._carrier = carrier

@@ -81,7 +81,7 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
             bookkeeping.reset()
             before.restore()
             with register.naming(fixtures):
-                if _test_steps.convict(held_graph, body, name, options):
+                if _test_steps.flag(held_graph, body, name, options):
                     return None
         fault = runs.rehearse()
         if fault and not marker:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Generator
 from typing import Any, Protocol
 
 from leakloop import _frames, _library, _tensors
-from leakloop._claims import hand_in_claims
 from leakloop._gauges import Gauges
 from leakloop._holders import find_holders
 from leakloop._holders.facts import LoopFacts
 from leakloop._holders.survey import Survey
+from leakloop._object_facts import hand_in_facts
 from leakloop._register import register
 from leakloop._signals import is_from_signal_handler
 
@@ -39,13 +39,13 @@ class Searches:
         self._run = 0
         self._survey: Survey | None = None
         self._interruption: BaseException | None = None
-        self.on_conviction = self.guarded(self._find_holders)
-        self._on_inspection = self.guarded(self._list_claims)
+        self.on_leak = self.guarded(self._find_holders)
+        self._on_inspection = self.guarded(self._list_facts)
 
     def begin(self, run: int, notes_lengths: bool = False) -> None:
         """Also proves that the meters see Python's objects and PyTorch's tensors."""
         self._run, library = run, _library.library()
-        library.leakloop_python_list_claims_with(run, self._on_inspection, notes_lengths)
+        library.leakloop_python_list_facts_with(run, self._on_inspection, notes_lengths)
         planted = bytes(bytearray(b"small enough for pymalloc"))
         if not library.leakloop_python_sees(run, id(planted)):
             cause = _FREE_THREADED if "t" in sys.abiflags else _SMALL_OBJECTS_HIDDEN
@@ -95,12 +95,12 @@ class Searches:
         if interruption:
             raise interruption
 
-    def _list_claims(self, need: int) -> None:
+    def _list_facts(self, need: int) -> None:
         self._survey = None
         if self._collector:
             self._collector.before_inspection()
         self._survey = Survey(self._facts())
-        hand_in_claims(self._survey, need, is_watch=not self._collector)
+        hand_in_facts(self._survey, need, is_watch=not self._collector)
 
     def _find_holders(self, _: int) -> None:
         try:

@@ -36,7 +36,7 @@ def run_watching_steps(body: Callable[[], None]) -> Trace | None:
     return graphs.growing_for_nothing()
 
 
-def convict(trace: Trace, body: Callable[[], None], name: str, options: dict[str, Any]) -> bool:
+def flag(trace: Trace, body: Callable[[], None], name: str, options: dict[str, Any]) -> bool:
     """Runs the test again, with those steps as the iterations of a loop, which finds the bytes and
     the line. Raises LeakError unless the leak is expected. Returns False if it is allowed."""
     __tracebackhide__ = True
@@ -52,7 +52,7 @@ def convict(trace: Trace, body: Callable[[], None], name: str, options: dict[str
                 next(measured, None)
                 measured._trace_everything()
             else:
-                outcomes.append(measured._convict(str(trace)))
+                outcomes.append(measured._flag(str(trace)))
         except LeakError as failure:
             outcomes.append(failure)
 

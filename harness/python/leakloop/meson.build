@@ -2,7 +2,7 @@ package_files = [
   '__init__.py',
   '__main__.py',
   '_bookkeeping.py',
-  '_claims.py',
+  '_object_facts.py',
   '_collector.py',
   '_error.py',
   '_frames.py',

@@ -146,7 +146,7 @@ class Reserves(ProgramTest):
         remark = self.remarks_of(self.judge("clean", "--suppressions", "known"))["suppressed"]
         self.assertRegex(remark, r"^touched grows by .*malloc\(SIZE\).* by leak:setup")
 
-    def test_a_gauge_is_convicted_before_it_reaches_its_capacity(self):
+    def test_a_gauge_is_flagged_before_it_reaches_its_capacity(self):
         gauge = """
             bool read_used(void *unused, int64_t *value) { *value = used; return true; }
             leakloop_gauge pool =

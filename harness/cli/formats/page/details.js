@@ -32,7 +32,7 @@ function metersView(entry) {
 
 function historyView(entry) {
   const runs = report.lanes[entry.trend.lane].runs.length;
-  const tone = entry.standing === "Footprint jumped" ? "warn" : "plain";
+  const tone = entry.category === "Footprint jumped" ? "warn" : "plain";
   return html("section.history", {},
     html("h3", {}, `History of ${counted(runs, "run")}`),
     html("p.verdicts", {}, verdictStrip(entry.trend, RUNS_IN_STRIP),

@@ -67,10 +67,10 @@ const shortCommits = (text) => text.replace(/\b([0-9a-f]{10})[0-9a-f]{30}(?:[0-9
 
 // Colour follows the consequence: what fails the report is never in a quiet tone.
 function toneOf(entry) {
-  if (entry.standing === "Error") return "error";
-  if (entry.fails) return entry.standing === "Inconclusive" ? "warn" : "leak";
-  if (["Clean", "Fixed", "Lower peak"].includes(entry.standing)) return "good";
-  return ["Known", "Expected", "Clean with remarks"].includes(entry.standing) ? "quiet" : "warn";
+  if (entry.category === "Error") return "error";
+  if (entry.fails) return entry.category === "Inconclusive" ? "warn" : "leak";
+  if (["Clean", "Fixed", "Lower peak"].includes(entry.category)) return "good";
+  return ["Known", "Expected", "Clean with remarks"].includes(entry.category) ? "quiet" : "warn";
 }
 
 function findingOn(loop, meter) {

@@ -6,7 +6,7 @@ const RUNS_IN_ROW = 12;
 const LOOPS_NAMED = 3;
 const FACTS_IN_ROW = ["First bad", "Worse since", "Fixed in", "Remark"];
 
-const state = { words: [], standing: "", matches: [], shown: 0, opened: null };
+const state = { words: [], category: "", matches: [], shown: 0, opened: null };
 
 // A leak's summary tells all of its causes, and each has a row of its own.
 const needsSummary = ({ entry, cause }) => !cause || !entry.loop.leaks;
@@ -14,14 +14,14 @@ const needsSummary = ({ entry, cause }) => !cause || !entry.loop.leaks;
 function searchText(member) {
   const { entry, cause } = member;
   return [
-    entry.standing, entry.title, needsSummary(member) ? entry.summary : "", entry.facts.flat(),
+    entry.category, entry.title, needsSummary(member) ? entry.summary : "", entry.facts.flat(),
     cause ? causeSearchText(cause) : [],
     entry.loop?.findings.flatMap((finding) => finding.targets.map(([name]) => name)) ?? [],
   ].flat().join("\n").toLowerCase();
 }
 
 function matches(member) {
-  if (state.standing && member.entry.standing !== state.standing) return false;
+  if (state.category && member.entry.category !== state.category) return false;
   return state.words.every((word) => (member.searchText ??= searchText(member)).includes(word));
 }
 
@@ -54,7 +54,7 @@ function figuresView({ entry, cause }) {
   const { loop, trend } = entry;
   return [
     trend && verdictStrip(trend, RUNS_IN_ROW),
-    html("span.spark", {}, entry.standing === "Footprint jumped" ? jumpSparkline(entry) :
+    html("span.spark", {}, entry.category === "Footprint jumped" ? jumpSparkline(entry) :
       loop && sparkline(loop)),
     html("span.rate", {}, cause && rate(cause)),
   ];
@@ -63,11 +63,11 @@ function figuresView({ entry, cause }) {
 function rowView(group, isOpen) {
   const [leader] = group.members;
   const { entry, cause } = leader;
-  const isPlain = entry.standing === "Clean" && !entry.summary.includes(",");
+  const isPlain = entry.category === "Clean" && !entry.summary.includes(",");
   const build = () => row.children.length === 1 && row.append(detailsView(group));
   const row = html(`details.entry.${toneOf(entry)}`, { toggle: build, open: isOpen },
     html("summary", {},
-      html(entry.fails ? "span.standing.fails" : "span.standing", {}, entry.standing),
+      html(entry.fails ? "span.category.fails" : "span.category", {}, entry.category),
       html("span.what", {}, namesView(group.members),
         !isPlain && needsSummary(leader) && html("span.summary", {}, entry.summary),
         cause && html(cause.place ? "span.summary.brief.source" : "span.summary.brief", {},
@@ -82,7 +82,7 @@ function rowView(group, isOpen) {
 function headingOf(group) {
   const entry = leaderOf(group);
   if (entry.fails) return "Needs attention";
-  return entry.standing === "Clean" ? "Clean" : "Worth knowing";
+  return entry.category === "Clean" ? "Clean" : "Worth knowing";
 }
 
 const rows = html("div", { id: "rows" });
@@ -112,24 +112,24 @@ const search = html("input", {
   type: "search",
   placeholder: "Search loops, functions, files",
   "aria-label": "Search",
-  input: () => choose(state.standing),
+  input: () => choose(state.category),
 });
 
-function filterView(standing, entries) {
-  const tone = standing ? toneOf(entries[0]) : "plain";
-  const click = () => choose(state.standing === standing ? "" : standing);
-  return html(`button.filter.${tone}`, { value: standing, click },
-    html("b", {}, whole(entries.length)), " ", standing || "All");
+function filterView(category, entries) {
+  const tone = category ? toneOf(entries[0]) : "plain";
+  const click = () => choose(state.category === category ? "" : category);
+  return html(`button.filter.${tone}`, { value: category, click },
+    html("b", {}, whole(entries.length)), " ", category || "All");
 }
 
-const standings = [...new Set(report.entries.map((entry) => entry.standing))];
+const categories = [...new Set(report.entries.map((entry) => entry.category))];
 const filters = [
   filterView("", report.entries),
-  ...standings.map((each) => filterView(each, report.entries.filter((e) => e.standing === each))),
+  ...categories.map((each) => filterView(each, report.entries.filter((e) => e.category === each))),
 ];
 
-function choose(standing) {
-  state.standing = standing;
+function choose(category) {
+  state.category = category;
   state.words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const found = report.groups.map(narrowed).filter((group) => group.members.length);
   const failing = found.filter((group) => leaderOf(group).fails);
@@ -137,7 +137,7 @@ function choose(standing) {
   state.opened = found.length === 1 ? found[0] :
     failing.find((group) => !needsSummary(group.members[0]));
   state.shown = 0;
-  for (const filter of filters) filter.setAttribute("aria-pressed", filter.value === standing);
+  for (const filter of filters) filter.setAttribute("aria-pressed", filter.value === category);
   rows.replaceChildren();
   showMore();
   remember();
@@ -145,7 +145,7 @@ function choose(standing) {
 
 // The address keeps the search and the filter, so that a link leads to the same view.
 function remember() {
-  const choices = Object.entries({ q: search.value, only: state.standing }).filter(([, v]) => v);
+  const choices = Object.entries({ q: search.value, only: state.category }).filter(([, v]) => v);
   const fragment = String(new URLSearchParams(choices));
   try {
     if (fragment !== location.hash.slice(1)) history.replaceState(null, "", `#${fragment}`);
@@ -157,7 +157,7 @@ function remember() {
 function recall() {
   const choices = new URLSearchParams(location.hash.slice(1));
   search.value = choices.get("q") ?? "";
-  choose(standings.includes(choices.get("only")) ? choices.get("only") : "");
+  choose(categories.includes(choices.get("only")) ? choices.get("only") : "");
 }
 
 function step(distance) {

@@ -33,13 +33,13 @@ function processChart(entry, { title, note, samples, grows }, marks) {
 function timelineView(entry) {
   const { watch, meters } = entry.loop;
   const marks = epochMarks(watch);
-  const conviction = watch.convictedAt &&
-    { x: watch.convictedAt, label: "convicted", kind: "conviction" };
+  const flagged = watch.flaggedAt &&
+    { x: watch.flaggedAt, label: "flagged", kind: "flagged" };
   const heap = meters.map(shared).find((meter) => meter.meter === "heap");
   const own = {
     title: "heap of the program",
     samples: heap?.samples ?? [],
-    grows: heap && findingOn(entry.loop, heap) && (conviction || !watch.workers.some((each) => each.grows)),
+    grows: heap && findingOn(entry.loop, heap) && (flagged || !watch.workers.some((each) => each.grows)),
   };
   const workers = watch.workers.map((each) => ({
     ...each,
@@ -51,5 +51,5 @@ function timelineView(entry) {
     html("h3", {}, `Timeline of ${extent.filter(Boolean).join(" in ")}`),
     html("p.note", {}, `A step is ${watch.step}. Each heap counts from its process's first step.`),
     [own, ...workers].filter((each) => each.samples.length).map((each) =>
-      processChart(entry, each, each === own && conviction ? [...marks, conviction] : marks)));
+      processChart(entry, each, each === own && flagged ? [...marks, flagged] : marks)));
 }

@@ -1,6 +1,6 @@
 """Names the variable, attribute or container that keeps each blamed site's memory.
 
-It runs once, after a conviction, while the library still knows where each block came from.
+It runs once, after a leak verdict, while the library still knows where each block came from.
 """
 
 import ctypes
@@ -102,8 +102,8 @@ def _holder_of_site(
     holder = search.describe(place, site.size, site.blocks <= _FEW_BLOCKS)
     if not holder:
         return None
-    if site.blocks <= _FEW_BLOCKS and not holder.witnesses:
-        holder = dataclasses.replace(holder, witnesses=(site.stack,))
+    if site.blocks <= _FEW_BLOCKS and not holder.allocation_stacks:
+        holder = dataclasses.replace(holder, allocation_stacks=(site.stack,))
     return next((each.holder for each in at_work if each.outranks(holder)), holder)
 
 
@@ -183,9 +183,9 @@ def _laid_out(holder: Holder) -> object:
         root=encode(holder.root) if holder.root else None,
         module=encode(holder.module) if holder.module else None,
         bound=holder.bound,
-        witnesses=holder.witnesses[-_library.MOST_WITNESSES :],
+        allocation_stacks=holder.allocation_stacks[-_library.MOST_ALLOCATION_STACKS :],
         identity=holder.identity,
-        is_witness_the_store=holder.is_witness_the_store,
+        is_from_store=holder.is_from_store,
         is_weak=holder.is_weak,
         has_descriptors=holder.has_descriptors,
     )

@@ -28,7 +28,7 @@ class Compiler:
 
     def outranks(self, holder: Holder) -> bool:
         """Only what the program itself has stored is better evidence."""
-        return all(map(self.has_made, holder.witnesses))
+        return all(map(self.has_made, holder.allocation_stacks))
 
 
 _COMPILERS = (

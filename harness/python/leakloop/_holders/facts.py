@@ -31,7 +31,7 @@ class Holder:
     module: str | None = None
     bound: int = 0
     identity: int = 0
-    witnesses: tuple[int, ...] = ()
-    is_witness_the_store: bool = False
+    allocation_stacks: tuple[int, ...] = ()
+    is_from_store: bool = False
     is_weak: bool = False
     has_descriptors: bool = False

@@ -68,5 +68,12 @@ def _cycle(what: str, members: list[Record], links: list[str], cure: str | None)
     shown = [*links[:half], "...", *links[-half:]] if len(links) > _LINKS_SHOWN + 1 else links
     text = f"lost in {what}: {' -> '.join(shown)} -> back to the start"
     stacks = (each.stack or each.storage_stack for each in members)
-    witnesses = tuple(dict.fromkeys(filter(None, stacks)))
-    return Holder("cycle", text, [Step(link) for link in shown], "cycle", cure, witnesses=witnesses)
+    allocation_stacks = tuple(dict.fromkeys(filter(None, stacks)))
+    return Holder(
+        "cycle",
+        text,
+        [Step(link) for link in shown],
+        "cycle",
+        cure,
+        allocation_stacks=allocation_stacks,
+    )

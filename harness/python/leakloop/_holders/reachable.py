@@ -83,9 +83,11 @@ def _held(path: Path, what: str, hint: str | None, count: int = 0, more: str = "
     return naming.held_by(path, name, text, Step(what, count=count), hint)
 
 
-def _witnessed(holder: Holder, of_store: int, of_item: int) -> Holder:
-    witnesses = tuple(filter(None, [of_store or of_item]))
-    return dataclasses.replace(holder, witnesses=witnesses, is_witness_the_store=bool(of_store))
+def _allocation_stacks_of(holder: Holder, of_store: int, of_item: int) -> Holder:
+    allocation_stacks = tuple(filter(None, [of_store or of_item]))
+    return dataclasses.replace(
+        holder, allocation_stacks=allocation_stacks, is_from_store=bool(of_store)
+    )
 
 
 def _of_graph(path: Path, facts: LoopFacts, graphs: Graphs) -> Holder | None:
@@ -111,7 +113,9 @@ def _of_graph(path: Path, facts: LoopFacts, graphs: Graphs) -> Holder | None:
         path, str(graph), hint, len(graph.nodes), more and f"; the graph is also in {more}"
     )
     newest = _tensors.graph_of(path.steps[-1].array)
-    return _witnessed(holder, blocks.stack_of(newest) or blocks.stack_of_storage(newest), 0)
+    return _allocation_stacks_of(
+        holder, blocks.stack_of(newest) or blocks.stack_of_storage(newest), 0
+    )
 
 
 def _of_container(path: Path, links: list[type], facts: LoopFacts, is_one_block: bool) -> Holder:
@@ -120,7 +124,7 @@ def _of_container(path: Path, links: list[type], facts: LoopFacts, is_one_block:
         classes = " and ".join(each.__name__ for each in links[:_CLASSES_SHOWN])
         hint = "each keeps the one before it alive: carry on only its value, or cut the link"
         holder = _held(path, f"a chain of {classes} objects that keeps growing", hint)
-        return _witnessed(holder, 0, last.stack)
+        return _allocation_stacks_of(holder, 0, last.stack)
     if last.length < 0:
         holder = _held(path, f"a growing {last.kind.__name__}", None)
         if is_one_block or last.birth < facts.iterations - 1:
@@ -136,7 +140,7 @@ def _of_container(path: Path, links: list[type], facts: LoopFacts, is_one_block:
     )
     of_room = last.storage_stack if issubclass(last.kind, _CONTAINERS) else 0
     of_items = filter(None, (each.stack for each in [last, *path.contents.items]))
-    return _witnessed(holder, of_room, next(of_items, 0))
+    return _allocation_stacks_of(holder, of_room, next(of_items, 0))
 
 
 def of_reserve(path: Path) -> Holder:

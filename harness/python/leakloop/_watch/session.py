@@ -87,7 +87,7 @@ class Session:
             is_restart=bool(worker and worker.is_restart),
         )
         self._run = library.leakloop_python_watch(
-            ctypes.byref(subject), self._on_garbage, self._searches.on_conviction
+            ctypes.byref(subject), self._on_garbage, self._searches.on_leak
         )
         if self._run:
             self._searches.begin(self._run, notes_lengths=not (worker and worker.is_restart))

@@ -1,0 +1,181 @@
+#include "verdict/watch_policy.h"
+
+/* Real runs keep some tens of bytes a step on purpose, and one small graph is a few thousand. */
+enum { PACE = 1024 };
+
+/* What is kept at rare times is a leak if it is this much more than a list of numbers with one for
+ * each step would take. */
+enum { PERIODIC_BYTES = 4096, LISTED_NUMBER = 32 };
+
+enum { LOOKS_PER_DOUBLING = 16 };
+
+uint64_t watch_next_look(uint64_t samples) {
+    uint64_t stride = 1;
+    while (2 * stride * LOOKS_PER_DOUBLING <= samples) {
+        stride *= 2;
+    }
+    return samples < FIRST_WATCHED_LOOK ? FIRST_WATCHED_LOOK : (samples / stride + 1) * stride;
+}
+
+/* Sums over the stacks, or what the total alone shows. */
+typedef struct growth {
+    double per_step;
+    double periodic; /* each time, beyond the list of numbers */
+    double gained;   /* over the spans that show it */
+    uint64_t span;   /* the longest of those */
+} growth;
+
+typedef struct tally_of_drifts {
+    growth all, lasting;
+    double unfreeable, left_out; /* per step */
+} tally_of_drifts;
+
+static void add_growth(growth *sum, drift drift, bool may_be_periodic) {
+    double beyond_list = (*drift.growth - LISTED_NUMBER) * drift.wait;
+    sum->per_step += *drift.growth;
+    sum->periodic += may_be_periodic && drift.wait >= 2 && beyond_list > 0 ? beyond_list : 0;
+    sum->gained += *drift.growth * (double)drift.span;
+    sum->span = drift.span > sum->span ? drift.span : sum->span;
+}
+
+static void add_drift(tally_of_drifts *tally, drift drift, series_kind series_kind,
+                      const plan *plan) {
+    if (drift.kind > DRIFT_INTERMITTENT) {
+        add_growth(&tally->all, drift, series_kind == ONE_SOURCE);
+    }
+    if (drift.kind > DRIFT_SLOWING && drift.span >= plan_patience(plan)) {
+        add_growth(&tally->lasting, drift, series_kind == ONE_SOURCE);
+    }
+}
+
+/* Stacks may only be taking over from others, or refilling a store from before the first step. */
+static growth confirmed(growth of_stacks, const evidence *evidence) {
+    if (of_stacks.span == 0 ||
+        4 * range_over(&evidence->net, of_stacks.span + evidence->net.width) < of_stacks.gained) {
+        return (growth){0};
+    }
+    of_stacks.per_step -= *drift_of(&evidence->released, SUM_OF_STACKS).growth;
+    return of_stacks;
+}
+
+static tally_of_drifts tally_stacks(const meter_history *history, const plan *plan) {
+    tally_of_drifts tally = {0};
+    for (const stack_series *each = history->stacks; each; each = each->next) {
+        drift drift = stack_series_drift(each);
+        if (each->is_left_out) {
+            tally.left_out += *drift.growth;
+        } else {
+            add_drift(&tally, drift, stack_series_kind(each), plan);
+            tally.unfreeable += each->is_unfreeable ? *drift.growth : 0;
+        }
+    }
+    tally.all = confirmed(tally.all, &history->evidence);
+    tally.lasting = confirmed(tally.lasting, &history->evidence);
+    return tally;
+}
+
+static bool is_too_much(growth growth, const meter_history *history, double leniency) {
+    return !history->counts_bytes
+               ? growth.per_step > 0
+               : growth.per_step >= leniency * PACE || growth.periodic >= leniency * PERIODIC_BYTES;
+}
+
+static void flag(assessment *assessment, const char *reason) {
+    assessment->status = FLAGGED;
+    assessment->reason = reason;
+}
+
+void assess_watched(assessment *assessment, const meter_history *history, const plan *plan,
+                    bool is_flagged) {
+    *assessment = (struct assessment){FLAT, SUSPICION_GROWTH, .reason = "growing"};
+    if (history->capped) {
+        attribute_surge(&assessment->attribution, history);
+        flag(assessment, history->overflows ? "capacity" : "cap");
+        return;
+    }
+    tally_of_drifts stacks = tally_stacks(history, plan), total = {0};
+    series_kind series_kind = history->stacks ? SUM_OF_STACKS : ONE_SOURCE;
+    drift whole = drift_of(&history->evidence.net, series_kind);
+    *whole.growth -= stacks.left_out;
+    add_drift(&total, whole, series_kind, plan);
+
+    double leniency = is_flagged ? 0.5 : 1;
+    double pace =
+        stacks.all.per_step > total.all.per_step ? stacks.all.per_step : total.all.per_step;
+    bool is_by_stacks = is_too_much(stacks.lasting, history, leniency);
+    if (is_by_stacks || is_too_much(total.lasting, history, leniency)) {
+        bool is_rare = is_by_stacks && stacks.lasting.per_step < leniency * PACE;
+        flag(assessment, is_rare && history->counts_bytes ? "recurring" : "steady");
+    } else if (stacks.unfreeable > 0 && structure_flags(&history->structure)) {
+        flag(assessment, history->structure.keeps_losing ? "lost" : "graph");
+        assessment->is_unfreeable = true;
+    } else if (is_too_much(stacks.all, history, 1) || is_too_much(total.all, history, 1) ||
+               (history->structure.doubt && pace > 0)) {
+        assessment->status = UNDECIDED;
+    } else {
+        assessment->status = pace > 0 ? ALLOWED : FLAT;
+    }
+    if (assessment->status > FLAT) {
+        attribute_drift(&assessment->attribution, history, assessment->is_unfreeable, whole.growth);
+    }
+    if (history->counts_bytes && plan->allowed_growth > 0 && assessment->status > ALLOWED &&
+        *assessment->attribution.growth <= plan->allowed_growth) {
+        assessment->status = ALLOWED;
+        assessment->is_excused = true;
+    }
+}
+
+bool watch_has_news(const meter_history *history) {
+    /* What is bounded may since have left its container, and what was held may now be lost. */
+    enum { BOUNDED_FACTOR = 2, HELD_FACTOR = 16 };
+    for (const stack_series *each = history->stacks; each; each = each->next) {
+        bool was_bounded = each->is_left_out && each->inspected_blocks > 0;
+        if (was_bounded ? each->held.count >= BOUNDED_FACTOR * each->inspected_blocks
+                        : each->held.count > HELD_FACTOR * each->inspected_blocks &&
+                              stack_series_gains_blocks(each)) {
+            return true;
+        }
+    }
+    return watch_has_new_growth(history);
+}
+
+bool watch_has_new_growth(const meter_history *history) {
+    for (const stack_series *each = history->stacks; each; each = each->next) {
+        bool is_new =
+            !each->was_seen_gaining && !each->is_left_out && each->held.count >= FIRST_INSPECTION;
+        drift drift = is_new ? stack_series_drift(each) : (struct drift){0};
+        if (drift.kind == DRIFT_STEADY && drift.growth[FIELD_COUNT] > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+decision decide_on_watch(status worst, uint64_t samples) {
+    if (worst >= UNDECIDED) {
+        return (decision){LEAKLOOP_INCONCLUSIVE, "unsettled"};
+    }
+    if (samples < FIRST_INSPECTION) {
+        return (decision){LEAKLOOP_INCONCLUSIVE, "too_short"};
+    }
+    return (decision){LEAKLOOP_CLEAN, worst == FLAT ? "bounded" : "allowed"};
+}
+
+void watch_reconsider_cap(meter_history *history) {
+    uint64_t samples = history->evidence.net.samples;
+    if (!history->capped || !history->capped_at) {
+        history->capped_at = history->capped ? samples + 1 : 0;
+        return;
+    }
+    uint64_t since = samples + 1 - history->capped_at;
+    bool has_fallen_back = history->climbs[FIELD_SIZE].samples < since;
+    if (has_fallen_back || (since >= history->capped_at / 4 + 4UL * FIRST_INSPECTION &&
+                            history->climbs[FIELD_SIZE].refusals == 0)) {
+        history->capped = false;
+        history->capped_at = 0;
+        for (field f = 0; f < FIELDS; f++) {
+            int64_t top = history->climbs[f].top;
+            history->climbs[f] = (climb){.base = top, .top = top};
+        }
+    }
+}

@@ -1,0 +1,40 @@
+/* The judgement on one meter of a watched program, after however many steps. Unlike a loop's it may
+ * change again, either way. See docs/contributing/verdict.md. */
+#ifndef LEAKLOOP_VERDICT_WATCH_POLICY_H
+#define LEAKLOOP_VERDICT_WATCH_POLICY_H
+
+#include "verdict/decision.h"
+
+/* In samples. Before the second nothing is clean, since it may yet turn out to be lost. */
+enum { FIRST_WATCHED_LOOK = 8, FIRST_INSPECTION = 16 };
+
+/* The next number of steps at which to look. */
+uint64_t watch_next_look(uint64_t samples);
+
+/* Whether the heap has risen so far since the last look that the next should not wait. */
+static inline bool watch_is_surge(int64_t top_then, int64_t top) {
+    return top - top_then >= SURGE + top_then / 4;
+}
+
+/* The status is ALLOWED for growth that is too slow to be a leak. `is_flagged` keeps a pace
+ * that wavers about the limit from changing the verdict at every look. */
+void assess_watched(assessment *assessment, const meter_history *history, const plan *plan,
+                    bool is_flagged);
+
+static inline bool stack_series_gains_blocks(const stack_series *stack_series) {
+    return !stack_series->is_left_out && stack_series_drift(stack_series).growth[FIELD_COUNT] > 0;
+}
+
+/* Whether a stack gains blocks that no inspection has seen the like of. */
+bool watch_has_news(const meter_history *history);
+
+/* Whether one has begun to do so steadily, which should not wait: the run may soon end. */
+bool watch_has_new_growth(const meter_history *history);
+
+/* For a run that is not flagged, by the worst of its meters. */
+decision decide_on_watch(status worst, uint64_t samples);
+
+/* A cap flags at once. Once the counts have had time to speak for themselves, this lifts it. */
+void watch_reconsider_cap(meter_history *history);
+
+#endif

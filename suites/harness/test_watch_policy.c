@@ -1,0 +1,149 @@
+/* The verdict on a watched run of any length, over seeded random runs. RUNS says how many. */
+#include "suite.h"
+#include "verdict/watch_policy.h"
+
+enum { RUNS = 150, STACKS = 4 };
+
+typedef struct run {
+    uint64_t seed;
+    int64_t steps, epoch, size;
+} run;
+
+typedef amount pattern(const run *run, int64_t step);
+
+static int64_t draw(const run *run, int64_t salt, int64_t below) {
+    uint64_t hash = (run->seed * 1000003 + (uint64_t)salt) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9U;
+    return (int64_t)((hash ^ hash >> 32) % (uint64_t)below);
+}
+
+static amount blocks(int64_t count, int64_t size) { return (amount){count * size, count}; }
+
+static amount batch(const run *run, int64_t step) {
+    return blocks(1 + draw(run, 2 * step, 4), draw(run, 2 * step + 1, 1 << 22));
+}
+static amount losses(const run *run, int64_t step) { return blocks(step, 24 + run->size % 40); }
+static amount kept_for_an_epoch(const run *run, int64_t step) {
+    return blocks((step - 1) % run->epoch, run->size);
+}
+static amount first_validation(const run *run, int64_t step) {
+    return blocks(step > run->epoch, 1 << 24);
+}
+static amount ring(const run *run, int64_t step) {
+    return blocks(step < run->steps / 2 ? step : run->steps / 2, run->size);
+}
+static amount epoch_summaries(const run *run, int64_t step) {
+    return blocks(step / run->epoch, 500 + 8 * run->epoch);
+}
+
+static amount steady(const run *run, int64_t step) { return blocks(step, run->size); }
+static amount late(const run *run, int64_t step) {
+    return blocks(step > run->steps / 2 ? step - run->steps / 2 : 0, run->size);
+}
+static amount once_an_epoch(const run *run, int64_t step) {
+    return blocks((step - 1) / run->epoch, 8192 + 64 * run->epoch);
+}
+static amount doubling(const run *run, int64_t step) {
+    int64_t capacity = 1;
+    while (capacity < step) {
+        capacity *= 2;
+    }
+    return (amount){capacity * run->size, 1};
+}
+
+static pattern *const healthy[] = {batch, losses,         kept_for_an_epoch, first_validation,
+                                   ring,  epoch_summaries};
+static pattern *const leaks[] = {steady, late, once_an_epoch, doubling};
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+static status judge(uint64_t seed, pattern *leak) {
+    static meter_history seen;
+    static part parts[STACKS];
+    static stack_series stacks[STACKS];
+    run run = {.seed = seed};
+    run.epoch = 30 + draw(&run, -1, 300);
+    run.steps = run.epoch * (4 + draw(&run, -2, 20)) + draw(&run, -3, run.epoch);
+    run.size = 1500 + draw(&run, -4, 100000);
+    plan plan = plan_for_watch(&(leakloop_options){0});
+    seen = (meter_history){.counts_bytes = true, .stacks = stacks};
+    meter_history_open(&seen, &plan);
+    pattern *patterns[STACKS];
+    for (int k = 0; k < STACKS; k++) {
+        patterns[k] = k == 0 && leak ? leak : healthy[draw(&run, -5 - k, COUNT(healthy))];
+        parts[k] = (part){.kind = PART_STACK, .has_regrown = patterns[k] == doubling};
+        series_init(&parts[k].live, 1);
+        stacks[k] = (stack_series){k + 1 < STACKS ? &stacks[k + 1] : NULL, .part = &parts[k]};
+    }
+    for (int64_t step = 1; step <= run.steps; step++) {
+        reading reading = {0};
+        for (int k = 0; k < STACKS; k++) {
+            stacks[k].held =
+                patterns[k](&(struct run){seed + k, run.steps, run.epoch, run.size}, step);
+            series_add(&parts[k].live, stacks[k].held);
+            reading.held = amount_plus(reading.held, stacks[k].held);
+        }
+        meter_history_add(&seen, &plan, (uint64_t)step, &reading, (amount){0, 0});
+    }
+    assessment heard;
+    assess_watched(&heard, &seen, &plan, false);
+    return heard.status;
+}
+
+static uint64_t runs(void) {
+    const char *asked = getenv("RUNS");
+    return asked ? strtoull(asked, NULL, 10) : RUNS;
+}
+
+START_TEST(healthy_runs_are_clean_wherever_they_end) {
+    for (uint64_t seed = 0; seed < runs(); seed++) {
+        ck_assert_msg(judge(seed, NULL) <= ALLOWED, "seed %d", (int)seed);
+    }
+}
+END_TEST
+
+START_TEST(a_leak_among_them_is_flagged) {
+    for (uint64_t seed = 0; seed < runs(); seed++) {
+        ck_assert_msg(judge(seed, leaks[_i]) == FLAGGED, "seed %d", (int)seed);
+    }
+}
+END_TEST
+
+START_TEST(noise_is_never_taken_for_growth_that_lasts) {
+    plan plan = plan_for_watch(&(leakloop_options){0});
+    for (run run = {0}; run.seed < runs(); run.seed++) {
+        series noise;
+        series_init(&noise, 1);
+        for (uint64_t step = 1, look = FIRST_WATCHED_LOOK; step <= 2000; step++) {
+            series_add(&noise, batch(&run, (int64_t)step));
+            drift found = step == look ? drift_of(&noise, REGROWING_SOURCE) : (drift){0};
+            look = step == look ? watch_next_look(step) : look;
+            if (found.kind > DRIFT_SLOWING && found.span >= plan_patience(&plan)) {
+                ck_abort_msg("seed %d, step %d", (int)run.seed, (int)step);
+            }
+        }
+    }
+}
+END_TEST
+
+START_TEST(the_clock_of_births_never_wraps_or_runs_back) {
+    plan plan = plan_for_watch(&(leakloop_options){0});
+    uint64_t before = 0;
+    for (uint64_t step = 1; step < UINT64_MAX / 4; step += 1 + step / 100) {
+        uint64_t time = plan_clock(&plan, step), until = plan_iteration_at(&plan, time);
+        ck_assert(time >= before && time < 1 << 15);
+        ck_assert(until >= step && until - step <= step / 512);
+        before = time;
+    }
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("watch_policy");
+    TCase *tests = suite_add_patient_case(suite, "watch_policy");
+    tcase_add_test(tests, healthy_runs_are_clean_wherever_they_end);
+    add_table_test(tests, a_leak_among_them_is_flagged, leaks);
+    tcase_add_test(tests, noise_is_never_taken_for_growth_that_lasts);
+    tcase_add_test(tests, the_clock_of_births_never_wraps_or_runs_back);
+    return suite_run(suite);
+}
