@@ -2,7 +2,7 @@
 
 #include "base/own_work.h"
 #include "explain/holders/snapshot.h"
-#include "measurement/process.h"
+#include "session/process.h"
 #include "meters/faults.h"
 
 #include <stdio.h>

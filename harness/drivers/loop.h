@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_DRIVERS_LOOP_H
 #define LEAKLOOP_DRIVERS_LOOP_H
 
-#include "measurement/measurement.h"
+#include "session/measurement.h"
 #include "verdict/ranks.h"
 
 struct leakloop_run {

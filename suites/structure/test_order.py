@@ -10,7 +10,7 @@ HARNESS = Path(__file__).resolve().parents[2] / "harness"
 PACKAGE = HARNESS / "python/leakloop"
 
 SHARED = ["base", "model", "verdict", "symbols"]
-LIBRARY = [*SHARED, "stacks", "hooks", "meters", "explain", "measurement", "drivers"]
+LIBRARY = [*SHARED, "stacks", "hooks", "meters", "explain", "session", "drivers"]
 COMMAND = [
     *SHARED,
     "cli/support",

@@ -5,7 +5,7 @@
 #include "drivers/python/api.h"
 #include "drivers/python/variables.h"
 #include "hooks/waits.h"
-#include "measurement/unchecked.h"
+#include "session/unchecked.h"
 #include "meters/cuda/libraries.h"
 #include "meters/cuda/watch.h"
 #include "meters/gauges.h"

@@ -5,8 +5,8 @@
 #include "drivers/suites/suite.h"
 
 #include "base/ci_log.h"
-#include "measurement/process.h"
-#include "measurement/unchecked.h"
+#include "session/process.h"
+#include "session/unchecked.h"
 #include "meters/faults.h"
 #include "model/style.h"
 

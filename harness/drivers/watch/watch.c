@@ -2,7 +2,7 @@
 
 #include "base/fork.h"
 #include "base/own_work.h"
-#include "measurement/watching.h"
+#include "session/watching.h"
 
 #include <pthread.h>
 #include <time.h>

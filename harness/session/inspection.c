@@ -1,0 +1,146 @@
+#include "session/inspection.h"
+
+#include "explain/holders/library_caches.h"
+#include "hooks/heap/ledger.h"
+#include "verdict/watch_policy.h"
+
+typedef struct site_losses {
+    cohorts losses, unknown;
+    bool has_suppressed_stack, has_other_stack;
+} site_losses;
+
+typedef struct tallies {
+    const plan *plan;
+    site_losses by_site[SITES];
+    stack_reachability by_stack[UINT16_MAX + 1];
+    bool is_gaining[UINT16_MAX + 1];
+    bool has_any;
+} tallies;
+
+static void count_block(const node *block, reachability reachability, void *context) {
+    tallies *tallies = context;
+    site_losses *site = block->is_mapping ? &(site_losses){0} : &tallies->by_site[block->site];
+    tallies->has_any = true;
+    if (stack_is_suppressed(block->stack) && !plain_stack(block->stack)->is_bounded) {
+        site->has_suppressed_stack = true;
+        return;
+    }
+    uint64_t birth = plan_iteration_at(tallies->plan, block->birth);
+    if (block->stack) {
+        stack_reachability *stack = &tallies->by_stack[plain_stack_id(block->stack)];
+        stack->blocks[reachability]++;
+        cohorts_add(&stack->held, reachability == BLOCK_HELD ? birth : 0, tallies->plan);
+    }
+    if (reachability == BLOCK_LOST || reachability == BLOCK_UNKNOWN) {
+        site->has_other_stack |= block->stack != NO_STACK;
+        cohorts_add(reachability == BLOCK_LOST ? &site->losses : &site->unknown, birth,
+                    tallies->plan);
+    }
+}
+
+/* `doubt` is why some blocks' reachability is unknown, or that of all if none was visited. */
+static void enter_losses(structure *structure, const tallies *tallies, const char *doubt,
+                         const session *session) {
+    struct structure if_lost = {0};
+    structure->has_losses = structure->keeps_losing = false;
+    for (const site_losses *site = tallies->by_site; site < tallies->by_site + SITES; site++) {
+        /* What a suppressed stack lost before it was known has no stack. */
+        if (site->has_other_stack || !site->has_suppressed_stack) {
+            structure_add_losses(structure, &site->losses, &session->plan, session->iterations);
+            structure_add_losses(&if_lost, &site->unknown, &session->plan, session->iterations);
+        }
+    }
+    structure->has_losses |= if_lost.has_losses;
+    structure->doubt = if_lost.keeps_losing || !tallies->has_any ? doubt : NULL;
+}
+
+static const stack_reachability *reachability_of(const stack_series *stack_series,
+                                                 const tallies *tallies) {
+    return &tallies->by_stack[((const followed_stack *)stack_series)->id];
+}
+
+static void enter_bounds(meter_history *history, const tallies *tallies, const session *session) {
+    bool any_spills = false;
+    for (const stack_series *each = history->stacks; each; each = each->next) {
+        any_spills |= spills(reachability_of(each, tallies), each->held_since, session->iterations);
+    }
+    for (stack_series *each = history->stacks; each; each = each->next) {
+        followed_stack *followed = (followed_stack *)each;
+        const stack_reachability *marks = reachability_of(each, tallies);
+        followed->has_spilled |= spills(marks, each->held_since, session->iterations);
+        stack *stack = stack_at(followed->id);
+        bool bounded = !followed->has_spilled && !each->is_unfreeable &&
+                       (stack->is_bounded || is_bounded(marks, any_spills));
+        each->is_left_out = bounded || followed->suppressed_by;
+        each->inspected_blocks = bounded ? each->held.count : each->inspected_blocks;
+        if (!each->twin_of && bounded != stack->is_bounded) {
+            /* Its later blocks are left out of the counts, as those of a suppression are. */
+            stack->is_suppressed = stack->is_bounded = bounded;
+            history->structure.bounded_at = session->iterations;
+        }
+    }
+}
+
+static void enter_unfreeable(meter_history *history, const tallies *tallies, object_facts facts) {
+    for (stack_series *each = history->stacks; each; each = each->next) {
+        const stack_reachability *marks = reachability_of(each, tallies);
+        each->is_unfreeable = is_unfreeable(marks);
+        each->was_seen_gaining |= stack_series_gains_blocks(each);
+        /* A few stale pointers can make losses seem to have stopped, so they are looked at again.
+         */
+        bool is_open = history->structure.doubt || marks->blocks[BLOCK_UNKNOWN] > 0 ||
+                       (marks->blocks[BLOCK_LOST] > 0 && !history->structure.keeps_losing);
+        each->inspected_blocks = is_open ? 0 : each->held.count;
+    }
+    history->structure.has_spent_graph = false;
+    for (size_t i = 0; i < facts.count; i++) {
+        history->structure.has_spent_graph |= facts.items[i].kind == FACT_SPENT;
+    }
+}
+
+static bool may_fill_library_cache(const session *session) {
+    for (size_t i = 0; session->plan.is_watch && i < session->meter_count; i++) {
+        for (const stack_series *each = session->meters[i].history.stacks; each;
+             each = each->next) {
+            if (!each->is_left_out && each->held.count > 1 &&
+                library_caches_may_hold(each->stack) && stack_series_gains_blocks(each)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspection_need need) {
+    object_facts facts = list_facts ? list_facts(need) : (struct object_facts){0};
+    reachability_question question = {facts.items, facts.count,
+                                      .knows_library_caches = may_fill_library_cache(session)};
+    bool has_facts = facts.count > 0 || question.knows_library_caches;
+    if (need < INSPECTION_NEEDED && (!has_facts || facts.failure)) {
+        return false;
+    }
+    tallies *tallies = facts.failure ? NULL : pages_map(sizeof *tallies);
+    if (!tallies) {
+        heap->history.structure.doubt = facts.failure ? facts.failure : NO_MEMORY_FOR_SEARCH;
+        return true;
+    }
+    tallies->plan = &session->plan;
+    /* Reading the older blocks takes long, and most watched runs grow a little. */
+    bool seeks_losses = !session->plan.is_watch || need >= INSPECTION_NEEDED;
+    question.is_gaining = session->plan.is_watch ? tallies->is_gaining : NULL;
+    for (const stack_series *each = heap->history.stacks; question.is_gaining && each;
+         each = each->next) {
+        tallies->is_gaining[((const followed_stack *)each)->id] |=
+            seeks_losses && stack_series_gains_blocks(each);
+    }
+    const char *doubt = reachability_find(question, count_block, tallies);
+    if (seeks_losses) {
+        enter_losses(&heap->history.structure, tallies, doubt, session);
+        enter_unfreeable(&heap->history, tallies, facts);
+    }
+    for (size_t i = 0; i < session->meter_count; i++) {
+        enter_bounds(&session->meters[i].history, tallies, session);
+    }
+    pages_unmap(tallies, sizeof *tallies);
+    return true;
+}

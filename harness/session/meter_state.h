@@ -1,0 +1,80 @@
+/* Everything that one loop knows about one meter. */
+#ifndef LEAKLOOP_SESSION_METER_STATE_H
+#define LEAKLOOP_SESSION_METER_STATE_H
+
+#include "meters/meter.h"
+#include "model/suppressions.h"
+#include "stacks/peak_by_stack.h"
+#include "verdict/climbs.h"
+#include "verdict/decision.h"
+
+typedef struct followed_stack {
+    stack_series stack_series; /* first, so that a pointer to it leads here */
+    stack_id id;               /* of the plain stack, for a twin too */
+    const suppression *suppressed_by;
+    bool has_spilled; /* from a bounded container, so that it is never left out again */
+} followed_stack;
+
+/* A shown-only meter is read after iterations 0, 1, 2, 4, 8... and at the end. */
+enum { MAX_POINTS = 66 };
+
+/* What the meters of one loop share. */
+typedef struct session {
+    arena arena;
+    plan plan;
+    suppression *suppressions;
+    uint64_t iterations; /* run so far, warm-up included */
+    struct meter_state *meters;
+    size_t meter_count;
+    bool has_stopped;
+    bool lacks_names; /* for a stack that a suppression might have matched */
+} session;
+
+typedef struct meter_state {
+    const meter *meter;
+    meter_availability availability;
+    const char *explanation; /* why it is not measuring */
+    bool started, is_only_shown, has_peak;
+    amount baseline; /* what is there before the first iteration */
+    int64_t level, peak, peak_at_samples;
+    int64_t judged_peak; /* past the warm-up */
+    peak_share at_peak[PEAK_SHARES];
+
+    meter_history history;
+    assessment assessment; /* the latest */
+    bool traces_all_sites; /* and not only those that have risen */
+    buffer sites;
+    size_t site_count, stacks_seen;
+
+    point points[MAX_POINTS];
+    size_t point_count;
+} meter_state;
+
+static inline bool meter_is_judged(const meter_state *state) {
+    return state->availability == METER_MEASURING && !state->is_only_shown;
+}
+
+/* Starts the meter and sets `availability`. */
+void meter_state_open(meter_state *state, session *session, const meter *meter, meter_setup setup);
+
+/* Reads the meter. Returns NULL, or why it has lost count. */
+const char *meter_state_sample(meter_state *state, session *session, moment moment, bool is_last);
+
+/* Judges the meter, into `assessment`. */
+void meter_state_assess(meter_state *state, const session *session);
+
+/* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
+void meter_state_suspect(meter_state *state, session *session, suspicion suspicion);
+
+/* The same for all that the meter counts, whether it rises or not. */
+void meter_state_trace_everything(meter_state *state);
+
+/* Brackets the naming of frames, since libdw keeps descriptors open. */
+void overlook_everywhere(const session *session, bool beginning);
+
+/* Stops the meter, which may change `availability`; what was recorded stays readable until
+ * meter_state_release(). */
+void meter_state_stop(meter_state *state, session *session);
+void meter_state_release(meter_state *state);
+
+#endif

@@ -1,0 +1,130 @@
+#include "session/metering.h"
+
+#include "base/limits.h"
+#include "explain/finding_holders.h"
+#include "explain/holders/snapshot.h"
+#include "meters/faults.h"
+
+static void fail_meter(outcome *outcome, const char *reason, const meter *meter, const char *verb,
+                       const char *explanation) {
+    text *error = outcome_fail(outcome, reason);
+    text_add(error, "the meter ");
+    text_add_quoted(error, meter->name);
+    text_format(error, " %s: %s", verb, explanation);
+}
+
+/* A meter that has yet to confirm its device may turn out to measure nothing, and those of pages
+ * see only what the others leave. */
+static bool judges_anything(const session *session) {
+    for (size_t i = 0; i < session->meter_count; i++) {
+        const meter *meter = session->meters[i].meter;
+        if (meter_is_judged(&session->meters[i]) && !meter->confirm && !meter->is_of_reserves &&
+            !meter->is_last_resort) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void metering_start(outcome *outcome, uint64_t cap) {
+    session *session = &outcome->session;
+    session->meters = arena_take(&session->arena, meter_count() * sizeof(meter_state));
+    if (!session->meters) {
+        text_add(outcome_fail(outcome, "blind"), NO_MEMORY_FOR_RECORDS);
+        return;
+    }
+    meter_setup setup = {.plan = &session->plan, .cap_is_default = !cap};
+    setup.byte_cap = cap ? (int64_t)cap : default_byte_cap();
+    while (session->meter_count < meter_count() && !outcome->decision.reason) {
+        meter_state *state = &session->meters[session->meter_count];
+        meter_state_open(state, session, meter_at(session->meter_count++), setup);
+        if (state->availability == METER_BLIND) {
+            fail_meter(outcome, "blind", state->meter, "is blind", state->explanation);
+        }
+    }
+    if (!outcome->decision.reason && !judges_anything(session)) {
+        text_add(outcome_fail(outcome, "blind"),
+                 "every meter of the host is left out, so nothing might be checked");
+    }
+    for (size_t i = 0; !outcome->decision.reason && i < session->meter_count; i++) {
+        if (session->plan.is_watch) {
+            meter_state_trace_everything(&session->meters[i]);
+        } else if (session->suppressions) {
+            /* Growth must be matched before it is judged, so any rise is suspect. */
+            meter_state_suspect(&session->meters[i], session, SUSPICION_GROWTH);
+        }
+        /* Their stacks have been taken already. */
+        if (session->meters[i].meter->is_of_reserves) {
+            meter_state_trace_everything(&session->meters[i]);
+        }
+    }
+}
+
+static void let_work_finish(const session *session, other_threads *threads, moment moment) {
+    bool may_wait = !session->plan.is_watch; /* A watched program stays in charge. */
+    if (may_wait && moment.starts_window) {
+        other_threads_let_finish(threads);
+    }
+    for (size_t i = 0; i < session->meter_count; i++) {
+        if (session->meters[i].started && session->meters[i].meter->settle) {
+            session->meters[i].meter->settle(may_wait);
+        }
+    }
+}
+
+/* A watched leak may well run on until it takes the memory of our records. It stays a leak. */
+static bool has_found_leak(const outcome *outcome) {
+    return !outcome->decision.reason && outcome->session.plan.is_watch && outcome->findings;
+}
+
+/* A meter that has lost count also fails any proof that it can see. */
+static bool yields_to_fault(decision decision) {
+    return !decision.reason || decision.verdict == LEAKLOOP_CLEAN ||
+           decision.verdict == LEAKLOOP_INCONCLUSIVE || same_string(decision.reason, "blind");
+}
+
+static void sample(outcome *outcome, moment moment, bool is_last) {
+    session *session = &outcome->session;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        const char *fault = meter_state_sample(&session->meters[i], session, moment, is_last);
+        if (fault && has_found_leak(outcome)) {
+            outcome_decide_so_far(outcome);
+        } else if (fault && yields_to_fault(outcome->decision)) {
+            fail_meter(outcome, "lost_count", session->meters[i].meter, "has lost count", fault);
+        }
+    }
+}
+
+void metering_sample(outcome *outcome, other_threads *threads) {
+    moment moment = {outcome->session.iterations,
+                     plan_starts_window(&outcome->session.plan, outcome->session.iterations)};
+    let_work_finish(&outcome->session, threads, moment);
+    sample(outcome, moment, false);
+}
+
+void metering_stop(outcome *outcome) {
+    session *session = &outcome->session;
+    if (session->has_stopped) {
+        return;
+    }
+    session->has_stopped = true;
+    sample(outcome, (moment){session->iterations, true}, true);
+    if (!outcome->causes) {
+        outcome_list_targets(outcome);
+    }
+    /* A loop that was left early may be half way through unwinding, and its variables gone. So are
+     * those of a watched program that ends. */
+    if (outcome->decision.verdict != LEAKLOOP_ERROR && !session->plan.is_watch) {
+        holders_find(outcome_growth(outcome), true, &outcome->arena);
+    }
+    if (session->meter_count > 0) { /* A loop that was refused has none of its own. */
+        snapshot_drop();
+    }
+    for (size_t i = 0; i < session->meter_count; i++) {
+        meter_state *state = &session->meters[i];
+        meter_state_stop(state, session);
+        if (state->availability == METER_BLIND && outcome->decision.verdict != LEAKLOOP_ERROR) {
+            fail_meter(outcome, "blind", state->meter, "is blind", state->explanation);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+#include "session/terminal.h"
+
+#include "base/ci_log.h"
+#include "session/message.h"
+#include "model/style.h"
+#include "model/verdict_names.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const double SLOW_SECONDS = 1.0, REDRAW_SECONDS = 0.2;
+
+/* A log gets a line whenever the time has doubled, and then one a minute. */
+static const double FIRST_LOG_SECONDS = 5, LONGEST_SILENCE = 60;
+
+enum { SPARKS = 16, LEVELS = 8, PROGRESS_WIDTH = 72 };
+
+static void erase_progress(text *out, progress *progress) {
+    if (progress->width > 0) {
+        text_format(out, "\r%*s\r", (int)progress->width, "");
+    }
+    progress->width = 0;
+}
+
+static struct stat first_stderr;
+
+__attribute__((constructor)) static void note_stderr(void) { fstat(STDERR_FILENO, &first_stderr); }
+
+/* A test that captures its standard error must not find our lines in it. */
+static bool is_log_line_due(const progress *progress, double seconds) {
+    double silence = seconds - progress->logged_at;
+    bool is_due = silence >= LONGEST_SILENCE ||
+                  (silence >= progress->logged_at && silence >= FIRST_LOG_SECONDS);
+    struct stat now;
+    return is_due && fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
+void terminal_progress(progress *progress, const outcome *outcome) {
+    if (outcome->seconds < SLOW_SECONDS || outcome->seconds < progress->shown_at + REDRAW_SECONDS) {
+        return;
+    }
+    progress->shown_at = outcome->seconds;
+    bool is_terminal = style_is_terminal();
+    if (!is_terminal && !is_log_line_due(progress, outcome->seconds)) {
+        return;
+    }
+    const session *session = &outcome->session;
+    text line = {0}, out = {0};
+    text_format(&line, "running      %" PRIu64 " of %s%" PRIu64 ", %.0f s  ", session->iterations,
+                session->plan.fixed_length ? "" : "at most ",
+                session->plan.warmup + plan_length(&session->plan), outcome->seconds);
+    message_add_title(&line, outcome);
+    if (!is_terminal) {
+        progress->logged_at = outcome->seconds;
+        text_add(&line, "\n");
+        ci_log_show(&line);
+        return;
+    }
+    text_limit(&line, PROGRESS_WIDTH);
+    erase_progress(&out, progress);
+    text_add(&out, text_string(&line));
+    progress->width = line.length;
+    text_release(&line);
+    ci_log_show(&out);
+}
+
+static void add_sparkline(text *out, const series *series) {
+    static const char *const unicode[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const ascii[LEVELS] = {"_", ".", ",", "-", "~", "=", "*", "#"};
+    if (!series || series->length == 0) {
+        text_format(out, "%*s", SPARKS, "");
+        return;
+    }
+    double values[SPARKS], low = 0, high = 0;
+    for (size_t i = 0; i < SPARKS; i++) {
+        size_t bucket = i * (series->length - 1) / (SPARKS - 1);
+        values[i] = (double)series->buckets[bucket][FIELD_SIZE];
+        low = i == 0 || values[i] < low ? values[i] : low;
+        high = i == 0 || values[i] > high ? values[i] : high;
+    }
+    const char *const *marks = style_has_unicode() ? unicode : ascii;
+    for (size_t i = 0; i < SPARKS; i++) {
+        double height = high > low ? (values[i] - low) / (high - low) : 0;
+        text_add(out, marks[(size_t)(height * (LEVELS - 1) + 0.5)]);
+    }
+}
+
+/* The meter that the line speaks of: the first that grows, or else the heap. */
+static const meter_history *headline(const outcome *outcome) {
+    if (outcome_growth(outcome)) {
+        return outcome_growth(outcome)->history;
+    }
+    if (outcome->growing) {
+        return &outcome->growing->history;
+    }
+    return outcome->session.meter_count > 0 ? &outcome->session.meters[0].history : NULL;
+}
+
+static void add_growth(text *out, const outcome *outcome, const meter_history *history) {
+    text growth = {0};
+    if (history && outcome->decision.verdict != LEAKLOOP_ERROR) {
+        bool is_level = outcome->decision.verdict == LEAKLOOP_CLEAN && !outcome->growing;
+        double rate = is_level ? 0 : floor_growth(&history->evidence.net, FIELD_SIZE);
+        rate = outcome_growth(outcome) ? outcome_growth(outcome)->growth[FIELD_SIZE] : rate;
+        bool is_peak = same_string(outcome->decision.reason, PEAK_REASON);
+        text_add(&growth, rate > 0 && !is_peak ? "+" : "");
+        text_add_quantity(&growth, rate > 0 ? rate : 0, history->counts_bytes);
+        text_add(&growth, is_peak ? " peak" : "/iter");
+    }
+    text_format(out, " %15s  ", text_string(&growth));
+    text_release(&growth);
+}
+
+static void add_report(text *out, const outcome *outcome, bool with_details) {
+    const meter_history *history = headline(outcome);
+    style_add_verdict(out, outcome->decision.verdict);
+    text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->session));
+    add_growth(out, outcome, history);
+    add_sparkline(out, history ? &history->evidence.net : NULL);
+    text_add(out, "  ");
+    message_add_title(out, outcome);
+    text_add(out, outcome->session.plan.is_quick ? "  (quick)\n" : "\n");
+    if (with_details) {
+        message_add_details(out, outcome);
+    }
+}
+
+void terminal_report(progress *progress, const outcome *outcome, bool with_details) {
+    text out = {0};
+    erase_progress(&out, progress);
+    add_report(&out, outcome, with_details);
+    ci_log_show(&out);
+}
+
+/* Both start on a new line, since the program may be drawing a progress bar. */
+
+void terminal_report_leak(const outcome *outcome) {
+    struct outcome flagged = *outcome;
+    flagged.decision = (decision){LEAKLOOP_LEAK, outcome->findings->reason};
+    text out = {0};
+    text_add(&out, "\n");
+    add_report(&out, &flagged, true);
+    text_add(&out,
+             outcome->timeline->worker_of
+                 ? "    leakloop takes this back if the growth stops or the worker is restarted.\n"
+                 : "    leakloop takes this back if the growth stops or is let go.\n");
+    ci_log_show(&out);
+}
+
+void terminal_report_retraction(const outcome *outcome, const char *why) {
+    text out = {0};
+    text_add(&out, "\nleakloop takes back its verdict on ");
+    message_add_title(&out, outcome);
+    text_format(&out, ": %s\n", why);
+    ci_log_show(&out);
+}

@@ -1,0 +1,28 @@
+/* What a watch knows of its process beyond the meters, in constant space. Starts as {0}. */
+#ifndef LEAKLOOP_SESSION_TIMELINE_H
+#define LEAKLOOP_SESSION_TIMELINE_H
+
+#include "base/text.h"
+#include "verdict/series.h"
+
+enum { MOST_EPOCH_MARKS = 128 };
+
+typedef struct timeline {
+    const char *step; /* what counts as one, in words */
+    int worker_of;    /* the training process that this one loads data for, or 0 */
+    bool is_restart;  /* such a worker, and one that takes the place of an earlier */
+    uint64_t flagged_at;
+    uint64_t collected_at; /* the last sample that had no garbage in it, where there is any */
+    double ended_after;    /* seconds; 0 while it runs */
+    series microseconds;
+    uint64_t epochs;
+    unsigned halvings; /* of the marks: only every second, fourth... epoch has one */
+    uint64_t first_steps[MOST_EPOCH_MARKS];
+} timeline;
+
+void timeline_begin_epoch(timeline *timeline, uint64_t first_step);
+
+/* Adds the value of the result's `watch`. */
+void timeline_add_json(text *json, const timeline *timeline);
+
+#endif

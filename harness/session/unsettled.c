@@ -1,0 +1,59 @@
+#include "session/unsettled.h"
+
+#include "explain/fix_location.h"
+#include "explain/tokens.h"
+#include "model/exemptions.h"
+
+static const char *printable(const char *string, arena *arena) {
+    text words = {0};
+    text_add_printable(&words, string ? string : "");
+    const char *kept = arena_copy(arena, text_string(&words), words.length);
+    text_release(&words);
+    return kept;
+}
+
+static void add_once(text *signatures, const meter *meter, const stack *stack) {
+    arena scratch = {0};
+    frame at = stack ? origin_of_stack(stack, true, &scratch) : (frame){0};
+    const char *source = at.file ? source_line_of(&at, &scratch) : NULL;
+    text line = {0};
+    text_add(&line, "\n");
+    signature_add(&line, printable(meter->name, &scratch), printable(at.function, &scratch),
+                  printable(source, &scratch));
+    text_add(&line, "\n");
+    const char *listed = text_string(signatures), *wanted = text_string(&line);
+    if (strncmp(listed, wanted + 1, line.length - 1) != 0 && !strstr(listed, wanted)) {
+        text_add(signatures, wanted + 1);
+    }
+    text_release(&line);
+    arena_release(&scratch);
+}
+
+void unsettled_list(const session *session, text *signatures) {
+    bool is_capped = false;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        is_capped |= session->meters[i].history.capped;
+    }
+    overlook_everywhere(session, true);
+    for (const meter_state *each = session->meters; each < session->meters + session->meter_count;
+         each++) {
+        const meter_history *history = &each->history;
+        if (!meter_is_judged(each)) {
+            continue;
+        }
+        /* A cap ends the loop between two looks. */
+        bool is_unheard =
+            is_capped && each->assessment.status < UNDECIDED && !each->meter->is_of_reserves;
+        if (each->assessment.status == UNDECIDED || (is_unheard && is_suspect(history))) {
+            add_once(signatures, each->meter, NULL);
+        }
+        for (const stack_series *stack_series = history->stacks;
+             stack_series && each->assessment.status == FLAGGED;
+             stack_series = stack_series->next) {
+            if (is_unsettled(stack_series, &each->assessment, history, &session->plan)) {
+                add_once(signatures, each->meter, stack_series->stack);
+            }
+        }
+    }
+    overlook_everywhere(session, false);
+}
