@@ -1,5 +1,5 @@
 #include "base/ci_log.h"
-#include "cli/formats/report_command.h"
+#include "cli/formats/publish.h"
 #include "cli/history/command.h"
 #include "cli/run/command.h"
 

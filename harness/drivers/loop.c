@@ -2,8 +2,8 @@
 
 #include "base/own_work.h"
 #include "explain/holders/snapshot.h"
-#include "session/process.h"
 #include "meters/faults.h"
+#include "session/process.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -42,7 +42,7 @@ static void agree_with_ranks(leakloop_run *run, bool has_looked) {
     unsigned depth = own_work_suspend();
     int winner = options->agree(options->agree_context, vote);
     own_work_resume(depth);
-    decision agreed = ranks_heed(&run->ranks, outcome->decision, winner);
+    decision agreed = ranks_decide(&run->ranks, outcome->decision, winner);
     if (agreed.reason == outcome->decision.reason) {
         return;
     }

@@ -3,7 +3,7 @@
 #define LEAKLOOP_DRIVERS_LOOP_H
 
 #include "session/measurement.h"
-#include "verdict/ranks.h"
+#include "verdict/decision.h"
 
 struct leakloop_run {
     measurement measurement;

@@ -1,5 +1,8 @@
 #include "explain/finding.h"
 
+#include "base/list.h"
+#include "explain/holders/search.h"
+#include "meters/touched.h"
 #include "model/verdict_names.h"
 
 #include <stdlib.h>
@@ -32,8 +35,8 @@ static void sort_sites(finding *finding, size_t count) {
 }
 
 bool findings_add(finding **list, const meter *meter, const meter_history *history,
-                  const assessment *leak_reason, arena *arena) {
-    const attribution *blamed = &leak_reason->attribution;
+                  const assessment *assessment, arena *arena) {
+    const attribution *blamed = &assessment->attribution;
     finding *added = arena_take(arena, sizeof *added);
     if (!added) {
         return false;
@@ -45,15 +48,15 @@ bool findings_add(finding **list, const meter *meter, const meter_history *histo
     added->next = *list;
     added->meter = meter;
     added->history = history;
-    added->reason = leak_reason->reason;
+    added->reason = assessment->reason;
     added->is_unproven =
-        blamed->blame_context.criterion == RECENT || same_string(leak_reason->reason, PEAK_REASON);
+        blamed->context.criterion == RECENT || same_string(assessment->reason, PEAK_REASON);
     memcpy(added->growth, blamed->growth, sizeof added->growth);
-    for (share each = {.stack_series = history->stacks}; each.stack_series;
-         each.stack_series = each.stack_series->next) {
+    for (share each = {.of_stack = history->stacks}; each.of_stack;
+         each.of_stack = each.of_stack->next) {
         if (attribution_blames(blamed, &each)) {
             blamed_site site = {{each.growth[FIELD_SIZE], each.growth[FIELD_COUNT]},
-                                .stack = each.stack_series->stack};
+                                .stack = each.of_stack->stack};
             finding_add_site(added, site, arena);
         }
     }
@@ -129,4 +132,49 @@ void finding_name_sites(finding *finding, arena *arena) {
     }
     finding->site_count = count;
     sort_sites(finding, count < MAX_SITES ? count : MAX_SITES);
+}
+
+static const char *why_unsearchable(const finding *finding) {
+    const meter *meter = finding->meter;
+    if (meter == &threads_meter) {
+        return "a thread stays until it is joined or detached, whatever points to it";
+    }
+    if (meter != &heap_meter && !meter->is_pool && !meter->handles) {
+        return "they are not searched for on this meter, whose memory the host cannot read";
+    }
+    return NULL;
+}
+
+void holders_find(finding *findings, bool is_last, arena *arena) {
+    LIST(question) questions = {0};
+    for (finding *each = findings; each; each = each->next) {
+        for (size_t i = 0; i < each->site_count; i++) {
+            question asked = {each->sites[i].stack, each->meter, .is_minor = i >= MAX_SITES};
+            if (same_string(each->reason, PEAK_REASON) ||
+                (each->meter->is_of_reserves && touched_filling(asked.stack).is_static)) {
+                continue;
+            }
+            if (!each->sites[i].holder && why_unsearchable(each)) {
+                each->holder_note = why_unsearchable(each);
+            } else if (!each->sites[i].holder) {
+                (void)LIST_ADD(questions, asked);
+            }
+        }
+    }
+    if (questions.count > 0) {
+        holders_search(questions.items, questions.count, is_last, arena);
+    }
+    size_t next = 0;
+    for (finding *each = findings; each; each = each->next) {
+        for (size_t i = 0; i < each->site_count && next < questions.count; i++) {
+            const question *answer = &questions.items[next];
+            if (answer->stack == each->sites[i].stack && answer->meter == each->meter) {
+                each->sites[i].holder = answer->holder;
+                each->holder_note =
+                    each->holder_note || answer->is_minor ? each->holder_note : answer->note;
+                next++;
+            }
+        }
+    }
+    LIST_RELEASE(questions);
 }

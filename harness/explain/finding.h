@@ -38,7 +38,7 @@ typedef struct finding {
 
 /* Adds one to the list, from `arena`. Returns false when out of memory. */
 bool findings_add(finding **list, const meter *meter, const meter_history *history,
-                  const assessment *leak_reason, arena *arena);
+                  const assessment *assessment, arena *arena);
 
 /* For a meter that takes no stacks of its own. Returns false when out of memory. */
 bool finding_add_site(finding *finding, blamed_site site, arena *arena);
@@ -48,5 +48,10 @@ void finding_list_targets(finding *finding, arena *arena);
 
 /* Call before stacks_stop(). Stacks that read the same, as unrolled calls do, become one site. */
 void finding_name_sites(finding *finding, arena *arena);
+
+/* Gives a holder to each site that has none, or its finding a note on why not. Call it while
+ * the meters still run. It searches only if some site needs it. `is_last` says that the
+ * meters stop next. */
+void holders_find(finding *findings, bool is_last, arena *arena);
 
 #endif

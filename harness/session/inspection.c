@@ -54,9 +54,9 @@ static void enter_losses(structure *structure, const tallies *tallies, const cha
     structure->doubt = if_lost.keeps_losing || !tallies->has_any ? doubt : NULL;
 }
 
-static const stack_reachability *reachability_of(const stack_series *stack_series,
+static const stack_reachability *reachability_of(const stack_series *of_stack,
                                                  const tallies *tallies) {
-    return &tallies->by_stack[((const followed_stack *)stack_series)->id];
+    return &tallies->by_stack[((const followed_stack *)of_stack)->id];
 }
 
 static void enter_bounds(meter_history *history, const tallies *tallies, const session *session) {

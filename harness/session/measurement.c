@@ -2,13 +2,13 @@
 
 #include "base/fork.h"
 #include "base/own_work.h"
+#include "model/run_id.h"
 #include "session/configure.h"
 #include "session/message.h"
 #include "session/metering.h"
+#include "session/no_verdict.h"
 #include "session/process.h"
 #include "session/result_file.h"
-#include "session/unfinished.h"
-#include "model/run_id.h"
 #include "stacks/queries.h"
 #include "stacks/vendored.h"
 

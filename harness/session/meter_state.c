@@ -1,9 +1,9 @@
 #include "session/meter_state.h"
 
-#include "session/stack_sampling.h"
 #include "meters/faults.h"
 #include "meters/skipped.h"
 #include "model/verdict_names.h"
+#include "session/stack_sampling.h"
 #include "stacks/queries.h"
 #include "stacks/symbols.h"
 
@@ -181,24 +181,24 @@ static bool follow_new_stacks(meter_state *state, session *session) {
             return false;
         }
         followed->id = plain_stack_id((stack_id)state->stacks_seen);
-        followed->stack_series = (stack_series){
+        followed->of_stack = (stack_series){
             .next = state->history.stacks, .stack = stack, .twin_of = stack->twin_of};
-        state->history.stacks = &followed->stack_series;
+        state->history.stacks = &followed->of_stack;
     }
     return true;
 }
 
 /* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
 static void begin_holding(followed_stack *followed, session *session) {
-    stack *stack = (struct stack *)followed->stack_series.stack;
-    followed->stack_series.held_since = session->iterations;
+    stack *stack = (struct stack *)followed->of_stack.stack;
+    followed->of_stack.held_since = session->iterations;
     stack->has_held = true;
     if (session->suppressions) {
         overlook_everywhere(session, true);
         followed->suppressed_by = find_suppression(stack, session);
         overlook_everywhere(session, false);
         stack->is_suppressed |= followed->suppressed_by != NULL;
-        followed->stack_series.is_left_out |= followed->suppressed_by != NULL;
+        followed->of_stack.is_left_out |= followed->suppressed_by != NULL;
     }
 }
 

@@ -9,8 +9,8 @@
 #include "verdict/decision.h"
 
 typedef struct followed_stack {
-    stack_series stack_series; /* first, so that a pointer to it leads here */
-    stack_id id;               /* of the plain stack, for a twin too */
+    stack_series of_stack; /* first, so that a pointer to it leads here */
+    stack_id id;           /* of the plain stack, for a twin too */
     const suppression *suppressed_by;
     bool has_spilled; /* from a bounded container, so that it is never left out again */
 } followed_stack;

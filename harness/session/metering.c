@@ -1,7 +1,7 @@
 #include "session/metering.h"
 
 #include "base/limits.h"
-#include "explain/finding_holders.h"
+#include "explain/finding.h"
 #include "explain/holders/snapshot.h"
 #include "meters/faults.h"
 

@@ -47,11 +47,10 @@ void unsettled_list(const session *session, text *signatures) {
         if (each->assessment.status == UNDECIDED || (is_unheard && is_suspect(history))) {
             add_once(signatures, each->meter, NULL);
         }
-        for (const stack_series *stack_series = history->stacks;
-             stack_series && each->assessment.status == FLAGGED;
-             stack_series = stack_series->next) {
-            if (is_unsettled(stack_series, &each->assessment, history, &session->plan)) {
-                add_once(signatures, each->meter, stack_series->stack);
+        for (const stack_series *of_stack = history->stacks;
+             of_stack && each->assessment.status == FLAGGED; of_stack = of_stack->next) {
+            if (is_unsettled(of_stack, &each->assessment, history, &session->plan)) {
+                add_once(signatures, each->meter, of_stack->stack);
             }
         }
     }

@@ -1,7 +1,7 @@
 #include "session/watching.h"
 
 #include "base/own_work.h"
-#include "explain/finding_holders.h"
+#include "explain/finding.h"
 #include "explain/holders/snapshot.h"
 #include "verdict/watch_policy.h"
 

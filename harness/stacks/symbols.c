@@ -6,7 +6,6 @@
 #include "stacks/python_frames.h"
 #include "stacks/queries.h"
 #include "stacks/room.h"
-#include "stacks/server_link.h"
 #include "stacks/vendored.h"
 
 #include <dlfcn.h>

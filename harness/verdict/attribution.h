@@ -10,7 +10,7 @@ enum { MAX_SITES = 32, MAX_TARGETS = 32 };
 
 typedef struct share {
     double growth[FIELDS];
-    const stack_series *stack_series;
+    const stack_series *of_stack;
 } share;
 
 /* Tests of a stack. The first three are tried in turn, from the strictest to the most lenient. */
@@ -38,7 +38,7 @@ typedef struct attribution {
     double growth[FIELDS];   /* per iteration */
     share shares[MAX_SITES]; /* the fastest first */
     size_t count;
-    blame_context blame_context; /* that has chosen them */
+    blame_context context; /* that has chosen them */
     const stack_series *refillers[MAX_REFILLERS];
 } attribution;
 

@@ -65,11 +65,11 @@ void assess(assessment *assessment, const meter_history *history, const plan *pl
     }
 }
 
-bool is_unsettled(const stack_series *stack_series, const assessment *assessment,
+bool is_unsettled(const stack_series *of_stack, const assessment *assessment,
                   const meter_history *history, const plan *plan) {
-    return stack_series->part && !stack_series->twin_of && !stack_series->is_left_out &&
-           rule_doubts(&history->evidence, stack_series->part, plan) &&
-           !attribution_blames(&assessment->attribution, &(share){.stack_series = stack_series});
+    return of_stack->part && !of_stack->twin_of && !of_stack->is_left_out &&
+           rule_doubts(&history->evidence, of_stack->part, plan) &&
+           !attribution_blames(&assessment->attribution, &(share){.of_stack = of_stack});
 }
 
 double items_gained(const meter_history *history, status status) {
@@ -154,4 +154,31 @@ bool is_suspect(const meter_history *history) {
 void assess_suspect(assessment *assessment, const meter_history *history, bool with_stacks) {
     *assessment = (struct assessment){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
     attribute_suspicion(&assessment->attribution, history, with_stacks);
+}
+
+enum { VOTE_MAY_STOP, VOTE_GO_ON, VOTE_MUST_STOP };
+
+int ranks_vote(ranks *ranks, decision own, bool has_looked, bool may_go_on) {
+    if (has_looked) {
+        ranks->clean_reason = own.verdict == LEAKLOOP_CLEAN ? own.reason : NULL;
+    }
+    bool is_growth_kind = own.verdict == LEAKLOOP_CLEAN || own.verdict == LEAKLOOP_LEAK;
+    ranks->vote = !own.reason                   ? VOTE_GO_ON
+                  : is_growth_kind && may_go_on ? VOTE_MAY_STOP
+                                                : VOTE_MUST_STOP;
+    return ranks->vote;
+}
+
+decision ranks_decide(const ranks *ranks, decision own, int winner) {
+    if (winner == VOTE_GO_ON) {
+        return ranks->vote == VOTE_MAY_STOP ? (decision){own.verdict, NULL} : own;
+    }
+    if (ranks->vote != VOTE_GO_ON) {
+        return own;
+    }
+    if (winner < VOTE_GO_ON) {
+        return (decision){LEAKLOOP_ERROR, "other_rank"};
+    }
+    return ranks->clean_reason ? (decision){LEAKLOOP_CLEAN, ranks->clean_reason}
+                               : (decision){LEAKLOOP_INCONCLUSIVE, "other_rank"};
 }

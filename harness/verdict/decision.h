@@ -26,7 +26,7 @@ void assess(assessment *assessment, const meter_history *history, const plan *pl
             uint64_t iterations);
 
 /* For a flagged meter: whether the stack is neither to blame nor at rest. */
-bool is_unsettled(const stack_series *stack_series, const assessment *assessment,
+bool is_unsettled(const stack_series *of_stack, const assessment *assessment,
                   const meter_history *history, const plan *plan);
 
 /* What leaks is often kept in a table with room to spare. That is no second leak, and stands or
@@ -75,5 +75,20 @@ static inline bool heeds_containers(const plan *plan, bool has_suppressions) {
 static inline int64_t items_of_a_filling_container(const plan *plan, uint64_t iterations) {
     return (int64_t)(iterations / plan_full_horizon(plan));
 }
+
+/* Keeps the ranks of one job in step: all stop together, at the first look at which each has a
+ * verdict, or as soon as one must. */
+
+/* Starts as {0}. */
+typedef struct ranks {
+    int vote;
+    const char *clean_reason; /* if this rank's latest look found it clean */
+} ranks;
+
+/* `may_go_on` says that the decision came from a look, and not the last. The largest vote wins. */
+int ranks_vote(ranks *ranks, decision own, bool has_looked, bool may_go_on);
+
+/* What becomes of this rank's decision, given the winning vote or a negative number. */
+decision ranks_decide(const ranks *ranks, decision own, int winner);
 
 #endif

@@ -24,13 +24,13 @@ typedef struct stack_series {
     int64_t inspected_blocks; /* that it held at the last inspection */
 } stack_series;
 
-static inline series_kind stack_series_kind(const stack_series *stack_series) {
-    return stack_series->part && stack_series->part->has_regrown ? REGROWING_SOURCE : ONE_SOURCE;
+static inline series_kind stack_series_kind(const stack_series *of_stack) {
+    return of_stack->part && of_stack->part->has_regrown ? REGROWING_SOURCE : ONE_SOURCE;
 }
 
-static inline drift stack_series_drift(const stack_series *stack_series) {
-    return stack_series->part && !stack_series->twin_of
-               ? drift_of(&stack_series->part->live, stack_series_kind(stack_series))
+static inline drift stack_series_drift(const stack_series *of_stack) {
+    return of_stack->part && !of_stack->twin_of
+               ? drift_of(&of_stack->part->live, stack_series_kind(of_stack))
                : (drift){0};
 }
 

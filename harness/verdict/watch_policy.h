@@ -21,8 +21,8 @@ static inline bool watch_is_surge(int64_t top_then, int64_t top) {
 void assess_watched(assessment *assessment, const meter_history *history, const plan *plan,
                     bool is_flagged);
 
-static inline bool stack_series_gains_blocks(const stack_series *stack_series) {
-    return !stack_series->is_left_out && stack_series_drift(stack_series).growth[FIELD_COUNT] > 0;
+static inline bool stack_series_gains_blocks(const stack_series *of_stack) {
+    return !of_stack->is_left_out && stack_series_drift(of_stack).growth[FIELD_COUNT] > 0;
 }
 
 /* Whether a stack gains blocks that no inspection has seen the like of. */

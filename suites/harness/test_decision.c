@@ -1,6 +1,6 @@
 /* The verdict on whole histories: with parts, old blocks and blocks from before the loop. */
 #include "suite.h"
-#include "verdict/ranks.h"
+#include "verdict/decision.h"
 
 typedef amount level(int64_t i);
 
@@ -113,7 +113,7 @@ START_TEST(each_scene_has_its_status_its_rate_and_its_fix_location) {
                                 0.05 * scene->growth);
         ck_assert_uint_eq(heard.attribution.count, scene->blamed > 0);
         ck_assert(!scene->blamed ||
-                  heard.attribution.shares[0].stack_series == &stacks[scene->blamed - 1]);
+                  heard.attribution.shares[0].of_stack == &stacks[scene->blamed - 1]);
     }
 }
 END_TEST
@@ -138,12 +138,12 @@ START_TEST(ranks_stop_together) {
     int may_stop = ranks_vote(&healthy, clean, true, true),
         go_on = ranks_vote(&leaking, open, true, true);
     ck_assert_int_gt(go_on, may_stop);
-    ck_assert_ptr_null(ranks_heed(&healthy, clean, go_on).reason);
+    ck_assert_ptr_null(ranks_decide(&healthy, clean, go_on).reason);
     int must_stop = ranks_vote(&leaking, capped, false, false);
     ck_assert_int_gt(must_stop, ranks_vote(&healthy, open, false, false));
-    ck_assert_str_eq(ranks_heed(&healthy, open, must_stop).reason, "flat");
-    ck_assert_str_eq(ranks_heed(&leaking, capped, must_stop).reason, "cap");
-    ck_assert_int_eq(ranks_heed(&healthy, open, -1).verdict, LEAKLOOP_ERROR);
+    ck_assert_str_eq(ranks_decide(&healthy, open, must_stop).reason, "flat");
+    ck_assert_str_eq(ranks_decide(&leaking, capped, must_stop).reason, "cap");
+    ck_assert_int_eq(ranks_decide(&healthy, open, -1).verdict, LEAKLOOP_ERROR);
 }
 END_TEST
 

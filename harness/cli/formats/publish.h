@@ -24,4 +24,7 @@ bool publish_check(const outputs *outputs, const char *input, text *error);
  * verdict, or an error if something could not be written. */
 leakloop_verdict publish(report *report, const outputs *outputs);
 
+/* `leakloop report` */
+subcommand report_command;
+
 #endif

@@ -1,7 +1,7 @@
 #include "cli/history/changes.h"
 #include "cli/history/history.h"
 #include "cli/history/kept_files.h"
-#include "cli/history/open_leaks.h"
+#include "cli/history/still_open.h"
 #include "cli/report/failures.h"
 #include "cli/report/wording.h"
 #include "cli/results/readers.h"

@@ -4,7 +4,6 @@
 #include "cli/report/baseline.h"
 #include "cli/report/peaks.h"
 #include "cli/run/environment.h"
-#include "cli/run/known_leaks.h"
 #include "cli/run/launch.h"
 #include "cli/run/request.h"
 #include "cli/run/summary_text.h"

@@ -5,13 +5,13 @@
 #include "drivers/python/api.h"
 #include "drivers/python/variables.h"
 #include "hooks/waits.h"
-#include "session/unchecked.h"
 #include "meters/cuda/libraries.h"
 #include "meters/cuda/watch.h"
 #include "meters/gauges.h"
 #include "meters/heap.h"
 #include "meters/skipped.h"
 #include "meters/touched.h"
+#include "session/no_verdict.h"
 #include "stacks/vendored.h"
 
 #include <stdlib.h>

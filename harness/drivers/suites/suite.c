@@ -5,10 +5,10 @@
 #include "drivers/suites/suite.h"
 
 #include "base/ci_log.h"
-#include "session/process.h"
-#include "session/unchecked.h"
 #include "meters/faults.h"
 #include "model/style.h"
+#include "session/no_verdict.h"
+#include "session/process.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

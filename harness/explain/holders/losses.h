@@ -3,7 +3,16 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_LOSSES_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_LOSSES_H
 
+#include "explain/holders/graph.h"
 #include "explain/holders/snapshot.h"
+
+/* Tells from the loop's own blocks whether the older ones are worth reading. What is held hangs
+ * from a few blocks, such as a container's storage or the ends of a chain. What is lost comes in
+ * many pieces. */
+
+/* False if none of the stacks that gain, by their ids, keeps losing blocks. `suspects` is by node.
+ * It takes no lock. */
+bool may_keep_losing(const graph *graph, const bool *suspects, const bool *is_gaining);
 
 /* Whether the suspects that are left are still worth reading on for. */
 typedef bool loss_test(const bool *suspects, void *context);

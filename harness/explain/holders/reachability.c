@@ -2,7 +2,6 @@
 
 #include "explain/holders/library_caches.h"
 #include "explain/holders/losses.h"
-#include "explain/holders/pieces.h"
 #include "explain/holders/site_blocks.h"
 #include "hooks/heap/origins.h"
 

@@ -1,10 +1,10 @@
 #include "explain/holders/search.h"
 
-#include "explain/holders/ancestors.h"
 #include "explain/holders/competing_roots.h"
 #include "explain/holders/losses.h"
 #include "explain/holders/older.h"
 #include "explain/holders/ranking.h"
+#include "explain/holders/representative.h"
 #include "explain/holders/wording.h"
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/origins.h"

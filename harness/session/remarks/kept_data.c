@@ -7,7 +7,7 @@ enum { FEWEST_BYTES = 8 };
 
 /* A free list may hand a kept item to any line, but a container grows where it is filled. */
 static const stack_series *most_telling(const meter_state *state) {
-    const stack_series *found = state->assessment.attribution.shares->stack_series;
+    const stack_series *found = state->assessment.attribution.shares->of_stack;
     double fastest = 0;
     for (const stack_series *each = state->history.stacks; each; each = each->next) {
         double growth =
@@ -22,7 +22,7 @@ static const stack_series *most_telling(const meter_state *state) {
 static double growth_of_data(const attribution *blamed, bool has_collected) {
     double sum = 0;
     for (const share *each = blamed->shares; each < blamed->shares + blamed->count; each++) {
-        bool is_in_doubt = has_collected && each->stack_series->surest_growth < *each->growth / 2;
+        bool is_in_doubt = has_collected && each->of_stack->surest_growth < *each->growth / 2;
         sum += is_in_doubt ? 0 : *each->growth;
     }
     return sum;

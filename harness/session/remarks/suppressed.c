@@ -65,7 +65,7 @@ static void remark_on_allowance(outcome *outcome, const meter_state *state) {
                                         : floor_growth(&state->history.evidence.net, FIELD_SIZE);
     text *remark =
         remark_begin_with_rate(outcome, REMARK_SUPPRESSED, state->meter, "grows", growth);
-    remark_add_origin(remark, blamed->count > 0 ? blamed->shares->stack_series->stack : NULL);
+    remark_add_origin(remark, blamed->count > 0 ? blamed->shares->of_stack->stack : NULL);
     text_add(remark, ", within the allowed_growth of ");
     text_add_quantity(remark, outcome->session.plan.allowed_growth, true);
     text_add(remark, ". Remove the allowance once the leak is fixed");

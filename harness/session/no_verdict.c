@@ -1,5 +1,8 @@
-#include "session/unfinished.h"
+#include "session/no_verdict.h"
 
+#include "model/run_id.h"
+#include "session/configure.h"
+#include "session/measurement.h"
 #include "session/message.h"
 #include "session/result_file.h"
 
@@ -50,4 +53,20 @@ bool unfinished_is_due(const outcome *outcome, double stored_at) {
     bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
     return outcome->seconds >= stored_at + 1 ||
            (has_doubled && (outcome->timeline || outcome_has_suspects(outcome)));
+}
+
+void unchecked_store(const char *name, const leakloop_options *options, const char *why) {
+    caller_state state = measurement_enter();
+    const char *folder = variable_value(RESULTS_VARIABLE);
+    outcome test = {0};
+    text path = {0};
+    configure(&test, name, options, &(leakloop_options){0});
+    if (folder && !test.exemptions.is_left_out &&
+        result_file_place(folder, &test, UNCHECKED_SUFFIX, &path)) {
+        result_file_write_unchecked(text_string(&path), &test, why);
+    }
+    text_release(&path);
+    text_release(&test.explanation);
+    arena_release(&test.session.arena);
+    measurement_leave(state);
 }
