@@ -47,6 +47,7 @@ static void agree_with_ranks(leakloop_run *run, bool has_looked) {
         return;
     }
     outcome->findings = NULL;
+    outcome->causes = NULL;
     text *words = outcome_decide(outcome, agreed);
     if (agreed.verdict == LEAKLOOP_ERROR) {
         text_add(words, "the ranks could not agree: one is gone");

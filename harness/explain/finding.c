@@ -65,6 +65,17 @@ bool findings_add(finding **list, const meter *meter, const meter_history *histo
     return true;
 }
 
+bool findings_blame(const finding *findings, const stack *stack) {
+    for (const finding *each = findings; each; each = each->next) {
+        for (size_t i = 0; i < each->site_count; i++) {
+            if (each->sites[i].stack == stack) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 typedef struct target_list {
     finding *finding;
     arena *arena;

@@ -49,6 +49,8 @@ void finding_list_targets(finding *finding, arena *arena);
 /* Call before stacks_stop(). Stacks that read the same, as unrolled calls do, become one site. */
 void finding_name_sites(finding *finding, arena *arena);
 
+bool findings_blame(const finding *findings, const stack *stack);
+
 /* Gives a holder to each site that has none, or its finding a note on why not. Call it while
  * the meters still run. It searches only if some site needs it. `is_last` says that the
  * meters stop next. */

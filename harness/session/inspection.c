@@ -71,7 +71,7 @@ static void enter_bounds(meter_history *history, const tallies *tallies, const s
         stack *stack = stack_at(followed->id);
         bool bounded = !followed->has_spilled && !each->is_unfreeable &&
                        (stack->is_bounded || is_bounded(marks, any_spills));
-        each->is_left_out = bounded || followed->suppressed_by;
+        each->is_left_out = bounded || followed->suppressed_by || each->is_final;
         each->inspected_blocks = bounded ? each->held.count : each->inspected_blocks;
         if (!each->twin_of && bounded != stack->is_bounded) {
             /* Its later blocks are left out of the counts, as those of a suppression are. */
@@ -92,9 +92,12 @@ static void enter_unfreeable(meter_history *history, const tallies *tallies, obj
                        (marks->blocks[BLOCK_LOST] > 0 && !history->structure.keeps_losing);
         each->inspected_blocks = is_open ? 0 : each->held.count;
     }
-    history->structure.has_spent_graph = false;
+    structure *structure = &history->structure;
+    structure->has_growing_graph = structure->has_spent_graph = false;
     for (size_t i = 0; i < facts.count; i++) {
-        history->structure.has_spent_graph |= facts.items[i].kind == FACT_SPENT;
+        structure->has_spent_graph |= facts.items[i].kind == FACT_SPENT_GRAPH;
+        structure->has_growing_graph |=
+            structure->has_spent_graph || facts.items[i].kind == FACT_WAITING_GRAPH;
     }
 }
 

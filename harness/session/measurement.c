@@ -247,6 +247,7 @@ leakloop_verdict measurement_close(measurement *measurement) {
     }
     arena_release(&outcome->session.arena);
     arena_release(&outcome->arena);
+    arena_release(&outcome->graph.arena);
     remarks_release(&outcome->remarks);
     text_release(&outcome->explanation);
     text_release(&outcome->unsettled);

@@ -114,7 +114,8 @@ void metering_stop(outcome *outcome) {
     }
     /* A loop that was left early may be half way through unwinding, and its variables gone. So are
      * those of a watched program that ends. */
-    if (outcome->decision.verdict != LEAKLOOP_ERROR && !session->plan.is_watch) {
+    if (outcome->decision.verdict != LEAKLOOP_ERROR && !session->plan.is_watch &&
+        !outcome->causes) {
         holders_find(outcome_growth(outcome), true, &outcome->arena);
     }
     if (session->meter_count > 0) { /* A loop that was refused has none of its own. */

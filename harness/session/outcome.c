@@ -1,8 +1,9 @@
 #include "session/outcome.h"
 
 #include "explain/reserves.h"
-#include "session/unsettled.h"
 #include "model/verdict_names.h"
+#include "session/graphs.h"
+#include "session/unsettled.h"
 #include "verdict/watch_policy.h"
 
 #include <inttypes.h>
@@ -132,6 +133,17 @@ void outcome_find_causes(outcome *outcome) {
     if (with_sites) {
         overlook_everywhere(&outcome->session, false);
     }
+}
+
+void outcome_explain(outcome *outcome, const driver_knowledge *driver) {
+    overlook_everywhere(&outcome->session, true);
+    if (driver->find_holders) {
+        driver->find_holders();
+    }
+    outcome_list_targets(outcome);
+    holders_find(outcome->findings, false, &outcome->arena);
+    overlook_everywhere(&outcome->session, false);
+    outcome_find_causes(outcome);
 }
 
 void outcome_flag_graph(outcome *outcome, const char *words) {
@@ -274,17 +286,6 @@ static int64_t longest_filling_container(const session *session, const driver_kn
     return driver->filling_container && matters ? driver->filling_container(session) : 0;
 }
 
-static void inspect_if_due(meter_state *heap, session *session, const driver_knowledge *driver) {
-    status worst = longest_filling_container(session, driver)
-                       ? UNDECIDED
-                       : worst_state_of(session)->assessment.status;
-    inspection_need need = inspection_need_at(worst, heap->assessment.status, &heap->history,
-                                              &session->plan, session->iterations);
-    if (need != INSPECTION_NOT_DUE && inspect(heap, session, driver->list_facts, need)) {
-        meter_state_assess(heap, session);
-    }
-}
-
 /* A lost block may be all that the host has of a buffer on a device, or of a mapping. Their own
  * meters have had no time for a verdict. */
 static void add_findings_beside_unfreeable(outcome *outcome) {
@@ -293,6 +294,35 @@ static void add_findings_beside_unfreeable(outcome *outcome) {
             assess_suspect(&each->assessment, &each->history, true);
             add_finding(outcome, each);
         }
+    }
+}
+
+/* One that is spent is flagged at its next step, unless the loop has to go on. */
+static void explain_graph_ahead(outcome *outcome, meter_state *heap,
+                                const driver_knowledge *driver) {
+    const structure *structure = &heap->history.structure;
+    const plan *plan = &outcome->session.plan;
+    assessment usual = heap->assessment;
+    if (structure->has_growing_graph && (!structure->has_spent_graph || plan->fixed_length) &&
+        !outcome->graph.findings && assess_graph(&heap->assessment, &heap->history, plan)) {
+        add_finding(outcome, heap);
+        add_findings_beside_unfreeable(outcome);
+        outcome_explain(outcome, driver);
+        graph_set_aside(outcome);
+    }
+    heap->assessment = usual;
+}
+
+static void inspect_if_due(outcome *outcome, meter_state *heap, const driver_knowledge *driver) {
+    session *session = &outcome->session;
+    status worst = longest_filling_container(session, driver)
+                       ? UNDECIDED
+                       : worst_state_of(session)->assessment.status;
+    inspection_need need = inspection_need_at(worst, heap->assessment.status, &heap->history,
+                                              &session->plan, session->iterations);
+    if (need != INSPECTION_NOT_DUE && inspect(heap, session, driver->list_facts, need)) {
+        explain_graph_ahead(outcome, heap, driver);
+        meter_state_assess(heap, session);
     }
 }
 
@@ -348,7 +378,7 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
         }
     }
     if (heap) {
-        inspect_if_due(heap, session, driver);
+        inspect_if_due(outcome, heap, driver);
     }
     for (meter_state *each = session->meters; each < end; each++) {
         if (each->assessment.status > BOUNDED && is_table_of_others(each, session)) {
@@ -370,6 +400,11 @@ void outcome_look(outcome *outcome, const driver_knowledge *driver) {
     }
     outcome->growing = worst >= ALLOWED ? worst_state : NULL;
     if (worst == FLAGGED) {
+        return;
+    }
+    bool may_end = !session->plan.fixed_length || plan_is_over(&session->plan, session->iterations);
+    if (may_end && graph_bring_back(outcome)) {
+        outcome_decide(outcome, (decision){LEAKLOOP_LEAK, outcome->findings->reason});
         return;
     }
     decision decision =

@@ -3,10 +3,10 @@
 #define LEAKLOOP_SESSION_OUTCOME_H
 
 #include "explain/cause.h"
+#include "model/exemptions.h"
 #include "session/inspection.h"
 #include "session/remarks/remarks.h"
 #include "session/timeline.h"
-#include "model/exemptions.h"
 
 typedef struct outcome {
     const char *name, *run_id;
@@ -22,6 +22,11 @@ typedef struct outcome {
     finding *suspects; /* what was growing, in a loop that has no verdict */
     cause *causes;     /* of whichever of those there are, once it is over */
     arena arena;       /* of those three */
+    struct {
+        finding *findings;
+        cause *causes;
+        arena arena;
+    } graph; /* for graphs.h */
     remarks remarks;
     const timeline *timeline;   /* NULL unless it is a watch */
     const char *kept_in;        /* the result file, unless it goes when the command ends */
@@ -68,8 +73,8 @@ typedef struct driver_knowledge {
     /* The length of the longest container that is filling room which it had already, or 0. */
     int64_t (*filling_container)(const session *session);
     fact_lister *list_facts;
-    /* For a watch, which cannot hand control back to its driver for these. */
-    void (*clear_garbage)(collection collection), (*find_holders)(void);
+    void (*find_holders)(void);
+    void (*clear_garbage)(collection collection); /* for a watch */
 } driver_knowledge;
 
 /* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */
@@ -83,6 +88,9 @@ void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena);
 /* For the accused meters: the first while they still run, the second once holders are known. */
 void outcome_list_targets(outcome *outcome);
 void outcome_find_causes(outcome *outcome);
+
+/* Does both, and finds the holders, in the middle of a run. */
+void outcome_explain(outcome *outcome, const driver_knowledge *driver);
 
 /* For a graph that a driver has seen grow, which `words` tell of. The meters say only by how much.
  * It is clean if that is allowed or suppressed. */

@@ -1,9 +1,9 @@
 #include "session/terminal.h"
 
 #include "base/ci_log.h"
-#include "session/message.h"
 #include "model/style.h"
 #include "model/verdict_names.h"
+#include "session/message.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -145,6 +145,8 @@ void terminal_report_leak(const outcome *outcome) {
     text_add(&out,
              outcome->timeline->worker_of
                  ? "    leakloop takes this back if the growth stops or the worker is restarted.\n"
+             : same_string(outcome->findings->reason, "graph")
+                 ? "    leakloop takes this back if the whole graph is for one backward pass.\n"
                  : "    leakloop takes this back if the growth stops or is let go.\n");
     ci_log_show(&out);
 }

@@ -3,6 +3,7 @@
 #include "base/own_work.h"
 #include "explain/finding.h"
 #include "explain/holders/snapshot.h"
+#include "session/graphs.h"
 #include "verdict/watch_policy.h"
 
 void watching_open(watching *watching, measurement *measurement, const char *name,
@@ -22,11 +23,17 @@ static status worst_status(const outcome *outcome) {
     return worst_state_of(&outcome->session)->assessment.status;
 }
 
+/* The findings that may still be retracted. */
+static finding *open_findings(const outcome *outcome) {
+    return outcome->findings != outcome->graph.findings ? outcome->findings : NULL;
+}
+
 static void assess_all(outcome *outcome) {
     session *session = &outcome->session;
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         if (meter_is_judged(each)) {
-            assess_watched(&each->assessment, &each->history, &session->plan, outcome->findings);
+            assess_watched(&each->assessment, &each->history, &session->plan,
+                           open_findings(outcome));
         }
     }
 }
@@ -68,7 +75,18 @@ static void clear_garbage(watching *watching, measurement *measurement, uint64_t
     own_work_resume(depth);
 }
 
-static void forget_findings(outcome *outcome) {
+/* That of a wasted graph is final, so its stacks are judged no more. */
+static void forget_findings(watching *watching, outcome *outcome, bool is_gone) {
+    meter_history *heap = watching->is_of_graph ? &heap_state_of(&outcome->session)->history : NULL;
+    if (heap && heap->structure.graph_is_wasted && !outcome->graph.findings &&
+        (is_gone || !heap->structure.has_growing_graph)) {
+        for (stack_series *each = heap->stacks; each; each = each->next) {
+            each->is_final = findings_blame(outcome->findings, each->stack);
+            each->is_left_out |= each->is_final;
+        }
+        graph_set_aside(outcome);
+    }
+    watching->is_of_graph = false;
     outcome->findings = NULL;
     outcome->causes = NULL;
     arena_release(&outcome->arena);
@@ -79,6 +97,10 @@ static int64_t leading_size(const outcome *outcome) {
     return first->site_count
                ? tally_read(&first->sites->stack->counted).size
                : first->history->climbs[FIELD_SIZE].top - first->history->climbs[FIELD_SIZE].base;
+}
+
+static bool is_released(const watching *watching, const outcome *outcome) {
+    return 2 * leading_size(outcome) < watching->leading_size;
 }
 
 static bool has_finding(const outcome *outcome, const meter_state *state) {
@@ -94,7 +116,7 @@ static bool is_explanation_due(const watching *watching, const outcome *outcome,
     enum { STALE_AFTER = 4 };
     static const double FASTER = 1.5;
     const session *session = &outcome->session;
-    const finding *first = outcome->findings;
+    const finding *first = open_findings(outcome);
     if (!first || samples >= STALE_AFTER * watching->explained_at) {
         return true;
     }
@@ -112,24 +134,23 @@ static bool is_explanation_due(const watching *watching, const outcome *outcome,
 }
 
 /* Now, since the program's variables may be gone when it ends. */
-static void explain(measurement *measurement) {
+static void explain(watching *watching, measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     const session *session = &outcome->session;
-    forget_findings(outcome);
+    forget_findings(watching, outcome, open_findings(outcome) && is_released(watching, outcome));
     for (const meter_state *each = session->meters; each < meters_end(session); each++) {
         if (meter_is_judged(each) && each->assessment.status == FLAGGED) {
             findings_add(&outcome->findings, each->meter, &each->history, &each->assessment,
                          &outcome->arena);
         }
     }
-    overlook_everywhere(session, true);
-    if (measurement->driver.find_holders) {
-        measurement->driver.find_holders();
+    outcome_explain(outcome, &measurement->driver);
+    const meter_state *heap = heap_state_of(session);
+    for (const stack_series *each = heap ? heap->history.stacks : NULL; each; each = each->next) {
+        watching->is_of_graph |= heap->history.structure.has_growing_graph && each->is_unfreeable &&
+                                 findings_blame(outcome->findings, each->stack);
     }
-    outcome_list_targets(outcome);
-    holders_find(outcome->findings, false, &outcome->arena);
-    overlook_everywhere(session, false);
-    outcome_find_causes(outcome);
+    graph_bring_back(outcome);
 }
 
 static size_t cause_count(const outcome *outcome) {
@@ -144,8 +165,8 @@ static void flag(watching *watching, measurement *measurement, uint64_t samples)
     outcome *outcome = &measurement->outcome;
     if (is_explanation_due(watching, outcome, samples)) {
         size_t causes_before = cause_count(outcome);
-        explain(measurement);
-        if (!outcome->findings) {
+        explain(watching, measurement);
+        if (!open_findings(outcome)) {
             return; /* There was no memory, and the next look tries again. */
         }
         watching->explained_at = samples;
@@ -161,16 +182,19 @@ static void flag(watching *watching, measurement *measurement, uint64_t samples)
     watching->leading_size = leading_size(outcome);
 }
 
-static bool is_released(const watching *watching, const outcome *outcome) {
-    return 2 * leading_size(outcome) < watching->leading_size;
-}
-
 static void retract(watching *watching, measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    terminal_report_retraction(outcome,
-                               remarks_note_retraction(outcome, is_released(watching, outcome)));
-    forget_findings(outcome);
-    watching->timeline.flagged_at = watching->explained_at = 0;
+    bool is_final = watching->is_of_graph && !outcome->graph.findings &&
+                    heap_state_of(&outcome->session)->history.structure.graph_is_wasted;
+    if (!is_final) {
+        terminal_report_retraction(
+            outcome, remarks_note_retraction(outcome, is_released(watching, outcome)));
+    }
+    forget_findings(watching, outcome, true);
+    watching->explained_at = 0;
+    if (!graph_bring_back(outcome)) {
+        watching->timeline.flagged_at = 0;
+    }
     measurement_store(measurement);
 }
 
@@ -237,7 +261,7 @@ static void look(watching *watching, measurement *measurement, uint64_t samples)
     watching->last_flagged_at = watching->status == FLAGGED ? samples : watching->last_flagged_at;
     /* Growth that only wavers would have itself explained again and again. */
     bool is_over = watching->status < UNDECIDED && samples >= watching->last_flagged_at / 4 * 5;
-    if (outcome->findings && watching->status < FLAGGED &&
+    if (open_findings(outcome) && watching->status < FLAGGED &&
         (is_over || is_released(watching, outcome))) {
         retract(watching, measurement);
     }
@@ -303,12 +327,13 @@ void watching_end(watching *watching, measurement *measurement) {
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         status before = each->assessment.status;
         if (meter_is_judged(each)) {
-            assess_watched(&each->assessment, &each->history, &session->plan, outcome->findings);
+            assess_watched(&each->assessment, &each->history, &session->plan,
+                           open_findings(outcome));
             each->assessment.status =
                 each->assessment.status > before ? before : each->assessment.status;
         }
     }
-    if (outcome->findings && worst_status(outcome) < FLAGGED) {
+    if (open_findings(outcome) && worst_status(outcome) < FLAGGED) {
         retract(watching, measurement);
     }
     outcome_decide_so_far(outcome);

@@ -13,6 +13,7 @@ typedef struct watching {
     timeline timeline;
     uint64_t searched_at, explained_at;
     double explained_growth;
+    bool is_of_graph;     /* the findings are, at least in part */
     int64_t leading_size; /* what the first site held at the last look that flagged */
     uint64_t last_flagged_at;
     int64_t top_at_look;

@@ -12,12 +12,17 @@ static status weigh(assessment *assessment, const meter_history *history, const 
         structure_defers(&history->structure, plan, iterations)) {
         return UNDECIDED;
     }
-    growth_kind growth_kind = growth_kind_of(&history->evidence, plan);
+    const char *proof = structure_flags(&history->structure, plan);
+    bool is_early = plan_samples(plan, iterations) < plan_first_look(plan);
+    if (is_early && !proof) {
+        return UNDECIDED;
+    }
+    growth_kind growth_kind =
+        is_early ? GROWTH_UNDECIDED : growth_kind_of(&history->evidence, plan);
     if (growth_kind != GROWTH_FLAT && history->never_doubles &&
         has_paused(&history->evidence, plan)) {
         return BOUNDED;
     }
-    const char *proof = structure_flags(&history->structure);
     if (!proof && (growth_kind == GROWTH_FLAT || growth_kind == GROWTH_BOUNDED)) {
         if (history->structure.doubt) {
             return UNDECIDED;
@@ -46,6 +51,18 @@ static status weigh(assessment *assessment, const meter_history *history, const 
     return awaits_stacks && !is_last ? UNDECIDED : FLAGGED;
 }
 
+/* A graph that grows leaves blocks behind in every step, and a backward through it frees some. */
+static bool may_be_growing_graph(const meter_history *history) {
+    return history->structure.makes_graphs && history->steps_gaining >= GRAPH_STEPS / 4;
+}
+
+bool assess_graph(assessment *assessment, const meter_history *history, const plan *plan) {
+    *assessment = (struct assessment){FLAGGED, SUSPICION_GROWTH, .reason = "graph"};
+    attribute_unfreeable(&assessment->attribution, history);
+    return assessment->attribution.context.criterion == UNFREEABLE &&
+           *assessment->attribution.growth > plan->allowed_growth * ALLOWANCE_MARGIN;
+}
+
 void assess(assessment *assessment, const meter_history *history, const plan *plan,
             uint64_t iterations) {
     *assessment = (struct assessment){FLAGGED, history->suspicion,
@@ -59,7 +76,7 @@ void assess(assessment *assessment, const meter_history *history, const plan *pl
     assessment->is_unfreeable &= assessment->status == FLAGGED;
     if (assessment->status == UNDECIDED && !plan_is_over(plan, iterations) &&
         history->suspicion < SUSPICION_GROWTH) {
-        assessment->suspicion = history->structure.has_losses
+        assessment->suspicion = history->structure.has_losses || may_be_growing_graph(history)
                                     ? SUSPICION_GROWTH
                                     : rule_suspects(&history->evidence, plan);
     }
@@ -93,21 +110,19 @@ static bool has_kept_blocks(const evidence *evidence) {
            floor_growth(&evidence->released, FIELD_COUNT) > 0;
 }
 
-/* A quick loop searches early, and after that only for what was too young to tell the last time. */
-static bool is_search_due(const meter_history *history, const plan *plan, uint64_t iterations) {
-    uint64_t samples = plan_samples(plan, iterations), first = plan_proving_look(plan);
-    if (samples >= plan_flagging_look(plan)) {
-        return true;
-    }
-    if (!plan->is_quick || samples < first) {
-        return false;
-    }
-    bool is_due = samples <= 2 * first;
+/* After the first two searches, another is only for what was too young to tell the last time. */
+static bool has_news(const meter_history *history, const plan *plan, uint64_t samples) {
+    bool is_due = samples <= 2UL * GRAPH_STEPS;
     for (const stack_series *each = history->stacks; each && !is_due; each = each->next) {
         is_due = plan_samples(plan, each->held_since) > samples / 4 &&
                  each->held.count >= (int64_t)samples / 4;
     }
-    return is_due;
+    return samples >= GRAPH_STEPS && is_due;
+}
+
+static bool is_search_due(const meter_history *history, const plan *plan, uint64_t samples) {
+    return samples >= plan_flagging_look(plan) ||
+           (plan->is_quick && has_news(history, plan, samples));
 }
 
 inspection_need inspection_need_at(status worst, status heap, const meter_history *history,
@@ -119,18 +134,21 @@ inspection_need inspection_need_at(status worst, status heap, const meter_histor
         bool is_in_doubt = has_kept_blocks(&history->evidence) || history->structure.bounded_at;
         return !plan->is_quick && is_in_doubt ? INSPECTION_NEEDED : INSPECTION_NOT_DUE;
     }
+    bool has_doubled = (samples & (samples - 1)) == 0;
+    if (heap == UNDECIDED && has_doubled && history->stacks && may_be_growing_graph(history) &&
+        has_news(history, plan, samples)) {
+        return INSPECTION_OF_GRAPHS;
+    }
     if (!plan_is_milestone(plan, samples)) {
         return INSPECTION_NOT_DUE;
     }
-    if (heap != UNDECIDED || plan->fixed_length || !is_search_due(history, plan, iterations)) {
+    if (heap != UNDECIDED || plan->fixed_length || !is_search_due(history, plan, samples)) {
         /* With the heap at rest, it is a container that keeps the loop going. */
         bool is_filling = heap < UNDECIDED || is_suspect(history) ||
                           (samples == plan_blaming_look(plan) && !plan->fixed_length);
         return is_filling ? INSPECTION_FOR_FACTS : INSPECTION_NOT_DUE;
     }
-    /* A sum of losses may be let go after a few batches, so it gets one more doubling. */
-    return plan->is_quick && samples > plan_proving_look(plan) ? INSPECTION_OF_GRAPHS
-                                                               : INSPECTION_NEEDED;
+    return plan->is_quick && samples > GRAPH_STEPS ? INSPECTION_OF_GRAPHS : INSPECTION_NEEDED;
 }
 
 decision decide_on_look(status worst, bool has_filling_container, const plan *plan,

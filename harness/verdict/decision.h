@@ -25,6 +25,10 @@ typedef struct assessment {
 void assess(assessment *assessment, const meter_history *history, const plan *plan,
             uint64_t iterations);
 
+/* What a growing graph would amount to if it were wasted. Returns false if that is no leak, since
+ * it is suppressed or allowed. */
+bool assess_graph(assessment *assessment, const meter_history *history, const plan *plan);
+
 /* For a flagged meter: whether the stack is neither to blame nor at rest. */
 bool is_unsettled(const stack_series *of_stack, const assessment *assessment,
                   const meter_history *history, const plan *plan);
@@ -40,7 +44,7 @@ typedef enum inspection_need {
     INSPECTION_NOT_DUE,
     INSPECTION_FOR_FACTS, /* only if the driver knows of objects that make it worth while */
     INSPECTION_NEEDED,
-    INSPECTION_OF_GRAPHS, /* needed, and a spent autograd graph would be a leak */
+    INSPECTION_OF_GRAPHS, /* needed, and growing autograd graphs are sought too */
 } inspection_need;
 
 /* For a look, given the worst status of all meters, and the heap's status and history. */

@@ -43,6 +43,8 @@ static bool watch_cap(meter_history *history, amount level, const reading *readi
 suspicion meter_history_add(meter_history *history, const plan *plan, uint64_t iterations,
                             const reading *reading, amount suppressed) {
     amount net = amount_minus(reading->held, reading->released);
+    history->steps_gaining = net.count > history->blocks ? history->steps_gaining + 1 : 0;
+    history->blocks = net.count;
     if (iterations > plan->warmup) {
         series_add(&history->evidence.net, net);
         series_add(&history->evidence.released, reading->released);

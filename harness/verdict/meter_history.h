@@ -18,7 +18,8 @@ typedef struct stack_series {
     amount held;              /* at the last sample, whether suppressed or not */
     bool is_unfreeable;       /* the last inspection found blocks of it that will never be freed */
     bool was_seen_gaining;    /* by any inspection */
-    bool is_left_out;         /* as suppressed or bounded */
+    bool is_final;            /* a wasted graph of a watch has been put down to it */
+    bool is_left_out;         /* as suppressed, bounded or final */
     double surest_growth;     /* of a watch: what it held at the last collection, per step */
     int64_t surest_top;       /* of a watch: the most that it held after any collection */
     int64_t inspected_blocks; /* that it held at the last inspection */
@@ -39,6 +40,8 @@ typedef struct meter_history {
     structure structure;
     series acquired; /* in the loop and still held, whether suppressed or not */
     bool has_suppressed;
+    int64_t blocks;         /* at the last sample */
+    uint64_t steps_gaining; /* the latest, each of which has added to those */
     stack_series *stacks;
     bool counts_bytes, knows_age;
     bool never_doubles;   /* so it has no reason for ever longer pauses */

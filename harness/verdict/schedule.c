@@ -92,9 +92,18 @@ uint64_t plan_blaming_look(const plan *plan) {
                           : lesser(FIRST_LOOK * plan->stretch, first_verdict(plan) / 4);
 }
 
+uint64_t plan_first_look(const plan *plan) {
+    return plan->is_quick ? QUICK_LOOK : plan_blaming_look(plan);
+}
+
 uint64_t plan_next_look(const plan *plan, uint64_t samples) {
-    uint64_t first = plan->is_quick ? QUICK_LOOK : plan_blaming_look(plan);
-    return samples < first ? first : lesser(look_from(plan, samples + 1), plan_length(plan));
+    uint64_t for_graphs = GRAPH_STEPS / 2;
+    while (for_graphs <= samples) {
+        for_graphs *= 2;
+    }
+    return samples < plan_first_look(plan)
+               ? lesser(for_graphs, plan_first_look(plan))
+               : lesser(look_from(plan, samples + 1), plan_length(plan));
 }
 
 bool plan_is_milestone(const plan *plan, uint64_t samples) {

@@ -64,6 +64,12 @@ static inline uint64_t plan_bucket_width(const plan *plan) {
     return plan->fixed_length ? 1 : plan->stretch;
 }
 
+/* A graph counts once it has grown for so many steps. */
+enum { GRAPH_STEPS = 16 };
+
+/* The looks before this one, from half of GRAPH_STEPS on, are only for graphs. */
+uint64_t plan_first_look(const plan *plan);
+
 /* The first number of samples above `samples` at which to judge. */
 uint64_t plan_next_look(const plan *plan, uint64_t samples);
 
@@ -75,10 +81,8 @@ uint64_t plan_flagging_look(const plan *plan);
  * to hide no leak. */
 uint64_t plan_settled_look(const plan *plan);
 
-/* The first look at which a loop that is not flat has stacks taken, and the one at which it has had
- * them for half of its run. */
+/* The first look at which a loop that is not flat has stacks taken. */
 uint64_t plan_blaming_look(const plan *plan);
-static inline uint64_t plan_proving_look(const plan *plan) { return 2 * plan_blaming_look(plan); }
 
 /* From the blaming look on, those at which the run has doubled. They may do costly work. */
 bool plan_is_milestone(const plan *plan, uint64_t samples);

@@ -45,11 +45,19 @@ bool is_bounded(const stack_reachability *stack, bool any_spills) {
             (within > 0 && !any_spills && (double)within >= MOST_BLOCKS * all));
 }
 
-const char *structure_flags(const structure *structure) {
-    return structure->keeps_losing ? "lost" : structure->has_spent_graph ? "spent_graph" : NULL;
+const char *structure_flags(const structure *structure, const plan *plan) {
+    if (structure->keeps_losing) {
+        return "lost";
+    }
+    /* A watch can retract its verdict, and should speak before the program runs out of memory. */
+    if (plan->is_watch) {
+        return structure->has_growing_graph ? "graph" : NULL;
+    }
+    return structure->has_spent_graph && structure->graph_is_wasted ? "spent_graph" : NULL;
 }
 
 bool structure_defers(const structure *structure, const plan *plan, uint64_t iterations) {
-    return (structure->has_losses && !plan->is_quick && !is_past_patience(plan, iterations)) ||
+    return (structure->has_losses && !plan->is_quick && !structure->graph_is_wasted &&
+            !is_past_patience(plan, iterations)) ||
            (structure->bounded_at == iterations && !plan_is_over(plan, iterations));
 }

@@ -106,8 +106,8 @@ void assess_watched(assessment *assessment, const meter_history *history, const 
     if (is_by_stacks || is_too_much(total.lasting, history, leniency)) {
         bool is_rare = is_by_stacks && stacks.lasting.per_step < leniency * PACE;
         flag(assessment, is_rare && history->counts_bytes ? "recurring" : "steady");
-    } else if (stacks.unfreeable > 0 && structure_flags(&history->structure)) {
-        flag(assessment, history->structure.keeps_losing ? "lost" : "graph");
+    } else if (stacks.unfreeable > 0 && structure_flags(&history->structure, plan)) {
+        flag(assessment, structure_flags(&history->structure, plan));
         assessment->is_unfreeable = true;
     } else if (is_too_much(stacks.all, history, 1) || is_too_much(total.all, history, 1) ||
                (history->structure.doubt && pace > 0)) {

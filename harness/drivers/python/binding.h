@@ -11,7 +11,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 7 };
+enum { BINDING_VERSION = 8 };
 
 /* What the library calls in the package. It returns one of these. */
 typedef int package_callback(int argument);
@@ -77,11 +77,9 @@ LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
 LEAKLOOP_API bool leakloop_python_flag_graph(leakloop_run *run, const char *words);
 
 /* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
- * called as the program's work, with the collection, and `find_holders` as by
- * leakloop_python_stop(). */
+ * called as the program's work, with the collection. */
 LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
-                                                 package_callback *clear_garbage,
-                                                 package_callback *find_holders);
+                                                 package_callback *clear_garbage);
 LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
 LEAKLOOP_API void leakloop_python_watch_end(void);
 
@@ -111,10 +109,10 @@ LEAKLOOP_API bool leakloop_python_make_garbage_young(const void *mark);
 LEAKLOOP_API void leakloop_python_free_spare_tuples(void);
 
 /* Before an inspection, `prepare` is called as own work with the inspection_need. It clears garbage
- * away, takes a survey, and may add facts. With `notes_lengths`, the
- * first inspection can tell which containers are filling. */
-LEAKLOOP_API void leakloop_python_list_facts_with(leakloop_run *run, package_callback *prepare,
-                                                  bool notes_lengths);
+ * away, takes a survey, and may add facts. `find_holders` is called so for findings or suspects.
+ * With `notes_lengths`, the first inspection can tell which containers are filling. */
+LEAKLOOP_API void leakloop_python_search_with(leakloop_run *run, package_callback *prepare,
+                                              package_callback *find_holders, bool notes_lengths);
 LEAKLOOP_API bool leakloop_python_add_fact(uintptr_t address, int kind);
 LEAKLOOP_API bool leakloop_python_add_garbage(void);
 
@@ -132,10 +130,14 @@ LEAKLOOP_API uint64_t leakloop_python_peak_limit(const leakloop_run *run);
 LEAKLOOP_API int64_t leakloop_python_heap_level(void);
 LEAKLOOP_API void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes, const char *where);
 
-/* Stops the meters. With findings or suspects it first calls `find_holders`, as own work. The calls
- * that follow, up to the note, are for that, and speak of the sites of the heap's finding unless
- * they are given a meter. */
-LEAKLOOP_API void leakloop_python_stop(leakloop_run *run, package_callback *find_holders);
+/* Between steps: the program makes autograd graphs, and perhaps one that grew is wasted. */
+LEAKLOOP_API void leakloop_python_note_graphs(leakloop_run *run, bool is_wasted);
+
+/* Stops the meters, after `find_holders` if that is due. */
+LEAKLOOP_API void leakloop_python_stop(leakloop_run *run);
+
+/* The calls that follow, up to the note, are for `find_holders`, and speak of the sites of the
+ * heap's finding unless they are given a meter. */
 
 /* Gives the bytes and blocks that the site holds, and returns its stack as a number; 0 past the
  * last. */

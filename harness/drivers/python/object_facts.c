@@ -18,7 +18,7 @@ typedef struct survey {
     bool has_failed;
 } survey;
 
-static package_callback *ask_package;
+static package_callback *ask_package, *find_in_package;
 static const session *of_run;
 static fact_list listed;
 
@@ -80,13 +80,17 @@ static object_facts list_facts(inspection_need need) {
                           is_ready ? NULL : "Python's objects could not be searched"};
 }
 
-void leakloop_python_list_facts_with(leakloop_run *run, package_callback *prepare,
-                                     bool notes_lengths) {
+static void find_holders(void) { call_package(find_in_package, 0); }
+
+void leakloop_python_search_with(leakloop_run *run, package_callback *prepare,
+                                 package_callback *find, bool notes_lengths) {
     /* A loop that is nested in another has been refused, and must leave the outer one's alone. */
     if (measurement_is_decided(&run->measurement)) {
         return;
     }
     ask_package = prepare;
+    find_in_package = find;
+    run->measurement.driver.find_holders = find_holders;
     of_run = &run->measurement.outcome.session;
     run->measurement.driver.list_facts = list_facts;
     bounds_forget();

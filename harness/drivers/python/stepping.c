@@ -2,7 +2,7 @@
  * steps of that call. */
 #include "base/own_work.h"
 #include "drivers/loop.h"
-#include "drivers/python/callbacks.h"
+#include "drivers/python/binding.h"
 #include "model/verdict_names.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
@@ -46,20 +46,36 @@ bool leakloop_python_flag_graph(leakloop_run *run, const char *words) {
     return run->measurement.outcome.decision.verdict != LEAKLOOP_CLEAN;
 }
 
+void leakloop_python_note_graphs(leakloop_run *run, bool is_wasted) {
+    measurement *measurement = &run->measurement;
+    session *session = &measurement->outcome.session;
+    meter_state *heap = heap_state_of(session);
+    if (heap) {
+        heap->history.structure.makes_graphs = true;
+        heap->history.structure.graph_is_wasted |= is_wasted;
+    }
+    /* While the graph is still there. */
+    if (is_wasted) {
+        measurement->next_look = judged_iterations(session) + 1;
+    }
+}
+
 void leakloop_python_as_own_work(void (*work)(void)) {
     own_work_begin();
     work();
     own_work_end();
 }
 
-void leakloop_python_stop(leakloop_run *run, package_callback *find_holders) {
+void leakloop_python_stop(leakloop_run *run) {
     if (measurement_is_forked_copy(&run->measurement)) {
         return;
     }
     caller_state state = measurement_enter();
     const outcome *outcome = &run->measurement.outcome;
-    if (outcome_growth(outcome) && !same_string(outcome->decision.reason, PEAK_REASON)) {
-        call_package(find_holders, 0);
+    if (outcome_growth(outcome) && !outcome->causes &&
+        !same_string(outcome->decision.reason, PEAK_REASON) &&
+        run->measurement.driver.find_holders) {
+        run->measurement.driver.find_holders();
     }
     measurement_stop(&run->measurement);
     measurement_leave(state);

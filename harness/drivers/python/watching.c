@@ -3,7 +3,7 @@
 #include "drivers/python/callbacks.h"
 #include "drivers/watch/watch.h"
 
-static package_callback *clear_in_package, *find_in_package;
+static package_callback *clear_in_package;
 
 /* A full collection writes to every object, so a forked child would copy all of its parent's. */
 static void clear_garbage(collection collection) {
@@ -11,16 +11,11 @@ static void clear_garbage(collection collection) {
     call_package(clear_in_package, is_too_much ? COLLECT_YOUNG : (int)collection);
 }
 
-static void find_holders(void) { call_package(find_in_package, 0); }
-
-leakloop_run *leakloop_python_watch(const watch_subject *subject, package_callback *clear,
-                                    package_callback *find) {
+leakloop_run *leakloop_python_watch(const watch_subject *subject, package_callback *clear) {
     leakloop_run *run = watch_begin(subject);
     if (run) {
         clear_in_package = clear;
-        find_in_package = find;
         run->measurement.driver.clear_garbage = clear_garbage;
-        run->measurement.driver.find_holders = find_holders;
     }
     return run;
 }

@@ -69,9 +69,13 @@ static void mark_storage(marking *marking, node_id container) {
 static void mark_facts(marking *marking) {
     const object_fact *facts = marking->question.facts;
     size_t count = marking->question.fact_count;
-    static const uint8_t of_fact[] = {
-        [FACT_HELD] = BLOCK_HELD,  [FACT_CONTAINER] = CONTAINER, [FACT_ITEM] = BLOCK_OWNED,
-        [FACT_PART] = BLOCK_OWNED, [FACT_SPENT] = BLOCK_SPENT,   [FACT_LOST] = BLOCK_LOST};
+    static const uint8_t of_fact[] = {[FACT_HELD] = BLOCK_HELD,
+                                      [FACT_CONTAINER] = CONTAINER,
+                                      [FACT_ITEM] = BLOCK_OWNED,
+                                      [FACT_PART] = BLOCK_OWNED,
+                                      [FACT_WAITING_GRAPH] = BLOCK_IN_GRAPH,
+                                      [FACT_SPENT_GRAPH] = BLOCK_IN_GRAPH,
+                                      [FACT_LOST] = BLOCK_LOST};
     for (size_t i = 0; i < count; i++) {
         node_id id = graph_node_at(&marking->snapshot->graph, facts[i].address);
         if (id != NO_NODE) {
@@ -100,7 +104,7 @@ static void spread_all_of(marking *marking, unsigned reachability) {
 }
 
 /* What a lost object or a cache's entry was made with shares its mark, and all that the loop has
- * hung on a spent graph is spent. This goes first, since a single stale root would otherwise hold
+ * hung on a growing graph is in it. This goes first, since a single stale root would otherwise hold
  * them all. Dangling pointers may lead from a lost object to the next iteration's, which is not
  * known to be lost. */
 static void spread_in_loop(marking *marking, unsigned reachability) {
@@ -111,9 +115,9 @@ static void spread_in_loop(marking *marking, unsigned reachability) {
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
              each++) {
             const node *target = &graph->nodes.items[each->target];
-            if (is_programs_from_loop(target)
-                    ? reachability == BLOCK_SPENT || target->birth == graph->nodes.items[id].birth
-                    : reachability == CACHED && target->is_mapping) {
+            if (is_programs_from_loop(target) ? reachability == BLOCK_IN_GRAPH ||
+                                                    target->birth == graph->nodes.items[id].birth
+                                              : reachability == CACHED && target->is_mapping) {
                 mark(marking, each->target, reachability);
             }
         }
@@ -272,7 +276,7 @@ static bool mark_all(marking *marking) {
     memset(marking->marks.items, UNREACHED, count);
     mark_facts(marking);
     spread_in_loop(marking, BLOCK_LOST);
-    spread_in_loop(marking, BLOCK_SPENT);
+    spread_in_loop(marking, BLOCK_IN_GRAPH);
     if (marking->question.knows_library_caches) {
         library_caches_each_block(marking->snapshot, mark_cached, marking);
         spread_in_loop(marking, CACHED);

@@ -5,14 +5,15 @@
 #include "explain/holders/graph.h"
 #include "verdict/structure.h"
 
-/* _object_facts.py mirrors the last two. */
+/* _object_facts.py mirrors the last three. */
 enum {
-    FACT_HELD,      /* the program can reach it without a bounded container */
-    FACT_CONTAINER, /* it has a declared bound, or is part of one that has */
-    FACT_ITEM,      /* it is in one, and only those refer to it */
-    FACT_PART,      /* only items refer to it */
-    FACT_SPENT,     /* it holds a growing graph that backward has been through */
-    FACT_LOST,      /* only a cycle keeps it, which no collector will free */
+    FACT_HELD,          /* the program can reach it without a bounded container */
+    FACT_CONTAINER,     /* it has a declared bound, or is part of one that has */
+    FACT_ITEM,          /* it is in one, and only those refer to it */
+    FACT_PART,          /* only items refer to it */
+    FACT_WAITING_GRAPH, /* it holds a growing graph that backward may yet go through */
+    FACT_SPENT_GRAPH,   /* one that it has been through */
+    FACT_LOST,          /* only a cycle keeps it, which no collector will free */
 };
 
 /* What a driver knows of one of its language's objects. */

@@ -10,7 +10,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 7
+BINDING_VERSION = 8
 
 # What a sample is good for, as schedule.h has it.
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
@@ -141,7 +141,7 @@ _PROTOTYPES = {
     "python_occasion": (c_int, c_void_p),
     "python_trace_everything": (None, c_void_p),
     "python_flag_graph": (c_bool, c_void_p, c_char_p),
-    "python_watch": (c_void_p, c_void_p, PackageCallback, PackageCallback),
+    "python_watch": (c_void_p, c_void_p, PackageCallback),
     "python_watch_step": (c_bool,),  # A declared argument would be a block in each sample.
     "python_watch_end": (None,),
     "python_iterations": (c_uint64, c_void_p),
@@ -155,7 +155,8 @@ _PROTOTYPES = {
     "python_count_unfrozen": (c_uint64, c_void_p),
     "python_make_garbage_young": (c_bool, c_void_p),
     "python_free_spare_tuples": (None,),
-    "python_list_facts_with": (None, c_void_p, PackageCallback, c_bool),
+    "python_search_with": (None, c_void_p, PackageCallback, PackageCallback, c_bool),
+    "python_note_graphs": (None, c_void_p, c_bool),
     "python_add_fact": (c_bool, c_size_t, c_int),
     "python_add_garbage": (c_bool,),
     "python_watch_containers": (None, c_void_p, c_void_p, c_size_t),
@@ -168,7 +169,7 @@ _PROTOTYPES = {
     "python_give_way": (None,),
     "python_skips_gauge": (c_bool, c_char_p),
     "python_uses_device": (c_bool, c_int),
-    "python_stop": (None, c_void_p, PackageCallback),
+    "python_stop": (None, c_void_p),
     "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_unchecked": (None, c_char_p, c_char_p),
     "python_peak_limit": (c_uint64, c_void_p),

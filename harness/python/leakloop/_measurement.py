@@ -7,7 +7,7 @@ import ctypes
 from leakloop import _frames, _library
 from leakloop._error import VERDICTS, LeakError
 from leakloop._gauges import Gauges
-from leakloop._holders import autograd
+from leakloop._graph_use import GraphUse
 from leakloop._holders.facts import LoopFacts
 from leakloop._noise import Noise
 from leakloop._options import Options
@@ -28,7 +28,7 @@ class Measurement:
 
         self._is_over = self.is_flagged = False
         _frames.start_reading()
-        self._first_node_number = autograd.next_node_number()
+        self._graph_use = GraphUse()
         self._agreement = Agreement.among(options.ranks, name)
         self._laid_out = options.for_library(rank_labels())
         with contextlib.ExitStack() as surroundings:
@@ -40,7 +40,7 @@ class Measurement:
             surroundings.enter_context(giving_way_to_profiler())
             self._noise = Noise(options.collect)
             surroundings.callback(self._noise.close)
-            self._searches = Searches(self._facts, self._gauges, self._noise)
+            self._searches = Searches(self._facts, self._graph_use, self._gauges, self._noise)
             surroundings.callback(self._searches.close)
             self._run = library.leakloop_begin(_library.encode(name), ctypes.byref(self._laid_out))
             if not self._run:
@@ -52,9 +52,7 @@ class Measurement:
         self._searches.begin(self._run)
 
     def _facts(self) -> LoopFacts:
-        return LoopFacts(
-            max(1, self._noise.iterations), self._noise.collects, self._first_node_number
-        )
+        return self._graph_use.facts(self._noise.iterations, self._noise.collects)
 
     def _leave_agreement(self) -> None:
         if self._agreement and not self._is_over:
@@ -67,6 +65,7 @@ class Measurement:
         """Returns whether to run the operation once more. A `leak_reason` says why it must not."""
         if self._settle:
             self._settle()
+        self._graph_use.end_step(self._run)
         occasion = self._library.leakloop_python_occasion(self._run)
         if occasion & _library.AFTER_START_UP:
             self._library.leakloop_python_watch_containers(
@@ -80,7 +79,7 @@ class Measurement:
             self.is_flagged = self._library.leakloop_python_flag_graph(self._run, encoded)
         self._is_over = not self._library.leakloop_python_next(self._run)
         if self._is_over:
-            self._library.leakloop_python_stop(self._run, self._searches.on_leak)
+            self._library.leakloop_python_stop(self._run)
         self._searches.end_pause()
         if self._agreement and self._agreement.interruption:
             raise self._agreement.interruption

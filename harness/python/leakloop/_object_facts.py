@@ -3,23 +3,27 @@
 import sys
 
 from leakloop import _library
+from leakloop._graph_use import GraphUse
 from leakloop._holders import autograd, blocks
 from leakloop._holders.survey import Survey
 from leakloop._tensors import graph_of
 
-_SPENT, _LOST = 4, 5
+_WAITING_GRAPH, _SPENT_GRAPH, _LOST = 4, 5, 6
 
 
-def hand_in_facts(survey: Survey, need: int, is_watch: bool) -> None:
+def hand_in_facts(survey: Survey, need: int, graph_use: GraphUse) -> None:
     """As own work."""
     tensors = survey.tensors if need >= _library.INSPECTION_NEEDED else []
     facts = [(address, _LOST) for address in _lost_among(tensors)]
-    for tensor, graph in survey.graphs if need >= _library.INSPECTION_OF_GRAPHS else ():
-        # A watch can take its verdict back, so there any graph that grows will do.
-        if is_watch or autograd.is_kept_for_nothing(graph, survey.facts):
+    if need >= _library.INSPECTION_OF_GRAPHS:
+        graphs = [
+            (*each, autograd.is_spent_throughout(each[1], survey.facts)) for each in survey.graphs
+        ]
+        for tensor, _, is_spent in graphs:
             # A tensor that is updated in place is older than the loop, and hides its graph.
             addresses = id(tensor), *blocks.behind(graph_of(tensor), 1)
-            facts += [(address, _SPENT) for address in addresses]
+            facts += [(each, _SPENT_GRAPH if is_spent else _WAITING_GRAPH) for each in addresses]
+        graph_use.follow(graphs)
     library = _library.library_with_gil()
     if not all(library.leakloop_python_add_fact(*each) for each in facts):
         raise MemoryError

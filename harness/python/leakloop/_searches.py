@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from leakloop import _frames, _library, _tensors
 from leakloop._gauges import Gauges
+from leakloop._graph_use import GraphUse
 from leakloop._holders import find_holders
 from leakloop._holders.facts import LoopFacts
 from leakloop._holders.survey import Survey
@@ -31,21 +32,25 @@ class _Collector(Protocol):
 
 class Searches:
     def __init__(
-        self, facts: Callable[[], LoopFacts], gauges: Gauges | None, collector: _Collector | None
+        self,
+        facts: Callable[[], LoopFacts],
+        graph_use: GraphUse,
+        gauges: Gauges | None,
+        collector: _Collector | None,
     ) -> None:
         """A watch has no `collector`, since the library asks for its collections."""
-        self._collector, self._facts = collector, facts
+        self._collector, self._facts, self._graph_use = collector, facts, graph_use
         self._pools = gauges.pools if gauges else {}
         self._run = 0
         self._survey: Survey | None = None
         self._interruption: BaseException | None = None
-        self.on_leak = self.guarded(self._find_holders)
+        self._on_leak = self.guarded(self._find_holders)
         self._on_inspection = self.guarded(self._list_facts)
 
     def begin(self, run: int, notes_lengths: bool = False) -> None:
         """Also proves that the meters see Python's objects and PyTorch's tensors."""
         self._run, library = run, _library.library()
-        library.leakloop_python_list_facts_with(run, self._on_inspection, notes_lengths)
+        library.leakloop_python_search_with(run, self._on_inspection, self._on_leak, notes_lengths)
         planted = bytes(bytearray(b"small enough for pymalloc"))
         if not library.leakloop_python_sees(run, id(planted)):
             cause = _FREE_THREADED if "t" in sys.abiflags else _SMALL_OBJECTS_HIDDEN
@@ -100,7 +105,7 @@ class Searches:
         if self._collector:
             self._collector.before_inspection()
         self._survey = Survey(self._facts())
-        hand_in_facts(self._survey, need, is_watch=not self._collector)
+        hand_in_facts(self._survey, need, self._graph_use)
 
     def _find_holders(self, _: int) -> None:
         try:

@@ -7,6 +7,7 @@ package_files = [
   '_error.py',
   '_frames.py',
   '_gauges.py',
+  '_graph_use.py',
   '_held_graphs.py',
   '_launch.py',
   '_leftovers.py',

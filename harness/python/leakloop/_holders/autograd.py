@@ -1,5 +1,6 @@
 """What PyTorch's tensors and graphs tell about a leak. It never imports torch."""
 
+import bisect
 import collections
 import itertools
 import sys
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from leakloop._holders import blocks
-from leakloop._holders.facts import LoopFacts
+from leakloop._holders.facts import RECENT_STEPS, LoopFacts
 from leakloop._tensors import (
     graph_of,
     is_spent,
@@ -35,6 +36,7 @@ def next_node_number() -> int:
 @dataclass(frozen=True)
 class GrowingGraph:
     nodes: frozenset[Any]
+    new_nodes: list[Any]  # from the loop, the nearest first
     per_iteration: float | None  # None for a graph too large to count
     kinds: list[str]
 
@@ -48,7 +50,7 @@ class GrowingGraph:
 
 
 def growing_graph(tensor: object, facts: LoopFacts) -> GrowingGraph | None:
-    """None unless every part of the loop has left nodes in the tensor's graph."""
+    """None unless each part of the loop, or of its latest steps, has left nodes in the graph."""
     root = graph_of(tensor)
     nodes = list(itertools.islice(nodes_from(root), MAX_NODES)) if root else []
     return _judge(nodes, facts) if nodes else None
@@ -56,10 +58,13 @@ def growing_graph(tensor: object, facts: LoopFacts) -> GrowingGraph | None:
 
 def _judge(nodes: list[Any], facts: LoopFacts) -> GrowingGraph | None:
     first, span = facts.first_node_number, next_node_number() - facts.first_node_number
+    steps = facts.iterations
     if hasattr(nodes[0], "_sequence_nr") and span > 0:
         new = [node for node in nodes if first <= node._sequence_nr() < _UNNUMBERED]
         parts = {(node._sequence_nr() - first) * _PARTS_OF_LOOP // span for node in new}
         grows = len(parts) >= min(_PARTS_OF_LOOP, facts.iterations)
+        if not grows and (recent := _of_every_recent_part(new, facts)):
+            grows, new, steps = True, recent, RECENT_STEPS
     else:  # An old release, or a graph from another thread, which counts by itself.
         new = nodes
         commonest = collections.Counter(map(type, nodes)).most_common(1)[0][1]
@@ -68,11 +73,20 @@ def _judge(nodes: list[Any], facts: LoopFacts) -> GrowingGraph | None:
     if not grows and not is_cut:
         return None
     kinds = list(dict.fromkeys(type(node).__name__ for node in new))
-    return GrowingGraph(frozenset(nodes), None if is_cut else len(new) / facts.iterations, kinds)
+    return GrowingGraph(frozenset(nodes), new, None if is_cut else len(new) / steps, kinds)
 
 
-def _number_of_newest_node(tensor: object) -> int:
-    number: int = getattr(graph_of(tensor), "_sequence_nr", int)()
+def _of_every_recent_part(nodes: list[Any], facts: LoopFacts) -> list[Any]:
+    """The nodes from the latest steps, if each part of those has left some."""
+    starts = facts.recent_node_numbers[: -1 : RECENT_STEPS // _PARTS_OF_LOOP]
+    recent = [node for node in nodes if node._sequence_nr() >= starts[0]]
+    parts = {bisect.bisect(starts, node._sequence_nr()) for node in recent}
+    return recent if len(parts) == _PARTS_OF_LOOP else []
+
+
+def number_of(node: Any) -> int:
+    """0 for None, and in an old release."""
+    number: int = getattr(node, "_sequence_nr", int)()
     return number
 
 
@@ -81,7 +95,7 @@ def growing_graphs(
 ) -> list[tuple[object, GrowingGraph]]:
     """Once it has seen enough nodes, it stops. A graph that still grows has a recent one."""
     found, budget = [], _NODES_IN_ALL
-    for each in sorted(tensors, key=_number_of_newest_node, reverse=True):
+    for each in sorted(tensors, key=lambda each: number_of(graph_of(each)), reverse=True):
         nodes = list(itertools.islice(nodes_from(graph_of(each)), MAX_NODES))
         if nodes and (graph := _judge(nodes, facts)):
             found.append((each, graph))
@@ -102,7 +116,7 @@ def is_carried(tensor: Any) -> bool:
     )
 
 
-def is_kept_for_nothing(graph: GrowingGraph, facts: LoopFacts) -> bool:
+def is_spent_throughout(graph: GrowingGraph, facts: LoopFacts) -> bool:
     """Whether every part of the loop has left nodes that no backward can go through again."""
     spent = [node for node in graph.nodes if is_spent(node)]
     return bool(spent and _judge(spent, facts))

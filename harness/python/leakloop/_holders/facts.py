@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+# A graph that has grown for so many steps counts, whenever it began.
+RECENT_STEPS = 16
+
 
 @dataclass(frozen=True)
 class LoopFacts:
     iterations: int
     collects: bool
     first_node_number: int  # autograd's count of graph nodes when the loop began
+    recent_node_numbers: tuple[int, ...]  # and before and after each of the RECENT_STEPS
 
 
 @dataclass(frozen=True)

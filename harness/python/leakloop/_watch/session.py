@@ -12,7 +12,7 @@ from leakloop import _frames, _library
 from leakloop._collector import clear_type_cache
 from leakloop._error import LeakError
 from leakloop._gauges import Gauges
-from leakloop._holders import autograd
+from leakloop._graph_use import GraphUse
 from leakloop._holders.facts import LoopFacts
 from leakloop._pools.pytorch import giving_way_to_profiler
 from leakloop._ranks import rank_labels
@@ -73,9 +73,9 @@ class Session:
         self._surroundings = contextlib.ExitStack()
         self._gauges: Gauges | None = None
         _frames.start_reading()
-        self._first_node_number = autograd.next_node_number()
+        self._graph_use = GraphUse()
         fault = None if worker else self._add_gauges()
-        self._searches = Searches(self._facts, self._gauges, None)
+        self._searches = Searches(self._facts, self._graph_use, self._gauges, None)
         self._on_garbage = self._searches.guarded(functools.partial(_clear_garbage, _leave_mark()))
 
         labels = {**rank_labels(), **({"worker": worker.number} if worker else {})}
@@ -86,9 +86,7 @@ class Session:
             worker_of=worker.parent if worker else 0,
             is_restart=bool(worker and worker.is_restart),
         )
-        self._run = library.leakloop_python_watch(
-            ctypes.byref(subject), self._on_garbage, self._searches.on_leak
-        )
+        self._run = library.leakloop_python_watch(ctypes.byref(subject), self._on_garbage)
         if self._run:
             self._searches.begin(self._run, notes_lengths=not (worker and worker.is_restart))
         if self._run and fault:
@@ -108,8 +106,8 @@ class Session:
         self._library.leakloop_python_fail(self._run, b"blind", _library.encode(str(fault)))
 
     def _facts(self) -> LoopFacts:
-        iterations = max(1, self._library.leakloop_python_iterations(self._run))
-        return LoopFacts(iterations, gc.isenabled(), self._first_node_number)
+        iterations = self._library.leakloop_python_iterations(self._run)
+        return self._graph_use.facts(iterations, gc.isenabled())
 
     def step(self, begins_epoch: bool) -> bool:
         """Returns whether the program has run for as long as was asked."""
@@ -120,6 +118,8 @@ class Session:
             if is_from_signal_handler(fault):
                 raise
             self._fail(fault)
+        if self._run:
+            self._graph_use.end_step(self._run)
         is_complete: bool = self._library.leakloop_python_watch_step(begins_epoch)
         self._searches.end_pause()
         return is_complete
