@@ -1,6 +1,7 @@
 #include "explain/fix_location.h"
 
 #include "base/text.h"
+#include "explain/eviction.h"
 #include "explain/source.h"
 #include "stacks/vendored.h"
 
@@ -181,6 +182,7 @@ static fix_location of_store(const holder *holder, const stack *allocation_stack
     fix_location found = outside_wrappers(allocation_stack, true, arena);
     last_names names = last_names_in(holder->expression, arena);
     bool is_found = find_store(&found, holder, names, arena);
+    bool evicts = is_found && names.last && source_evicts_from(&found.at, names.last);
     /* A container of the user's own stores on behalf of whoever has called it. */
     while (move_to_store(&found, next_of_users(found.trace, found.place), names.owner, BY_VERB,
                          OWN_LINES, arena)) {
@@ -188,6 +190,7 @@ static fix_location of_store(const holder *holder, const stack *allocation_stack
     }
     const frame *callee = fix_location_callee(&found);
     is_found |= callee && !frame_is_python(&found.at) && !frame_is_users(callee);
+    found.evicts = evicts;
     found.only_allocates =
         names.last && !is_found && found.at.file && !fix_location_inside_library(&found);
     return found;

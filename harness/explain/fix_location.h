@@ -10,6 +10,7 @@ typedef struct fix_location {
     trace trace;
     size_t place; /* in the trace; its depth if it is empty */
     frame at;     /* that frame, or a later line of its function; all zero if there is none */
+    bool evicts;  /* the code that stores it also takes old items out */
     bool only_allocates; /* what is held; the line that stores it was not found */
 } fix_location;
 

@@ -4,16 +4,33 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 enum { LARGEST_FILE = 16 << 20, LONGEST_LINE = 200, MOST_LINES = 80, MOST_LINES_BACK = 4 };
 
 #define BLANKS " \t\r\f"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+static struct timespec loaded_at;
+
+__attribute__((constructor)) static void note_loading(void) {
+    clock_gettime(CLOCK_REALTIME, &loaded_at);
+}
+
+static bool is_later(struct timespec a, struct timespec b) {
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* Python may have read its source at any time since the process began. A time in the future is from
+ * another machine's clock. */
 static bool is_edited_since_build(const frame *frame, const struct stat *source) {
+    if (frame_is_python(frame)) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        return is_later(source->st_mtim, loaded_at) && !is_later(source->st_mtim, now);
+    }
     struct stat built;
-    return !frame_is_python(frame) && frame->module && stat(frame->module, &built) == 0 &&
-           source->st_mtime > built.st_mtime;
+    return frame->module && stat(frame->module, &built) == 0 && source->st_mtime > built.st_mtime;
 }
 
 /* Opening a pipe would wait for ever. */

@@ -55,16 +55,24 @@ static bool has_stray_bytes(slice line) {
 }
 
 /* Returns NULL, or what is wrong with the line. */
-static const char *find_pattern(slice line, slice *pattern) {
+static const char *find_pattern(slice line, slice *pattern, bool *is_holder) {
     if (has_stray_bytes(line)) {
         return "it is not plain text; save the file as UTF-8";
     }
-    bool has_kind = skip(&line, "leak");
+    *is_holder = skip(&line, "holder");
+    bool has_kind = *is_holder || skip(&line, "leak");
     line = trim(line);
     if (!has_kind || !skip(&line, ":")) {
-        return "expected leak:PATTERN";
+        return "expected leak:PATTERN or holder:NAME";
     }
     *pattern = trim(line);
+    if (*is_holder) {
+        bool is_name = length_of(*pattern) > 0;
+        for (const char *at = pattern->start; at < pattern->end; at++) {
+            is_name &= !strchr("*^$:/` \t", *at);
+        }
+        return is_name ? NULL : "expected a dotted name, as in holder:package.module.variable";
+    }
     return length_of(*pattern) ? NULL : "the pattern after leak: is missing";
 }
 
@@ -78,9 +86,11 @@ bool suppressions_parse(const char *content, size_t length, arena *arena, suppre
         if (length_of(line) == 0) {
             continue;
         }
-        const char *fault = find_pattern(line, &pattern);
+        bool is_holder;
+        const char *fault = find_pattern(line, &pattern, &is_holder);
         suppression *added = fault ? NULL : arena_take(arena, sizeof *added);
         if (added && (added->pattern = arena_copy(arena, pattern.start, length_of(pattern)))) {
+            added->is_holder = is_holder;
             *first = added;
             first = &added->next;
             continue;
@@ -115,7 +125,7 @@ bool suppressions_read(const char *path, arena *arena, suppression **first, text
 
 bool suppression_matches(const suppression *suppression, const char *name) {
     const char *pattern = suppression->pattern;
-    if (!name || !*name) {
+    if (!name || !*name || suppression->is_holder) {
         return false;
     }
     bool anchored = *pattern == '^';

@@ -1,4 +1,4 @@
-/* Suppression files in LeakSanitizer's format. */
+/* Suppression files in LeakSanitizer's format, with `holder:` lines beside its `leak:`. */
 #ifndef LEAKLOOP_MODEL_SUPPRESSIONS_H
 #define LEAKLOOP_MODEL_SUPPRESSIONS_H
 
@@ -7,6 +7,7 @@
 typedef struct suppression {
     struct suppression *next;
     const char *pattern;
+    bool is_holder; /* it is the dotted name of one, and matches no stack */
 } suppression;
 
 /* Each gives the patterns in the order of the file, taken from `arena`; on failure it returns false

@@ -4,6 +4,8 @@
 #include "hooks/heap/ledger.h"
 #include "verdict/watch_policy.h"
 
+#include <string.h>
+
 typedef struct site_losses {
     cohorts losses, unknown;
     bool has_suppressed_stack, has_other_stack;
@@ -13,7 +15,7 @@ typedef struct tallies {
     const plan *plan;
     site_losses by_site[SITES];
     stack_reachability by_stack[UINT16_MAX + 1];
-    bool is_gaining[UINT16_MAX + 1];
+    bool is_gaining[UINT16_MAX + 1], is_cache_entry[UINT16_MAX + 1];
     bool has_any;
 } tallies;
 
@@ -70,7 +72,7 @@ static void enter_bounds(meter_history *history, const tallies *tallies, const s
         followed->has_spilled |= spills(marks, each->held_since, session->iterations);
         stack *stack = stack_at(followed->id);
         bool bounded = !followed->has_spilled && !each->is_unfreeable &&
-                       (stack->is_bounded || is_bounded(marks, any_spills));
+                       is_bounded(marks, stack->is_bounded, any_spills);
         each->is_left_out = bounded || followed->suppressed_by || each->is_final;
         each->inspected_blocks = bounded ? each->held.count : each->inspected_blocks;
         if (!each->twin_of && bounded != stack->is_bounded) {
@@ -101,31 +103,63 @@ static void enter_unfreeable(meter_history *history, const tallies *tallies, obj
     }
 }
 
-static bool may_fill_library_cache(const session *session) {
-    for (size_t i = 0; session->plan.is_watch && i < session->meter_count; i++) {
-        for (const stack_series *each = session->meters[i].history.stacks; each;
-             each = each->next) {
-            if (!each->is_left_out && each->held.count > 1 &&
-                library_caches_may_hold(each->stack) && stack_series_gains_blocks(each)) {
-                return true;
+static bool is_gaining(const stack_series *of_stack, const plan *plan) {
+    /* A loop takes stacks too late for a drift to show. */
+    return of_stack->held.count > 1 &&
+           (plan->is_watch ? stack_series_gains_blocks(of_stack)
+                           : !of_stack->is_left_out && of_stack->part &&
+                                 recent_growth(&of_stack->part->live, FIELD_COUNT) > 0);
+}
+
+static bool is_ruled_out(const known_holder *row, const meter_history *history, const plan *plan) {
+    const stack_series *each = history->stacks;
+    while (each && !(library_cache_is_ruled_out(row, each->stack) && is_gaining(each, plan))) {
+        each = each->next;
+    }
+    return each;
+}
+
+/* Returns one of those that may be filling, or NULL. */
+static const known_holder *find_library_caches(const session *session, tallies *tallies,
+                                               reachability_question *question) {
+    const known_holder *found = NULL;
+    for (size_t i = 0; i < session->meter_count; i++) {
+        const meter_history *history = &session->meters[i].history;
+        for (const stack_series *each = history->stacks; each; each = each->next) {
+            const known_holder *row =
+                is_gaining(each, &session->plan) ? library_cache_of(each->stack) : NULL;
+            if (row && !is_ruled_out(row, history, &session->plan)) {
+                found = row;
+                question->seeks_cache_variables |= row->kind == KNOWN_NATIVE_VARIABLE;
+                tallies->is_cache_entry[((const followed_stack *)each)->id] |=
+                    row->kind == KNOWN_NATIVE_ENTRIES;
             }
         }
     }
-    return false;
+    return found;
 }
 
 bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspection_need need) {
     object_facts facts = list_facts ? list_facts(need) : (struct object_facts){0};
-    reachability_question question = {facts.items, facts.count,
-                                      .knows_library_caches = may_fill_library_cache(session)};
-    bool has_facts = facts.count > 0 || question.knows_library_caches;
-    if (need < INSPECTION_NEEDED && (!has_facts || facts.failure)) {
-        return false;
-    }
     tallies *tallies = facts.failure ? NULL : pages_map(sizeof *tallies);
     if (!tallies) {
-        heap->history.structure.doubt = facts.failure ? facts.failure : NO_MEMORY_FOR_SEARCH;
-        return true;
+        if (need >= INSPECTION_NEEDED) {
+            heap->history.structure.doubt = facts.failure ? facts.failure : NO_MEMORY_FOR_SEARCH;
+        }
+        return need >= INSPECTION_NEEDED;
+    }
+    reachability_question question = {facts.items, facts.count,
+                                      .is_cache_entry = tallies->is_cache_entry};
+    /* A loop has a search of its own before counts can flag it. */
+    const known_holder *cache = NULL;
+    if (session->plan.is_watch || need >= INSPECTION_NEEDED) {
+        overlook_everywhere(session, true);
+        cache = find_library_caches(session, tallies, &question);
+        overlook_everywhere(session, false);
+    }
+    if (need < INSPECTION_NEEDED && facts.count == 0 && !cache) {
+        pages_unmap(tallies, sizeof *tallies);
+        return false;
     }
     tallies->plan = &session->plan;
     /* Reading the older blocks takes long, and most watched runs grow a little. */
@@ -143,6 +177,11 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
     }
     for (size_t i = 0; i < session->meter_count; i++) {
         enter_bounds(&session->meters[i].history, tallies, session);
+    }
+    if (heap->history.structure.bounded_at == session->iterations) {
+        const char *words = facts.filling ? facts.filling : cache ? cache->words : NULL;
+        session->bounded_by =
+            words ? arena_copy(&session->arena, words, strlen(words)) : session->bounded_by;
     }
     pages_unmap(tallies, sizeof *tallies);
     return true;

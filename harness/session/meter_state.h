@@ -26,6 +26,7 @@ typedef struct session {
     uint64_t iterations; /* run so far, warm-up included */
     struct meter_state *meters;
     size_t meter_count;
+    const char *bounded_by; /* the known holder that has been filling, in words, or NULL */
     bool has_stopped;
     bool lacks_names; /* for a stack that a suppression might have matched */
 } session;

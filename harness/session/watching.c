@@ -144,7 +144,9 @@ static void explain(watching *watching, measurement *measurement) {
                          &outcome->arena);
         }
     }
-    outcome_explain(outcome, &measurement->driver);
+    if (outcome->findings) {
+        outcome_explain(outcome, &measurement->driver);
+    }
     const meter_state *heap = heap_state_of(session);
     for (const stack_series *each = heap ? heap->history.stacks : NULL; each; each = each->next) {
         watching->is_of_graph |= heap->history.structure.has_growing_graph && each->is_unfreeable &&
@@ -161,13 +163,36 @@ static size_t cause_count(const outcome *outcome) {
     return count;
 }
 
+/* Returns whether the holders have shown that any more stacks fill a container that is evicted
+ * from.
+ */
+static bool note_evictions(outcome *outcome) {
+    bool is_news = false;
+    for (const finding *each = open_findings(outcome); each; each = each->next) {
+        for (size_t i = 0; i < each->site_count && !each->history->capped; i++) {
+            const blamed_site *site = &each->sites[i];
+            for (stack_series *of_stack =
+                     site->cause && site->cause->location.evicts ? each->history->stacks : NULL;
+                 of_stack; of_stack = of_stack->next) {
+                is_news |= of_stack->stack == site->stack && !of_stack->is_evicted;
+                of_stack->is_evicted |= of_stack->stack == site->stack;
+            }
+        }
+    }
+    return is_news;
+}
+
 static void flag(watching *watching, measurement *measurement, uint64_t samples) {
     outcome *outcome = &measurement->outcome;
     if (is_explanation_due(watching, outcome, samples)) {
         size_t causes_before = cause_count(outcome);
         explain(watching, measurement);
+        if (note_evictions(outcome)) {
+            assess_all(outcome);
+            explain(watching, measurement);
+        }
         if (!open_findings(outcome)) {
-            return; /* There was no memory, and the next look tries again. */
+            return; /* If there was no memory, the next look tries again. */
         }
         watching->explained_at = samples;
         watching->explained_growth = outcome->findings->growth[FIELD_SIZE];

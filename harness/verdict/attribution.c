@@ -39,8 +39,10 @@ static bool drifts(const blame_context *context, const stack_series *of_stack,
     memcpy(growth, drift.growth, sizeof drift.growth);
     bool matters = drift.kind > DRIFT_INTERMITTENT &&
                    (*drift.growth >= FEWEST_BYTES || !context->history->counts_bytes);
+    bool is_sought = context->criterion == DRIFTING ||
+                     (context->criterion == DRIFTING_UNBOUNDED && !of_stack->is_evicted);
     return drift.kind && !of_stack->is_left_out &&
-           (of_stack->is_unfreeable || (context->criterion == DRIFTING && matters));
+           (of_stack->is_unfreeable || (is_sought && matters));
 }
 
 static void growth_in_later_half(const series *series, amount now, double growth[FIELDS]) {
@@ -227,12 +229,12 @@ void attribute_suspicion(attribution *blamed, const meter_history *history, bool
     memcpy(blamed->growth, context.total, sizeof context.total);
 }
 
-void attribute_drift(attribution *blamed, const meter_history *history, bool only_unfreeable,
+void attribute_drift(attribution *blamed, const meter_history *history, criterion criterion,
                      const double total[FIELDS]) {
     blame_context context = {.history = history};
-    *blamed = blame(&context, only_unfreeable ? DRIFTING_UNFREEABLE : DRIFTING);
+    *blamed = blame(&context, criterion);
     /* Many stacks may each gain a block too seldom to drift. */
-    if (!only_unfreeable && 2 * blamed->growth[FIELD_SIZE] < total[FIELD_SIZE]) {
+    if (criterion != DRIFTING_UNFREEABLE && 2 * blamed->growth[FIELD_SIZE] < total[FIELD_SIZE]) {
         *blamed = blame(&context, RECENT);
         memcpy(blamed->growth, total, sizeof blamed->growth);
     }

@@ -22,6 +22,7 @@ typedef enum criterion {
     RECENT,
     UNFREEABLE,
     DRIFTING,
+    DRIFTING_UNBOUNDED,
     DRIFTING_UNFREEABLE,
     SURGING
 } criterion;
@@ -54,9 +55,9 @@ void attribute_unfreeable(attribution *attribution, const meter_history *history
 /* The same for a meter that has no verdict, by its recent growth alone. */
 void attribute_suspicion(attribution *attribution, const meter_history *history, bool with_stacks);
 
-/* For a watched program: by the stacks that drift, or with `only_unfreeable` only the unfreeable
- * among them. `total` is the drift of the whole meter. */
-void attribute_drift(attribution *attribution, const meter_history *history, bool only_unfreeable,
+/* For a watched program, by one of the three criteria of drift. `total` is the drift of the whole
+ * meter. */
+void attribute_drift(attribution *attribution, const meter_history *history, criterion criterion,
                      const double total[FIELDS]);
 
 /* The same at the cap, which growth can reach before it shows in a long run's buckets. */

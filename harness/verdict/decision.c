@@ -53,7 +53,8 @@ static status weigh(assessment *assessment, const meter_history *history, const 
 
 /* A graph that grows leaves blocks behind in every step, and a backward through it frees some. */
 static bool may_be_growing_graph(const meter_history *history) {
-    return history->structure.makes_graphs && history->steps_gaining >= GRAPH_STEPS / 4;
+    return history->structure.makes_graphs && history->steps_gaining >= GRAPH_STEPS / 4 &&
+           history->evidence.net.samples >= GRAPH_STEPS / 2;
 }
 
 bool assess_graph(assessment *assessment, const meter_history *history, const plan *plan) {

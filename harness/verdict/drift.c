@@ -75,7 +75,8 @@ static bool has_stopped(const levels *levels, size_t from) {
     return end - last_rise > 2 * longest_wait;
 }
 
-/* `parts` is in order of time. Where they are uneven, the others have one-off growth too. */
+/* `parts` is in order of time. Where they are uneven, the others have one-off growth too, and in a
+ * sum of stacks any but the lowest may have. */
 static drift pace_of_parts(drift whole, drift parts[PARTS], bool is_one_source) {
     size_t lowest = 0, highest = 0;
     bool slows = true;
@@ -85,8 +86,8 @@ static drift pace_of_parts(drift whole, drift parts[PARTS], bool is_one_source) 
         slows &= *parts[i].growth < *parts[i - 1].growth;
     }
     slows &= *parts[2].growth + *parts[3].growth < SLOWED * (*parts[0].growth + *parts[1].growth);
-    bool is_even = *parts[highest].growth <= UNEVEN * *parts[lowest].growth ||
-                   (is_one_source && whole.wait >= SELDOM);
+    bool is_even = is_one_source && (*parts[highest].growth <= UNEVEN * *parts[lowest].growth ||
+                                     whole.wait >= SELDOM);
     drift found = slows ? parts[PARTS - 1] : is_even ? whole : parts[lowest];
     found.kind = slows ? DRIFT_SLOWING : DRIFT_STEADY;
     found.span = whole.span;

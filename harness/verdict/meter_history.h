@@ -12,14 +12,15 @@
 typedef struct stack_series {
     struct stack_series *next;
     const void *stack;
-    const void *twin_of;      /* the stack whose regrown blocks this one counts again, or NULL */
-    part *part;               /* NULL until the stack holds something at a sample */
-    uint64_t held_since;      /* the first iteration after which it did; 0 until then */
-    amount held;              /* at the last sample, whether suppressed or not */
-    bool is_unfreeable;       /* the last inspection found blocks of it that will never be freed */
-    bool was_seen_gaining;    /* by any inspection */
-    bool is_final;            /* a wasted graph of a watch has been put down to it */
-    bool is_left_out;         /* as suppressed, bounded or final */
+    const void *twin_of;   /* the stack whose regrown blocks this one counts again, or NULL */
+    part *part;            /* NULL until the stack holds something at a sample */
+    uint64_t held_since;   /* the first iteration after which it did; 0 until then */
+    amount held;           /* at the last sample, whether suppressed or not */
+    bool is_unfreeable;    /* the last inspection found blocks of it that will never be freed */
+    bool was_seen_gaining; /* by any inspection */
+    bool is_evicted;  /* of a watch: its container is bounded by hand, so its growth may yet end */
+    bool is_final;    /* a wasted graph of a watch has been put down to it */
+    bool is_left_out; /* as suppressed, bounded or final */
     double surest_growth;     /* of a watch: what it held at the last collection, per step */
     int64_t surest_top;       /* of a watch: the most that it held after any collection */
     int64_t inspected_blocks; /* that it held at the last inspection */

@@ -37,12 +37,14 @@ bool spills(const stack_reachability *stack, uint64_t held_since, uint64_t itera
            stack->held.first < middle_of(held_since, iterations);
 }
 
-bool is_bounded(const stack_reachability *stack, bool any_spills) {
+bool is_bounded(const stack_reachability *stack, bool was_bounded, bool any_spills) {
     uint64_t within = stack->blocks[BLOCK_OWNED] + stack->blocks[BLOCK_BOUNDED];
     double all = (double)(within + stack->blocks[BLOCK_HELD]);
-    return !is_unfreeable(stack) &&
-           (stack->blocks[BLOCK_OWNED] > 0 ||
-            (within > 0 && !any_spills && (double)within >= MOST_BLOCKS * all));
+    if (is_unfreeable(stack) || stack->blocks[BLOCK_OWNED] > 0) {
+        return !is_unfreeable(stack);
+    }
+    return was_bounded ? !any_spills || (double)stack->blocks[BLOCK_HELD] <= MOST_BLOCKS * all
+                       : within > 0 && !any_spills && (double)within >= MOST_BLOCKS * all;
 }
 
 const char *structure_flags(const structure *structure, const plan *plan) {

@@ -54,7 +54,7 @@ static inline bool is_unfreeable(const stack_reachability *stack) {
 bool spills(const stack_reachability *stack, uint64_t held_since, uint64_t iterations);
 
 /* `any_spills` casts doubt on what only pointers tell, since it may belong to those objects. */
-bool is_bounded(const stack_reachability *stack, bool any_spills);
+bool is_bounded(const stack_reachability *stack, bool was_bounded, bool any_spills);
 
 /* The reason for a leak verdict, or NULL. */
 const char *structure_flags(const structure *structure, const plan *plan);

@@ -27,7 +27,7 @@ typedef struct growth {
 
 typedef struct tally_of_drifts {
     growth all, lasting;
-    double unfreeable, left_out; /* per step */
+    double unfreeable, left_out, evicted; /* per step */
 } tally_of_drifts;
 
 static void add_growth(growth *sum, drift drift, bool may_be_periodic) {
@@ -64,6 +64,10 @@ static tally_of_drifts tally_stacks(const meter_history *history, const plan *pl
         drift drift = stack_series_drift(each);
         if (each->is_left_out) {
             tally.left_out += *drift.growth;
+        } else if (each->is_evicted && !each->is_unfreeable) {
+            add_growth(&tally.all, drift.kind > DRIFT_INTERMITTENT ? drift : (struct drift){0},
+                       true);
+            tally.evicted += *drift.growth;
         } else {
             add_drift(&tally, drift, stack_series_kind(each), plan);
             tally.unfreeable += each->is_unfreeable ? *drift.growth : 0;
@@ -98,6 +102,7 @@ void assess_watched(assessment *assessment, const meter_history *history, const 
     drift whole = drift_of(&history->evidence.net, series_kind);
     *whole.growth -= stacks.left_out;
     add_drift(&total, whole, series_kind, plan);
+    total.lasting.per_step -= stacks.evicted;
 
     double leniency = is_flagged ? 0.5 : 1;
     double pace =
@@ -116,7 +121,13 @@ void assess_watched(assessment *assessment, const meter_history *history, const 
         assessment->status = pace > 0 ? ALLOWED : FLAT;
     }
     if (assessment->status > FLAT) {
-        attribute_drift(&assessment->attribution, history, assessment->is_unfreeable, whole.growth);
+        bool is_flagged_now = assessment->status == FLAGGED;
+        *whole.growth -= is_flagged_now ? stacks.evicted : 0;
+        attribute_drift(&assessment->attribution, history,
+                        assessment->is_unfreeable ? DRIFTING_UNFREEABLE
+                        : is_flagged_now          ? DRIFTING_UNBOUNDED
+                                                  : DRIFTING,
+                        whole.growth);
     }
     if (history->counts_bytes && plan->allowed_growth > 0 && assessment->status > ALLOWED &&
         *assessment->attribution.growth <= plan->allowed_growth) {

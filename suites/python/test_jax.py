@@ -44,6 +44,17 @@ class Jax(LoopTest):
         self.assertIn("recompiles", caches["holder"]["hint"])
         self.assert_cause(own, "kept.append(bytes(5000))", "^`kept`")
 
+    def test_its_dispatch_cache_is_bounded_and_hides_no_leak(self):
+        jax = importlib.import_module("jax")
+        batch, kept = jax.numpy.ones((4, 2)), []
+
+        def step(i):
+            return jax.vmap(lambda row: jax.numpy.square(row.imag))(batch)
+
+        self.assert_clean(step, quick=True, patience=8)
+        (cause,) = self.causes_of(lambda i: kept.append(step(i)), patience=8)
+        self.assertEqual(cause["holder"]["root"], "kept")
+
 
 if __name__ == "__main__":
     need("jax", even_in_ci=False)

@@ -68,7 +68,7 @@ class Workloads(LoopTest):
     def test_quick_loops_flag_by_structure(self):
         for name, reason, iterations in (
             ("create_graph", "lost", 16),
-            ("running_loss", "spent_graph", 32),
+            ("running_loss", "spent_graph", 17),
         ):
             with self.subTest(name):
                 site = self.assert_leaks(self.step_of(f"leak_{name}"), quick=True)
@@ -93,6 +93,56 @@ class Tensors(LoopTest):
                 losses.append(0)
 
         self.assertGreaterEqual(self.assert_clean(step, quick=True)["iterations"], 48)
+
+    def summing(self, epoch, has_backward=True):
+        weight, total = self.torch.ones(4, requires_grad=True), 0
+
+        def step(i):
+            nonlocal total
+            loss = (weight * weight).sum()
+            if has_backward:
+                loss.backward()
+            total = loss if i % epoch == 0 else total + loss
+
+        return step
+
+    def test_a_wasted_graph_is_a_leak_in_every_mode_though_an_epoch_lets_it_go(self):
+        line = "total = loss if i % epoch == 0 else total + loss"
+        for options in ({}, {"quick": True}, {"patience": 8}, {"iterations": 200}):
+            for has_backward in (True, False):
+                with self.subTest(has_backward=has_backward, **options):
+                    (cause,) = self.causes_of(self.summing(24, has_backward), **options)
+                    self.assert_cause(cause, line, "`total` holds an autograd graph")
+                    self.assertIn("detach", cause["holder"]["hint"])
+        self.assertEqual(self.results()[-1]["iterations"], 200)
+
+    def test_but_not_a_short_one_or_one_that_is_allowed(self):
+        for has_backward in (True, False):
+            self.assert_clean(self.summing(10, has_backward))
+            self.assert_clean(self.summing(24, has_backward), allowed_growth=10_000)
+
+    def test_a_window_that_ends_in_a_backward_is_clean_at_any_length(self):
+        weight, ones = self.torch.ones(4, requires_grad=True), self.torch.ones(4)
+        for length in (15, 16, 17, 32, 40):
+            kept = {"state": ones}
+
+            def step(i, length=length, kept=kept):
+                kept["state"] = (weight * kept["state"]).tanh()
+                kept["shown"] = kept["state"].sum()
+                if i % length == length - 1:
+                    kept["loss"] = kept["state"].square().sum()
+                    kept["loss"].backward()
+                    kept["state"] = ones
+
+            with self.subTest(length):
+                self.assert_clean(step)
+
+    def test_the_kernels_of_many_shapes_are_bounded(self):
+        layer = self.torch.nn.Conv1d(8, 16, 3)
+        result = self.assert_clean(
+            lambda i: layer(self.torch.ones(4, 8, 200 + i)).sum().backward(), quick=True, patience=8
+        )
+        self.assertIn("oneDNN's cache", result["message"])
 
     def test_the_gauge_of_the_gpu_is_never_a_false_zero(self):
         result = self.assert_clean(lambda i: self.torch.ones(4))

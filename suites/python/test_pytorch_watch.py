@@ -94,9 +94,65 @@ class Training(WatchTest):
         )
         self.assertEqual(self.watch(text, status=1)["reason"], "graph")
 
-    def test_graphs_that_are_kept_for_an_epoch_are_a_remark(self):
-        result = self.watch(training("total += loss", "total = 0"), status=0)
-        self.assertIn("total += loss", self.remarks_of(result)["released_growth"])
+    def test_a_wasted_graph_stays_a_leak_when_an_epoch_lets_it_go(self):
+        for line in ("total += loss", "total = total + model(x).abs().mean()"):
+            with self.subTest(line):
+                (cause,) = self.watch(training(line, "total = 0"), status=1)["causes"]
+                self.assert_cause(cause, line, "`total` holds an autograd graph")
+                self.assertIn("detach", cause["holder"]["hint"])
+                self.assertEqual(self.output.count("LEAK"), 1)
+
+    def test_also_if_it_begins_in_a_later_epoch(self):
+        line = "total += loss if epoch == 2 else 0"
+        (cause,) = self.watch(training(line, "total = 0"), status=1)["causes"]
+        self.assert_cause(cause, line, "`total` holds an autograd graph")
+
+    def test_another_leak_is_still_found_after_it(self):
+        text = training("total += loss; epoch and kept.append(bytes(9000))", "total = 0")
+        holders = [each["holder"]["root"] for each in self.watch(text, status=1)["causes"]]
+        self.assertEqual(holders, ["kept", "total"])
+
+    def test_an_episode_that_ends_in_a_backward_is_clean(self):
+        text = """
+            import torch
+            weight, state = torch.ones(4, requires_grad=True), torch.ones(4)
+            def act(state):
+                return (weight * state).tanh()
+            for i in range(1, 200):
+                state = act(state)
+                shown = state.sum()
+                if i % {} == 0:
+                    loss = state.square().sum()
+                    loss.backward()
+                    state = state.detach()
+        """
+        for length in (16, 17, 40):
+            with self.subTest(length):
+                self.watch(text.format(length), "--step", "act", status=0)
+
+    def test_the_state_of_layers_that_are_unfrozen_is_bounded(self):
+        text = """
+            import torch
+            model = torch.nn.Sequential(*(torch.nn.Linear(64, 64) for _ in range(6)))
+            optimizer, kept = torch.optim.Adam(model.requires_grad_(False).parameters()), []
+            for layer in reversed(model):
+                layer.requires_grad_(True)
+                for _ in range(50):
+                    optimizer.zero_grad()
+                    model(torch.randn(8, 64)).square().mean().backward()
+                    optimizer.step()
+                    {}
+        """
+        result = self.watch(text.format(""), status=0)
+        self.assertNotIn("LEAK", self.output)
+        self.assertIn("an optimizer's state", self.remarks_of(result)["bounded_growth"])
+        for line in (
+            "kept.append(layer.weight.grad)",
+            "optimizer.state[layer.weight].setdefault(0, []).append(torch.ones(2000))",
+            "_ or optimizer.add_param_group({'params': torch.ones(9000, requires_grad=True)})",
+        ):
+            with self.subTest(line):
+                self.watch(text.format(line), status=1)
 
     def test_the_kernels_of_many_shapes_are_bounded(self):
         before = (

@@ -74,6 +74,78 @@ class Verdicts(StepTest):
         self.assertRegex(remark, r"grows by 3\d(\.\d)? B .*kept.append\(i \* 0.5\)")
         self.assertIn(remark, self.output)
 
+    def test_one_off_growth_does_not_speed_up_a_log(self):
+        for size in (9_000, 15_000, 900_000):
+            step = f"kept.append(bytes(700)); i == 30 and once.append(bytes({size}))"
+            self.judge(step, "once = []", steps=100, status=0)
+            self.assertNotIn("LEAK", self.output)
+
+    def test_a_buffer_that_is_bounded_by_hand_is_no_leak_while_it_fills(self):
+        for step in (
+            "kept.append(bytes(4000))\nif len(kept) > {}:\n    kept.pop(0)",
+            "kept.append(bytes(4000))\ndel kept[:-{}]",
+            "if len(kept) < {}:\n    kept.append(bytes(4000))\nelse:\n    kept[0] = bytes(4000)",
+        ):
+            for capacity, status in ((10_000, 3), (100, 0)):
+                with self.subTest(step.format(capacity)):
+                    self.judge(step.format(capacity), status=status)
+                    self.assertNotIn("LEAK", self.output)
+
+    def test_taking_items_out_is_no_bound_and_hides_no_other_leak(self):
+        self.judge("kept.append(bytes(4000))\nif i % 2:\n    kept.pop()", status=1)
+        step = "kept.append(bytes(4000))\ndel kept[:-9000]\nother.append(bytes(2000))"
+        (cause,) = self.judge(step, "other = []", status=1)["causes"]
+        self.assertEqual(cause["holder"]["root"], "other")
+
+    def test_a_script_that_is_edited_meanwhile_has_no_text_shown(self):
+        step = "kept.append(bytes(4000)); i == 5 and open(__file__, 'w').write('innocent\\n' * 20)"
+        (cause,) = self.judge(step, "time.sleep(0.05)", status=1)["causes"]
+        self.assertEqual((cause["at"]["line"], "source" in cause["at"]), (5, False))
+
+    def test_a_holder_can_be_excused_without_what_the_user_keeps_beneath_it(self):
+        self.write(
+            "framework.py",
+            """
+            CALLS = []
+            class Runner:
+                def __init__(self, owner):
+                    self.log, self.owner = [], owner
+                def run(self, work):
+                    CALLS.append(bytes(3000))
+                    self.log.append(bytes(3000))
+                    work(self.owner)
+            """,
+        )
+        before = """
+            import framework
+            class Own:
+                def __init__(self): self.items = []
+            runner = framework.Runner(Own())
+        """
+
+        def roots(names, work="None", status=1):
+            lines = "".join(f"holder:{name}\n" for name in names)
+            options = "--suppressions", self.write("excused", lines)
+            step = f"runner.run(lambda own: {work})"
+            result = self.judge(step, before, options=options, status=status)
+            return sorted(each["holder"]["text"].split("`")[1] for each in result["causes"])
+
+        self.assertEqual(roots(["framework"], status=0), [])
+        self.assertIn("what holder:framework excuses", self.output)
+        self.assertEqual(roots(["framework.CALLS", "frame"]), ["runner.log"])
+        self.assertEqual(roots(["framework.Runner.log"]), ["CALLS"])
+        work = "own.items.append(bytes(2000))"
+        self.assertEqual(roots(["framework"], work), ["runner.owner.items"])
+
+    def test_one_member_of_a_table_has_the_key_of_any_other(self):
+        keys = set()
+        for kind in ("'ball'", "'it]s'", "3"):
+            result = self.judge(
+                f"table[{kind}].append(bytes(4000))", f"table = {{{kind}: []}}", status=1
+            )
+            keys.add(result["causes"][0]["key"])
+        self.assertEqual(keys, {"held by `table[]` in module __main__"})
+
     def test_a_little_lost_memory_is_a_leak(self):
         before = "import ctypes; malloc = ctypes.CDLL(None).malloc"
         result = self.judge("malloc(48)", before, status=1)
@@ -161,7 +233,7 @@ class Verdicts(StepTest):
         self.assertNotIn("LEAK", self.output)
 
     def test_a_verdict_is_taken_back_when_growth_stops(self):
-        step = "kept.append(bytes(4000)); del kept[:-150]"
+        step = "i < 150 and kept.append(bytes(4000))"
         result = self.judge(step, status=0)
         self.assertRegex(self.output, "(?s)LEAK.*takes back")
         self.assertEqual((result["causes"], result["watch"]["convicted_at"]), ([], 0))

@@ -3,22 +3,15 @@
 #include "base/handles.h"
 #include "drivers/python/blocks.h"
 #include "drivers/python/containers.h"
+#include "drivers/python/excused.h"
 #include "drivers/python/objects.h"
+#include "model/known_holders.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-/* With the attributes for the bound and the items. Any other that has `private` in its name is the
- * class's own bookkeeping. */
-static const struct bounded_class {
-    const char *module, *name, *bound, *items, *private;
-} CLASSES[] = {
-    {.module = "collections", .name = "deque"},
-    {.module = "functools", .name = "_lru_cache_wrapper"},
-    {"queue", "Queue", "maxsize", "queue", NULL},
-    {"asyncio.queues", "Queue", "_maxsize", "_queue", NULL},
-    {"cachetools", "Cache", "_Cache__maxsize", "_Cache__data", "Cache__"},
-};
-enum { DEQUE, LRU_CACHE, CLASS_COUNT = sizeof CLASSES / sizeof *CLASSES };
+/* Beside the rows of the table, plus one. */
+enum { EXCUSED_BY_NAME = INT16_MAX };
 
 typedef struct bounded {
     uint64_t bound; /* 0 if it has none */
@@ -36,16 +29,22 @@ typedef struct referred {
     uint8_t kind;   /* of its fact */
 } referred;
 
+typedef LIST(const void *) object_list;
+
 typedef struct survey {
     uint64_t least_cached;
     handles earlier, referred;
-    LIST(const void *) storage, born, shared;
+    object_list storage, excused, born, shared;
     fact_list *facts;
+    text *filling;
+    ssize_t most_gained;
     uint8_t kind_at_hand;
+    bool is_excusing;
     bool has_failed;
 } survey;
 
 static survey current;
+static const suppression *of_user;
 static handles lengths = {.record_size = sizeof(length_record)};
 
 static uint64_t positive(const void *number) {
@@ -83,39 +82,76 @@ static bounded of_lru_cache(const void *cache) {
     return found;
 }
 
-static bounded bounded_as(const void *object, size_t class) {
-    const struct bounded_class *row = &CLASSES[class];
-    if (class == DEQUE) {
-        const void *deque = base_named(type_of_object(object), row->module, row->name);
+static void each_parameter(const void *optimizer, const known_holder *row, item_visitor *visit,
+                           void *context) {
+    const void *groups = py.item_named(attributes_of(optimizer), row->bound);
+    for (ssize_t i = 0; groups && type_of_object(groups) == py.list_type && i < length_of(groups);
+         i++) {
+        const void *parameters = py.item_named(py.item_of_list(groups, i), "params");
+        if (parameters && type_of_object(parameters) == py.list_type) {
+            each_item(parameters, visit, context);
+        }
+    }
+}
+
+/* New parameters may come without end, so one makes the count negative for good. */
+static bool count_if_old(ssize_t index, const void *key, const void *parameter, void *context) {
+    (void)index;
+    (void)key;
+    int64_t *count = context;
+    *count = *count < 0 || birth_of(parameter) ? -1 : *count + 1;
+    return *count >= 0;
+}
+
+static bounded bounded_as(const void *object, const known_holder *row) {
+    if (row->kind == KNOWN_DEQUE) {
+        const void *deque = base_named(type_of_object(object), row->owner, row->name);
         void *most = builtin_field(deque, "maxlen", object);
         bounded found = {positive(most), object};
         py.release(most);
         return found;
     }
-    if (class == LRU_CACHE) {
+    if (row->kind == KNOWN_LRU_CACHE) {
         return of_lru_cache(object);
     }
     const void *attributes = attributes_of(object);
     const void *items = attributes ? py.item_named(attributes, row->items) : NULL;
-    bool is_sized = items && length_of(items) >= 0;
-    return (bounded){is_sized ? positive(py.item_named(attributes, row->bound)) : 0, items};
+    if (!items || length_of(items) < 0) {
+        return (bounded){0};
+    }
+    if (row->kind == KNOWN_OPTIMIZER) {
+        int64_t count = 0;
+        each_parameter(object, row, count_if_old, &count);
+        return (bounded){count >= length_of(items) ? (uint64_t)count : 0, items};
+    }
+    return (bounded){positive(py.item_named(attributes, row->bound)), items};
 }
 
-int bounded_class_of(const void *type) {
-    for (int i = 0; i < CLASS_COUNT; i++) {
-        if (base_named(type, CLASSES[i].module, CLASSES[i].name)) {
-            return i + 1;
+static const known_holder *row_of_class(const void *type) {
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        if (row->kind <= KNOWN_BOUNDED_CLASS && base_named(type, row->owner, row->name)) {
+            return row;
         }
     }
-    return 0;
+    return NULL;
 }
 
 uint64_t bound_of(const void *object) {
-    int class = bounded_class_of(type_of_object(object));
-    return class ? bounded_as(object, (size_t) class - 1).bound : 0;
+    const known_holder *row = row_of_class(type_of_object(object));
+    return row && row->kind != KNOWN_OPTIMIZER ? bounded_as(object, row).bound : 0;
 }
 
-void bounds_forget(void) { handles_release(&lengths); }
+int holder_class_of(const void *type) {
+    const known_holder *row = row_of_class(type);
+    return row                                ? (int)(row - known_holders) + 1
+           : excused_may_be_of(type, of_user) ? EXCUSED_BY_NAME
+                                              : 0;
+}
+
+void bounds_begin_run(const suppression *suppressions) {
+    handles_release(&lengths);
+    of_user = suppressions;
+}
 
 static void add_storage(survey *survey, const void *object) {
     survey->has_failed |= !LIST_ADD(survey->storage, object);
@@ -129,42 +165,104 @@ static bool add_link(ssize_t index, const void *key, const void *link, void *sur
 }
 
 static void add_fact(survey *survey, const void *object, unsigned kind) {
+    kind = survey->is_excusing && kind != FACT_HELD ? FACT_EXCUSED : kind;
     survey->has_failed |= !LIST_ADD(*survey->facts, (object_fact){(uintptr_t)object, kind});
 }
 
-static void add_container(survey *survey, const void *object, size_t class, const void *items) {
+/* Of the blocks from the loop that the object's own fields point to. */
+static void add_facts_of_fields(survey *survey, const void *object, unsigned kind) {
+    span fields = traverser_of(type_of_object(object)).traverse
+                      ? fields_of(object, basic_size_of(type_of_object(object)))
+                      : (span){0};
+    for (uintptr_t at = fields.start; at < fields.end; at += sizeof at) {
+        uintptr_t word = *(const uintptr_t *)at;
+        if (word && block_around(word, &(loop_block){0}).start == word) {
+            add_fact(survey, (const void *)word, kind);
+        }
+    }
+}
+
+/* A subclass could run the program's code for it. */
+static bool add_gradient(ssize_t index, const void *key, const void *parameter, void *survey) {
+    (void)index;
+    (void)key;
+    const void *type = type_of_object(parameter), *base = base_named(type, NULL, "TensorBase");
+    void *gradient = base && type == base_named(type, "torch.nn.parameter", "Parameter")
+                         ? builtin_field(base, "grad", parameter)
+                         : NULL;
+    if (gradient) {
+        add_facts_of_fields(survey, gradient, FACT_ITEM);
+    }
+    py.release(gradient);
+    return true;
+}
+
+static void add_container(survey *survey, const void *object, const known_holder *row,
+                          const void *items) {
     add_storage(survey, items);
-    if (class == LRU_CACHE) {
+    if (row->kind == KNOWN_LRU_CACHE) {
         add_storage(survey, object);
         each_item(items, add_link, survey);
         add_fact(survey, attributes_of(object), FACT_HELD);
+    } else if (row->kind == KNOWN_OPTIMIZER) {
+        each_parameter(object, row, add_gradient, survey);
     }
     void *name, *value;
     for (ssize_t at = 0;
-         CLASSES[class].private && py.next_in_dict(attributes_of(object), &at, &name, &value);) {
-        if (value != items && strstr(text_of(name), CLASSES[class].private)) {
+         row->private && py.next_in_dict(attributes_of(object), &at, &name, &value);) {
+        if (value != items && strstr(text_of(name), row->private)) {
             add_storage(survey, value);
         }
     }
 }
 
-/* In a container that gains no items, what grows is a single item, which no bound limits. */
-void bounds_note(const void *object, int row) {
-    survey *survey = &current;
-    size_t class = (size_t)row - 1;
-    bounded found = bounded_as(object, class);
-    bool is_empty_cache = class == LRU_CACHE && !found.items;
-    length_record *now =
-        found.bound || is_empty_cache ? handles_add(&lengths, (uintptr_t)object) : NULL;
+/* In a container that gains no items, what grows is a single item, which no bound limits. Returns
+ * whether it is filling, and empties `filling` for its words if it has gained most. */
+static bool note_length(survey *survey, const void *object, ssize_t length, ssize_t least) {
+    length_record *now = handles_add(&lengths, (uintptr_t)object);
+    const length_record *before = handles_find(&survey->earlier, (uintptr_t)object);
     if (!now) {
+        return false;
+    }
+    *now =
+        (length_record){length, before && (before->has_filled || length - before->length >= least)};
+    if (now->has_filled && length - before->length > survey->most_gained) {
+        survey->most_gained = length - before->length;
+        text_release(survey->filling);
+    }
+    return now->has_filled;
+}
+
+static void note_excused(const void *container, const char *name, const char *words) {
+    if (note_length(&current, container, length_of(container), 1)) {
+        current.has_failed |= !LIST_ADD(current.excused, container);
+        if (current.filling->length == 0) {
+            text_format(current.filling, words ? "%s" : "what holder:%s excuses",
+                        words ? words : name);
+        }
+    }
+}
+
+void bounds_note(const void *object, int class) {
+    if (class == EXCUSED_BY_NAME) {
+        excused_each_container(object, of_user, note_excused);
         return;
     }
-    const length_record *before = handles_find(&survey->earlier, (uintptr_t)object);
-    ssize_t least = class == LRU_CACHE ? (ssize_t)survey->least_cached : 1;
-    now->length = is_empty_cache ? 0 : length_of(found.items);
-    now->has_filled = before && (before->has_filled || now->length - before->length >= least);
-    if (now->has_filled && found.bound) {
-        add_container(survey, object, class, found.items);
+    const known_holder *row = &known_holders[class - 1];
+    bounded found = bounded_as(object, row);
+    bool is_cache = row->kind == KNOWN_LRU_CACHE;
+    if (is_cache && !found.items) {
+        note_length(&current, object, 0, 1);
+    } else if (found.bound && note_length(&current, object, length_of(found.items),
+                                          is_cache ? (ssize_t)current.least_cached : 1)) {
+        add_container(&current, object, row, found.items);
+        if (current.filling->length == 0 && row->words) {
+            text_add(current.filling, row->words);
+        } else if (current.filling->length == 0) {
+            text_format(current.filling,
+                        "a %s that is filling towards its declared bound of %" PRIu64,
+                        is_cache ? "function's cache" : row->name, found.bound);
+        }
     }
 }
 
@@ -203,15 +301,7 @@ static void note_storage(survey *survey, const void *object) {
     known->kind = FACT_CONTAINER;
     containers_excuse((uintptr_t)object);
     add_fact(survey, object, FACT_CONTAINER);
-    span fields = traverser_of(type_of_object(object)).traverse
-                      ? fields_of(object, basic_size_of(type_of_object(object)))
-                      : (span){0};
-    for (uintptr_t at = fields.start; at < fields.end; at += sizeof at) {
-        uintptr_t word = *(const uintptr_t *)at;
-        if (word && block_around(word, &(loop_block){0}).start == word) {
-            add_fact(survey, (const void *)word, FACT_CONTAINER);
-        }
-    }
+    add_facts_of_fields(survey, object, FACT_CONTAINER);
 }
 
 /* By reference counts. Pointers cannot tell: stale ones make up to half of all objects look held.
@@ -248,20 +338,28 @@ static void note_items(survey *survey) {
     }
 }
 
-void bounds_begin_survey(uint64_t least_cached, fact_list *facts) {
-    current =
-        (survey){least_cached, lengths, .referred.record_size = sizeof(referred), .facts = facts};
+void bounds_begin_survey(uint64_t least_cached, fact_list *facts, text *filling) {
+    text_release(filling);
+    current = (survey){least_cached, lengths, .referred.record_size = sizeof(referred),
+                       .facts = facts, .filling = filling};
     lengths = (handles){.record_size = sizeof(length_record)};
 }
 
-bool bounds_end_survey(void) {
-    if (!current.has_failed) {
-        note_items(&current);
+static void note_and_release_items(survey *survey) {
+    if (!survey->has_failed) {
+        note_items(survey);
     }
+    handles_release(&survey->referred);
+    LIST_RELEASE(survey->storage);
+    LIST_RELEASE(survey->born);
+    LIST_RELEASE(survey->shared);
+}
+
+bool bounds_end_survey(void) {
+    note_and_release_items(&current);
+    current.storage = current.excused;
+    current.is_excusing = true;
+    note_and_release_items(&current);
     handles_release(&current.earlier);
-    handles_release(&current.referred);
-    LIST_RELEASE(current.storage);
-    LIST_RELEASE(current.born);
-    LIST_RELEASE(current.shared);
     return !current.has_failed;
 }

@@ -21,12 +21,13 @@ typedef struct survey {
 static package_callback *ask_package, *find_in_package;
 static const session *of_run;
 static fact_list listed;
+static text filling;
 
 static int classify(const void *type, void *context) {
     survey *survey = context;
     survey->has_failed |= !python_objects_know_type((uintptr_t)type);
     return survey->tensor_type && py.is_subtype(type, survey->tensor_type) ? OF_TENSORS
-                                                                           : bounded_class_of(type);
+                                                                           : holder_class_of(type);
 }
 
 static void note(const void *object, int class, void *context) {
@@ -44,7 +45,8 @@ static void note(const void *object, int class, void *context) {
 static bool take_survey(survey *survey) {
     LIST_RELEASE(listed);
     python_objects_forget_types();
-    bounds_begin_survey(1 + (of_run->plan.is_watch ? of_run->iterations / RARELY : 0), &listed);
+    bounds_begin_survey(1 + (of_run->plan.is_watch ? of_run->iterations / RARELY : 0), &listed,
+                        &filling);
     bool is_whole = each_tracked(ALL_OBJECTS, classify, note, survey);
     return bounds_end_survey() && is_whole && !survey->has_failed;
 }
@@ -76,7 +78,7 @@ static object_facts list_facts(inspection_need need) {
     bool is_ready =
         need < INSPECTION_NEEDED && survey_bounds() && (listed.count == 0 || of_run->plan.is_watch);
     is_ready = is_ready || call_package(ask_package, (int)need);
-    return (object_facts){listed.items, listed.count,
+    return (object_facts){listed.items, listed.count, filling.length ? text_string(&filling) : NULL,
                           is_ready ? NULL : "Python's objects could not be searched"};
 }
 
@@ -93,7 +95,7 @@ void leakloop_python_search_with(leakloop_run *run, package_callback *prepare,
     run->measurement.driver.find_holders = find_holders;
     of_run = &run->measurement.outcome.session;
     run->measurement.driver.list_facts = list_facts;
-    bounds_forget();
+    bounds_begin_run(of_run->suppressions);
     if (notes_lengths) {
         caller_state state = measurement_enter();
         survey_bounds();

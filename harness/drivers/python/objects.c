@@ -50,8 +50,14 @@ const void *attributes_of(const void *object) {
     return dict;
 }
 
+const char *name_of_type(const void *type) { return ((const type_head *)type)->name; }
+
+const void *variables_of_type(const void *type) {
+    return py.flags_of(type) & IS_HEAP_TYPE ? ((const type_head *)type)->dict : NULL;
+}
+
 const char *module_of_type(const void *type) {
-    const void *dict = py.flags_of(type) & IS_HEAP_TYPE ? ((const type_head *)type)->dict : NULL;
+    const void *dict = variables_of_type(type);
     return dict ? text_of(py.item_named(dict, "__module__")) : "";
 }
 

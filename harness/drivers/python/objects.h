@@ -12,6 +12,11 @@ const void *base_named(const void *type, const char *module, const char *name);
 /* "" for one of CPython's own. */
 const char *module_of_type(const void *type);
 
+const char *name_of_type(const void *type);
+
+/* Of a class that was made at run time; else NULL. */
+const void *variables_of_type(const void *type);
+
 size_t basic_size_of(const void *type);
 
 /* "" for what is no string, or has no UTF-8. */

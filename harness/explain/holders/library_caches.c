@@ -3,14 +3,9 @@
 #include "base/address_set.h"
 #include "explain/holders/names.h"
 #include "hooks/heap/blocks.h"
+#include "stacks/symbols.h"
 
 #include <string.h>
-
-/* oneDNN, behind PyTorch's convolutions on the CPU, keeps 1,024 kernels, one for each shape. */
-static const char *const LIBRARIES[] = {"libtorch_cpu.so", "libdnnl.so", NULL};
-static const char *const VARIABLES[] = {"dnnl::impl::global_primitive_cache",
-                                        "dnnl::impl::kernel_cache",
-                                        "ideep::utils::computation_cache", NULL};
 
 /* A variable leads to an array of buckets, and that to the entries. */
 enum { STEPS_TO_ENTRIES = 2 };
@@ -27,16 +22,49 @@ typedef struct table {
     table_block at_hand;
 } table;
 
-static bool has_any(const char *string, const char *const *parts) {
-    while (string && *parts && !strstr(string, *parts)) {
-        parts++;
-    }
-    return string && *parts;
+static bool is_of_library(const known_holder *row, const module *module) {
+    return row->kind >= KNOWN_NATIVE_VARIABLE && module &&
+           strstr(base_name(module->path), row->owner);
 }
 
-bool library_caches_may_hold(const stack *stack) {
+static bool makes_entries(const known_holder *row, const stack *stack) {
+    arena scratch = {0};
+    trace trace = symbols_of(stack, &scratch);
+    bool makes =
+        trace.depth > 0 && trace.frames->function && strstr(trace.frames->function, row->name);
+    arena_release(&scratch);
+    return makes;
+}
+
+const known_holder *library_cache_of(const stack *stack) {
     const module *module = stack->depth > 0 ? stack->frames->module : NULL;
-    return module && has_any(base_name(module->path), LIBRARIES);
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        if (is_of_library(row, module) &&
+            (row->kind == KNOWN_NATIVE_VARIABLE || makes_entries(row, stack))) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+bool library_cache_is_ruled_out(const known_holder *row, const stack *stack) {
+    for (size_t i = 0; row->unless && i < stack->python_depth; i++) {
+        if (strstr(stack->python_frames[i]->file, row->unless)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_cache_variable(const root *root, const module *module, arena *scratch) {
+    const char *name = NULL;
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        if (row->kind == KNOWN_NATIVE_VARIABLE && is_of_library(row, module) &&
+            (name || (name = names_variable(root, scratch).name)) && strstr(name, row->name)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_block(table *table, uintptr_t start, size_t size, unsigned steps) {
@@ -61,15 +89,14 @@ static void add_linked(uintptr_t address, const uintptr_t *words, size_t count, 
 static void add_roots(table *table, const snapshot *snapshot) {
     arena scratch = {0};
     const loaded_file *file = NULL;
-    bool has_cache = false;
+    const module *module = NULL;
     for (size_t i = 0; i < snapshot->roots.found.count; i++) {
         const root *each = &snapshot->roots.found.items[i];
         if (each->file != file) {
             file = each->file;
-            const module *module = file ? names_locate(file->code).module : NULL;
-            has_cache = module && has_any(base_name(module->path), LIBRARIES);
+            module = file ? names_locate(file->code).module : NULL;
         }
-        if (has_cache && has_any(names_variable(each, &scratch).name, VARIABLES)) {
+        if (is_cache_variable(each, module, &scratch)) {
             const node *target = &snapshot->graph.nodes.items[each->pointer.target];
             add_block(table, target->start, target->size, 1);
         }

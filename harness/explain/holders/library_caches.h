@@ -4,9 +4,14 @@
 #define LEAKLOOP_EXPLAIN_HOLDERS_LIBRARY_CACHES_H
 
 #include "explain/holders/snapshot.h"
+#include "model/known_holders.h"
 
-/* Whether the stack allocates in a library that has such a cache. */
-bool library_caches_may_hold(const stack *stack);
+/* The first row of a cache in the library in which the stack allocates, or NULL. For one that is
+ * known by its entries, the stack must make those. */
+const known_holder *library_cache_of(const stack *stack);
+
+/* Whether the row does not hold if this stack grows. */
+bool library_cache_is_ruled_out(const known_holder *row, const stack *stack);
 
 /* Visits the blocks of their tables, which are known by the variable that they hang from. The
  * snapshot must have its roots. */

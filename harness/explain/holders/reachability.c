@@ -2,14 +2,13 @@
 
 #include "explain/holders/library_caches.h"
 #include "explain/holders/losses.h"
-#include "explain/holders/site_blocks.h"
 #include "hooks/heap/origins.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Beside those of `reachability`. A container's own blocks point to items of all ages. */
-enum { UNREACHED = REACHABILITIES, CONTAINER, CACHED };
+enum { UNREACHED = REACHABILITIES, CONTAINER, CACHED, EXCUSED };
 
 /* An item may have objects from a few iterations, as stacked frames or transitions do. */
 enum { MOST_ITERATIONS_IN_AN_ITEM = 4 };
@@ -40,8 +39,9 @@ static void spread(marking *marking) {
              each++) {
             unsigned reachability = marking->marks.items[id];
             mark(marking, each->target,
-                 reachability == CONTAINER || reachability == BLOCK_OWNED ? BLOCK_BOUNDED
-                                                                          : reachability);
+                 reachability == CONTAINER || reachability == BLOCK_OWNED || reachability == EXCUSED
+                     ? BLOCK_BOUNDED
+                     : reachability);
         }
     }
 }
@@ -73,6 +73,7 @@ static void mark_facts(marking *marking) {
                                       [FACT_CONTAINER] = CONTAINER,
                                       [FACT_ITEM] = BLOCK_OWNED,
                                       [FACT_PART] = BLOCK_OWNED,
+                                      [FACT_EXCUSED] = EXCUSED,
                                       [FACT_WAITING_GRAPH] = BLOCK_IN_GRAPH,
                                       [FACT_SPENT_GRAPH] = BLOCK_IN_GRAPH,
                                       [FACT_LOST] = BLOCK_LOST};
@@ -84,7 +85,7 @@ static void mark_facts(marking *marking) {
     }
     for (size_t i = 0; i < count; i++) {
         node_id id = graph_node_at(&marking->snapshot->graph, facts[i].address);
-        if (id != NO_NODE && facts[i].kind >= FACT_CONTAINER && facts[i].kind <= FACT_PART) {
+        if (id != NO_NODE && facts[i].kind >= FACT_CONTAINER && facts[i].kind <= FACT_EXCUSED) {
             mark_storage(marking, id);
         }
     }
@@ -128,16 +129,46 @@ static bool is_in_an_item(const marking *marking, node_id id) {
     return marking->marks.items[id] == BLOCK_BOUNDED || marking->marks.items[id] == BLOCK_OWNED;
 }
 
+/* The iterations that the blocks of one item are from. */
+typedef struct ages {
+    uint32_t births[MOST_ITERATIONS_IN_AN_ITEM], blocks[MOST_ITERATIONS_IN_AN_ITEM];
+    bool has_more;
+} ages;
+
+static void add_birth(ages *ages, uint32_t birth) {
+    size_t i = 0;
+    while (i < MOST_ITERATIONS_IN_AN_ITEM && ages->blocks[i] && ages->births[i] != birth) {
+        i++;
+    }
+    ages->has_more |= i == MOST_ITERATIONS_IN_AN_ITEM;
+    if (!ages->has_more) {
+        ages->births[i] = birth;
+        ages->blocks[i]++;
+    }
+}
+
+/* A block that is older than most of its item has come from a free list. */
+static bool shows_growth(const ages *ages) {
+    size_t most = 0, last = 0, count = 0;
+    for (size_t i = 0; i < MOST_ITERATIONS_IN_AN_ITEM; i++) {
+        most = ages->blocks[i] > ages->blocks[most] ? i : most;
+        last = ages->births[i] > ages->births[last] ? i : last;
+        count += ages->blocks[i];
+    }
+    return ages->has_more || (count > MOST_ITERATIONS_IN_AN_ITEM &&
+                              ages->births[last] - ages->births[most] > MOST_ITERATIONS_IN_AN_ITEM);
+}
+
 /* Leaves in `pending` the unseen blocks in items that `start` leads to. */
-static births follow_within_items(marking *marking, node_id start, bool *seen) {
+static ages follow_within_items(marking *marking, node_id start, bool *seen) {
     const graph *graph = &marking->snapshot->graph;
-    births ages = NO_BIRTHS;
+    ages ages = {0};
     marking->pending.items[marking->pending.count++] = start;
     seen[start] = true;
     for (size_t i = 0; i < marking->pending.count; i++) {
         node_id id = marking->pending.items[i];
         if (is_programs_from_loop(&graph->nodes.items[id])) {
-            births_add(&ages, &graph->nodes.items[id]);
+            add_birth(&ages, graph->nodes.items[id].birth);
         }
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
              each++) {
@@ -180,11 +211,10 @@ static bool hold_growing_items(marking *marking) {
         qsort_r(items.items, items.count, sizeof(node_id), newer_first, graph->nodes.items);
     }
     for (size_t i = 0; has_memory && i < items.count; i++) {
-        births ages = seen.items[items.items[i]]
-                          ? NO_BIRTHS
-                          : follow_within_items(marking, items.items[i], seen.items);
-        bool grows = ages.count > MOST_ITERATIONS_IN_AN_ITEM &&
-                     ages.last - ages.first > MOST_ITERATIONS_IN_AN_ITEM;
+        ages ages = seen.items[items.items[i]]
+                        ? (struct ages){0}
+                        : follow_within_items(marking, items.items[i], seen.items);
+        bool grows = shows_growth(&ages);
         while (marking->pending.count > 0) {
             node_id id = marking->pending.items[--marking->pending.count];
             marking->marks.items[id] = grows ? BLOCK_HELD : marking->marks.items[id];
@@ -214,6 +244,7 @@ static void spread_from_roots(marking *marking) {
 static void spread_from_containers(marking *marking) {
     spread_all_of(marking, CONTAINER);
     spread_all_of(marking, BLOCK_OWNED);
+    spread_all_of(marking, EXCUSED);
 }
 
 /* What the first iteration loses is start-up. */
@@ -277,10 +308,17 @@ static bool mark_all(marking *marking) {
     mark_facts(marking);
     spread_in_loop(marking, BLOCK_LOST);
     spread_in_loop(marking, BLOCK_IN_GRAPH);
-    if (marking->question.knows_library_caches) {
+    if (marking->question.seeks_cache_variables) {
         library_caches_each_block(marking->snapshot, mark_cached, marking);
-        spread_in_loop(marking, CACHED);
     }
+    for (node_id id = 0; id < count; id++) {
+        const node *each = &marking->snapshot->graph.nodes.items[id];
+        if (is_programs_from_loop(each) && each->stack &&
+            marking->question.is_cache_entry[plain_stack_id(each->stack)]) {
+            mark_cached(id, marking);
+        }
+    }
+    spread_in_loop(marking, CACHED);
     spread_from_roots(marking);
     settle_the_rest(marking);
     return hold_growing_items(marking);
@@ -300,9 +338,9 @@ const char *reachability_find(reachability_question question, reachability_visit
         unsigned mark = marking.marks.items[id];
         if (is_programs_from_loop(each) || (each->is_mapping && each->stack)) {
             visit(each,
-                  mark == CONTAINER ? BLOCK_OWNED
-                  : mark == CACHED  ? BLOCK_BOUNDED
-                                    : mark,
+                  mark == CONTAINER || mark == EXCUSED ? BLOCK_OWNED
+                  : mark == CACHED                     ? BLOCK_BOUNDED
+                                                       : mark,
                   context);
         }
     }

@@ -7,10 +7,11 @@
 
 /* _object_facts.py mirrors the last three. */
 enum {
-    FACT_HELD,          /* the program can reach it without a bounded container */
-    FACT_CONTAINER,     /* it has a declared bound, or is part of one that has */
-    FACT_ITEM,          /* it is in one, and only those refer to it */
-    FACT_PART,          /* only items refer to it */
+    FACT_HELD,      /* the program can reach it without a bounded container */
+    FACT_CONTAINER, /* it has a declared bound, or is part of one that has */
+    FACT_ITEM,      /* it is in one, and only those refer to it */
+    FACT_PART,      /* only items refer to it */
+    FACT_EXCUSED,   /* any of those three, for a holder that is excused whatever its items keep */
     FACT_WAITING_GRAPH, /* it holds a growing graph that backward may yet go through */
     FACT_SPENT_GRAPH,   /* one that it has been through */
     FACT_LOST,          /* only a cycle keeps it, which no collector will free */
@@ -31,7 +32,9 @@ typedef struct reachability_question {
     /* By stack, for a watch. The older blocks are then read only if one of these may keep losing
      * blocks, and else for any block that may be lost. */
     const bool *is_gaining;
-    bool knows_library_caches; /* what they keep is then bounded */
+    /* What these two keep is bounded: native caches by their variables, and entries by stack. */
+    bool seeks_cache_variables;
+    const bool *is_cache_entry;
 } reachability_question;
 
 /* For the loop's thread, as own work, while the meters run. It visits mappings too. A block is lost

@@ -8,7 +8,7 @@ from leakloop._holders import autograd, blocks
 from leakloop._holders.survey import Survey
 from leakloop._tensors import graph_of
 
-_WAITING_GRAPH, _SPENT_GRAPH, _LOST = 4, 5, 6
+_WAITING_GRAPH, _SPENT_GRAPH, _LOST = 5, 6, 7
 
 
 def hand_in_facts(survey: Survey, need: int, graph_use: GraphUse) -> None:

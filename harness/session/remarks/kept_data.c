@@ -71,8 +71,10 @@ static void remark_on_bounds(outcome *outcome, const meter_state *state) {
         text *remark =
             remark_begin_with_rate(outcome, REMARK_BOUNDED_GROWTH, state->meter, "grows", growth);
         remark_add_origin(remark, largest->stack);
-        text_add(remark, " in containers that are filling towards a declared bound. Make sure "
-                         "that they fit when full");
+        text_add(remark, " in ");
+        text_add_printable(remark, outcome->session.bounded_by ? outcome->session.bounded_by
+                                                               : "a bounded container");
+        text_add(remark, ". Make sure that there is room for it");
     }
 }
 

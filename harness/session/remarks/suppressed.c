@@ -44,7 +44,8 @@ static void remark_on_suppressions(outcome *outcome) {
     text idle = {0};
     size_t idle_count = 0;
     for (const suppression *each = outcome->session.suppressions; each; each = each->next) {
-        if (!remark_on_suppression(outcome, each) && idle_count++ < MOST_NAMED) {
+        if (!each->is_holder && !remark_on_suppression(outcome, each) &&
+            idle_count++ < MOST_NAMED) {
             text_add(&idle, idle_count > 1 ? ", " : "");
             add_pattern(&idle, each);
         }

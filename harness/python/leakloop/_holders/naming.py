@@ -11,7 +11,7 @@ from leakloop._holders.records import INDEX, KEY, OWN_DICT, VARIABLE, Path, Reco
 
 # torch.nn.Module keeps its attributes in these.
 _MODULE_ATTRIBUTE = re.compile(r"\._(?:parameters|buffers|modules)\['(\w+)'\]")
-_INDEX = re.compile(r"\[\d+\]")
+_SUBSCRIPT = re.compile(r"""\[(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\]'"])*\]""")
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Name:
     @property
     def key(self) -> str:
         """One member of a list or a table is as good as another."""
-        return f"held by `{_INDEX.sub('[]', self.written)}` in {self.place}"
+        return f"held by `{_SUBSCRIPT.sub('[]', self.written)}` in {self.place}"
 
     @property
     def steps(self) -> list[Step]:

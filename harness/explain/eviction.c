@@ -1,0 +1,67 @@
+#include "explain/eviction.h"
+
+#include "explain/tokens.h"
+
+enum { MOST_LINES_AWAY = 12 };
+
+typedef struct uses {
+    bool measures, removes, slices;
+} uses;
+
+static bool is_any(const token *token, const char *const *spellings) {
+    while (*spellings && !token_is(token, *spellings)) {
+        spellings++;
+    }
+    return *spellings;
+}
+
+static bool has_any(const token *first, const token *end, const char *const *spellings) {
+    while (first < end && !is_any(first, spellings)) {
+        first++;
+    }
+    return first < end;
+}
+
+#define ANY_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* `name` lies in the statement from `first` to `end`. */
+static void note_use(uses *uses, const token *first, const token *name, const token *end) {
+    const token *method = name + 2 < end && is_any(name + 1, ANY_OF(".", "->")) ? name + 2 : end;
+    bool is_target = has_any(name, end, ANY_OF("=")), is_deleted = token_is(first, "del");
+    bool has_slice = has_any(name, end, ANY_OF("[")) && has_any(name, end, ANY_OF(":"));
+    bool is_measured = has_any(first, name, ANY_OF("len")) || token_is(method, "size");
+    uses->measures |= is_measured && has_any(first, end, ANY_OF("<", ">", "<=", ">=", "=="));
+    uses->removes |=
+        is_deleted || (is_target && token_is(name + 1, "[") && !is_measured) ||
+        is_any(method, ANY_OF("pop", "popleft", "popitem", "remove", "pop_front", "pop_back", "erase")) ||
+        has_any(first, name, ANY_OF("heappop", "heappushpop", "heapreplace"));
+    bool is_reassigned = false;
+    for (const token *earlier = first; earlier < name; earlier++) {
+        is_reassigned |= tokens_are_alike(earlier, name) && has_any(earlier, name, ANY_OF("="));
+    }
+    uses->slices |= has_slice && (is_deleted || is_reassigned) && !token_is(name + 3, "]");
+}
+
+bool source_evicts_from(const frame *frame, const char *name) {
+    passage passage = {0};
+    uses uses = {0};
+    bool has_source = passage_read_file(&passage, frame);
+    const token *all_end = passage.tokens.items + (has_source ? passage.tokens.count : 0);
+    for (const token *first = passage.tokens.items, *end = first; first < all_end; first = ++end) {
+        while (!end->ends_statement) {
+            end++;
+        }
+        bool is_boundary = has_any(first, end, ANY_OF("def", "class"));
+        if (first->line > frame->line + (is_boundary ? 0 : MOST_LINES_AWAY)) {
+            break;
+        }
+        uses = is_boundary || first->line < frame->line - MOST_LINES_AWAY ? (struct uses){0} : uses;
+        for (const token *at = first; at < end; at++) {
+            if (token_is(at, name)) {
+                note_use(&uses, first, at, end);
+            }
+        }
+    }
+    passage_release(&passage);
+    return uses.slices || (uses.measures && uses.removes);
+}

@@ -1,0 +1,12 @@
+/* Tells a container that the program bounds by hand from one that only grows. While it fills, only
+ * the source does. */
+#ifndef LEAKLOOP_EXPLAIN_EVICTION_H
+#define LEAKLOOP_EXPLAIN_EVICTION_H
+
+#include "stacks/symbols.h"
+
+/* Whether the code around the frame's line, in its function, cuts the container of that name to a
+ * slice, or both compares its length and takes out or overwrites an item. */
+bool source_evicts_from(const frame *frame, const char *name);
+
+#endif

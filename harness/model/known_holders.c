@@ -1,0 +1,34 @@
+#include "model/known_holders.h"
+
+#define ONEDNN "oneDNN's cache of 1,024 kernels"
+
+const known_holder known_holders[] = {
+    {KNOWN_DEQUE, "collections", .name = "deque"},
+    {KNOWN_LRU_CACHE, "functools", .name = "_lru_cache_wrapper"},
+    {KNOWN_BOUNDED_CLASS, "queue", "Queue", .bound = "maxsize", .items = "queue"},
+    {KNOWN_BOUNDED_CLASS, "asyncio.queues", "Queue", .bound = "_maxsize", .items = "_queue"},
+    {KNOWN_BOUNDED_CLASS, "cachetools", "Cache", .bound = "_Cache__maxsize",
+     .items = "_Cache__data", .private = "Cache__"},
+
+    /* torch/optim/optimizer.py makes a parameter's state at its first gradient. */
+    {KNOWN_OPTIMIZER, "torch.optim.optimizer", "Optimizer",
+     "an optimizer's state and gradients for parameters that were there from the start",
+     .bound = "param_groups", .items = "state"},
+
+    /* Hypothesis 6.179 keeps 7 KB for each call of a test, in internal/conjecture/data.py. */
+    {KNOWN_PACKAGE, "hypothesis", .words = "what Hypothesis keeps, which is not under test"},
+
+    /* oneDNN, behind PyTorch's convolutions on the CPU, keeps a kernel for each shape. */
+    {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::global_primitive_cache", .words = ONEDNN},
+    {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
+    {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "ideep::utils::computation_cache", .words = ONEDNN},
+    {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::global_primitive_cache", .words = ONEDNN},
+    {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
+
+    /* JAX 0.10.2's stops growing near 4,000 calls. A step that is traced anew fills it too, and that
+     * is the user's to mend. */
+    {KNOWN_NATIVE_ENTRIES, "libjax_common.so", "::PjitFunction::Call(", "JAX's dispatch cache",
+     .unless = "/jax/_src/interpreters/partial_eval.py"},
+};
+
+const size_t known_holder_count = sizeof known_holders / sizeof *known_holders;
