@@ -52,8 +52,9 @@ class Case:
     leaking_tests: dict[str, int] = field(default_factory=dict)
     # Those of them that leak only now and then, which `quick` does not promise to see.
     may_pass: list[str] = field(default_factory=list)
-    # How many steps the truth takes, and Python that empties a bounded cache before its samples.
-    steps: int = 512
+    # How many steps are taken where no tool decides that, and Python that empties a known holder
+    # before each sample of the truth.
+    steps: int = 1024
     clear: str = ""
     # Patterns for the text or function of the line to change, and for the holder.
     fix: str = ""

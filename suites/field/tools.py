@@ -98,7 +98,7 @@ def run(tool: str, case: Case, installed: Installed, folder: Path, steps: int) -
         (folder / name).touch()
     # A child of this process would inherit its peak, so a small program measures that.
     measured = ["time", "--quiet", "--format=%M", f"--output={folder}/peak"]
-    measured += ["timeout", "--kill-after=10", str(TIME_LIMIT)]
+    measured += ["timeout", "--foreground", "--kill-after=10", str(TIME_LIMIT)]
     with (folder / "output").open("w") as output, (folder / "errors").open("w") as errors:
         child = subprocess.Popen(
             [*measured, *map(str, command_of(tool, case, installed, folder / "results"))],
@@ -118,7 +118,7 @@ def read_run(folder: Path, status: int, cpu_seconds: float) -> Run:
         return (folder / name).read_text(errors="replace")
 
     done = Run(folder, status, text("output"), text("errors"), cpu_seconds)
-    done.peak_bytes = int(text("peak")) * 1024
+    done.peak_bytes = int(text("peak") or 0) * 1024
     for line in text("ticks").splitlines():
         time, level, label = line.split(" ", 2)
         done.ticks.setdefault(label, []).append((float(time), int(level)))

@@ -92,6 +92,7 @@ class LoopTest(unittest.TestCase):
         path = self.scratch / name
         path.parent.mkdir(exist_ok=True)
         path.write_text(textwrap.dedent(text))
+        os.utime(path, (0, 0))  # Source that is newer than this process would not be read.
         return path
 
     def execute(self, *command, status, **variables):

@@ -81,7 +81,7 @@ class DeclaredBounds(LoopTest):
     def test_the_result_says_what_was_left_out(self):
         result = self.assert_clean(bounded_steps()["deque"], quick=True)
         self.assertEqual(result["reason"], "bounded")
-        self.assertIn("towards a declared bound", result["message"])
+        self.assertIn("a deque that is filling towards its declared bound", result["message"])
 
     def test_a_leak_beside_one_is_blamed_alone(self):
         samples, kept = collections.deque(maxlen=100_000), []
