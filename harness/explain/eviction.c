@@ -5,7 +5,7 @@
 enum { MOST_LINES_AWAY = 12 };
 
 typedef struct uses {
-    bool measures, removes, slices;
+    bool measures, measures_any, overwrites, removes, slices;
 } uses;
 
 static bool is_any(const token *token, const char *const *spellings) {
@@ -24,17 +24,25 @@ static bool has_any(const token *first, const token *end, const char *const *spe
 
 #define ANY_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* One with a remainder is for a log line now and then. */
+static bool is_comparison(const token *first, const token *end) {
+    return has_any(first, end, ANY_OF("<", ">", "<=", ">=", "==")) &&
+           !has_any(first, end, ANY_OF("%"));
+}
+
 /* `name` lies in the statement from `first` to `end`. */
-static void note_use(uses *uses, const token *first, const token *name, const token *end) {
+static void note_use(uses *uses, const token *first, const token *name, const token *end,
+                     bool is_the_store) {
     const token *method = name + 2 < end && is_any(name + 1, ANY_OF(".", "->")) ? name + 2 : end;
     bool is_target = has_any(name, end, ANY_OF("=")), is_deleted = token_is(first, "del");
     bool has_slice = has_any(name, end, ANY_OF("[")) && has_any(name, end, ANY_OF(":"));
-    bool is_measured = has_any(first, name, ANY_OF("len")) || token_is(method, "size");
-    uses->measures |= is_measured && has_any(first, end, ANY_OF("<", ">", "<=", ">=", "=="));
+    uses->measures |= is_comparison(first, end) &&
+                      (has_any(first, name, ANY_OF("len")) || token_is(method, "size"));
+    uses->overwrites |= !is_the_store && is_target && token_is(name + 1, "[");
     uses->removes |=
-        is_deleted || (is_target && token_is(name + 1, "[") && !is_measured) ||
-        is_any(method, ANY_OF("pop", "popleft", "popitem", "remove", "pop_front", "pop_back", "erase")) ||
-        has_any(first, name, ANY_OF("heappop", "heappushpop", "heapreplace"));
+        is_deleted || has_any(first, name, ANY_OF("heappop", "heappushpop", "heapreplace")) ||
+        is_any(method,
+               ANY_OF("pop", "popleft", "popitem", "remove", "pop_front", "pop_back", "erase"));
     bool is_reassigned = false;
     for (const token *earlier = first; earlier < name; earlier++) {
         is_reassigned |= tokens_are_alike(earlier, name) && has_any(earlier, name, ANY_OF("="));
@@ -56,12 +64,16 @@ bool source_evicts_from(const frame *frame, const char *name) {
             break;
         }
         uses = is_boundary || first->line < frame->line - MOST_LINES_AWAY ? (struct uses){0} : uses;
+        /* Lists that are filled side by side are trimmed by the length of one. */
+        uses.measures_any |=
+            is_comparison(first, end) && has_any(first, end, ANY_OF("len", "size"));
         for (const token *at = first; at < end; at++) {
             if (token_is(at, name)) {
-                note_use(&uses, first, at, end);
+                note_use(&uses, first, at, end,
+                         first->line <= frame->line && frame->line <= end->line);
             }
         }
     }
     passage_release(&passage);
-    return uses.slices || (uses.measures && uses.removes);
+    return uses.slices || (uses.measures_any && uses.removes) || (uses.measures && uses.overwrites);
 }

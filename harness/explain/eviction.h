@@ -6,7 +6,7 @@
 #include "stacks/symbols.h"
 
 /* Whether the code around the frame's line, in its function, cuts the container of that name to a
- * slice, or both compares its length and takes out or overwrites an item. */
+ * slice, or both compares a length and takes out or overwrites an item. */
 bool source_evicts_from(const frame *frame, const char *name);
 
 #endif

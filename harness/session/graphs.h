@@ -5,6 +5,16 @@
 
 #include "session/outcome.h"
 
+/* What a driver learns between steps. _library.py mirrors it. */
+typedef enum graph_news {
+    GRAPHS_MADE,  /* the program makes some */
+    GRAPHS_USED,  /* none of those that the last inspection saw growing is wasted */
+    GRAPH_WASTED, /* one is */
+} graph_news;
+
+/* Returns whether a graph that is neither suppressed nor left out has turned out to be wasted. */
+bool graph_note(outcome *outcome, graph_news news);
+
 /* Takes the outcome's findings and causes, which are of a growing graph. */
 void graph_set_aside(outcome *outcome);
 

@@ -78,6 +78,7 @@ static void enter_bounds(meter_history *history, const tallies *tallies, const s
         if (!each->twin_of && bounded != stack->is_bounded) {
             /* Its later blocks are left out of the counts, as those of a suppression are. */
             stack->is_suppressed = stack->is_bounded = bounded;
+            each->unbounded_at = bounded ? 0 : session->iterations;
             history->structure.bounded_at = session->iterations;
         }
     }

@@ -6,6 +6,9 @@
 #include "session/graphs.h"
 #include "verdict/watch_policy.h"
 
+/* What holders have shown is asked again once the run is this many times as long. */
+enum { STALE_AFTER = 4 };
+
 void watching_open(watching *watching, measurement *measurement, const char *name,
                    const leakloop_options *options) {
     series_init(&watching->timeline.microseconds, 1);
@@ -113,7 +116,6 @@ static bool has_finding(const outcome *outcome, const meter_state *state) {
 
 /* The search is slow, so it is made again only as the run grows, or for another meter. */
 static bool is_explanation_due(const watching *watching, const outcome *outcome, uint64_t samples) {
-    enum { STALE_AFTER = 4 };
     static const double FASTER = 1.5;
     const session *session = &outcome->session;
     const finding *first = open_findings(outcome);
@@ -188,6 +190,7 @@ static void flag(watching *watching, measurement *measurement, uint64_t samples)
         size_t causes_before = cause_count(outcome);
         explain(watching, measurement);
         if (note_evictions(outcome)) {
+            watching->evictions_found_at = samples;
             assess_all(outcome);
             explain(watching, measurement);
         }
@@ -213,7 +216,8 @@ static void retract(watching *watching, measurement *measurement) {
                     heap_state_of(&outcome->session)->history.structure.graph_is_wasted;
     if (!is_final) {
         terminal_report_retraction(
-            outcome, remarks_note_retraction(outcome, is_released(watching, outcome)));
+            outcome, remarks_note_retraction(outcome, watching->is_of_graph ||
+                                                          is_released(watching, outcome)));
     }
     forget_findings(watching, outcome, true);
     watching->explained_at = 0;
@@ -268,8 +272,27 @@ static void inspect_if_due(const watching *watching, measurement *measurement, u
     }
 }
 
+/* Another holder may be keeping what the container has let go since. */
+static void forget_stale_evictions(watching *watching, const session *session, uint64_t samples) {
+    if (!watching->evictions_found_at || samples < STALE_AFTER * watching->evictions_found_at) {
+        return;
+    }
+    watching->evictions_found_at = 0;
+    for (meter_state *state = session->meters; state < meters_end(session); state++) {
+        for (stack_series *each = state->history.stacks; each; each = each->next) {
+            each->is_evicted = false;
+        }
+    }
+}
+
 static void look(watching *watching, measurement *measurement, uint64_t samples) {
     outcome *outcome = &measurement->outcome;
+    forget_stale_evictions(watching, &outcome->session, samples);
+    if (watching->is_of_graph &&
+        !heap_state_of(&outcome->session)->history.structure.has_growing_graph &&
+        same_string(outcome->findings->reason, "graph")) {
+        retract(watching, measurement);
+    }
     assess_all(outcome);
     if (must_put_off(watching, measurement)) {
         return;

@@ -11,7 +11,7 @@ typedef bool news_test(const meter_history *history);
 /* Starts as {0}, and must not move. Each count is of samples. */
 typedef struct watching {
     timeline timeline;
-    uint64_t searched_at, explained_at;
+    uint64_t searched_at, explained_at, evictions_found_at;
     double explained_growth;
     bool is_of_graph;     /* the findings are, at least in part */
     int64_t leading_size; /* what the first site held at the last look that flagged */

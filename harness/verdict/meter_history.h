@@ -14,6 +14,7 @@ typedef struct stack_series {
     const void *stack;
     const void *twin_of;   /* the stack whose regrown blocks this one counts again, or NULL */
     part *part;            /* NULL until the stack holds something at a sample */
+    uint64_t unbounded_at; /* the iteration after which it ceased to be bounded, or 0 */
     uint64_t held_since;   /* the first iteration after which it did; 0 until then */
     amount held;           /* at the last sample, whether suppressed or not */
     bool is_unfreeable;    /* the last inspection found blocks of it that will never be freed */

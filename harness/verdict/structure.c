@@ -43,8 +43,11 @@ bool is_bounded(const stack_reachability *stack, bool was_bounded, bool any_spil
     if (is_unfreeable(stack) || stack->blocks[BLOCK_OWNED] > 0) {
         return !is_unfreeable(stack);
     }
-    return was_bounded ? !any_spills || (double)stack->blocks[BLOCK_HELD] <= MOST_BLOCKS * all
-                       : within > 0 && !any_spills && (double)within >= MOST_BLOCKS * all;
+    if (was_bounded) {
+        return !any_spills || (double)stack->blocks[BLOCK_HELD] <= MOST_BLOCKS * all;
+    }
+    return within > 0 && (double)within >= MOST_BLOCKS * all &&
+           !(any_spills && stack->held.has_third);
 }
 
 const char *structure_flags(const structure *structure, const plan *plan) {

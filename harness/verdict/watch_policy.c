@@ -58,6 +58,17 @@ static growth confirmed(growth of_stacks, const evidence *evidence) {
     return of_stacks;
 }
 
+/* Of the stacks that were left out as bounded until lately, so that their series show little yet.
+ */
+static double uncounted_growth(const meter_history *history, const plan *plan) {
+    double sum = 0, iterations = (double)(history->evidence.net.samples + plan->warmup);
+    for (const stack_series *each = history->stacks; each; each = each->next) {
+        bool is_recent = 4 * (iterations - (double)each->unbounded_at) < iterations;
+        sum += is_recent && !each->is_left_out ? (double)each->held.size / iterations : 0;
+    }
+    return sum;
+}
+
 static tally_of_drifts tally_stacks(const meter_history *history, const plan *plan) {
     tally_of_drifts tally = {0};
     for (const stack_series *each = history->stacks; each; each = each->next) {
@@ -75,6 +86,7 @@ static tally_of_drifts tally_stacks(const meter_history *history, const plan *pl
     }
     tally.all = confirmed(tally.all, &history->evidence);
     tally.lasting = confirmed(tally.lasting, &history->evidence);
+    tally.all.per_step += uncounted_growth(history, plan);
     return tally;
 }
 

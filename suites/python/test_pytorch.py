@@ -124,18 +124,19 @@ class Tensors(LoopTest):
     def test_a_window_that_ends_in_a_backward_is_clean_at_any_length(self):
         weight, ones = self.torch.ones(4, requires_grad=True), self.torch.ones(4)
         for length in (15, 16, 17, 32, 40):
-            kept = {"state": ones}
+            kept = {"state": ones, "all": []}
 
             def step(i, length=length, kept=kept):
                 kept["state"] = (weight * kept["state"]).tanh()
                 kept["shown"] = kept["state"].sum()
+                kept["all"].append(kept["shown"])
                 if i % length == length - 1:
-                    kept["loss"] = kept["state"].square().sum()
+                    kept["loss"], kept["all"] = sum(kept["all"]), []
                     kept["loss"].backward()
-                    kept["state"] = ones
+                    kept["state"] = kept["state"].detach()
 
             with self.subTest(length):
-                self.assert_clean(step)
+                self.assert_clean(step, quick=length % 2 == 0)
 
     def test_the_kernels_of_many_shapes_are_bounded(self):
         layer = self.torch.nn.Conv1d(8, 16, 3)

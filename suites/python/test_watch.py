@@ -93,9 +93,22 @@ class Verdicts(StepTest):
 
     def test_taking_items_out_is_no_bound_and_hides_no_other_leak(self):
         self.judge("kept.append(bytes(4000))\nif i % 2:\n    kept.pop()", status=1)
+        self.judge(
+            "table[i] = bytes(4000)\nif len(table) % 999 == 0: print()", "table = {}", status=1
+        )
+        step = (
+            "item = bytes(4000)\nkept.append(item)\ndel kept[:-100]\ni > 60 and other.append(item)"
+        )
+        self.judge(step, "other = []", steps=1000, status=1)
         step = "kept.append(bytes(4000))\ndel kept[:-9000]\nother.append(bytes(2000))"
         (cause,) = self.judge(step, "other = []", status=1)["causes"]
         self.assertEqual(cause["holder"]["root"], "other")
+
+    def test_items_that_begin_to_be_kept_beside_a_bounded_container_are_never_clean(self):
+        step = "item = bytes(9000); recent.append(item); i > 300 and kept.append(item)"
+        before = "recent = collections.deque(maxlen=100_000)"
+        self.judge(step, before, steps=1200, status=3)
+        self.judge(step, before, steps=2000, status=1)
 
     def test_a_script_that_is_edited_meanwhile_has_no_text_shown(self):
         step = "kept.append(bytes(4000)); i == 5 and open(__file__, 'w').write('innocent\\n' * 20)"
@@ -118,6 +131,7 @@ class Verdicts(StepTest):
         )
         before = """
             import framework
+            from framework import CALLS
             class Own:
                 def __init__(self): self.items = []
             runner = framework.Runner(Own())

@@ -130,8 +130,8 @@ LEAKLOOP_API uint64_t leakloop_python_peak_limit(const leakloop_run *run);
 LEAKLOOP_API int64_t leakloop_python_heap_level(void);
 LEAKLOOP_API void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes, const char *where);
 
-/* Between steps: the program makes autograd graphs, and perhaps one that grew is wasted. */
-LEAKLOOP_API void leakloop_python_note_graphs(leakloop_run *run, bool is_wasted);
+/* Between steps, with a graph_news. */
+LEAKLOOP_API void leakloop_python_note_graphs(leakloop_run *run, int news);
 
 /* Stops the meters, after `find_holders` if that is due. */
 LEAKLOOP_API void leakloop_python_stop(leakloop_run *run);

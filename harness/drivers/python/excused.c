@@ -14,7 +14,8 @@ typedef struct excuse {
     unsigned depth;
 } excuse;
 
-/* What is left of the dotted name after `part`: "" if the name ends in it, or NULL if they differ. */
+/* What is left of the dotted name after `part`: "" if the name ends in it, or NULL if they differ.
+ */
 static const char *rest_after(const char *name, const char *part) {
     size_t shared = 0;
     while (name && name[shared] && name[shared] == part[shared]) {
@@ -56,19 +57,24 @@ static int visit_if_private(const void *object, void *context) {
     return 0;
 }
 
-/* `rest` is one variable's name, or "" for all. */
-static void visit_variables(const void *variables, const char *rest, excuse excuse) {
+/* `rest` is one variable's name, or "" for all. An object may have been handed a container of the
+ * user's, which then has another reference. */
+static void visit_variables(const void *variables, const char *rest, bool is_of_object,
+                            excuse excuse) {
     void *name, *value;
     for (ssize_t at = 0; rest && variables && py.next_in_dict(variables, &at, &name, &value);) {
-        if (*rest ? !strcmp(text_of(name), rest) : references_to(value) == 1) {
+        if (*rest          ? !strcmp(text_of(name), rest)
+            : is_of_object ? references_to(value) == 1
+                           : strncmp(text_of(name), "__", 2) != 0) {
             visit_within(value, &excuse);
         }
     }
 }
 
 static const char *rest_after_class(const char *name, const void *type) {
-    return *module_of_type(type) ? rest_after(rest_after(name, module_of_type(type)), name_of_type(type))
-                                 : NULL;
+    return *module_of_type(type)
+               ? rest_after(rest_after(name, module_of_type(type)), name_of_type(type))
+               : NULL;
 }
 
 static bool is_metaclass(const void *type) {
@@ -78,13 +84,16 @@ static bool is_metaclass(const void *type) {
 static void visit_object(const void *object, excuse excuse) {
     const void *type = type_of_object(object);
     if (type == py.module_type) {
-        const void *variables = py.dict_of_module(object), *name = py.item_named(variables, "__name__");
-        visit_variables(variables, name ? rest_after(excuse.name, text_of(name)) : NULL, excuse);
+        const void *variables = py.dict_of_module(object),
+                   *name = py.item_named(variables, "__name__");
+        visit_variables(variables, name ? rest_after(excuse.name, text_of(name)) : NULL, false,
+                        excuse);
     } else if (is_metaclass(type)) {
-        visit_variables(variables_of_type(object), rest_after_class(excuse.name, object), excuse);
+        visit_variables(variables_of_type(object), rest_after_class(excuse.name, object), false,
+                        excuse);
     } else if (rest_after_class(excuse.name, type) && !birth_of(object)) {
         /* A young one is an item, whose references a dict of our making would hide. */
-        visit_variables(attributes_of(object), rest_after_class(excuse.name, type), excuse);
+        visit_variables(attributes_of(object), rest_after_class(excuse.name, type), true, excuse);
     }
 }
 
@@ -99,7 +108,8 @@ bool excused_may_be_of(const void *type, const suppression *of_user) {
     return may;
 }
 
-void excused_each_container(const void *object, const suppression *of_user, excused_visitor *visit) {
+void excused_each_container(const void *object, const suppression *of_user,
+                            excused_visitor *visit) {
     for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
         if (row->kind == KNOWN_PACKAGE) {
             visit_object(object, (excuse){row->owner, row->words, .visit = visit});

@@ -4,6 +4,7 @@
 #include "drivers/loop.h"
 #include "drivers/python/binding.h"
 #include "model/verdict_names.h"
+#include "session/graphs.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
     static int64_t steps_before;
@@ -46,17 +47,11 @@ bool leakloop_python_flag_graph(leakloop_run *run, const char *words) {
     return run->measurement.outcome.decision.verdict != LEAKLOOP_CLEAN;
 }
 
-void leakloop_python_note_graphs(leakloop_run *run, bool is_wasted) {
-    measurement *measurement = &run->measurement;
-    session *session = &measurement->outcome.session;
-    meter_state *heap = heap_state_of(session);
-    if (heap) {
-        heap->history.structure.makes_graphs = true;
-        heap->history.structure.graph_is_wasted |= is_wasted;
-    }
-    /* While the graph is still there. */
-    if (is_wasted) {
-        measurement->next_look = judged_iterations(session) + 1;
+void leakloop_python_note_graphs(leakloop_run *run, int news) {
+    outcome *outcome = &run->measurement.outcome;
+    /* It looks while the graph is still there. */
+    if (graph_note(outcome, (graph_news)news)) {
+        run->measurement.next_look = judged_iterations(&outcome->session) + 1;
     }
 }
 

@@ -5,6 +5,7 @@ sum of losses, which goes on. One that it has not may be waiting for it, or neve
 """
 
 import array
+import sys
 import weakref
 from typing import Any
 
@@ -16,16 +17,59 @@ from leakloop._tensors import graph_of
 _MOST_FOLLOWED = 8
 _MOST_HOOKS = 64
 
+# Each with its tensor, and whether backward has released it.
+Graphs = list[tuple[object, autograd.GrowingGraph, bool]]
+
 
 class _Hook:
     """Lives for as long as any node that it is on."""
 
-    def __init__(self, use: "GraphUse") -> None:
-        self._use = weakref.ref(use)
+    def __init__(self, has_run: list[bool]) -> None:
+        self._has_run = has_run
 
     def __call__(self, _: object) -> None:
-        if use := self._use():
-            use.has_run_backward = True
+        self._has_run[0] = True
+
+
+def _hook_on(nodes: list[Any], has_run: list[bool]) -> weakref.ref[_Hook]:
+    hook = _Hook(has_run)
+    for node in nodes:
+        node.register_prehook(hook)
+    return weakref.ref(hook)
+
+
+def _newest_number(tensor: object) -> int:
+    return autograd.number_of(graph_of(tensor))
+
+
+class _Waiting:
+    def __init__(self, graph: autograd.GrowingGraph) -> None:
+        self._has_run = [False]
+        # The root alone may be a side branch of a graph that is used.
+        spread = graph.new_nodes[:: 1 + len(graph.new_nodes) // _MOST_HOOKS]
+        self._hook = _hook_on(spread, self._has_run)
+
+    def is_wasted(self) -> bool | None:
+        return False if self._has_run[0] else None if self._hook() else True
+
+
+class _Spent:
+    def __init__(self, tensor: object, graphs: Graphs) -> None:
+        root = graph_of(tensor)
+        self._hook, self._number = _hook_on([root], [False]), autograd.number_of(root)
+        self._tensor = weakref.ref(tensor)
+        self._holders = [
+            (weakref.ref(each), _newest_number(each))
+            for each, graph, _ in graphs
+            if root in graph.nodes
+        ]
+
+    def is_wasted(self) -> bool | None:
+        """Its root must live on beneath a newer node, not just in a loss that is still there."""
+        if not self._hook():
+            return False
+        is_as_it_was = any(_newest_number(each()) == number for each, number in self._holders)
+        return (_newest_number(self._tensor()) > self._number or not is_as_it_was) or None
 
 
 class GraphUse:
@@ -35,38 +79,22 @@ class GraphUse:
         self._first_number = autograd.next_node_number()
         # In an array, since a tuple or an int that is kept would be the program's growth.
         self._numbers = array.array("q", [self._first_number] * (RECENT_STEPS + 1))
-        self._makes_graphs = self.has_run_backward = False
-        self._waiting: list[weakref.ref[_Hook]] = []
-        self._spent: list[tuple[weakref.ref[_Hook], weakref.ref[Any], int]] = []
+        self._makes_graphs = False
+        self._followed: list[_Waiting | _Spent] = []
 
     def facts(self, iterations: int, collects: bool) -> LoopFacts:
         return LoopFacts(max(1, iterations), collects, self._first_number, tuple(self._numbers))
 
-    def follow(self, graphs: list[tuple[object, autograd.GrowingGraph, bool]]) -> None:
-        """Each with its tensor, and whether backward has released it. As own work."""
-        self._spent.clear()
-        for tensor, graph, is_spent in graphs[:_MOST_FOLLOWED]:
-            hook, root = _Hook(self), graph_of(tensor)
-            if not hasattr(root, "register_prehook"):  # Before PyTorch 1.13.
-                return
-            if is_spent:
-                root.register_prehook(hook)
-                self._spent.append(
-                    (weakref.ref(hook), weakref.ref(tensor), autograd.number_of(root))
-                )
-            elif not self.has_run_backward:
-                # The root alone may be a side branch of a graph that is used.
-                for node in graph.new_nodes[:: 1 + len(graph.new_nodes) // _MOST_HOOKS]:
-                    node.register_prehook(hook)
-                self._waiting.append(weakref.ref(hook))
-
-    def _is_wasted(self) -> bool:
-        goes_on = any(
-            hook() and autograd.number_of(graph_of(tensor())) != number
-            for hook, tensor, number in self._spent
-        )
-        is_dropped = bool(self._waiting) and not any(hook() for hook in self._waiting)
-        return goes_on or (is_dropped and not self.has_run_backward)
+    def follow(self, graphs: Graphs) -> None:
+        """In place of those before. As own work."""
+        # Compiled autograd would trace the hooks, and compile once more without them.
+        may_hook = not getattr(sys.modules.get("torch._dynamo.config"), "compiled_autograd", False)
+        self._followed = [
+            _Spent(tensor, graphs) if is_spent else _Waiting(graph)
+            for tensor, graph, is_spent in graphs[:_MOST_FOLLOWED]
+            if is_spent or may_hook
+            if hasattr(graph_of(tensor), "register_prehook")  # From PyTorch 1.13.
+        ]
 
     def end_step(self, run: int) -> None:
         """Tells the library what the step has shown."""
@@ -74,8 +102,11 @@ class GraphUse:
         self._numbers[-1] = autograd.next_node_number()
         if not self._makes_graphs and self._numbers[-1] != self._first_number:
             self._makes_graphs = True
-            _library.library().leakloop_python_note_graphs(run, False)
-        if (self._spent or self._waiting) and self._is_wasted():
-            self._spent.clear()
-            self._waiting.clear()
-            _library.library().leakloop_python_note_graphs(run, True)
+            _library.library().leakloop_python_note_graphs(run, _library.GRAPHS_MADE)
+        if not self._followed:
+            return
+        answers = {each.is_wasted() for each in self._followed}
+        if True in answers or answers == {False}:
+            self._followed.clear()
+            news = _library.GRAPH_WASTED if True in answers else _library.GRAPHS_USED
+            _library.library().leakloop_python_note_graphs(run, news)

@@ -17,6 +17,7 @@ GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 
 # What an inspection is for, as decision.h has it.
 INSPECTION_NEEDED, INSPECTION_OF_GRAPHS = 2, 3
 COLLECT_YOUNG = 1
+GRAPHS_MADE, GRAPHS_USED, GRAPH_WASTED = range(3)
 
 Agree = ctypes.CFUNCTYPE(c_int, c_void_p, c_int)
 Callback = ctypes.CFUNCTYPE(None)
@@ -156,7 +157,7 @@ _PROTOTYPES = {
     "python_make_garbage_young": (c_bool, c_void_p),
     "python_free_spare_tuples": (None,),
     "python_search_with": (None, c_void_p, PackageCallback, PackageCallback, c_bool),
-    "python_note_graphs": (None, c_void_p, c_bool),
+    "python_note_graphs": (None, c_void_p, c_int),
     "python_add_fact": (c_bool, c_size_t, c_int),
     "python_add_garbage": (c_bool,),
     "python_watch_containers": (None, c_void_p, c_void_p, c_size_t),
