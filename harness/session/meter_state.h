@@ -51,6 +51,10 @@ typedef struct meter_state {
     size_t point_count;
 } meter_state;
 
+static inline meter_state *meters_end(const session *session) {
+    return session->meters + session->meter_count;
+}
+
 static inline bool meter_is_judged(const meter_state *state) {
     return state->availability == METER_MEASURING && !state->is_only_shown;
 }

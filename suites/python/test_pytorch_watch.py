@@ -102,7 +102,13 @@ class Training(WatchTest):
                 self.assertIn("detach", cause["holder"]["hint"])
                 self.assertEqual(self.output.count("LEAK"), 1)
 
-    def test_also_if_it_begins_in_a_later_epoch(self):
+    def test_a_graph_that_every_backward_retains_is_never_taken_back(self):
+        before = "optimizer, state = torch.optim.SGD(weights), weights[0]"
+        step = "state = -state; state.sum().backward(retain_graph=True); optimizer.step()"
+        self.watch(stepping(before, step), status=1)
+        self.assertNotIn("takes back", self.output)
+
+    def test_a_wasted_graph_may_begin_in_a_later_epoch(self):
         line = "total += loss if epoch == 2 else 0"
         (cause,) = self.watch(training(line, "total = 0"), status=1)["causes"]
         self.assert_cause(cause, line, "`total` holds an autograd graph")

@@ -50,7 +50,7 @@ class _Waiting:
         self._hook = _hook_on(spread, self._has_run)
 
     def is_wasted(self) -> bool | None:
-        return False if self._has_run[0] else None if self._hook() else True
+        return None if self._hook() else not self._has_run[0]
 
 
 class _Spent:
