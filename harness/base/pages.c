@@ -151,6 +151,7 @@ void *arena_take(arena *arena, size_t size) {
         size_t chunk_size = sizeof *chunk + size < CHUNK_SIZE ? CHUNK_SIZE : sizeof *chunk + size;
         chunk = pages_map(chunk_size);
         if (!chunk) {
+            arena->has_failed = true;
             return NULL;
         }
         chunk->older = arena->newest;
@@ -166,10 +167,16 @@ char *arena_copy(arena *arena, const char *string, size_t length) {
     return copy ? memcpy(copy, string, length) : NULL;
 }
 
+void *arena_grow(arena *arena, void *items, size_t count, size_t size) {
+    bool is_full = (count & (count - 1)) == 0;
+    void *room = is_full ? arena_take(arena, (count ? 2 * count : 1) * size) : items;
+    return room && is_full && count ? memcpy(room, items, count * size) : room;
+}
+
 void arena_release(arena *arena) {
     for (struct arena_chunk *chunk = arena->newest, *older; chunk; chunk = older) {
         older = chunk->older;
         pages_unmap(chunk, chunk->size);
     }
-    arena->newest = NULL;
+    *arena = (struct arena){0};
 }

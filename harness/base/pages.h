@@ -38,10 +38,22 @@ void buffer_release(buffer *buffer);
 /* Objects that never move and are released together. Starts as {0}; not thread-safe. */
 typedef struct arena {
     struct arena_chunk *newest;
+    bool has_failed; /* to give what was asked, at some time */
 } arena;
 
 void *arena_take(arena *arena, size_t size);
 char *arena_copy(arena *arena, const char *string, size_t length);
 void arena_release(arena *arena);
+
+/* Returns `items`, or a copy, with room for one more than `count`; or NULL. The array's room must
+ * be a power of two, as it is if it has started as NULL and grown only by this call. */
+void *arena_grow(arena *arena, void *items, size_t count, size_t size);
+
+/* Appends to such an array. Returns false when out of memory. */
+#define ARENA_ADD(arena, items, count, ...)                                                        \
+    __extension__({                                                                                \
+        void *room_ = arena_grow(arena, items, count, sizeof *(items));                            \
+        room_ && ((items) = room_, (items)[count] = (__VA_ARGS__), ++(count));                     \
+    })
 
 #endif

@@ -36,6 +36,18 @@ void text_add_bytes(text *text, const char *bytes, size_t length) {
 
 void text_add(text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
 
+bool text_take_line(text *line, const char **lines) {
+    if (!**lines) {
+        text_release(line);
+        return false;
+    }
+    size_t length = strcspn(*lines, "\n");
+    line->length = 0;
+    text_add_bytes(line, *lines, length);
+    *lines += length + ((*lines)[length] == '\n');
+    return true;
+}
+
 void text_format(text *text, const char *format, ...) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     locale_t previous = uselocale(plain);

@@ -28,6 +28,10 @@ void text_release(text *text);
 void text_add_bytes(text *text, const char *bytes, size_t length);
 void text_add(text *text, const char *string);
 
+/* Replaces `line` with the first of `*lines`, without its newline, and moves on to the next. At the
+ * end it releases `line` and returns false. */
+bool text_take_line(text *line, const char **lines);
+
 /* Like printf, but numbers ignore the program's locale. */
 __attribute__((format(printf, 2, 3))) void text_format(text *text, const char *format, ...);
 

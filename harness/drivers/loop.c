@@ -2,7 +2,6 @@
 
 #include "base/own_work.h"
 #include "explain/holders/snapshot.h"
-#include "meters/faults.h"
 #include "session/process.h"
 
 #include <stdio.h>
@@ -18,8 +17,31 @@ leakloop_run *leakloop_begin(const char *name, const leakloop_options *options) 
     return run;
 }
 
-static bool sample(leakloop_run *run) {
-    if (!run || run->is_over || measurement_is_forked_copy(&run->measurement)) {
+static void agree_with_ranks(leakloop_run *run, bool has_looked) {
+    outcome *outcome = &run->measurement.outcome;
+    const leakloop_options *options = &run->measurement.options;
+    bool may_go_on =
+        has_looked && !plan_is_over(&outcome->session.plan, outcome->session.iterations);
+    int vote = ranks_vote(&run->ranks, outcome->reason, has_looked, may_go_on);
+    /* As the program's work: a block that the callback leaves in a pool may be leaked later. */
+    unsigned depth = own_work_suspend();
+    int winner = options->agree(options->agree_context, vote);
+    own_work_resume(depth);
+    reason agreed = ranks_decide(&run->ranks, outcome->reason, winner);
+    if (agreed != outcome->reason) {
+        outcome->findings = NULL;
+        outcome->causes = NULL;
+        outcome_decide(outcome, agreed);
+        snapshot_drop();
+    }
+}
+
+static bool is_running(const leakloop_run *run) {
+    return run && !run->is_over && !measurement_is_forked_copy(&run->measurement);
+}
+
+bool loop_goes_on(leakloop_run *run) {
+    if (!is_running(run)) {
         return false;
     }
     const leakloop_options *options = &run->measurement.options;
@@ -27,58 +49,23 @@ static bool sample(leakloop_run *run) {
         options->settle(options->settle_context);
     }
     caller_state state = measurement_enter();
-    measurement_sample(&run->measurement);
-    measurement_leave(state);
-    return true;
-}
-
-static void agree_with_ranks(leakloop_run *run, bool has_looked) {
-    outcome *outcome = &run->measurement.outcome;
-    const leakloop_options *options = &run->measurement.options;
-    bool may_go_on =
-        has_looked && !plan_is_over(&outcome->session.plan, outcome->session.iterations);
-    int vote = ranks_vote(&run->ranks, outcome->decision, has_looked, may_go_on);
-    /* As the program's work: a block that the callback leaves in a pool may be leaked later. */
-    unsigned depth = own_work_suspend();
-    int winner = options->agree(options->agree_context, vote);
-    own_work_resume(depth);
-    decision agreed = ranks_decide(&run->ranks, outcome->decision, winner);
-    if (agreed.reason == outcome->decision.reason) {
-        return;
-    }
-    outcome->findings = NULL;
-    outcome->causes = NULL;
-    text *words = outcome_decide(outcome, agreed);
-    if (agreed.verdict == LEAKLOOP_ERROR) {
-        text_add(words, "the ranks could not agree: one is gone");
-    } else if (agreed.verdict == LEAKLOOP_INCONCLUSIVE) {
-        text_add(words, "another rank had to stop before this one had a verdict");
-    }
-}
-
-static bool judge(leakloop_run *run) {
-    caller_state state = measurement_enter();
-    bool has_looked = measurement_judge(&run->measurement);
-    if (run->measurement.options.agree) {
+    bool has_looked = measurement_step(&run->measurement);
+    if (options->agree) {
         agree_with_ranks(run, has_looked);
     }
     run->is_over = measurement_is_decided(&run->measurement);
     if (run->is_over) {
         measurement_accept(&run->measurement);
-    } else {
-        snapshot_drop();
     }
     measurement_leave(state);
     return !run->is_over;
 }
 
-bool loop_goes_on(leakloop_run *run) { return sample(run) && judge(run); }
-
 bool leakloop_next(leakloop_run *run) {
-    if (!sample(run)) {
+    if (!is_running(run)) {
         return false;
     }
-    if (!judge(run)) {
+    if (!loop_goes_on(run)) {
         caller_state state = measurement_enter();
         measurement_stop(&run->measurement);
         measurement_leave(state);
@@ -90,7 +77,7 @@ leakloop_verdict leakloop_end(leakloop_run *run) {
     caller_state state = measurement_enter();
     leakloop_verdict verdict = run ? measurement_close(&run->measurement) : LEAKLOOP_ERROR;
     if (!run) {
-        process_note_end("the loop could not begin: " NO_MEMORY_FOR_RECORDS);
+        process_note_end(NULL);
         dprintf(STDERR_FILENO, "leakloop: %s\n", leakloop_message());
     }
     pages_unmap(run, sizeof *run);

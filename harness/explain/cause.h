@@ -18,6 +18,7 @@ typedef struct cause {
     size_t index;
     portion *portions; /* the one that matters most first */
     size_t site_count;
+    uint64_t seen_at;       /* the iteration after which it was found; for the finder to set */
     double descriptors;     /* per iteration that it may account for, at most */
     double iterations_left; /* until a reserve of its is full, or 0 */
     const holder *holder;   /* NULL if unknown */

@@ -3,7 +3,6 @@
 #include "base/list.h"
 #include "explain/holders/search.h"
 #include "meters/touched.h"
-#include "model/verdict_names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,16 +15,7 @@ static int faster_first(const void *a, const void *b) {
 }
 
 bool finding_add_site(finding *finding, blamed_site site, arena *arena) {
-    size_t count = finding->site_count;
-    if ((count & (count - 1)) == 0) {
-        blamed_site *larger = arena_take(arena, (count ? 2 * count : 1) * sizeof site);
-        if (!larger) {
-            return false;
-        }
-        finding->sites = count ? memcpy(larger, finding->sites, count * sizeof site) : larger;
-    }
-    finding->sites[finding->site_count++] = site;
-    return true;
+    return ARENA_ADD(arena, finding->sites, finding->site_count, site);
 }
 
 static void sort_sites(finding *finding, size_t count) {
@@ -49,8 +39,7 @@ bool findings_add(finding **list, const meter *meter, const meter_history *histo
     added->meter = meter;
     added->history = history;
     added->reason = assessment->reason;
-    added->is_unproven =
-        blamed->context.criterion == RECENT || same_string(assessment->reason, PEAK_REASON);
+    added->is_unproven = blamed->context.criterion == RECENT || assessment->reason == REASON_PEAK;
     memcpy(added->growth, blamed->growth, sizeof added->growth);
     for (share each = {.of_stack = history->stacks}; each.of_stack;
          each.of_stack = each.of_stack->next) {
@@ -63,6 +52,20 @@ bool findings_add(finding **list, const meter *meter, const meter_history *histo
     sort_sites(added, added->site_count);
     *list = added;
     return true;
+}
+
+finding *finding_for(finding *findings, const meter *meter) {
+    while (findings && findings->meter != meter) {
+        findings = findings->next;
+    }
+    return findings;
+}
+
+reason findings_reason(const finding *findings) {
+    while (findings->next && verdict_for(findings->reason) != LEAKLOOP_LEAK) {
+        findings = findings->next;
+    }
+    return findings->reason;
 }
 
 bool findings_blame(const finding *findings, const stack *stack) {
@@ -161,7 +164,7 @@ void holders_find(finding *findings, bool is_last, arena *arena) {
     for (finding *each = findings; each; each = each->next) {
         for (size_t i = 0; i < each->site_count; i++) {
             question asked = {each->sites[i].stack, each->meter, .is_minor = i >= MAX_SITES};
-            if (same_string(each->reason, PEAK_REASON) ||
+            if (each->reason == REASON_PEAK ||
                 (each->meter->is_of_reserves && touched_filling(asked.stack).is_static)) {
                 continue;
             }

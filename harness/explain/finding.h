@@ -26,7 +26,7 @@ typedef struct finding {
     struct finding *next;
     const meter *meter;
     const meter_history *history;
-    const char *reason;
+    reason reason;
     bool is_unproven;      /* its sites have only grown lately */
     double growth[FIELDS]; /* per iteration */
     blamed_site *sites;    /* all of them, the fastest first */
@@ -48,6 +48,12 @@ void finding_list_targets(finding *finding, arena *arena);
 
 /* Call before stacks_stop(). Stacks that read the same, as unrolled calls do, become one site. */
 void finding_name_sites(finding *finding, arena *arena);
+
+/* NULL if the meter has none. */
+finding *finding_for(finding *findings, const meter *meter);
+
+/* That of the first which is a leak. */
+reason findings_reason(const finding *findings);
 
 bool findings_blame(const finding *findings, const stack *stack);
 

@@ -156,7 +156,7 @@ static meter_availability unaccounted_start(const meter *meter, meter_setup *set
     }
     memset(&net, 0, sizeof net);
     /* What it promises rises at every sample, and most quick loops then need no walk at all. */
-    net.rises_to_wait_for = setup->plan->is_quick ? QUICK_LOOK - 1 : 0;
+    net.rises_to_wait_for = policy_of(setup->plan)->misses_rare_growth ? QUICK_LOOK - 1 : 0;
     setup->cap.size = setup->byte_cap;
     return METER_MEASURING;
 }

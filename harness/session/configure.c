@@ -66,6 +66,6 @@ void configure(outcome *outcome, const char *name, const leakloop_options *given
         return;
     }
     outcome->name = outcome->name ? outcome->name : "unnamed";
-    outcome->decision = (decision){LEAKLOOP_ERROR, "bad_option"};
+    outcome->reason = REASON_BAD_OPTION;
     session->plan.stretch = 1;
 }

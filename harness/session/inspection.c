@@ -104,14 +104,6 @@ static void enter_unfreeable(meter_history *history, const tallies *tallies, obj
     }
 }
 
-static bool is_gaining(const stack_series *of_stack, const plan *plan) {
-    /* A loop takes stacks too late for a drift to show. */
-    return of_stack->held.count > 1 &&
-           (plan->is_watch ? stack_series_gains_blocks(of_stack)
-                           : !of_stack->is_left_out && of_stack->part &&
-                                 recent_growth(&of_stack->part->live, FIELD_COUNT) > 0);
-}
-
 static bool is_ruled_out(const known_holder *row, const meter_history *history, const plan *plan) {
     const stack_series *each = history->stacks;
     while (each && !(library_cache_is_ruled_out(row, each->stack) && is_gaining(each, plan))) {
@@ -152,8 +144,9 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
     reachability_question question = {facts.items, facts.count,
                                       .is_cache_entry = tallies->is_cache_entry};
     /* A loop has a search of its own before counts can flag it. */
+    bool is_long_run = policy_of(&session->plan)->program_is_in_charge;
     const known_holder *cache = NULL;
-    if (session->plan.is_watch || need >= INSPECTION_NEEDED) {
+    if (is_long_run || need >= INSPECTION_NEEDED) {
         overlook_everywhere(session, true);
         cache = find_library_caches(session, tallies, &question);
         overlook_everywhere(session, false);
@@ -164,8 +157,8 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
     }
     tallies->plan = &session->plan;
     /* Reading the older blocks takes long, and most watched runs grow a little. */
-    bool seeks_losses = !session->plan.is_watch || need >= INSPECTION_NEEDED;
-    question.is_gaining = session->plan.is_watch ? tallies->is_gaining : NULL;
+    bool seeks_losses = !is_long_run || need >= INSPECTION_NEEDED;
+    question.is_gaining = is_long_run ? tallies->is_gaining : NULL;
     for (const stack_series *each = heap->history.stacks; question.is_gaining && each;
          each = each->next) {
         tallies->is_gaining[((const followed_stack *)each)->id] |=

@@ -2,18 +2,19 @@
 
 #include "base/fork.h"
 #include "base/own_work.h"
+#include "explain/holders/snapshot.h"
 #include "model/run_id.h"
 #include "session/configure.h"
-#include "session/message.h"
+#include "session/describe.h"
+#include "session/look.h"
 #include "session/metering.h"
-#include "session/no_verdict.h"
 #include "session/process.h"
 #include "session/result_file.h"
+#include "session/watching.h"
 #include "stacks/queries.h"
 #include "stacks/vendored.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <time.h>
 
@@ -38,7 +39,7 @@ static double seconds_on(clockid_t clock) {
 
 static void fail_to_store(outcome *outcome, const char *path) {
     int fault = errno;
-    text *error = outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "unwritable"});
+    text *error = outcome_decide(outcome, REASON_UNWRITABLE);
     text_add(error, "the result cannot be written to ");
     text_add_quoted(error, path);
     errno = fault;
@@ -49,13 +50,6 @@ bool measurement_store(measurement *measurement) {
     measurement->stored_at = measurement->outcome.seconds;
     return measurement->result_path.length == 0 ||
            unfinished_store(&measurement->outcome, text_string(&measurement->result_path));
-}
-
-void measurement_keep_current(measurement *measurement) {
-    /* A failure is left for the last write to report. */
-    if (unfinished_is_due(&measurement->outcome, measurement->stored_at)) {
-        measurement_store(measurement);
-    }
 }
 
 /* Written first, so that a loop which is killed is never absent. */
@@ -107,64 +101,61 @@ void measurement_sample(measurement *measurement) {
     }
 }
 
-static void explain_time_limit(const outcome *outcome, text *words) {
-    const session *session = &outcome->session;
-    bool grows = outcome_has_suspects(outcome);
-    uint64_t needed = plan_iterations_needed(&session->plan, grows);
-    text_format(words, "the time limit of %g s ran out before there was a verdict. ",
-                session->plan.time_limit);
-    if (session->iterations > 0 && session->iterations < needed) {
-        text_format(words, "One takes at least %" PRIu64 " iterations, or %.3g s at this pace. ",
-                    needed, outcome->seconds * (double)needed / (double)session->iterations);
-    }
-    text_add(words, "Raise time_limit");
-    plan impatient = {.stretch = 1, .patience = 8};
-    if (session->plan.fixed_length) {
-        text_add(words, ", or lower iterations");
-    } else if (grows && plan_flagging_look(&session->plan) > plan_flagging_look(&impatient)) {
-        text_format(words,
-                    ", or set patience to how long anything may go on filling: with %" PRIu64
-                    ", steady growth is a leak after %" PRIu64 " iterations",
-                    impatient.patience, plan_flagging_look(&impatient));
-    } else if (!grows && !session->plan.is_quick) {
-        text_add(words, ", or set quick, which a flat loop leaves within 8 iterations");
+/* Stacks for the suspects have to be taken well before the time runs out. From the blaming look on,
+ * the looks see to that. */
+static void check_time(measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    session *session = &outcome->session;
+    reason reason = decide_on_time(&session->plan, outcome->seconds);
+    if (reason) {
+        outcome_decide(outcome, reason);
+    } else if (time_runs_short(&session->plan, outcome->seconds) &&
+               measurement->next_look <= plan_blaming_look(&session->plan)) {
+        for (meter_state *each = NULL; (each = next_suspect(session, each));) {
+            meter_state_suspect(each, session, SUSPICION_GROWTH);
+        }
     }
 }
 
-bool measurement_judge(measurement *measurement) {
+bool measurement_step(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     const plan *plan = &outcome->session.plan;
-    if (!measurement_is_decided(measurement)) {
-        outcome_check_caps(outcome);
-    }
-    bool looks = !measurement_is_decided(measurement) &&
-                 judged_iterations(&outcome->session) == measurement->next_look;
-    if (looks) {
-        outcome_look(outcome, &measurement->driver);
-        measurement->next_look = plan_next_look(plan, measurement->next_look);
-    }
-    if (measurement_is_decided(measurement)) {
-        return looks;
-    }
-    decision on_time = decide_on_time(plan, outcome->seconds);
-    if (on_time.reason) {
-        explain_time_limit(outcome, outcome_decide(outcome, on_time));
+    if (outcome->reason) {
         return false;
     }
-    /* From the blaming look on, the looks see to that. */
-    if (time_runs_short(plan, outcome->seconds) &&
-        measurement->next_look <= plan_blaming_look(plan)) {
-        outcome_trace_suspects(outcome);
+    uint64_t samples = plan_samples(plan, measurement->samples_taken);
+    bool looks = samples >= measurement->next_look;
+    looks = measurement->watching ? watching_before_sample(measurement, looks) : looks;
+    measurement_sample(measurement);
+    if (!outcome->reason && measurement->watching) {
+        looks |= watching_after_sample(measurement);
+    } else if (!outcome->reason) {
+        check_caps(outcome);
     }
-    measurement_keep_current(measurement);
-    terminal_progress(&measurement->progress, outcome);
-    return looks;
+    looks &= !outcome->reason;
+    if (looks) {
+        measurement->next_look = plan_next_look(plan, samples);
+        look(measurement);
+    }
+    if (outcome->reason) {
+        return looks;
+    }
+    snapshot_drop();
+    check_time(measurement);
+    /* A failure is left for the last write to report. */
+    if (!outcome->reason && unfinished_is_due(outcome, measurement->stored_at)) {
+        measurement_store(measurement);
+    }
+    if (!outcome->reason && !measurement->watching) {
+        terminal_progress(&measurement->progress, outcome);
+    }
+    return looks && !outcome->reason;
 }
 
 void measurement_accept(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    outcome_check_peaks(outcome);
-    if (outcome->decision.verdict == LEAKLOOP_INCONCLUSIVE) {
+    check_peaks(outcome);
+    if (outcome_verdict(outcome) == LEAKLOOP_INCONCLUSIVE) {
         outcome_list_suspects(outcome, true, &outcome->arena);
     }
 }
@@ -172,7 +163,7 @@ void measurement_accept(measurement *measurement) {
 void measurement_stop(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     /* The search can read more of a thread that has come to rest. */
-    if (outcome_growth(outcome) && !outcome->session.has_stopped && !outcome->timeline) {
+    if (outcome_growth(outcome) && !outcome->session.has_stopped && !measurement->watching) {
         other_threads_let_finish(&measurement->other_threads);
     }
     metering_stop(outcome);
@@ -182,9 +173,7 @@ void measurement_stop(measurement *measurement) {
 static void disown(measurement *measurement) {
     session *session = &measurement->outcome.session;
     text_release(&measurement->result_path);
-    text_add(outcome_fail(&measurement->outcome, "forked"),
-             "this is a forked child, and the loop belongs to its parent. "
-             "Leave the child with _exit() or exec");
+    outcome_fail(&measurement->outcome, REASON_FORKED);
     measurement->outcome.suspects = NULL;
     measurement->outcome.kept_in = NULL;
     for (size_t i = 0; i < session->meter_count; i++) {
@@ -195,14 +184,12 @@ static void disown(measurement *measurement) {
 
 static void conclude(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    if (!measurement_is_decided(measurement)) {
+    reason last = decide_on_end(outcome->reason, measurement->options.expect_leak);
+    if (!outcome->reason) {
         outcome_list_suspects(outcome, true, &outcome->arena);
-        text_add(outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "left_early"}),
-                 "the loop was left before it had a verdict, by a break, a return, a failed "
-                 "assertion or an exception");
-    } else if (measurement->options.expect_leak && outcome->decision.verdict == LEAKLOOP_CLEAN) {
-        text_add(outcome_decide(outcome, (decision){LEAKLOOP_ERROR, "no_longer_leaks"}),
-                 "the loop is marked as an expected leak, but it is clean. Remove the mark");
+    }
+    if (last != outcome->reason) {
+        outcome_decide(outcome, last);
     }
     measurement_stop(measurement);
     if (!outcome->causes) {
@@ -213,24 +200,23 @@ static void conclude(measurement *measurement) {
 
 static void publish(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    text message = {0};
-    message_add_whole(&message, outcome);
     const char *path = text_string(&measurement->result_path);
-    if (*path && !result_file_write(path, outcome, text_string(&message))) {
+    arena scratch = {0};
+    loop_result result = describe(outcome, &scratch);
+    if (*path && !result_file_write(path, &result, &scratch)) {
         fail_to_store(outcome, path);
         outcome->kept_in = NULL;
-        text_release(&message);
-        message_add_whole(&message, outcome);
+        result = describe(outcome, &scratch);
     }
-    process_note_end(text_string(&message));
-    text_release(&message);
-    if (outcome->timeline && *path && !same_string(outcome->decision.reason, "unwritable")) {
-        return; /* The command reports it, once it has the workers' results too. */
+    process_note_end(&result);
+    bool is_failure =
+        result.verdict != LEAKLOOP_CLEAN && !result.expects_leak && !result.is_excused;
+    /* The command reports a watch, once it has the workers' results too. */
+    if (!measurement->watching || !*path || outcome->reason == REASON_UNWRITABLE) {
+        terminal_report(&measurement->progress, outcome, &result,
+                        !(is_failure && measurement->is_failure_shown));
     }
-    bool is_failure = outcome->decision.verdict != LEAKLOOP_CLEAN && !outcome->expects_leak &&
-                      !outcome_is_excused(outcome);
-    terminal_report(&measurement->progress, outcome,
-                    !(is_failure && measurement->is_failure_shown));
+    arena_release(&scratch);
 }
 
 leakloop_verdict measurement_close(measurement *measurement) {
@@ -253,6 +239,6 @@ leakloop_verdict measurement_close(measurement *measurement) {
     text_release(&outcome->unsettled);
     text_release(&measurement->result_path);
     bool is_excused = outcome_is_excused(outcome) || (measurement->options.expect_leak &&
-                                                      outcome->decision.verdict == LEAKLOOP_LEAK);
-    return is_excused ? LEAKLOOP_CLEAN : outcome->decision.verdict;
+                                                      outcome_verdict(outcome) == LEAKLOOP_LEAK);
+    return is_excused ? LEAKLOOP_CLEAN : outcome_verdict(outcome);
 }

@@ -1,12 +1,12 @@
 /* Measures the steps of a program and judges them, without knowing who calls the step. A driver
- * opens a measurement, samples and judges it between steps until it is decided, stops it and closes
+ * opens a measurement, steps it until it is decided, stops it and closes
  * it, all on one thread at a time and between measurement_enter() and measurement_leave(). */
 #ifndef LEAKLOOP_SESSION_MEASUREMENT_H
 #define LEAKLOOP_SESSION_MEASUREMENT_H
 
+#include "meters/other_threads.h"
 #include "session/outcome.h"
 #include "session/terminal.h"
-#include "meters/other_threads.h"
 
 /* Starts as {0}. */
 typedef struct measurement {
@@ -17,9 +17,10 @@ typedef struct measurement {
     other_threads other_threads;
     double began_at, stored_at; /* the second counts from the first */
     uint64_t samples_taken, next_look;
-    unsigned generation;     /* of the process that opened it */
-    driver_knowledge driver; /* for it to set before it judges */
-    bool is_failure_shown;   /* by the driver, so that the terminal need not say it all again */
+    unsigned generation;       /* of the process that opened it */
+    driver_knowledge driver;   /* for it to set before it judges */
+    struct watching *watching; /* NULL unless the program is in charge */
+    bool is_failure_shown;     /* by the driver, so that the terminal need not say it all again */
 } measurement;
 
 typedef struct caller_state {
@@ -34,7 +35,7 @@ void measurement_leave(caller_state state);
 void measurement_open(measurement *measurement, const char *name, const leakloop_options *options);
 
 static inline bool measurement_is_decided(const measurement *measurement) {
-    return measurement->outcome.decision.reason != NULL;
+    return measurement->outcome.reason != NO_REASON;
 }
 
 /* Such a one belongs to the parent, and may only be closed. */
@@ -46,13 +47,13 @@ double measurement_seconds(const measurement *measurement);
 /* Reads the meters: once before the first step, and then once after each. */
 void measurement_sample(measurement *measurement);
 
-/* Decides the outcome if the samples so far allow it. Returns whether a look had the last word. */
-bool measurement_judge(measurement *measurement);
+/* Does so, and decides the outcome if the samples so far allow it. Returns whether a look had the
+ * last word. */
+bool measurement_step(measurement *measurement);
 
-/* Writes the result as it stands, for the case that the process dies: now, or if that is due. The
- * first returns false with the cause in errno. */
+/* Writes the result as it stands, for the case that the process dies. Returns false with the cause
+ * in errno. */
 bool measurement_store(measurement *measurement);
-void measurement_keep_current(measurement *measurement);
 
 /* For when the decision is final. This holds it to the limit of the peak, and lists the suspects of
  * one that is no verdict. */

@@ -28,7 +28,8 @@ void meter_state_open(meter_state *state, session *session, const meter *meter, 
     text explanation = {0};
     setup.explanation = &explanation;
     state->meter = meter;
-    state->is_only_shown = meter->shown_only || (meter->is_of_reserves && session->plan.is_watch);
+    state->is_only_shown =
+        meter->shown_only || (meter->is_of_reserves && !policy_of(&session->plan)->judges_reserves);
     if (meter_is_skipped(meter)) {
         text_add(&explanation, "left out by " SKIP_METERS_VARIABLE);
         set_availability(state, session, METER_NOT_MEASURED, &explanation);
@@ -229,7 +230,7 @@ static bool sample_stacks(meter_state *state, session *session, amount *suppress
 static const char *record(meter_state *state, session *session, const reading *reading) {
     amount suppressed = {0, 0};
     const meter *meter = state->meter;
-    bool has_sites = session->plan.is_watch
+    bool has_sites = policy_of(&session->plan)->traces_from_start
                          ? !meter->spare || spare_level_sites(state, session->iterations)
                          : !meter->trace || sample_sites(state, session, reading->held);
     if (!has_sites || !sample_stacks(state, session, &suppressed)) {
@@ -296,12 +297,12 @@ const char *meter_state_sample(meter_state *state, session *session, moment mome
     return session->iterations > 0 ? record(state, session, &reading) : NULL;
 }
 
-void meter_state_assess(meter_state *state, const session *session) {
+void meter_state_assess(meter_state *state, const session *session, bool stands_flagged) {
     meter_history *history = &state->history;
-    if (state->meter->count_survivors) {
+    if (state->meter->count_survivors && !policy_of(&session->plan)->goes_by_drift) {
         state->meter->count_survivors(history->evidence.survivors, OLD_AGE);
     }
-    assess(&state->assessment, history, &session->plan, session->iterations);
+    assess(&state->assessment, history, &session->plan, session->iterations, stands_flagged);
 }
 
 void meter_state_stop(meter_state *state, session *session) {

@@ -26,7 +26,8 @@ typedef struct session {
     uint64_t iterations; /* run so far, warm-up included */
     struct meter_state *meters;
     size_t meter_count;
-    const char *bounded_by; /* the known holder that has been filling, in words, or NULL */
+    const char *bounded_by;    /* the known holder that has been filling, in words, or NULL */
+    int64_t filling_container; /* its length, as of the last look; 0 if there is none */
     bool has_stopped;
     bool lacks_names; /* for a stack that a suppression might have matched */
 } session;
@@ -38,7 +39,8 @@ typedef struct meter_state {
     bool started, is_only_shown, has_peak;
     amount baseline; /* what is there before the first iteration */
     int64_t level, peak, peak_at_samples;
-    int64_t judged_peak; /* past the warm-up */
+    int64_t judged_peak;     /* past the warm-up */
+    bool is_over_peak_limit; /* in a loop that leaks, and even without its leak */
     peak_share at_peak[PEAK_SHARES];
 
     meter_history history;
@@ -66,7 +68,7 @@ void meter_state_open(meter_state *state, session *session, const meter *meter, 
 const char *meter_state_sample(meter_state *state, session *session, moment moment, bool is_last);
 
 /* Judges the meter, into `assessment`. */
-void meter_state_assess(meter_state *state, const session *session);
+void meter_state_assess(meter_state *state, const session *session, bool stands_flagged);
 
 /* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
 void meter_state_suspect(meter_state *state, session *session, suspicion suspicion);

@@ -5,7 +5,7 @@
 #include "explain/holders/snapshot.h"
 #include "meters/faults.h"
 
-static void fail_meter(outcome *outcome, const char *reason, const meter *meter, const char *verb,
+static void fail_meter(outcome *outcome, reason reason, const meter *meter, const char *verb,
                        const char *explanation) {
     text *error = outcome_fail(outcome, reason);
     text_add(error, "the meter ");
@@ -30,24 +30,24 @@ void metering_start(outcome *outcome, uint64_t cap) {
     session *session = &outcome->session;
     session->meters = arena_take(&session->arena, meter_count() * sizeof(meter_state));
     if (!session->meters) {
-        text_add(outcome_fail(outcome, "blind"), NO_MEMORY_FOR_RECORDS);
+        text_add(outcome_fail(outcome, REASON_BLIND), NO_MEMORY_FOR_RECORDS);
         return;
     }
     meter_setup setup = {.plan = &session->plan, .cap_is_default = !cap};
     setup.byte_cap = cap ? (int64_t)cap : default_byte_cap();
-    while (session->meter_count < meter_count() && !outcome->decision.reason) {
+    while (session->meter_count < meter_count() && !outcome->reason) {
         meter_state *state = &session->meters[session->meter_count];
         meter_state_open(state, session, meter_at(session->meter_count++), setup);
         if (state->availability == METER_BLIND) {
-            fail_meter(outcome, "blind", state->meter, "is blind", state->explanation);
+            fail_meter(outcome, REASON_BLIND, state->meter, "is blind", state->explanation);
         }
     }
-    if (!outcome->decision.reason && !judges_anything(session)) {
-        text_add(outcome_fail(outcome, "blind"),
+    if (!outcome->reason && !judges_anything(session)) {
+        text_add(outcome_fail(outcome, REASON_BLIND),
                  "every meter of the host is left out, so nothing might be checked");
     }
-    for (size_t i = 0; !outcome->decision.reason && i < session->meter_count; i++) {
-        if (session->plan.is_watch) {
+    for (size_t i = 0; !outcome->reason && i < session->meter_count; i++) {
+        if (policy_of(&session->plan)->traces_from_start) {
             meter_state_trace_everything(&session->meters[i]);
         } else if (session->suppressions) {
             /* Growth must be matched before it is judged, so any rise is suspect. */
@@ -61,7 +61,7 @@ void metering_start(outcome *outcome, uint64_t cap) {
 }
 
 static void let_work_finish(const session *session, other_threads *threads, moment moment) {
-    bool may_wait = !session->plan.is_watch; /* A watched program stays in charge. */
+    bool may_wait = !policy_of(&session->plan)->program_is_in_charge;
     if (may_wait && moment.starts_window) {
         other_threads_let_finish(threads);
     }
@@ -73,24 +73,17 @@ static void let_work_finish(const session *session, other_threads *threads, mome
 }
 
 /* A watched leak may well run on until it takes the memory of our records. It stays a leak. */
-static bool has_found_leak(const outcome *outcome) {
-    return !outcome->decision.reason && outcome->session.plan.is_watch && outcome->findings;
-}
-
-/* A meter that has lost count also fails any proof that it can see. */
-static bool yields_to_fault(decision decision) {
-    return !decision.reason || decision.verdict == LEAKLOOP_CLEAN ||
-           decision.verdict == LEAKLOOP_INCONCLUSIVE || same_string(decision.reason, "blind");
-}
+static bool has_found_leak(const outcome *outcome) { return !outcome->reason && outcome->findings; }
 
 static void sample(outcome *outcome, moment moment, bool is_last) {
     session *session = &outcome->session;
     for (size_t i = 0; i < session->meter_count; i++) {
         const char *fault = meter_state_sample(&session->meters[i], session, moment, is_last);
         if (fault && has_found_leak(outcome)) {
-            outcome_decide_so_far(outcome);
-        } else if (fault && yields_to_fault(outcome->decision)) {
-            fail_meter(outcome, "lost_count", session->meters[i].meter, "has lost count", fault);
+            outcome_decide(outcome, findings_reason(outcome->findings));
+        } else if (fault && yields_to_fault(outcome->reason)) {
+            fail_meter(outcome, REASON_LOST_COUNT, session->meters[i].meter, "has lost count",
+                       fault);
         }
     }
 }
@@ -114,8 +107,8 @@ void metering_stop(outcome *outcome) {
     }
     /* A loop that was left early may be half way through unwinding, and its variables gone. So are
      * those of a watched program that ends. */
-    if (outcome->decision.verdict != LEAKLOOP_ERROR && !session->plan.is_watch &&
-        !outcome->causes) {
+    if (outcome_verdict(outcome) != LEAKLOOP_ERROR &&
+        !policy_of(&session->plan)->program_is_in_charge && !outcome->causes) {
         holders_find(outcome_growth(outcome), true, &outcome->arena);
     }
     if (session->meter_count > 0) { /* A loop that was refused has none of its own. */
@@ -124,8 +117,8 @@ void metering_stop(outcome *outcome) {
     for (size_t i = 0; i < session->meter_count; i++) {
         meter_state *state = &session->meters[i];
         meter_state_stop(state, session);
-        if (state->availability == METER_BLIND && outcome->decision.verdict != LEAKLOOP_ERROR) {
-            fail_meter(outcome, "blind", state->meter, "is blind", state->explanation);
+        if (state->availability == METER_BLIND && outcome_verdict(outcome) != LEAKLOOP_ERROR) {
+            fail_meter(outcome, REASON_BLIND, state->meter, "is blind", state->explanation);
         }
     }
 }

@@ -13,7 +13,7 @@ typedef struct outcome {
     label *labels;
     int64_t started; /* microseconds since 1970 */
     double seconds;
-    decision decision;
+    reason reason;    /* NO_REASON until it is decided */
     text explanation; /* for people, where there is no finding to speak for itself */
     bool expects_leak;
     exemptions exemptions;
@@ -38,8 +38,17 @@ static inline uint64_t judged_iterations(const session *session) {
     return plan_samples(&session->plan, session->iterations);
 }
 
+static inline leakloop_verdict outcome_verdict(const outcome *outcome) {
+    return verdict_for(outcome->reason);
+}
+
 /* Whether `leakloop run` has it pass inside the program. */
 bool outcome_is_excused(const outcome *outcome);
+
+/* Those that a watch may still retract, or NULL. */
+static inline finding *open_findings(const outcome *outcome) {
+    return outcome->findings != outcome->graph.findings ? outcome->findings : NULL;
+}
 
 /* Whichever list there is. */
 static inline finding *outcome_growth(const outcome *outcome) {
@@ -65,6 +74,10 @@ static inline meter_state *heap_state_of(const session *session) {
 /* Of those that are judged, by its latest assessment. */
 meter_state *worst_state_of(const session *session);
 
+static inline status worst_status(const session *session) {
+    return worst_state_of(session)->assessment.status;
+}
+
 /* Of garbage. A young one is of what has been made since the first step. _library.py mirrors it. */
 typedef enum collection { COLLECT_NOTHING, COLLECT_YOUNG, COLLECT_ALL } collection;
 
@@ -77,13 +90,17 @@ typedef struct driver_knowledge {
     void (*clear_garbage)(collection collection); /* for a watch */
 } driver_knowledge;
 
-/* Decides the outcome if the samples so far allow it. Suspects the meters that may be growing. */
-void outcome_look(outcome *outcome, const driver_knowledge *driver);
+/* The first meter after `previous` that is growing without a verdict. Begin with NULL. */
+meter_state *next_suspect(const session *session, const meter_state *previous);
 
-bool outcome_has_suspects(const outcome *outcome);
+/* Whether it only counts the filling of a table for what other meters gain. */
+bool is_table_of_others(const meter_state *state, const session *session);
 
 /* Lists, from `arena`, the meters that are growing. */
 void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena);
+
+/* For the meter's assessment. */
+void outcome_add_finding(outcome *outcome, const meter_state *state);
 
 /* For the accused meters: the first while they still run, the second once holders are known. */
 void outcome_list_targets(outcome *outcome);
@@ -92,27 +109,9 @@ void outcome_find_causes(outcome *outcome);
 /* Does both, and finds the holders, in the middle of a run. */
 void outcome_explain(outcome *outcome, const driver_knowledge *driver);
 
-/* For a graph that a driver has seen grow, which `words` tell of. The meters say only by how much.
- * It is clean if that is allowed or suppressed. */
-void outcome_flag_graph(outcome *outcome, const char *words);
-
-/* Decides a watch as it stands. */
-void outcome_decide_so_far(outcome *outcome);
-
-/* From now on, takes stacks for those meters. */
-void outcome_trace_suspects(outcome *outcome);
-
-/* Decides the outcome if a meter has reached its cap. */
-void outcome_check_caps(outcome *outcome);
-
-/* For a decided outcome: it is a leak if a meter has gone past the limit of the peak. That waits
- * for the end, so that a high peak hides no growth. */
-void outcome_check_peaks(outcome *outcome);
-
-/* Sets the verdict, and returns the emptied text in which to explain it. */
-text *outcome_decide(outcome *outcome, decision decision);
-
-/* The same as outcome_decide() for an error, which voids any findings. */
-text *outcome_fail(outcome *outcome, const char *reason);
+/* Both set the reason, and return the text that explains it, with whatever the reason and the
+ * meters say by themselves. The second is for an error, which voids any findings. */
+text *outcome_decide(outcome *outcome, reason reason);
+text *outcome_fail(outcome *outcome, reason reason);
 
 #endif

@@ -3,16 +3,19 @@
 #include "base/ci_log.h"
 #include "base/fork.h"
 #include "base/lock.h"
+#include "meters/faults.h"
 #include "meters/gauges.h"
 #include "model/style.h"
+#include "result/words.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-/* Of `running`, the gauges and `last_message`. */
+/* Of `running`, the gauges and the last words. */
 static lock guard;
 static const outcome *_Atomic running;
-static char last_message[4000];
+enum { LONGEST_KEPT = 4000 };
+static char last_message[LONGEST_KEPT], last_remarks[LONGEST_KEPT];
 static _Atomic uint64_t ended;
 
 static void forget_the_loop(void) {
@@ -38,7 +41,7 @@ __attribute__((destructor)) static void report_open_loop(void) {
 void process_claim(outcome *outcome) {
     lock_take(&guard);
     if (running) {
-        text *error = outcome_fail(outcome, "nested");
+        text *error = outcome_fail(outcome, REASON_NESTED);
         text_add(error, "it began while the loop ");
         text_add_quoted(error, running->name);
         text_add(error,
@@ -58,16 +61,34 @@ void process_release(void) {
     lock_give(&guard);
 }
 
-void process_note_end(const char *message) {
-    text safe = {0}; /* Test runners print it. */
-    ci_log_add(&safe, message);
-    text_limit(&safe, sizeof last_message - 1);
+/* Test runners print them. */
+static void keep(char kept[LONGEST_KEPT], const char *words) {
+    text safe = {0};
+    ci_log_add(&safe, words);
+    text_limit(&safe, LONGEST_KEPT - 1);
     lock_take(&guard);
-    snprintf(last_message, sizeof last_message, "%s", text_string(&safe));
-    ended++;
+    snprintf(kept, LONGEST_KEPT, "%s", text_string(&safe));
     lock_give(&guard);
     text_release(&safe);
 }
+
+void process_note_end(const loop_result *result) {
+    text words = {0};
+    if (result) {
+        words_add_message(&words, result);
+    }
+    keep(last_message,
+         result ? text_string(&words) : "the loop could not begin: " NO_MEMORY_FOR_RECORDS);
+    words.length = 0;
+    for (size_t i = 0; result && i < result->remark_count; i++) {
+        text_format(&words, "%s\n", result->remarks[i].text);
+    }
+    keep(last_remarks, text_string(&words));
+    text_release(&words);
+    ended++;
+}
+
+const char *process_last_remarks(void) { return last_remarks; }
 
 uint64_t loops_ended(void) { return ended; }
 

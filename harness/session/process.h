@@ -3,6 +3,7 @@
 #ifndef LEAKLOOP_SESSION_PROCESS_H
 #define LEAKLOOP_SESSION_PROCESS_H
 
+#include "result/result.h"
 #include "session/outcome.h"
 
 /* Makes the meters this outcome's, or decides it as an error because another has them. */
@@ -10,7 +11,11 @@ void process_claim(outcome *outcome);
 bool process_is_claimed_by(const outcome *outcome);
 void process_release(void);
 
-void process_note_end(const char *message);
+/* Keeps its message and its remarks. NULL is for a loop that had no memory to begin with. */
+void process_note_end(const loop_result *result);
+
+/* A line for each. */
+const char *process_last_remarks(void);
 
 /* Counts up with each of those. */
 uint64_t loops_ended(void);

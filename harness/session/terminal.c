@@ -2,8 +2,8 @@
 
 #include "base/ci_log.h"
 #include "model/style.h"
-#include "model/verdict_names.h"
-#include "session/message.h"
+#include "result/words.h"
+#include "session/describe.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -21,6 +21,16 @@ static void erase_progress(text *out, progress *progress) {
         text_format(out, "\r%*s\r", (int)progress->width, "");
     }
     progress->width = 0;
+}
+
+static void add_title(text *out, const outcome *outcome) {
+    enum { LONGEST_TITLE = 600 };
+    arena scratch = {0};
+    loop_result identity = describe_identity(outcome, &scratch);
+    size_t start = out->length;
+    words_add_title(out, &identity, "");
+    text_limit(out, start + LONGEST_TITLE);
+    arena_release(&scratch);
 }
 
 static struct stat first_stderr;
@@ -51,7 +61,7 @@ void terminal_progress(progress *progress, const outcome *outcome) {
     text_format(&line, "running      %" PRIu64 " of %s%" PRIu64 ", %.0f s  ", session->iterations,
                 session->plan.fixed_length ? "" : "at most ",
                 session->plan.warmup + plan_length(&session->plan), outcome->seconds);
-    message_add_title(&line, outcome);
+    add_title(&line, outcome);
     if (!is_terminal) {
         progress->logged_at = outcome->seconds;
         text_add(&line, "\n");
@@ -100,11 +110,11 @@ static const meter_history *headline(const outcome *outcome) {
 
 static void add_growth(text *out, const outcome *outcome, const meter_history *history) {
     text growth = {0};
-    if (history && outcome->decision.verdict != LEAKLOOP_ERROR) {
-        bool is_level = outcome->decision.verdict == LEAKLOOP_CLEAN && !outcome->growing;
+    if (history && outcome_verdict(outcome) != LEAKLOOP_ERROR) {
+        bool is_level = outcome_verdict(outcome) == LEAKLOOP_CLEAN && !outcome->growing;
         double rate = is_level ? 0 : floor_growth(&history->evidence.net, FIELD_SIZE);
         rate = outcome_growth(outcome) ? outcome_growth(outcome)->growth[FIELD_SIZE] : rate;
-        bool is_peak = same_string(outcome->decision.reason, PEAK_REASON);
+        bool is_peak = outcome->reason == REASON_PEAK;
         text_add(&growth, rate > 0 && !is_peak ? "+" : "");
         text_add_quantity(&growth, rate > 0 ? rate : 0, history->counts_bytes);
         text_add(&growth, is_peak ? " peak" : "/iter");
@@ -113,24 +123,25 @@ static void add_growth(text *out, const outcome *outcome, const meter_history *h
     text_release(&growth);
 }
 
-static void add_report(text *out, const outcome *outcome, bool with_details) {
+static void add_headline(text *out, const outcome *outcome) {
     const meter_history *history = headline(outcome);
-    style_add_verdict(out, outcome->decision.verdict);
+    style_add_verdict(out, outcome_verdict(outcome));
     text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->session));
     add_growth(out, outcome, history);
     add_sparkline(out, history ? &history->evidence.net : NULL);
     text_add(out, "  ");
-    message_add_title(out, outcome);
-    text_add(out, outcome->session.plan.is_quick ? "  (quick)\n" : "\n");
-    if (with_details) {
-        message_add_details(out, outcome);
-    }
+    add_title(out, outcome);
+    text_add(out, outcome->session.plan.mode == MODE_QUICK ? "  (quick)\n" : "\n");
 }
 
-void terminal_report(progress *progress, const outcome *outcome, bool with_details) {
+void terminal_report(progress *progress, const outcome *outcome, const loop_result *result,
+                     bool with_details) {
     text out = {0};
     erase_progress(&out, progress);
-    add_report(&out, outcome, with_details);
+    add_headline(&out, outcome);
+    if (with_details) {
+        words_add_details(&out, result);
+    }
     ci_log_show(&out);
 }
 
@@ -138,14 +149,18 @@ void terminal_report(progress *progress, const outcome *outcome, bool with_detai
 
 void terminal_report_leak(const outcome *outcome) {
     struct outcome flagged = *outcome;
-    flagged.decision = (decision){LEAKLOOP_LEAK, outcome->findings->reason};
+    flagged.reason = findings_reason(outcome->findings);
     text out = {0};
     text_add(&out, "\n");
-    add_report(&out, &flagged, true);
+    add_headline(&out, &flagged);
+    arena scratch = {0};
+    loop_result result = describe(&flagged, &scratch);
+    words_add_details(&out, &result);
+    arena_release(&scratch);
     text_add(&out,
              outcome->timeline->worker_of
                  ? "    leakloop takes this back if the growth stops or the worker is restarted.\n"
-             : same_string(outcome->findings->reason, "graph")
+             : flagged.reason == REASON_GRAPH
                  ? "    leakloop takes this back if the whole graph is for one backward pass.\n"
                  : "    leakloop takes this back if the growth stops or is let go.\n");
     ci_log_show(&out);
@@ -154,7 +169,7 @@ void terminal_report_leak(const outcome *outcome) {
 void terminal_report_retraction(const outcome *outcome, const char *why) {
     text out = {0};
     text_add(&out, "\nleakloop takes back its verdict on ");
-    message_add_title(&out, outcome);
+    add_title(&out, outcome);
     text_format(&out, ": %s\n", why);
     ci_log_show(&out);
 }

@@ -2,6 +2,7 @@
 #ifndef LEAKLOOP_SESSION_TERMINAL_H
 #define LEAKLOOP_SESSION_TERMINAL_H
 
+#include "result/result.h"
 #include "session/outcome.h"
 
 /* Starts as {0}. */
@@ -13,7 +14,8 @@ typedef struct progress {
 /* Once the loop has proved slow, redraws one line now and then, or adds a line to a log. */
 void terminal_progress(progress *progress, const outcome *outcome);
 
-void terminal_report(progress *progress, const outcome *outcome, bool with_details);
+void terminal_report(progress *progress, const outcome *outcome, const loop_result *result,
+                     bool with_details);
 
 /* For a watch that goes on. */
 void terminal_report_leak(const outcome *outcome);

@@ -2,7 +2,6 @@
 #ifndef LEAKLOOP_SESSION_TIMELINE_H
 #define LEAKLOOP_SESSION_TIMELINE_H
 
-#include "base/text.h"
 #include "verdict/series.h"
 
 enum { MOST_EPOCH_MARKS = 128 };
@@ -20,9 +19,17 @@ typedef struct timeline {
     uint64_t first_steps[MOST_EPOCH_MARKS];
 } timeline;
 
-void timeline_begin_epoch(timeline *timeline, uint64_t first_step);
-
-/* Adds the value of the result's `watch`. */
-void timeline_add_json(text *json, const timeline *timeline);
+static inline void timeline_begin_epoch(timeline *timeline, uint64_t first_step) {
+    uint64_t earlier = timeline->epochs++;
+    if (earlier >> timeline->halvings == MOST_EPOCH_MARKS) {
+        for (size_t i = 0; i < MOST_EPOCH_MARKS / 2; i++) {
+            timeline->first_steps[i] = timeline->first_steps[2 * i];
+        }
+        timeline->halvings++;
+    }
+    if (earlier % (UINT64_C(1) << timeline->halvings) == 0) {
+        timeline->first_steps[earlier >> timeline->halvings] = first_step;
+    }
+}
 
 #endif

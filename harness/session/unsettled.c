@@ -56,3 +56,31 @@ void unsettled_list(const session *session, text *signatures) {
     }
     overlook_everywhere(session, false);
 }
+
+static bool has_news(const outcome *outcome) {
+    bool is_new = false;
+    text signature = {0};
+    for (const char *rest = text_string(&outcome->unsettled); text_take_line(&signature, &rest);) {
+        is_new |= !exemptions_know_signature(&outcome->exemptions, text_string(&signature));
+    }
+    return is_new;
+}
+
+void unsettled_look_behind_known_leak(outcome *outcome) {
+    session *session = &outcome->session;
+    text_release(&outcome->unsettled);
+    if (worst_status(session) < FLAGGED) {
+        return;
+    }
+    unsettled_list(session, &outcome->unsettled);
+    if (!outcome->exemptions.known_signatures ||
+        plan_is_over(&session->plan, session->iterations) || !has_news(outcome)) {
+        return;
+    }
+    for (size_t i = 0; i < session->meter_count; i++) {
+        assessment *assessment = &session->meters[i].assessment;
+        if (assessment->status == FLAGGED) {
+            *assessment = (struct assessment){.status = UNDECIDED, .suspicion = SUSPICION_GROWTH};
+        }
+    }
+}

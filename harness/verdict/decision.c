@@ -1,6 +1,7 @@
 #include "verdict/decision.h"
 
 #include "verdict/rest.h"
+#include "verdict/watch_policy.h"
 
 /* A fitted rate is not exact to the last digit. */
 static const double ALLOWANCE_MARGIN = 1.001;
@@ -12,7 +13,7 @@ static status weigh(assessment *assessment, const meter_history *history, const 
         structure_defers(&history->structure, plan, iterations)) {
         return UNDECIDED;
     }
-    const char *proof = structure_flags(&history->structure, plan);
+    reason proof = structure_flags(&history->structure, plan);
     bool is_early = plan_samples(plan, iterations) < plan_first_look(plan);
     if (is_early && !proof) {
         return UNDECIDED;
@@ -34,7 +35,7 @@ static status weigh(assessment *assessment, const meter_history *history, const 
     bool total_allowed = allowed > 0 && floor_growth(&history->evidence.net, FIELD_SIZE) <= allowed;
     if (growth_kind > GROWTH_UNDECIDED) {
         attribute(&assessment->attribution, history, plan, iterations);
-        assessment->reason = growth_kind == GROWTH_STAIR ? "stair" : "steady";
+        assessment->reason = growth_kind == GROWTH_STAIR ? REASON_STAIR : REASON_STEADY;
     } else if (proof) {
         attribute_unfreeable(&assessment->attribution, history);
         assessment->reason = proof;
@@ -58,18 +59,50 @@ static bool may_be_growing_graph(const meter_history *history) {
 }
 
 bool assess_graph(assessment *assessment, const meter_history *history, const plan *plan) {
-    *assessment = (struct assessment){FLAGGED, SUSPICION_GROWTH, .reason = "graph"};
+    *assessment = (struct assessment){FLAGGED, SUSPICION_GROWTH, .reason = REASON_GRAPH};
     attribute_unfreeable(&assessment->attribution, history);
     return assessment->attribution.context.criterion == UNFREEABLE &&
            *assessment->attribution.growth > plan->allowed_growth * ALLOWANCE_MARGIN;
 }
 
+reason assess_reported_graph(assessment *assessment, const meter_history *history, const plan *plan,
+                             bool has_suppressions) {
+    if (history) {
+        assess_suspect(assessment, history, true);
+    }
+    assessment->reason = REASON_GRAPH;
+    if (has_suppressions && history && assessment->attribution.count == 0) {
+        return REASON_ALLOWED;
+    }
+    assessment->is_excused =
+        plan->allowed_growth > 0 && *assessment->attribution.growth <= plan->allowed_growth;
+    return assessment->is_excused ? REASON_ALLOWED : REASON_GRAPH;
+}
+
+bool is_gaining(const stack_series *of_stack, const plan *plan) {
+    /* A loop takes stacks too late for a drift to show. */
+    return of_stack->held.count > 1 &&
+           (policy_of(plan)->goes_by_drift
+                ? stack_series_gains_blocks(of_stack)
+                : !of_stack->is_left_out && of_stack->part &&
+                      recent_growth(&of_stack->part->live, FIELD_COUNT) > 0);
+}
+
 void assess(assessment *assessment, const meter_history *history, const plan *plan,
-            uint64_t iterations) {
+            uint64_t iterations, bool stands_flagged) {
+    bool goes_by_drift = policy_of(plan)->goes_by_drift;
     *assessment = (struct assessment){FLAGGED, history->suspicion,
-                                      .reason = history->overflows ? "capacity" : "cap"};
+                                      .reason = history->overflows ? REASON_CAPACITY : REASON_CAP};
+    if (history->capped && goes_by_drift) {
+        attribute_surge(&assessment->attribution, history);
+        return;
+    }
     if (history->capped) {
         attribute(&assessment->attribution, history, plan, iterations);
+        return;
+    }
+    if (goes_by_drift) {
+        assess_drift(assessment, history, plan, stands_flagged);
         return;
     }
     assessment->status = weigh(assessment, history, plan, iterations);
@@ -123,7 +156,7 @@ static bool has_news(const meter_history *history, const plan *plan, uint64_t sa
 
 static bool is_search_due(const meter_history *history, const plan *plan, uint64_t samples) {
     return samples >= plan_flagging_look(plan) ||
-           (plan->is_quick && has_news(history, plan, samples));
+           (policy_of(plan)->searches_early && has_news(history, plan, samples));
 }
 
 inspection_need inspection_need_at(status worst, status heap, const meter_history *history,
@@ -133,7 +166,8 @@ inspection_need inspection_need_at(status worst, status heap, const meter_histor
     if (may_pass) {
         /* What was bounded may since have left its container for another. */
         bool is_in_doubt = has_kept_blocks(&history->evidence) || history->structure.bounded_at;
-        return !plan->is_quick && is_in_doubt ? INSPECTION_NEEDED : INSPECTION_NOT_DUE;
+        return policy_of(plan)->searches_before_passing && is_in_doubt ? INSPECTION_NEEDED
+                                                                       : INSPECTION_NOT_DUE;
     }
     bool has_doubled = (samples & (samples - 1)) == 0;
     if (heap == UNDECIDED && has_doubled && history->stacks && may_be_growing_graph(history) &&
@@ -149,21 +183,32 @@ inspection_need inspection_need_at(status worst, status heap, const meter_histor
                           (samples == plan_blaming_look(plan) && !plan->fixed_length);
         return is_filling ? INSPECTION_FOR_FACTS : INSPECTION_NOT_DUE;
     }
-    return plan->is_quick && samples > GRAPH_STEPS ? INSPECTION_OF_GRAPHS : INSPECTION_NEEDED;
+    return policy_of(plan)->searches_early && samples > GRAPH_STEPS ? INSPECTION_OF_GRAPHS
+                                                                    : INSPECTION_NEEDED;
 }
 
-decision decide_on_look(status worst, bool has_filling_container, const plan *plan,
-                        uint64_t iterations) {
-    static const char *const clean_reasons[] = {"flat", "bounded", "allowed"};
-    if (worst < UNDECIDED && !has_filling_container) {
-        return (decision){LEAKLOOP_CLEAN, clean_reasons[worst]};
+reason decide_on_look(status worst, bool has_filling_container, const plan *plan,
+                      uint64_t iterations, bool is_over) {
+    static const reason clean_reasons[] = {REASON_FLAT, REASON_BOUNDED, REASON_ALLOWED};
+    if (worst >= UNDECIDED || has_filling_container) {
+        return is_over ? REASON_UNSETTLED : NO_REASON;
     }
-    return (decision){LEAKLOOP_INCONCLUSIVE, plan_is_over(plan, iterations) ? "unsettled" : NULL};
+    bool is_cut_short = policy_of(plan)->program_is_in_charge &&
+                        plan_samples(plan, iterations) < policy_of(plan)->first_pass;
+    return is_cut_short ? REASON_TOO_SHORT : clean_reasons[worst];
 }
 
-decision decide_on_time(const plan *plan, double seconds) {
-    bool is_up = plan->time_limit && seconds >= plan->time_limit;
-    return (decision){LEAKLOOP_INCONCLUSIVE, is_up ? "time_limit" : NULL};
+reason decide_on_time(const plan *plan, double seconds) {
+    return plan->time_limit && seconds >= plan->time_limit ? REASON_TIME_LIMIT : NO_REASON;
+}
+
+reason decide_on_end(reason reason, bool expects_leak) {
+    bool no_longer_leaks = expects_leak && verdict_for(reason) == LEAKLOOP_CLEAN;
+    return !reason ? REASON_LEFT_EARLY : no_longer_leaks ? REASON_NO_LONGER_LEAKS : reason;
+}
+
+bool yields_to_fault(reason reason) {
+    return gravity_of(reason) <= GRAVITY_GROWING || reason == REASON_BLIND;
 }
 
 bool is_suspect(const meter_history *history) {
@@ -171,33 +216,36 @@ bool is_suspect(const meter_history *history) {
 }
 
 void assess_suspect(assessment *assessment, const meter_history *history, bool with_stacks) {
-    *assessment = (struct assessment){UNDECIDED, SUSPICION_GROWTH, .reason = "growing"};
+    *assessment = (struct assessment){UNDECIDED, SUSPICION_GROWTH, .reason = REASON_GROWING};
     attribute_suspicion(&assessment->attribution, history, with_stacks);
+}
+
+void assess_peak(assessment *assessment, int64_t peak) {
+    *assessment =
+        (struct assessment){FLAGGED, .reason = REASON_PEAK, .attribution.growth = {(double)peak}};
 }
 
 enum { VOTE_MAY_STOP, VOTE_GO_ON, VOTE_MUST_STOP };
 
-int ranks_vote(ranks *ranks, decision own, bool has_looked, bool may_go_on) {
+int ranks_vote(ranks *ranks, reason own, bool has_looked, bool may_go_on) {
+    leakloop_verdict verdict = verdict_for(own);
     if (has_looked) {
-        ranks->clean_reason = own.verdict == LEAKLOOP_CLEAN ? own.reason : NULL;
+        ranks->clean_reason = verdict == LEAKLOOP_CLEAN ? own : NO_REASON;
     }
-    bool is_growth_kind = own.verdict == LEAKLOOP_CLEAN || own.verdict == LEAKLOOP_LEAK;
-    ranks->vote = !own.reason                   ? VOTE_GO_ON
-                  : is_growth_kind && may_go_on ? VOTE_MAY_STOP
-                                                : VOTE_MUST_STOP;
+    bool can_wait = may_go_on && (verdict == LEAKLOOP_CLEAN || verdict == LEAKLOOP_LEAK);
+    ranks->vote = !own ? VOTE_GO_ON : can_wait ? VOTE_MAY_STOP : VOTE_MUST_STOP;
     return ranks->vote;
 }
 
-decision ranks_decide(const ranks *ranks, decision own, int winner) {
+reason ranks_decide(const ranks *ranks, reason own, int winner) {
     if (winner == VOTE_GO_ON) {
-        return ranks->vote == VOTE_MAY_STOP ? (decision){own.verdict, NULL} : own;
+        return ranks->vote == VOTE_MAY_STOP ? NO_REASON : own;
     }
     if (ranks->vote != VOTE_GO_ON) {
         return own;
     }
     if (winner < VOTE_GO_ON) {
-        return (decision){LEAKLOOP_ERROR, "other_rank"};
+        return REASON_RANK_GONE;
     }
-    return ranks->clean_reason ? (decision){LEAKLOOP_CLEAN, ranks->clean_reason}
-                               : (decision){LEAKLOOP_INCONCLUSIVE, "other_rank"};
+    return ranks->clean_reason ? ranks->clean_reason : REASON_RANK_STOPPED;
 }

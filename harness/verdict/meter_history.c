@@ -2,17 +2,14 @@
 
 enum { STEPS_TO_CAP = 8 };
 
-/* More than a list of losses or a log takes. */
-enum { WATCHED_TRICKLE = 256 };
-
 void meter_history_open(meter_history *history, const plan *plan) {
     series_init(&history->evidence.net, plan_bucket_width(plan));
     series_init(&history->evidence.released, plan_bucket_width(plan));
     series_init(&history->evidence.old, plan_bucket_width(plan));
     series_init(&history->acquired, plan_bucket_width(plan));
     history->evidence.old.first = OLD_AGE * plan->stretch;
-    history->trickle_share = plan->is_watch ? 0.5 : 0.1;
-    history->trickle = !history->counts_bytes ? 0 : plan->is_watch ? WATCHED_TRICKLE : 1;
+    history->trickle_share = policy_of(plan)->trickle_share;
+    history->trickle = history->counts_bytes ? policy_of(plan)->trickle : 0;
 }
 
 /* Returns whether the cap is near. */

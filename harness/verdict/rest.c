@@ -18,7 +18,8 @@ enum { SMALLEST_PAGE = 512 };
 static size_t span_of(const series *series, const plan *plan) {
     uint64_t samples = series->samples / (SPANS + 1);
     samples = samples > QUICK_LOOK ? samples : QUICK_LOOK;
-    samples = plan->is_quick ? samples : plan_full_horizon(plan) + series->width;
+    samples =
+        policy_of(plan)->misses_rare_growth ? samples : plan_full_horizon(plan) + series->width;
     return (size_t)((samples + series->width - 1) / series->width);
 }
 
@@ -40,7 +41,8 @@ static size_t buckets_status_still(slice s) {
 
 /* The first bucket from which nothing may have changed, for a pause to tell by its length alone. */
 static size_t tail_from(slice s, const plan *plan) {
-    return plan->is_quick ? span_at(s, 0, plan).from : window_start(s, TAIL_START);
+    return policy_of(plan)->misses_rare_growth ? span_at(s, 0, plan).from
+                                               : window_start(s, TAIL_START);
 }
 
 static bool stands_still(slice s, const plan *plan) {
@@ -129,7 +131,7 @@ static bool has_barren_stretch(const evidence *evidence, const plan *plan) {
         return false;
     }
     enum { PAST_A_SAWTOOTH = BASE_HORIZON + 1 };
-    return plan->is_quick
+    return policy_of(plan)->misses_rare_growth
                ? barren_ages(evidence, 1, evidence->old.samples / 2) > 0
                : barren_ages(evidence, PAST_A_SAWTOOTH, OLD_AGE) == OLD_AGE - PAST_A_SAWTOOTH;
 }
@@ -161,7 +163,8 @@ static bool gains_no_blocks(const evidence *evidence, const part *part, bool sit
     }
     /* Jitter or a short pause can hide a leak, but births would show it. */
     return has_spans(blocks, plan) && has_barren_stretch(evidence, plan) &&
-           (plan->is_quick ? jitters(blocks, plan) : !hints_at_rarer_growth(&part->live, plan));
+           (policy_of(plan)->misses_rare_growth ? jitters(blocks, plan)
+                                                : !hints_at_rarer_growth(&part->live, plan));
 }
 
 static bool grows_no_buffer(const evidence *evidence, const part *part, const plan *plan) {
@@ -230,6 +233,7 @@ bool are_totals_quiet(const evidence *evidence, const plan *plan) {
 }
 
 bool is_flat(const evidence *evidence, const plan *plan) {
-    return is_long_enough(evidence, plan) && ((plan->is_quick && is_quickly_flat(evidence, plan)) ||
-                                              are_totals_quiet(evidence, plan));
+    return is_long_enough(evidence, plan) &&
+           ((policy_of(plan)->misses_rare_growth && is_quickly_flat(evidence, plan)) ||
+            are_totals_quiet(evidence, plan));
 }

@@ -191,7 +191,7 @@ suspicion rule_suspects(const evidence *evidence, const plan *plan) {
         return SUSPICION_NONE;
     }
     if (net->length < WINDOWS) {
-        bool moved = plan->is_quick;
+        bool moved = policy_of(plan)->misses_rare_growth;
         for (size_t i = net->length / 2; i < net->length; i++) {
             moved |= memcmp(net->buckets[i], net->buckets[i - 1], sizeof *net->buckets) != 0;
         }

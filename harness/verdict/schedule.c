@@ -2,10 +2,6 @@
 
 #include "verdict/floors.h"
 
-/* Looks come at 4, 5, 6, 7, 8, 10, 12... times the stretch, so a verdict is late by a quarter at
- * most. */
-enum { LOOKS_PER_DOUBLING = 4 };
-
 /* A shape needs its windows, after a start-up that is as long. */
 enum { FEWEST_TO_FLAG = 2 * WINDOWS };
 
@@ -18,8 +14,8 @@ plan plan_for(const leakloop_options *options) {
                  .peak_limit = options->peak_limit,
                  .time_limit = options->time_limit,
                  .patience = options->iterations ? 0 : options->patience,
-                 .is_quick = options->quick && !options->iterations};
-    if (plan.is_quick) {
+                 .mode = options->quick && !options->iterations ? MODE_QUICK : MODE_THOROUGH};
+    if (policy_of(&plan)->misses_rare_growth) {
         /* Each of its samples counts, so all that a wider horizon gives it is patience. */
         plan.patience = plan_patience(&plan);
         plan.stretch = 1;
@@ -28,13 +24,11 @@ plan plan_for(const leakloop_options *options) {
 }
 
 plan plan_for_watch(const leakloop_options *options) {
-    /* Short, since the verdict is retracted if the growth stops. */
-    enum { WATCHED_PATIENCE = 32 };
     return (plan){.stretch = 1,
                   .warmup = options->warmup,
                   .allowed_growth = options->allowed_growth,
-                  .patience = options->patience ? options->patience : WATCHED_PATIENCE,
-                  .is_watch = true,
+                  .patience = options->patience,
+                  .mode = MODE_WATCH,
                   .last_step = options->iterations ? options->warmup + options->iterations : 0};
 }
 
@@ -43,14 +37,15 @@ enum { TICKS_PER_DOUBLING = 512 };
 
 uint64_t plan_clock(const plan *plan, uint64_t iterations) {
     uint64_t halvings = 0;
-    while (plan->is_watch && iterations >> halvings >= 2UL * TICKS_PER_DOUBLING) {
+    while (policy_of(plan)->program_is_in_charge &&
+           iterations >> halvings >= 2UL * TICKS_PER_DOUBLING) {
         halvings++;
     }
     return halvings * TICKS_PER_DOUBLING + (iterations >> halvings) / plan->stretch;
 }
 
 uint64_t plan_iteration_at(const plan *plan, uint64_t time) {
-    if (!plan->is_watch || time < 2UL * TICKS_PER_DOUBLING) {
+    if (!policy_of(plan)->program_is_in_charge || time < 2UL * TICKS_PER_DOUBLING) {
         return time * plan->stretch;
     }
     uint64_t halvings = time / TICKS_PER_DOUBLING - 1;
@@ -60,10 +55,11 @@ uint64_t plan_iteration_at(const plan *plan, uint64_t time) {
 static uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static uint64_t greater(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
+/* With four to a doubling, they come at 4, 5, 6, 7, 8, 10, 12... times the stretch. */
 static uint64_t look_from(const plan *plan, uint64_t samples) {
-    uint64_t look = LOOKS_PER_DOUBLING * plan->stretch;
+    uint64_t look = plan->stretch;
     for (uint64_t step = plan->stretch; look < samples; look += step) {
-        step *= look == 2 * step * LOOKS_PER_DOUBLING ? 2 : 1;
+        step *= look == 2 * step * policy_of(plan)->looks_per_doubling ? 2 : 1;
     }
     return look;
 }
@@ -78,6 +74,9 @@ uint64_t plan_settled_look(const plan *plan) {
 }
 
 uint64_t plan_length(const plan *plan) {
+    if (policy_of(plan)->program_is_in_charge) {
+        return UINT64_MAX;
+    }
     /* Growth that is unsure at the flagging look gets two more doublings. */
     return plan->fixed_length ? plan->fixed_length
                               : greater(LAST_LOOK * plan->stretch, 4 * plan_flagging_look(plan));
@@ -87,13 +86,13 @@ static uint64_t first_verdict(const plan *plan) {
     return lesser(plan_flagging_look(plan), plan_length(plan));
 }
 
+/* A short patience or a fixed length brings them forward. */
 uint64_t plan_blaming_look(const plan *plan) {
-    return plan->is_quick ? 2UL * QUICK_LOOK
-                          : lesser(FIRST_LOOK * plan->stretch, first_verdict(plan) / 4);
+    return lesser(policy_of(plan)->blaming_look * plan->stretch, first_verdict(plan) / 4);
 }
 
 uint64_t plan_first_look(const plan *plan) {
-    return plan->is_quick ? QUICK_LOOK : plan_blaming_look(plan);
+    return lesser(policy_of(plan)->first_look * plan->stretch, first_verdict(plan) / 4);
 }
 
 uint64_t plan_next_look(const plan *plan, uint64_t samples) {
@@ -117,10 +116,10 @@ bool plan_is_milestone(const plan *plan, uint64_t samples) {
 static uint64_t default_flagging_look(void) { return plan_flagging_look(&(plan){.stretch = 1}); }
 
 uint64_t plan_horizon(const plan *plan, uint64_t samples) {
-    if (plan->is_quick) {
+    if (policy_of(plan)->misses_rare_growth) {
         return 1;
     }
-    if (plan->is_watch) {
+    if (policy_of(plan)->goes_by_drift) {
         return samples / 4; /* It takes three leaps. */
     }
     if (!plan->fixed_length && samples >= FIRST_LOOK * plan->stretch) {
@@ -135,7 +134,7 @@ bool plan_could_flag(double samples, double horizon) {
 }
 
 uint64_t plan_iterations_needed(const plan *plan, bool is_growing) {
-    uint64_t if_flat = plan->is_quick ? QUICK_LOOK : FIRST_LOOK * plan->stretch;
+    uint64_t if_flat = policy_of(plan)->first_pass * plan->stretch;
     uint64_t adaptive = is_growing ? plan_flagging_look(plan) : if_flat;
     return plan->warmup + (plan->fixed_length ? plan->fixed_length : adaptive);
 }
@@ -148,7 +147,8 @@ bool plan_starts_window(const plan *plan, uint64_t iterations) {
     while (earlier > width * SERIES_BUCKETS) {
         width *= 2; /* as a series does when it is full */
     }
-    uint64_t judged_at = greater(earlier, plan->is_quick ? 0 : first_verdict(plan));
+    uint64_t judged_at =
+        greater(earlier, policy_of(plan)->misses_rare_growth ? 0 : first_verdict(plan));
     uint64_t window = greater(1, lesser(FIRST_LOOK, judged_at) / WINDOWS);
     return earlier % window == 0 && earlier % width == 0;
 }

@@ -3,10 +3,12 @@
 #ifndef LEAKLOOP_VERDICT_SCHEDULE_H
 #define LEAKLOOP_VERDICT_SCHEDULE_H
 
+#include "verdict/policy.h"
+
 #include <leakloop.h>
 
-/* The promise by default. A wider horizon stretches these alike, and OLD_AGE too. */
-enum { BASE_HORIZON = 100, BASE_PATIENCE = 500 };
+/* The promise by default. A wider horizon stretches the looks, the patience and OLD_AGE alike. */
+enum { BASE_HORIZON = 100 };
 
 /* The first look comes after one whole horizon, and the last when a leak that rare has recurred
  * often enough to be sure of it. */
@@ -28,13 +30,14 @@ typedef struct plan {
     double allowed_growth, time_limit;
     uint64_t peak_limit; /* or 0 */
     uint64_t patience;   /* 0 for that of the horizon */
-    bool is_quick;
-    bool is_watch;      /* the program decides how long it runs, and watch_policy.h when to look */
+    mode mode;
     uint64_t last_step; /* of a watch, or 0 */
 } plan;
 
 plan plan_for(const leakloop_options *options);
 plan plan_for_watch(const leakloop_options *options);
+
+static inline const policy *policy_of(const plan *plan) { return &policies[plan->mode]; }
 
 /* Blocks have room for only so many different births, so their clock ticks more rarely in a long
  * loop. The second gives the iteration at which it shows `time`: the first, or in a watch the last.
@@ -42,6 +45,7 @@ plan plan_for_watch(const leakloop_options *options);
 uint64_t plan_clock(const plan *plan, uint64_t iterations);
 uint64_t plan_iteration_at(const plan *plan, uint64_t time);
 
+/* UINT64_MAX if the program is in charge. */
 uint64_t plan_length(const plan *plan);
 
 static inline uint64_t plan_samples(const plan *plan, uint64_t iterations) {
@@ -56,7 +60,7 @@ static inline bool plan_is_over(const plan *plan, uint64_t iterations) {
 static inline uint64_t plan_full_horizon(const plan *plan) { return BASE_HORIZON * plan->stretch; }
 
 static inline uint64_t plan_patience(const plan *plan) {
-    return plan->patience ? plan->patience : BASE_PATIENCE * plan->stretch;
+    return plan->patience ? plan->patience : policy_of(plan)->patience * plan->stretch;
 }
 
 /* With these widths the first look falls on a whole number of buckets per window. */

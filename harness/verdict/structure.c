@@ -25,10 +25,10 @@ void structure_add_losses(structure *structure, const cohorts *losses, const pla
     /* Losses that have stopped are one-off growth, and only recent ones may be a ring whose
      * pointers are in disguise. */
     uint64_t middle = middle_of(plan->warmup, iterations);
-    bool has_lasted =
-        losses->first < middle && (plan->is_quick || is_past_patience(plan, iterations));
-    structure->keeps_losing |=
-        losses->has_third && losses->last >= middle && (has_lasted || plan->is_watch);
+    bool has_lasted = losses->first < middle &&
+                      (policy_of(plan)->searches_early || is_past_patience(plan, iterations));
+    structure->keeps_losing |= losses->has_third && losses->last >= middle &&
+                               (has_lasted || policy_of(plan)->program_is_in_charge);
 }
 
 bool spills(const stack_reachability *stack, uint64_t held_since, uint64_t iterations) {
@@ -50,19 +50,20 @@ bool is_bounded(const stack_reachability *stack, bool was_bounded, bool any_spil
            !(any_spills && stack->held.has_third);
 }
 
-const char *structure_flags(const structure *structure, const plan *plan) {
+reason structure_flags(const structure *structure, const plan *plan) {
     if (structure->keeps_losing) {
-        return "lost";
+        return REASON_LOST;
     }
     /* A watch can retract its verdict, and should speak before the program runs out of memory. */
-    if (plan->is_watch) {
-        return structure->has_growing_graph ? "graph" : NULL;
+    if (policy_of(plan)->program_is_in_charge) {
+        return structure->has_growing_graph ? REASON_GRAPH : NO_REASON;
     }
-    return structure->has_spent_graph && structure->graph_is_wasted ? "spent_graph" : NULL;
+    return structure->has_spent_graph && structure->graph_is_wasted ? REASON_SPENT_GRAPH
+                                                                    : NO_REASON;
 }
 
 bool structure_defers(const structure *structure, const plan *plan, uint64_t iterations) {
-    return (structure->has_losses && !plan->is_quick && !structure->graph_is_wasted &&
-            !is_past_patience(plan, iterations)) ||
+    return (structure->has_losses && !policy_of(plan)->searches_early &&
+            !structure->graph_is_wasted && !is_past_patience(plan, iterations)) ||
            (structure->bounded_at == iterations && !plan_is_over(plan, iterations));
 }

@@ -3,6 +3,7 @@
 #ifndef LEAKLOOP_VERDICT_STRUCTURE_H
 #define LEAKLOOP_VERDICT_STRUCTURE_H
 
+#include "verdict/reasons.h"
 #include "verdict/schedule.h"
 
 /* Of a block, by what leads to it. */
@@ -56,8 +57,8 @@ bool spills(const stack_reachability *stack, uint64_t held_since, uint64_t itera
 /* `any_spills` casts doubt on what only pointers tell, since it may belong to those objects. */
 bool is_bounded(const stack_reachability *stack, bool was_bounded, bool any_spills);
 
-/* The reason for a leak verdict, or NULL. */
-const char *structure_flags(const structure *structure, const plan *plan);
+/* The reason for a leak verdict, if there is one. */
+reason structure_flags(const structure *structure, const plan *plan);
 
 /* Whether it is too early to believe what the counts say. */
 bool structure_defers(const structure *structure, const plan *plan, uint64_t iterations);

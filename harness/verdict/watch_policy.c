@@ -7,16 +7,6 @@ enum { PACE = 1024 };
  * each step would take. */
 enum { PERIODIC_BYTES = 4096, LISTED_NUMBER = 32 };
 
-enum { LOOKS_PER_DOUBLING = 16 };
-
-uint64_t watch_next_look(uint64_t samples) {
-    uint64_t stride = 1;
-    while (2 * stride * LOOKS_PER_DOUBLING <= samples) {
-        stride *= 2;
-    }
-    return samples < FIRST_WATCHED_LOOK ? FIRST_WATCHED_LOOK : (samples / stride + 1) * stride;
-}
-
 /* Sums over the stacks, or what the total alone shows. */
 typedef struct growth {
     double per_step;
@@ -96,19 +86,14 @@ static bool is_too_much(growth growth, const meter_history *history, double leni
                : growth.per_step >= leniency * PACE || growth.periodic >= leniency * PERIODIC_BYTES;
 }
 
-static void flag(assessment *assessment, const char *reason) {
+static void flag(assessment *assessment, reason reason) {
     assessment->status = FLAGGED;
     assessment->reason = reason;
 }
 
-void assess_watched(assessment *assessment, const meter_history *history, const plan *plan,
-                    bool is_flagged) {
-    *assessment = (struct assessment){FLAT, SUSPICION_GROWTH, .reason = "growing"};
-    if (history->capped) {
-        attribute_surge(&assessment->attribution, history);
-        flag(assessment, history->overflows ? "capacity" : "cap");
-        return;
-    }
+void assess_drift(assessment *assessment, const meter_history *history, const plan *plan,
+                  bool stands_flagged) {
+    *assessment = (struct assessment){BOUNDED, SUSPICION_GROWTH, .reason = REASON_GROWING};
     tally_of_drifts stacks = tally_stacks(history, plan), total = {0};
     series_kind series_kind = history->stacks ? SUM_OF_STACKS : ONE_SOURCE;
     drift whole = drift_of(&history->evidence.net, series_kind);
@@ -116,13 +101,13 @@ void assess_watched(assessment *assessment, const meter_history *history, const 
     add_drift(&total, whole, series_kind, plan);
     total.lasting.per_step -= stacks.evicted;
 
-    double leniency = is_flagged ? 0.5 : 1;
+    double leniency = stands_flagged ? 0.5 : 1;
     double pace =
         stacks.all.per_step > total.all.per_step ? stacks.all.per_step : total.all.per_step;
     bool is_by_stacks = is_too_much(stacks.lasting, history, leniency);
     if (is_by_stacks || is_too_much(total.lasting, history, leniency)) {
         bool is_rare = is_by_stacks && stacks.lasting.per_step < leniency * PACE;
-        flag(assessment, is_rare && history->counts_bytes ? "recurring" : "steady");
+        flag(assessment, is_rare && history->counts_bytes ? REASON_RECURRING : REASON_STEADY);
     } else if (stacks.unfreeable > 0 && structure_flags(&history->structure, plan)) {
         flag(assessment, structure_flags(&history->structure, plan));
         assessment->is_unfreeable = true;
@@ -130,9 +115,9 @@ void assess_watched(assessment *assessment, const meter_history *history, const 
                (history->structure.doubt && pace > 0)) {
         assessment->status = UNDECIDED;
     } else {
-        assessment->status = pace > 0 ? ALLOWED : FLAT;
+        assessment->status = pace > 0 ? ALLOWED : BOUNDED;
     }
-    if (assessment->status > FLAT) {
+    if (assessment->status > BOUNDED) {
         bool is_flagged_now = assessment->status == FLAGGED;
         *whole.growth -= is_flagged_now ? stacks.evicted : 0;
         attribute_drift(&assessment->attribution, history,
@@ -164,24 +149,13 @@ bool watch_has_news(const meter_history *history) {
 
 bool watch_has_new_growth(const meter_history *history) {
     for (const stack_series *each = history->stacks; each; each = each->next) {
-        bool is_new =
-            !each->was_seen_gaining && !each->is_left_out && each->held.count >= FIRST_INSPECTION;
+        bool is_new = !each->was_seen_gaining && !each->is_left_out && each->held.count >= START_UP;
         drift drift = is_new ? stack_series_drift(each) : (struct drift){0};
         if (drift.kind == DRIFT_STEADY && drift.growth[FIELD_COUNT] > 0) {
             return true;
         }
     }
     return false;
-}
-
-decision decide_on_watch(status worst, uint64_t samples) {
-    if (worst >= UNDECIDED) {
-        return (decision){LEAKLOOP_INCONCLUSIVE, "unsettled"};
-    }
-    if (samples < FIRST_INSPECTION) {
-        return (decision){LEAKLOOP_INCONCLUSIVE, "too_short"};
-    }
-    return (decision){LEAKLOOP_CLEAN, worst == FLAT ? "bounded" : "allowed"};
 }
 
 void watch_reconsider_cap(meter_history *history) {
@@ -192,7 +166,7 @@ void watch_reconsider_cap(meter_history *history) {
     }
     uint64_t since = samples + 1 - history->capped_at;
     bool has_fallen_back = history->climbs[FIELD_SIZE].samples < since;
-    if (has_fallen_back || (since >= history->capped_at / 4 + 4UL * FIRST_INSPECTION &&
+    if (has_fallen_back || (since >= history->capped_at / 4 + 4UL * START_UP &&
                             history->climbs[FIELD_SIZE].refusals == 0)) {
         history->capped = false;
         history->capped_at = 0;

@@ -5,21 +5,14 @@
 
 #include "verdict/decision.h"
 
-/* In samples. Before the second nothing is clean, since it may yet turn out to be lost. */
-enum { FIRST_WATCHED_LOOK = 8, FIRST_INSPECTION = 16 };
-
-/* The next number of steps at which to look. */
-uint64_t watch_next_look(uint64_t samples);
-
 /* Whether the heap has risen so far since the last look that the next should not wait. */
 static inline bool watch_is_surge(int64_t top_then, int64_t top) {
     return top - top_then >= SURGE + top_then / 4;
 }
 
-/* The status is ALLOWED for growth that is too slow to be a leak. `is_flagged` keeps a pace
- * that wavers about the limit from changing the verdict at every look. */
-void assess_watched(assessment *assessment, const meter_history *history, const plan *plan,
-                    bool is_flagged);
+/* For assess(). The status is ALLOWED for growth that is too slow to be a leak. */
+void assess_drift(assessment *assessment, const meter_history *history, const plan *plan,
+                  bool stands_flagged);
 
 static inline bool stack_series_gains_blocks(const stack_series *of_stack) {
     return !of_stack->is_left_out && stack_series_drift(of_stack).growth[FIELD_COUNT] > 0;
@@ -30,9 +23,6 @@ bool watch_has_news(const meter_history *history);
 
 /* Whether one has begun to do so steadily, which should not wait: the run may soon end. */
 bool watch_has_new_growth(const meter_history *history);
-
-/* For a run that is not flagged, by the worst of its meters. */
-decision decide_on_watch(status worst, uint64_t samples);
 
 /* A cap flags at once. Once the counts have had time to speak for themselves, this lifts it. */
 void watch_reconsider_cap(meter_history *history);

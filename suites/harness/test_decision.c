@@ -77,7 +77,7 @@ static status play(const scene *scene, plan plan) {
         for (uint64_t look = plan_next_look(&plan, iterations); iterations < look;) {
             sample(scene, &plan);
         }
-        assess(&heard, &seen, &plan, iterations);
+        assess(&heard, &seen, &plan, iterations, false);
     } while (heard.status == UNDECIDED && !plan_is_over(&plan, iterations));
     return heard.status;
 }
@@ -126,24 +126,24 @@ START_TEST(an_allowance_covers_its_own_rate_and_no_more) {
 END_TEST
 
 START_TEST(a_filling_container_puts_a_clean_verdict_off) {
-    ck_assert_str_eq(decide_on_look(FLAT, false, &adaptive, FIRST_LOOK).reason, "flat");
-    ck_assert_ptr_null(decide_on_look(FLAT, true, &adaptive, FIRST_LOOK).reason);
-    ck_assert_str_eq(decide_on_look(FLAT, true, &adaptive, LAST_LOOK).reason, "unsettled");
+    ck_assert_int_eq(decide_on_look(FLAT, false, &adaptive, FIRST_LOOK, false), REASON_FLAT);
+    ck_assert_int_eq(decide_on_look(FLAT, true, &adaptive, FIRST_LOOK, false), NO_REASON);
+    ck_assert_int_eq(decide_on_look(FLAT, true, &adaptive, LAST_LOOK, true), REASON_UNSETTLED);
 }
 END_TEST
 
 START_TEST(ranks_stop_together) {
-    decision clean = {LEAKLOOP_CLEAN, "flat"}, capped = {LEAKLOOP_LEAK, "cap"}, open = {0};
+    reason clean = REASON_FLAT, capped = REASON_CAP, open = NO_REASON;
     ranks healthy = {0}, leaking = {0};
     int may_stop = ranks_vote(&healthy, clean, true, true),
         go_on = ranks_vote(&leaking, open, true, true);
     ck_assert_int_gt(go_on, may_stop);
-    ck_assert_ptr_null(ranks_decide(&healthy, clean, go_on).reason);
+    ck_assert_int_eq(ranks_decide(&healthy, clean, go_on), NO_REASON);
     int must_stop = ranks_vote(&leaking, capped, false, false);
     ck_assert_int_gt(must_stop, ranks_vote(&healthy, open, false, false));
-    ck_assert_str_eq(ranks_decide(&healthy, open, must_stop).reason, "flat");
-    ck_assert_str_eq(ranks_decide(&leaking, capped, must_stop).reason, "cap");
-    ck_assert_int_eq(ranks_decide(&healthy, open, -1).verdict, LEAKLOOP_ERROR);
+    ck_assert_int_eq(ranks_decide(&healthy, open, must_stop), clean);
+    ck_assert_int_eq(ranks_decide(&leaking, capped, must_stop), capped);
+    ck_assert_int_eq(verdict_for(ranks_decide(&healthy, open, -1)), LEAKLOOP_ERROR);
 }
 END_TEST
 

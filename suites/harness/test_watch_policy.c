@@ -86,7 +86,7 @@ static status judge(uint64_t seed, pattern *leak) {
         meter_history_add(&seen, &plan, (uint64_t)step, &reading, (amount){0, 0});
     }
     assessment heard;
-    assess_watched(&heard, &seen, &plan, false);
+    assess(&heard, &seen, &plan, (uint64_t)run.steps, false);
     return heard.status;
 }
 
@@ -114,10 +114,10 @@ START_TEST(noise_is_never_taken_for_growth_that_lasts) {
     for (run run = {0}; run.seed < runs(); run.seed++) {
         series noise;
         series_init(&noise, 1);
-        for (uint64_t step = 1, look = FIRST_WATCHED_LOOK; step <= 2000; step++) {
+        for (uint64_t step = 1, look = plan_next_look(&plan, 0); step <= 2000; step++) {
             series_add(&noise, batch(&run, (int64_t)step));
             drift found = step == look ? drift_of(&noise, REGROWING_SOURCE) : (drift){0};
-            look = step == look ? watch_next_look(step) : look;
+            look = step == look ? plan_next_look(&plan, step) : look;
             if (found.kind > DRIFT_SLOWING && found.span >= plan_patience(&plan)) {
                 ck_abort_msg("seed %d, step %d", (int)run.seed, (int)step);
             }

@@ -29,10 +29,10 @@ TOLD = [
     "`total` holds an autograd graph",
     "the memory comes from /ci/train.py:16  loss = model(x).sum()",
     "inside at::native::addmm (libc.so.6+0x11a4)",
-    "called from epoch (/ci/main.py:7)",
+    "called from epoch (main.py:7)",
     "fix: add loss.item()",
 ]
-LOG = cause(64, key="held log", at=line("/ci/log.py", 3, "log.append(x)"), share=0.02, holder=None)
+LOG = cause(720, key="held log", at=line("/ci/log.py", 3, "log.append(x)"), share=0.02, holder=None)
 DESCRIPTORS = finding(
     meter="fds", unit="objects", per_iteration=1.0, targets=[{"target": "/dev/null", "count": 9}]
 )
@@ -93,17 +93,18 @@ class OneLoop(ReportCase):
             loop = inconclusive("a", suspects=[finding_of(cause())], causes=causes)
             reports = self.report(self.folder(loop), "--sites", status=INCONCLUSIVE)
             for text in texts(reports):
-                self.assertRegex(text, "(?s)not steadily.*suspect: heap grows by 34.4 KiB")
+                self.assertRegex(text, "(?s)not steadily.*suspect: .*heap grows by 34.4 KiB")
             self.assertIn("from backward0", reports.terminal)
 
     def test_no_meter_that_leaks_goes_untold(self):
         also = [{"meter": "fds", "unit": "objects", "per_iteration": 1.0}]
-        for others, said in (also, "and fds by 1 per"), (None, "fds grows by 1 per"):
-            loop = leak("a", finding_of(cause()), DESCRIPTORS, causes=[cause(also=others)])
+        for others in also, None:
+            causes = [cause(also=others, holder=None)]
+            loop = leak("a", finding_of(cause()), DESCRIPTORS, causes=causes)
             reports = self.report(self.folder(loop), status=LEAK)
             self.assertEqual(len(reports.annotations), 1 if others else 2)
             for text in texts(reports):
-                self.assertRegex(text, f"(?s){said}.*9 left behind: /dev/null")
+                self.assertRegex(text, "(?s)at this pace.*fds grows by 1 per.*9 left behind: +/dev/null")
 
     def test_a_cause_needs_only_its_rate(self):
         loop = leak("a", causes=[{"per_iteration": 240}])
@@ -226,7 +227,7 @@ class OldResults(ReportCase):
     def test_one_line_on_two_meters_is_one_cause(self):
         loop = leak("a", finding(site(8, "f")), finding(site(4096, "f"), meter="mmap"))
         (annotation,) = self.report(self.folder(loop), status=LEAK).annotations
-        self.assertRegex(annotation, "heap grows by 8 B.*, and mmap by 4096 B")
+        self.assertRegex(annotation, "heap grows by 8 B.*mmap grows by 4096 B")
 
     def test_a_baseline_without_causes_still_knows_the_leak(self):
         before = self.folder(leak("a", finding(site(240, "f"))))

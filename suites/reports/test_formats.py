@@ -60,11 +60,12 @@ class EveryFormat(ReportCase):
     def test_a_result_without_causes_is_told_by_its_holder_and_own_frame(self):
         native = frame("PyList_Append", "listobject.c", 3, own=False)
         python = frame("Trainer.step", "train.py", 12) | {"module": "python"}
-        found = finding(site(240, native, python, holder=HOLDER), holder_note="stopped at 1 GiB")
+        weak = site(240, native, python, holder=HOLDER | {"weak": True})
+        found = finding(weak, holder_note="stopped at 1 GiB")
         for text in self.texts(self.report(self.folder(leak("a", found)), status=LEAK)):
             for words in HOLDER["text"], "detach it", "stopped at 1 GiB", "240 B":
                 self.assertIn(words, text)
-            self.assertIn("train.py:12  in Trainer.step", text)
+            self.assertIn("Trainer.step (train.py:12)", text)
             self.assertNotIn("PyList_Append", text.partition("Sites:")[0])
 
     def test_names_come_back_as_they_were(self):

@@ -9,7 +9,7 @@ from pathlib import Path
 HARNESS = Path(__file__).resolve().parents[2] / "harness"
 PACKAGE = HARNESS / "python/leakloop"
 
-SHARED = ["base", "model", "verdict", "symbols"]
+SHARED = ["base", "model", "verdict", "result", "symbols"]
 LIBRARY = [*SHARED, "stacks", "hooks", "meters", "explain", "session", "drivers"]
 COMMAND = [
     *SHARED,

@@ -103,7 +103,7 @@ static void announce(text *out, const report *report, category category, const c
             text_format(&message, "%s%s", listed++ ? "\n" : "", report->entries[i].title);
             const loop_result *loop = report->entries[i].loop;
             for (size_t k = 0; category == CATEGORY_REMARKED && k < loop->remark_count; k++) {
-                text_format(&message, "\n  %s", loop->remarks[k]);
+                text_format(&message, "\n  %s", loop->remarks[k].text);
             }
         }
     }

@@ -80,7 +80,7 @@ static void add_case(text *out, const entry *entry, json_t *taken, text *scratch
     text_add(out, ">");
     if (out->length < ROOM_FOR_BODIES) {
         text_format(scratch, "%s: ", category_name(entry->category));
-        plain_add_entry(scratch, entry, arena);
+        plain_add_entry(scratch, entry);
         if (out->length < ROOM_FOR_SITES) {
             add_sites(scratch, entry, arena);
         }

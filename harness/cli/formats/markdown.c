@@ -1,10 +1,10 @@
 /* Users' text with punctuation goes only in code spans and blocks. Backslashes would keep it from
  * being markup, but not from mentioning someone or linking an issue. */
 #include "cli/formats/formats.h"
-#include "cli/formats/plain.h"
 #include "cli/formats/sites.h"
 #include "cli/report/group_facts.h"
 #include "cli/report/wording.h"
+#include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/verdict_names.h"
 
@@ -82,16 +82,12 @@ static void add_block(text *out, text *block) {
 static void add_evidence(text *out, const group *group, arena *arena) {
     text block = {0};
     site_list sites = sites_of(*group->members, arena);
-    const char *explanation = plain_explanation(group_leader(group));
     if (sites.count > 0) {
         text_format(out, "\n  <details><summary>%zu site%s%s</summary>\n", sites.count,
                     plural(sites.count), group->count > 1 ? " in the first loop" : "");
         sites_add_first(&block, sites, arena);
         add_block(out, &block);
         text_add(out, "\n  </details>\n\n");
-    } else if (*explanation) {
-        text_add(&block, explanation);
-        add_block(out, &block);
     }
 }
 
@@ -136,11 +132,23 @@ static void add_details(text *out, const char **lines, group_facts facts, size_t
     }
 }
 
+/* Up to a NULL. */
+static const char **lines_of_cause(const group *group, arena *arena) {
+    const char **lines = NULL;
+    size_t count = 0;
+    text all = {0}, line = {0};
+    group_add_cause(&all, group, "");
+    for (const char *rest = store_text(arena, &all); text_take_line(&line, &rest);) {
+        const char *words = text_string(&line);
+        STORE_ADD(arena, lines, count, store_format(arena, "%s", words + strspn(words, " ")));
+    }
+    STORE_ADD(arena, lines, count, NULL);
+    return lines;
+}
+
 static void add_group(text *out, const group *group, arena *arena) {
     const entry *leader = group_leader(group);
-    const char *no_lines[] = {NULL};
-    const char **lines =
-        group->members->cause ? cause_lines(group_cause(group, arena), arena) : no_lines;
+    const char **lines = lines_of_cause(group, arena);
     size_t start = out->length;
     add_headline(out, group, group_needs_summary(group) ? leader->summary : *lines++,
                  start >= ROOM_FOR_ENTRIES);

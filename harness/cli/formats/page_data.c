@@ -1,6 +1,5 @@
 #include "cli/formats/page_data.h"
 
-#include "cli/formats/plain.h"
 #include "cli/formats/sites.h"
 #include "cli/report/group_facts.h"
 #include "cli/report/wording.h"
@@ -62,14 +61,6 @@ static json_t *number(double value) {
                                                        : json_real(value);
 }
 
-static json_t *strings_data(const char *const *strings, size_t count) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) {
-        append(list, json_string(strings[i]));
-    }
-    return list;
-}
-
 static json_t *site_data(page *page, worded_site worded) {
     const leak_site *site = worded.site;
     json_t *stack = json_array();
@@ -86,18 +77,26 @@ static json_t *site_data(page *page, worded_site worded) {
 static json_t *cause_data(page *page, member member) {
     arena *arena = page->report->arena;
     const leak_cause *cause = member.cause;
-    cause_words words = word_cause(member.entry->loop, cause, arena);
     site_list listed = sites_of(member, arena);
-    json_t *sites = json_array();
+    json_t *sites = json_array(), *steps = json_array();
     for (size_t i = 0; i < listed.count; i++) {
         append(sites, site_data(page, listed.items[i]));
     }
-    return json_pack("{so sb ss ss ss ss ss ss ss so so so}", "rate", number(cause->rate.size),
-                     "bytes", cause->meter.counts_bytes, "place", words.place, "growth",
-                     words.growth, "holder", words.holder, "origin", words.origin, "inside",
-                     words.inside, "callers", words.callers, "hint", cause->holder.hint, "steps",
-                     strings_data(cause->holder.steps, cause->holder.step_count), "notes",
-                     strings_data(words.notes, words.note_count), "sites", sites);
+    for (size_t i = 0; i < cause->holder.step_count; i++) {
+        append(steps, json_string(cause->holder.steps[i].text));
+    }
+    const char *parts[CAUSE_PARTS];
+    for (cause_part part = 0; part < CAUSE_PARTS; part++) {
+        text words = {0};
+        words_add_part(&words, member.entry->loop, cause, part);
+        parts[part] = store_text(arena, &words);
+    }
+    return json_pack(
+        "{so sb ss ss ss ss ss ss ss so s[sss] so}", "rate", number(cause->rate.size), "bytes",
+        cause->meter.counts_bytes, "place", parts[CAUSE_PLACE], "growth", parts[CAUSE_GROWTH],
+        "holder", parts[CAUSE_HOLDER], "origin", parts[CAUSE_ORIGIN], "inside", parts[CAUSE_INSIDE],
+        "callers", parts[CAUSE_CALLERS], "hint", cause->holder.hint, "steps", steps, "notes",
+        parts[CAUSE_PROCESS], parts[CAUSE_TARGETS], parts[CAUSE_DOUBT], "sites", sites);
 }
 
 static json_t *finding_data(const leak_finding *finding) {
@@ -172,13 +171,13 @@ static json_t *loop_data(page *page, const entry *entry) {
     for (size_t i = 0; i < loop->meter_count; i++) {
         append(meters, meter_data(page, &loop->meters[i]));
     }
-    return json_pack("{so* ss sb sb ss so so so so so so so}", "watch",
+    return json_pack("{so* ss sb sb so so so so so so so}", "watch",
                      loop->watch ? store_require(watch_data(loop->watch)) : NULL, "reason",
                      loop->reason, "quick", loop->is_quick, "leaks", loop->verdict == LEAKLOOP_LEAK,
-                     "explanation", plain_explanation(entry), "iterations",
-                     number(loop->iterations), "horizon", number(loop->horizon), "seconds",
-                     number(loop->seconds), "findings", findings, "meters", meters, "suppressed",
-                     remarks_data(page, loop->suppressed, loop->suppressed_count), "notMeasured",
+                     "iterations", number(loop->iterations), "horizon", number(loop->horizon),
+                     "seconds", number(loop->seconds), "findings", findings, "meters", meters,
+                     "suppressed", remarks_data(page, loop->suppressed, loop->suppressed_count),
+                     "notMeasured",
                      remarks_data(page, loop->not_measured, loop->not_measured_count));
 }
 

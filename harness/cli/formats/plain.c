@@ -1,32 +1,13 @@
 #include "cli/formats/plain.h"
 
 #include "cli/report/group_facts.h"
-#include "cli/support/store.h"
 #include "cli/support/strings.h"
-
-enum { LONGEST_LINE = 1000 };
-
-const char *plain_explanation(const entry *entry) {
-    const loop_result *loop = entry->loop;
-    bool is_needed = loop && loop->verdict != LEAKLOOP_CLEAN && loop->cause_count == 0;
-    const char *after_summary = is_needed ? strchr(loop->explanation, '\n') : NULL;
-    return after_summary ? after_summary + 1 : "";
-}
+#include "result/words.h"
 
 static void add_line(text *out, const char *line) { text_format(out, *line ? "%s\n" : "%s", line); }
 
-static void add_cause(text *out, cause_words words, const char *indent, arena *arena) {
-    const char **lines = cause_lines(words, arena);
-    for (size_t i = 0; lines[i]; i++) {
-        text_format(out, "%s%s%s\n", indent, i > 0 ? "  " : "",
-                    store_shortened(arena, lines[i], LONGEST_LINE));
-    }
-}
-
 void plain_add_group(text *out, const group *group, const char *indent, arena *arena) {
-    if (group->members->cause) {
-        add_cause(out, group_cause(group, arena), indent, arena);
-    }
+    group_add_cause(out, group, indent);
     group_facts facts = group_facts_gather(group, arena);
     for (size_t i = 0; i < facts.count; i++) {
         group_fact fact = facts.items[i];
@@ -38,15 +19,14 @@ void plain_add_group(text *out, const group *group, const char *indent, arena *a
 void plain_add_whole_group(text *out, const group *group, arena *arena) {
     add_line(out, group_needs_summary(group) ? group_leader(group)->summary : "");
     plain_add_group(out, group, "", arena);
-    add_line(out, plain_explanation(group_leader(group)));
 }
 
-void plain_add_entry(text *out, const entry *entry, arena *arena) {
+void plain_add_entry(text *out, const entry *entry) {
     const loop_result *loop = entry->loop;
     size_t causes = loop ? loop->cause_count : 0;
     add_line(out, causes == 0 || loop->verdict != LEAKLOOP_LEAK ? entry->summary : "");
     for (size_t i = 0; i < causes; i++) {
-        add_cause(out, word_cause(loop, &loop->causes[i], arena), "", arena);
+        words_add_cause(out, loop, &loop->causes[i], "", true);
     }
     if (entry->caveat) {
         text_format(out, CAVEAT_LABEL ": %s\n", entry->caveat);
@@ -54,7 +34,6 @@ void plain_add_entry(text *out, const entry *entry, arena *arena) {
     for (size_t i = 0; i < entry->fact_count; i++) {
         text_format(out, "%s: %s\n", entry->facts[i].label, entry->facts[i].value);
     }
-    add_line(out, plain_explanation(entry));
 }
 
 void markup_add(text *out, const char *string) {

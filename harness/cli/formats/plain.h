@@ -5,17 +5,14 @@
 #include "base/text.h"
 #include "cli/report/groups.h"
 
-/* The lines of a failure's message after its summary, or "". Causes take their place. */
-const char *plain_explanation(const entry *entry);
-
-/* The rest add whole lines. First the group's cause, if it has one, then its facts. */
+/* These add whole lines. First the group's cause, if it has one, then its facts. */
 void plain_add_group(text *out, const group *group, const char *indent, arena *arena);
 
-/* The same after the summary, where that says more, and before the explanation. */
+/* The same after the summary, where that says more. */
 void plain_add_whole_group(text *out, const group *group, arena *arena);
 
 /* The same of one entry, with all of its causes and facts. */
-void plain_add_entry(text *out, const entry *entry, arena *arena);
+void plain_add_entry(text *out, const entry *entry);
 
 /* Adds `string`, safe in the content and in the quoted attributes of XML and HTML. */
 void markup_add(text *out, const char *string);

@@ -3,6 +3,7 @@
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
+#include "result/causes.h"
 
 enum { FIRST_SITES = 3, FIRST_FRAMES = 8, LONGEST_FRAME = 400 };
 
@@ -19,7 +20,7 @@ site_list sites_of(member member, arena *arena) {
         for (size_t j = 0; j < finding->site_count; j++) {
             const leak_site *site = &finding->sites[j];
             bool is_stray = site->cause == NO_CAUSE;
-            if ((is_stray ? finding->cause : site->cause) == cause) {
+            if ((is_stray ? first_cause_on(loop, finding->meter) : site->cause) == cause) {
                 list.items = store_grow(arena, list.items, list.count, sizeof *list.items);
                 list.items[list.count++] =
                     (worded_site){site, store_format(arena, "%s, %s%s", finding->meter.name,

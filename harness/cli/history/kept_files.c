@@ -26,7 +26,7 @@ result_set kept_files_read(database *database, int64_t run) {
 
 void kept_files_add(database *database, int64_t run, result_file file) {
     database_run(database, "INSERT INTO files VALUES (?, ?, ?)", "iss", run,
-                 store_printable(database->arena, last_component(file.path)), file.content);
+                 store_printable(database->arena, base_name(file.path)), file.content);
 }
 
 void kept_files_add_fault(database *database, int64_t run, result_fault fault) {

@@ -63,7 +63,7 @@ static size_t length_without_slashes(const char *folder) {
 
 bool retry_replaces_fault(const retry *retry, const result_fault *fault) {
     /* Each file of a command has its id between the first two dots. */
-    const char *dot = strchr(last_component(fault->path), '.');
+    const char *dot = strchr(base_name(fault->path), '.');
     overlap overlap = {0};
     if (dot) {
         overlap = overlap_of(

@@ -5,8 +5,8 @@
 #define LEAKLOOP_CLI_HISTORY_STILL_OPEN_H
 
 #include "cli/history/database.h"
-#include "cli/results/result.h"
 #include "cli/results/result_set.h"
+#include "result/result.h"
 
 /* In place of a meter: the loop is clean at a commit at which it has leaked. */
 #define SAME_COMMIT "(same commit)"

@@ -1,8 +1,9 @@
 #include "cli/report/groups.h"
 
-#include "cli/results/causes.h"
 #include "cli/support/numbering.h"
 #include "cli/support/store.h"
+#include "result/causes.h"
+#include "result/words.h"
 
 enum { LONGEST_TITLE = 300 };
 
@@ -21,13 +22,15 @@ static group *group_at(report *report, size_t index) {
 
 static const char *identity(const entry *entry, const leak_cause *cause, arena *arena) {
     const loop_result *loop = entry->loop;
-    /* With neither a key nor a place, only a loop's own ranks and lanes are surely alike. */
-    const char *place = cause->at ? frame_identity(cause->at, arena)
-                        : *cause->key
-                            ? ""
-                            : store_format(arena, "%s\n%s", loop->id.name, cause->meter.name);
-    return store_format(arena, "%d %d\n%s\n%s\n%s", entry->category, entry->counts_as,
-                        loop->verdict == LEAKLOOP_LEAK ? "" : entry->summary, cause->key, place);
+    text key = {0};
+    text_format(&key, "%d %d\n%s\n", entry->category, entry->counts_as,
+                loop->verdict == LEAKLOOP_LEAK ? "" : entry->summary);
+    cause_add_key(&key, cause);
+    /* With neither a holder nor a place, only a loop's own ranks and lanes are surely alike. */
+    if (!cause->at && !*cause->key) {
+        text_format(&key, "%s\n%s", loop->id.name, cause->meter.name);
+    }
+    return store_text(arena, &key);
 }
 
 static void add_causes(report *report, const entry *entry, numbering *known) {
@@ -97,9 +100,10 @@ const char *group_titles(const group *group, size_t most, arena *arena) {
     return store_text(arena, &titles);
 }
 
-cause_words group_cause(const group *group, arena *arena) {
-    cause_words words = word_cause(group_leader(group)->loop, group->members->cause, arena);
-    /* Each loop gets there in its own way. */
-    words.callers = group->count > 1 ? "" : words.callers;
-    return words;
+void group_add_cause(text *out, const group *group, const char *indent) {
+    if (group->members->cause) {
+        /* Each loop gets there by its own callers. */
+        words_add_cause(out, group_leader(group)->loop, group->members->cause, indent,
+                        group->count == 1);
+    }
 }

@@ -3,7 +3,7 @@
 #ifndef LEAKLOOP_CLI_REPORT_GROUPS_H
 #define LEAKLOOP_CLI_REPORT_GROUPS_H
 
-#include "cli/report/cause_words.h"
+#include "base/text.h"
 #include "cli/report/report.h"
 
 typedef struct member {
@@ -39,7 +39,7 @@ enum { LOOPS_NAMED = 3 };
 /* "a, b, c and 17 more" */
 const char *group_titles(const group *group, size_t most, arena *arena);
 
-/* The group must have a cause. */
-cause_words group_cause(const group *group, arena *arena);
+/* Whole lines, or none if it has no cause. */
+void group_add_cause(text *out, const group *group, const char *indent);
 
 #endif

@@ -47,9 +47,10 @@ static void describe(report *report, entry *entry, const meter_record *now, doub
     }
     for (size_t i = 0; category != CATEGORY_FELL && i < now->peak_line_count; i++) {
         const peak_line *line = &now->peak_lines[i];
-        report_add_fact(report, entry, "At the peak",
-                        store_format(arena, "%s from %s", word_quantity(line->bytes, true, arena),
-                                     word_place(&line->at, arena)));
+        text words = {0};
+        text_format(&words, "%s from ", word_quantity(line->bytes, true, arena));
+        words_add_place(&words, &line->at);
+        report_add_fact(report, entry, "At the peak", store_text(arena, &words));
     }
     if (category == CATEGORY_PEAK && now->peak_line_count == 0) {
         report_add_fact(report, entry, "For the lines",
@@ -69,7 +70,7 @@ void peaks_compare(report *report, entry *entry, const loop_result *before) {
     }
     bool may_fall = loop->is_quick == before->is_quick && before->verdict == LEAKLOOP_CLEAN;
     for (size_t i = 0; i < loop->meter_count; i++) {
-        const meter_record *now = &loop->meters[i], *was = record_of(before, now->meter);
+        const meter_record *now = &loop->meters[i], *was = meter_record_of(before, now->meter);
         if (was && now->is_judged && now->meter.counts_bytes && meter_has_peak(now->meter.name)) {
             /* A leak's peak depends on how long its loop ran. */
             double leaked = finding_on(loop, now->meter) ? now->final - was->final : 0;

@@ -54,7 +54,7 @@ entry *report_add_loop(report *report, const loop_result *loop, const char *lane
     added->loop = loop;
     added->lane = lane_is_a_label(loop, lane) ? "" : lane;
     for (size_t i = 0; i < loop->remark_count; i++) {
-        report_add_fact(report, added, REMARK_LABEL, loop->remarks[i]);
+        report_add_fact(report, added, REMARK_LABEL, loop->remarks[i].text);
     }
     return added;
 }

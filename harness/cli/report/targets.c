@@ -15,7 +15,7 @@ static const char *kind_of(const char *target, arena *arena) {
     if (*target != '/' || is_device) {
         return store_format(arena, "%.*s", (int)strcspn(target, "0123456789"), target);
     }
-    const char *dot = strrchr(last_component(target), '.');
+    const char *dot = strrchr(base_name(target), '.');
     size_t letters = dot ? strspn(dot + 1, "abcdefghijklmnopqrstuvwxyz") : 0;
     bool has_extension =
         letters > 0 && letters <= LONGEST_EXTENSION && strchr(" ", dot[1 + letters]);

@@ -3,7 +3,7 @@
 #define LEAKLOOP_CLI_REPORT_TARGETS_H
 
 #include "base/pages.h"
-#include "cli/results/result.h"
+#include "result/result.h"
 
 /* Returns NULL, or a target that leaks in `now` and is of a kind that `before` lacks. */
 const char *target_of_new_kind(const leak_finding *now, double iterations,

@@ -4,20 +4,14 @@
 
 #include "base/text.h"
 #include "cli/report/report.h"
+#include "result/words.h"
 
 /* "240 B", "1.5 MiB", or a bare number of objects. */
 const char *word_quantity(double quantity, bool counts_bytes, arena *arena);
 
-/* "240 B in 2 blocks per iteration" */
+/* As in result/words.h. */
 const char *word_rate(growth_rate rate, meter_id meter, arena *arena);
-
-/* "sgd_step (sgd.c:41)" */
 const char *word_frame(const stack_frame *frame, arena *arena);
-
-/* "sgd.c:41  total += loss" */
-const char *word_place(const stack_frame *frame, arena *arena);
-
-/* "optim/sgd [device=cpu, lane=asan] #2"; `lane` may be "". */
 const char *word_title(const loop_result *loop, const char *lane, arena *arena);
 
 /* Whether the title would say the lane twice. */

@@ -3,9 +3,8 @@
 #include "cli/report/targets.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
-#include "cli/support/strings.h"
 #include "model/exemptions.h"
-#include "model/verdict_names.h"
+#include "result/causes.h"
 #include "verdict/attribution.h"
 
 #include <math.h>
@@ -25,36 +24,27 @@ typedef struct bugs {
     size_t count;
 } bugs;
 
-static const stack_frame nowhere = {"", "", "", "", "", 0, false};
-
-static const stack_frame *place_of(const bug *bug) {
-    return bug->cause.at ? bug->cause.at : &nowhere;
-}
-
-/* A checkout may be anywhere, and its lines move. */
-static bool is_same_function(const stack_frame *a, const stack_frame *b) {
-    return !strcmp(a->function, b->function) &&
-           !strcmp(last_component(a->file), last_component(b->file));
-}
+static const stack_frame *place_of(const bug *bug) { return cause_place(&bug->cause); }
 
 static void add_bug(bugs *all, leak_cause cause, arena *arena) {
-    all->items = store_grow(arena, all->items, all->count, sizeof *all->items);
-    all->items[all->count++] = (bug){cause, NULL};
+    STORE_ADD(arena, all->items, all->count, (bug){cause, NULL});
 }
 
 static void add_site(bugs *all, meter_id meter, const leak_site *site, arena *arena) {
-    const stack_frame *leading = leading_frame(site), *frame = leading ? leading : &nowhere;
+    leak_cause cause = {meter, site->rate, .key = meter.name,
+                        .at = (stack_frame *)leading_frame(site), .holder = UNKNOWN_HOLDER};
+    const stack_frame *frame = cause_place(&cause);
     for (size_t i = 0; i < all->count; i++) {
         leak_cause *each = &all->items[i].cause;
-        if (same_meter(each->meter, meter) && is_same_function(place_of(&all->items[i]), frame) &&
+        if (same_meter(each->meter, meter) &&
+            frames_share_function(place_of(&all->items[i]), frame) &&
             !strcmp(place_of(&all->items[i])->file, frame->file)) {
             each->rate.size += site->rate.size;
             each->rate.blocks += site->rate.blocks;
             return;
         }
     }
-    add_bug(all, (leak_cause){meter, site->rate, .key = meter.name, .at = (stack_frame *)frame},
-            arena);
+    add_bug(all, cause, arena);
 }
 
 static bugs bugs_of(const loop_result *loop, bool by_sites, arena *arena) {
@@ -74,28 +64,6 @@ static bugs bugs_of(const loop_result *loop, bool by_sites, arena *arena) {
     return all;
 }
 
-static bool is_close(double a, double b) { return fabs(a - b) <= b / 100; }
-
-enum { ALIKE = 2, IDENTICAL = 4 };
-
-/* In how many of its function, its line's text, its holder and its rate it agrees with the other.
- * Two make it the same bug, so that the rest may be renamed or rewritten. */
-static int likeness(const bug *a, const bug *b, bool by_sites) {
-    const stack_frame *x = place_of(a), *y = place_of(b);
-    bool has_no_text = !*x->source && !*y->source;
-    bool is_same_text = has_no_text ? *x->function && !strcmp(x->function, y->function)
-                                    : !strcmp(x->source, y->source);
-    /* That both are lost says little, where there is more to go by. */
-    bool is_same_holder = !strcmp(a->cause.key, b->cause.key) &&
-                          (!a->cause.holder.is_lost || has_no_text || is_same_text);
-    bool is_same_rate = !by_sites && is_close(a->cause.rate.size, b->cause.rate.size) &&
-                        is_close(a->cause.rate.blocks, b->cause.rate.blocks);
-    if (is_same_function(x, y) && (is_same_text || has_no_text)) {
-        return is_same_holder ? IDENTICAL : has_no_text && !is_same_rate ? 1 : ALIKE;
-    }
-    return is_same_function(x, y) + is_same_text + is_same_holder + is_same_rate;
-}
-
 static bool is_taken(const bug *known, bugs now) {
     for (size_t i = 0; i < now.count; i++) {
         if (now.items[i].known_as == known) {
@@ -112,8 +80,8 @@ static void match(bugs now, bugs before, bool by_sites) {
         for (bug *each = now.items; each && each < now.items + now.count; each++) {
             for (size_t i = 0; !each->known_as && i < before.count; i++) {
                 const bug *known = &before.items[i];
-                int alike = likeness(each, known, by_sites);
-                bool is_in_place = is_same_function(place_of(each), place_of(known));
+                int alike = cause_likeness(&each->cause, &known->cause, !by_sites);
+                bool is_in_place = frames_share_function(place_of(each), place_of(known));
                 bool fits = round == 0   ? alike == IDENTICAL && !is_taken(known, now)
                             : round == 1 ? alike == IDENTICAL && !by_sites
                                          : alike >= ALIKE && (is_in_place || round == 3) &&
@@ -125,12 +93,7 @@ static void match(bugs now, bugs before, bool by_sites) {
 }
 
 static growth_rate rate_on(const leak_cause *cause, meter_id meter) {
-    for (size_t i = 0; i < cause->also_count; i++) {
-        if (same_meter(cause->also[i].meter, meter)) {
-            return cause->also[i].rate;
-        }
-    }
-    return same_meter(cause->meter, meter) ? cause->rate : (growth_rate){0, 0};
+    return cause_rate_on(cause, meter) ? *cause_rate_on(cause, meter) : (growth_rate){0, 0};
 }
 
 static bool was_unsettled(const loop_result *before, const char *mark) {
@@ -152,7 +115,7 @@ static bool was_growing(const loop_result *before, const bug *bug, meter_id mete
 
 static const char *word_amount(const loop_result *loop, growth_rate rate, meter_id meter,
                                arena *arena) {
-    return strcmp(loop->reason, PEAK_REASON)
+    return !is_about_peak(loop)
                ? word_rate(rate, meter, arena)
                : store_format(arena, "a peak of %s", word_quantity(rate.size, true, arena));
 }
@@ -163,7 +126,7 @@ typedef struct rise {
 } rise;
 
 static rise rise_of(const loop_result *loop, meter_id meter) {
-    const meter_record *record = record_of(loop, meter);
+    const meter_record *record = meter_record_of(loop, meter);
     size_t steps = record && record->sample_count > 1 ? record->sample_count - 1 : 0;
     double sum = 0, squares = 0;
     for (size_t i = 0; i < steps; i++) {
@@ -240,13 +203,14 @@ const char *worsening(const loop_result *now, const loop_result *before, arena *
     if (now->finding_count == 0) {
         return "the result has no finding to compare";
     }
-    if (!strcmp(now->reason, PEAK_REASON) != !strcmp(before->reason, PEAK_REASON)) {
+    if (is_about_peak(now) != is_about_peak(before)) {
         return "one is over the limit of its peak, and the other grows";
     }
-    for (size_t i = 0; i < now->unsettled_count; i++) {
-        if (has_suffix(now->unsettled[i], OVER_PEAK_LIMIT) &&
-            !was_unsettled(before, now->unsettled[i])) {
-            return now->unsettled[i];
+    for (const meter_record *is = now->meters; is < now->meters + now->meter_count; is++) {
+        const meter_record *was = meter_record_of(before, is->meter);
+        if (is->is_over_peak_limit && !(was && was->is_over_peak_limit)) {
+            return store_format(arena, "%s is over the limit of its peak, even without the leak",
+                                is->meter.name);
         }
     }
     bool by_sites = !now->records_causes || !before->records_causes;
@@ -279,7 +243,7 @@ static bool has_measured(const loop_result *loop, meter_id meter) {
         }
     }
     /* A gauge that was removed is in neither list, and a result need not have them. */
-    return loop->meter_count == 0 || record_of(loop, meter);
+    return loop->meter_count == 0 || meter_record_of(loop, meter);
 }
 
 const char *unmeasured_leak(const loop_result *now, const loop_result *before) {
@@ -295,7 +259,7 @@ const char *unmeasured_leak(const loop_result *now, const loop_result *before) {
 bool was_cut_short(const loop_result *loop) {
     bool is_capped = false;
     for (size_t i = 0; i < loop->finding_count; i++) {
-        is_capped |= !strcmp(loop->findings[i].reason, "cap");
+        is_capped |= reason_named(loop->findings[i].reason) == REASON_CAP;
     }
     return is_capped && !plan_could_flag(loop->iterations, loop->horizon);
 }

@@ -3,7 +3,7 @@
 #define LEAKLOOP_CLI_REPORT_WORSENING_H
 
 #include "base/pages.h"
-#include "cli/results/result.h"
+#include "result/result.h"
 
 /* In these two both loops leak. The first returns NULL, or in what way `now` is clearly worse; the
  * second NULL, or what is new beside the leak and has not been judged. */

@@ -4,8 +4,8 @@
 #define LEAKLOOP_CLI_RESULTS_READERS_H
 
 #include "base/pages.h"
-#include "cli/results/result.h"
 #include "model/run_id.h"
+#include "result/result.h"
 
 /* Leaves the loop's occurrence at 0: that depends on the other loops. */
 const char *read_loop_result(const char *content, size_t length, arena *arena, loop_result *loop);

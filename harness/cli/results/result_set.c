@@ -27,7 +27,7 @@ static void add_unreadable(result_set *set, const char *path, const char *why) {
 }
 
 static const char *name_of(const result_set *set, result_file file) {
-    return store_printable(set->arena, last_component(file.path));
+    return store_printable(set->arena, base_name(file.path));
 }
 
 static const char *add_loop(result_set *set, result_file file) {

@@ -3,7 +3,7 @@
 #define LEAKLOOP_CLI_RESULTS_RESULT_SET_H
 
 #include "base/pages.h"
-#include "cli/results/result.h"
+#include "result/result.h"
 
 /* A file or folder that makes the run an error. */
 typedef struct result_fault {

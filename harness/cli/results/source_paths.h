@@ -1,7 +1,7 @@
 #ifndef LEAKLOOP_CLI_RESULTS_SOURCE_PATHS_H
 #define LEAKLOOP_CLI_RESULTS_SOURCE_PATHS_H
 
-#include "cli/results/result.h"
+#include "result/result.h"
 
 /* Makes the files of the user's own frames relative to the working folder where they are in it,
  * even if the loops ran in a checkout at another path. */

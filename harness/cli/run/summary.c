@@ -56,7 +56,7 @@ void summary_collect(summary *summary, const char *folder, const char *run_id,
     /* No path, because the folder may be temporary. The last line names one that is kept. */
     for (size_t i = 0; i < set->fault_count; i++) {
         set->faults[i].path = store_format(arena, "'%s' is not a result that can be read",
-                                           last_component(set->faults[i].path));
+                                           base_name(set->faults[i].path));
     }
     failures_add(report, set, "");
 }

@@ -32,9 +32,12 @@ static void list_group(text *out, const group *group, arena *arena) {
     }
     size_t named = leader->category == CATEGORY_ERROR ? group->count : LOOPS_NAMED;
     const char *summary = group_needs_summary(group) ? leader->summary : "";
-    text_format(out, " %s: %s%s%s\n", group_titles(group, named, arena), summary,
-                *summary && cause ? "; " : "",
-                cause ? word_cause_briefly(leader->loop, cause, arena) : "");
+    text_format(out, " %s: %s%s", group_titles(group, named, arena), summary,
+                *summary && cause ? "; " : "");
+    if (cause) {
+        words_add_cause_briefly(out, leader->loop, cause);
+    }
+    text_add(out, "\n");
     for (size_t i = 0; leader->counts_as != LEAKLOOP_CLEAN && i < leader->fact_count; i++) {
         if (strcmp(leader->facts[i].label, REMARK_LABEL) != 0) {
             text_format(out, "%15s%s: %s\n", "", leader->facts[i].label, leader->facts[i].value);
@@ -51,7 +54,8 @@ static void list_remarks(text *out, const report *report) {
              each->loop && each->loop->verdict == LEAKLOOP_CLEAN && k < each->loop->remark_count;
              k++) {
             if (count++ < LISTED_OF_A_KIND) {
-                text_format(out, "  remark       %s: %s\n", each->title, each->loop->remarks[k]);
+                text_format(out, "  remark       %s: %s\n", each->title,
+                            each->loop->remarks[k].text);
             }
         }
     }

@@ -1,51 +1,41 @@
 #include "cli/run/watched.h"
 
-#include "base/files.h"
+#include "cli/results/document.h"
+#include "cli/results/merge.h"
 #include "cli/results/readers.h"
-#include "cli/run/merging.h"
 #include "cli/run/run_files.h"
-#include "cli/run/workers.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
 #include "model/options.h"
+#include "result/words.h"
+#include "result/writer.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 typedef struct stored {
     const char *path;
-    json_t *json;
+    loop_result result;
     double worker_of;
 } stored;
 
 static int earlier_first(const void *a, const void *b) {
-    return compare_numbers(number_at(((const stored *)a)->json, "started_us"),
-                           number_at(((const stored *)b)->json, "started_us"));
+    return compare_numbers(((const stored *)a)->result.started_us,
+                           ((const stored *)b)->result.started_us);
 }
 
-static bool rewrite(const stored *result) {
-    char *dumped = store_require(json_dumps(result->json, JSON_REAL_PRECISION(12)));
-    text content = {0};
-    text_format(&content, "%s\n", dumped);
-    free(dumped);
-    bool is_written = file_replace(result->path, &content);
-    text_release(&content);
-    return is_written;
-}
-
-static bool complete(const stored *parent, const stored *all, size_t count, arena *arena) {
-    json_t *workers = store_require(json_array());
-    for (const stored *each = all; each < all + count; each++) {
-        if (each->worker_of == number_at(parent->json, "pid")) {
-            json_array_append(workers, each->json);
+static bool complete(stored *parent, stored *all, size_t count, arena *arena) {
+    loop_result **workers = NULL;
+    size_t worker_count = 0;
+    for (stored *each = all; parent->result.watch && each < all + count; each++) {
+        if (each->worker_of && each->worker_of == parent->result.pid) {
+            STORE_ADD(arena, workers, worker_count, &each->result);
         }
     }
-    bool has_workers = json_array_size(workers) > 0;
-    if (has_workers) {
-        workers_fold_into(parent->json, workers, arena);
+    if (worker_count > 0) {
+        merge_workers(&parent->result, workers, worker_count, arena);
     }
-    json_decref(workers);
-    return !has_workers || rewrite(parent);
+    return worker_count == 0 || result_write(parent->path, &loop_type, &parent->result);
 }
 
 bool watched_complete(const char *folder, const char *run_id, text *out, arena *arena) {
@@ -53,30 +43,33 @@ bool watched_complete(const char *folder, const char *run_id, text *out, arena *
     run_files_list(folder, run_id, &paths, arena);
     stored *all = store_array(arena, paths.count, sizeof *all);
     size_t count = 0;
+    text content = {0};
     for (size_t i = 0; i < paths.count; i++) {
         /* One that cannot be read is left for the summary, which says so. */
-        json_t *json = has_suffix(paths.items[i], RESULT_SUFFIX)
-                           ? json_load_file(paths.items[i], 0, NULL)
-                           : NULL;
-        if (json) {
-            all[count++] = (stored){paths.items[i], json,
-                                    number_at(json_object_get(json, "watch"), "worker_of")};
+        stored *each = &all[count];
+        each->path = paths.items[i];
+        if (has_suffix(each->path, RESULT_SUFFIX) && !document_load(each->path, &content, arena) &&
+            !read_loop_result(text_string(&content), content.length, arena, &each->result)) {
+            each->worker_of = each->result.watch ? each->result.watch->worker_of : 0;
+            count++;
         }
     }
     qsort(all, count, sizeof *all, earlier_first);
     bool is_written = true;
-    for (const stored *each = all; each < all + count; each++) {
+    for (stored *each = all; each < all + count; each++) {
         if (!each->worker_of) {
             is_written &= complete(each, all, count, arena);
-            text_format(out, "%s\n", string_at(each->json, "message"));
+            content.length = 0;
+            words_add_message(&content, &each->result);
+            text_format(out, "%s\n", text_string(&content));
         }
     }
+    text_release(&content);
     /* Those of a process that took no step go too, or they could pass for a check of it. */
     for (const stored *each = all; each < all + count; each++) {
         if (each->worker_of && is_written) {
             unlink(each->path);
         }
-        json_decref(each->json);
     }
     return is_written;
 }

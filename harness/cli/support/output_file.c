@@ -12,7 +12,7 @@
 
 /* With its last slash, or "". */
 static const char *folder_of(const char *path, arena *arena) {
-    return store_format(arena, "%.*s", (int)(last_component(path) - path), path);
+    return store_format(arena, "%.*s", (int)(base_name(path) - path), path);
 }
 
 bool output_make_folders(const char *path, arena *arena) {

@@ -19,12 +19,7 @@ void *store_array(arena *arena, size_t count, size_t size) {
 }
 
 void *store_grow(arena *arena, void *items, size_t count, size_t size) {
-    bool is_full = (count & (count - 1)) == 0; /* the room doubles, so it is a power of two */
-    if (!is_full) {
-        return items;
-    }
-    void *larger = store_array(arena, count ? 2 * count : 1, size);
-    return count ? memcpy(larger, items, count * size) : larger;
+    return store_require(arena_grow(arena, items, count, size));
 }
 
 const char *store_printable(arena *arena, const char *string) {

@@ -11,10 +11,14 @@ __attribute__((returns_nonnull)) void *store_require(void *pointer);
 /* The items start zeroed. */
 __attribute__((returns_nonnull)) void *store_array(arena *arena, size_t count, size_t size);
 
-/* Returns `items`, or a copy, with room for one more than `count`. The array must have started as
- * NULL and have grown only by this call. */
+/* As arena_grow(). */
 __attribute__((returns_nonnull)) void *store_grow(arena *arena, void *items, size_t count,
                                                   size_t size);
+
+/* As ARENA_ADD(). */
+#define STORE_ADD(arena, items, count, ...)                                                        \
+    ((items) = store_grow(arena, items, count, sizeof *(items)), (items)[count] = (__VA_ARGS__),   \
+     (count)++)
 
 /* A copy that is valid UTF-8 and has no control characters. */
 const char *store_printable(arena *arena, const char *string);

@@ -11,7 +11,8 @@
 #include "meters/heap.h"
 #include "meters/skipped.h"
 #include "meters/touched.h"
-#include "session/no_verdict.h"
+#include "session/process.h"
+#include "session/result_file.h"
 #include "stacks/vendored.h"
 
 #include <stdlib.h>
@@ -71,17 +72,19 @@ uint64_t leakloop_python_peak_limit(const leakloop_run *run) {
     return run->measurement.outcome.session.plan.peak_limit;
 }
 
-void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause) {
-    const char *kept = arena_copy(&run->measurement.outcome.session.arena, reason, strlen(reason));
-    text_add_printable(outcome_fail(&run->measurement.outcome, kept ? kept : "blind"), cause);
+void leakloop_python_fail(leakloop_run *run, const char *cause) {
+    text_add_printable(outcome_fail(&run->measurement.outcome, REASON_BLIND), cause);
 }
 
 void leakloop_python_explain(leakloop_run *run, const char *cause) {
-    if (run->measurement.outcome.decision.reason &&
-        !strcmp(run->measurement.outcome.decision.reason, "other_rank")) {
-        leakloop_python_fail(run, run->measurement.outcome.decision.reason, cause);
+    outcome *outcome = &run->measurement.outcome;
+    if (outcome->reason == REASON_RANK_GONE || outcome->reason == REASON_RANK_STOPPED) {
+        text_release(outcome_fail(outcome, REASON_RANK_GONE));
+        text_add_printable(&outcome->explanation, cause);
     }
 }
+
+const char *leakloop_python_remarks(void) { return process_last_remarks(); }
 
 void leakloop_python_excuse(leakloop_run *run) { run->measurement.outcome.expects_leak = true; }
 

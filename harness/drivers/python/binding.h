@@ -11,7 +11,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 8 };
+enum { BINDING_VERSION = 9 };
 
 /* What the library calls in the package. It returns one of these. */
 typedef int package_callback(int argument);
@@ -30,11 +30,14 @@ LEAKLOOP_API bool leakloop_python_is_library(const char *path);
 /* Whether the heap meter has seen the block at `address`, or is not meant to. */
 LEAKLOOP_API bool leakloop_python_sees(const leakloop_run *run, const void *address);
 
-/* Makes the loop an error. `reason` is copied. */
-LEAKLOOP_API void leakloop_python_fail(leakloop_run *run, const char *reason, const char *cause);
+/* Makes the loop an error, since a meter is blind. */
+LEAKLOOP_API void leakloop_python_fail(leakloop_run *run, const char *cause);
 
 /* Replaces the words of an error that the ranks' vote has caused. */
 LEAKLOOP_API void leakloop_python_explain(leakloop_run *run, const char *cause);
+
+/* Those of the loop that has ended last, a line for each. */
+LEAKLOOP_API const char *leakloop_python_remarks(void);
 
 /* Records a leak as expected, but leaves the verdict to the test runner. */
 LEAKLOOP_API void leakloop_python_excuse(leakloop_run *run);

@@ -45,8 +45,9 @@ static void note(const void *object, int class, void *context) {
 static bool take_survey(survey *survey) {
     LIST_RELEASE(listed);
     python_objects_forget_types();
-    bounds_begin_survey(1 + (of_run->plan.is_watch ? of_run->iterations / RARELY : 0), &listed,
-                        &filling);
+    bounds_begin_survey(
+        1 + (policy_of(&of_run->plan)->program_is_in_charge ? of_run->iterations / RARELY : 0),
+        &listed, &filling);
     bool is_whole = each_tracked(ALL_OBJECTS, classify, note, survey);
     return bounds_end_survey() && is_whole && !survey->has_failed;
 }
@@ -75,8 +76,8 @@ bool leakloop_python_add_fact(uintptr_t address, int kind) {
 
 /* A watch has had its collection, so there the package is needed only for tensors. */
 static object_facts list_facts(inspection_need need) {
-    bool is_ready =
-        need < INSPECTION_NEEDED && survey_bounds() && (listed.count == 0 || of_run->plan.is_watch);
+    bool is_ready = need < INSPECTION_NEEDED && survey_bounds() &&
+                    (listed.count == 0 || policy_of(&of_run->plan)->program_is_in_charge);
     is_ready = is_ready || call_package(ask_package, (int)need);
     return (object_facts){listed.items, listed.count, filling.length ? text_string(&filling) : NULL,
                           is_ready ? NULL : "Python's objects could not be searched"};

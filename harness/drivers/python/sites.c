@@ -78,11 +78,7 @@ void leakloop_python_set_holder(leakloop_run *run, const char *meter, size_t sit
 }
 
 static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
-    finding *each = outcome_growth(&run->measurement.outcome);
-    while (each && each->meter != gauge_named(gauge)) {
-        each = each->next;
-    }
-    return each;
+    return finding_for(outcome_growth(&run->measurement.outcome), gauge_named(gauge));
 }
 
 double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge) {

@@ -3,8 +3,8 @@
 #include "base/own_work.h"
 #include "drivers/loop.h"
 #include "drivers/python/binding.h"
-#include "model/verdict_names.h"
 #include "session/graphs.h"
+#include "session/look.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
     static int64_t steps_before;
@@ -40,11 +40,11 @@ bool leakloop_python_flag_graph(leakloop_run *run, const char *words) {
     caller_state state = measurement_enter();
     measurement_sample(&run->measurement);
     if (!measurement_is_decided(&run->measurement)) {
-        outcome_flag_graph(&run->measurement.outcome, words);
+        report_graph(&run->measurement.outcome, words);
     }
     run->is_over = true;
     measurement_leave(state);
-    return run->measurement.outcome.decision.verdict != LEAKLOOP_CLEAN;
+    return outcome_verdict(&run->measurement.outcome) != LEAKLOOP_CLEAN;
 }
 
 void leakloop_python_note_graphs(leakloop_run *run, int news) {
@@ -67,8 +67,7 @@ void leakloop_python_stop(leakloop_run *run) {
     }
     caller_state state = measurement_enter();
     const outcome *outcome = &run->measurement.outcome;
-    if (outcome_growth(outcome) && !outcome->causes &&
-        !same_string(outcome->decision.reason, PEAK_REASON) &&
+    if (outcome_growth(outcome) && !outcome->causes && outcome->reason != REASON_PEAK &&
         run->measurement.driver.find_holders) {
         run->measurement.driver.find_holders();
     }

@@ -7,8 +7,8 @@
 #include "base/ci_log.h"
 #include "meters/faults.h"
 #include "model/style.h"
-#include "session/no_verdict.h"
 #include "session/process.h"
+#include "session/result_file.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

@@ -120,7 +120,7 @@ static void search_new_files(void) {
     /* Even if other calls are followed, since a step that goes unseen would bend every rate. */
     leakloop_run *run = refusal.length > 0 ? begin() : NULL;
     if (run) {
-        text_add(outcome_fail(&run->measurement.outcome, "no_step"), text_string(&refusal));
+        text_add(outcome_fail(&run->measurement.outcome, REASON_NO_STEP), text_string(&refusal));
         watch_end();
     }
 }

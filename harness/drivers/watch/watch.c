@@ -71,7 +71,7 @@ leakloop_run *watch_begin(const watch_subject *subject) {
 
 /* The record stays mapped, since a driver may still refer to it. */
 static void close_current(void) {
-    watching_end(&current->watching, &current->run.measurement);
+    watching_end(&current->run.measurement);
     measurement_close(&current->run.measurement);
     current = NULL;
 }
@@ -87,7 +87,7 @@ void watch_step(bool begins_epoch) {
         if (begins_epoch) {
             timeline_begin_epoch(&current->watching.timeline, session->iterations + 1);
         }
-        watching_step(&current->watching, measurement);
+        measurement_step(measurement);
         is_complete = session->plan.last_step && session->iterations >= session->plan.last_step &&
                       !current->watching.timeline.worker_of;
         if (is_complete || measurement_is_decided(measurement)) {

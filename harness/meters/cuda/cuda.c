@@ -78,7 +78,7 @@ static meter_availability cuda_start(const meter *meter, meter_setup *setup) {
     stage = WAITING;
     text_release(&failure);
     cuda_ledger_set_loop(true);
-    cuda_settle(!setup->plan->is_watch);
+    cuda_settle(!policy_of(setup->plan)->program_is_in_charge);
     const char *cause = fault();
     if (cause) {
         text_add(setup->explanation, cause);

@@ -10,7 +10,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 8
+BINDING_VERSION = 9
 
 # What a sample is good for, as schedule.h has it.
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
@@ -135,8 +135,9 @@ _PROTOTYPES = {
     "python_read_frames": (c_bool, c_void_p, c_char_p, c_char_p, c_int, c_int, c_void_p),
     "python_is_library": (c_bool, c_char_p),
     "python_sees": (c_bool, c_void_p, c_void_p),
-    "python_fail": (None, c_void_p, c_char_p, c_char_p),
+    "python_fail": (None, c_void_p, c_char_p),
     "python_explain": (None, c_void_p, c_char_p),
+    "python_remarks": (c_char_p,),
     "python_excuse": (None, c_void_p),
     "python_set_exit_status": (None, c_int),
     "python_occasion": (c_int, c_void_p),

@@ -48,7 +48,7 @@ class Measurement:
             self._surroundings = surroundings.pop_all()
         peak_limit = library.leakloop_python_peak_limit(self._run)
         if peak_limit and (fault := self._gauges.follow_peaks(peak_limit)):
-            library.leakloop_python_fail(self._run, b"blind", _library.encode(fault))
+            library.leakloop_python_fail(self._run, _library.encode(fault))
         self._searches.begin(self._run)
 
     def _facts(self) -> LoopFacts:
@@ -99,8 +99,9 @@ class Measurement:
             self._library.leakloop_python_forget_containers(self._run)
             verdict = VERDICTS[self._library.leakloop_end(self._run)]
             message = self._library.leakloop_message().decode(errors="replace")
+            remarks = self._library.leakloop_python_remarks().decode(errors="replace")
         if self._agreement and self._is_over:
             self._agreement.wait_for_results()
         if verdict == "clean":
-            register.note_remarks(self._name, message)
+            register.note_remarks(self._name, remarks.splitlines())
         return None if verdict == "clean" else LeakError(message, verdict)

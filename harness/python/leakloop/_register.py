@@ -7,7 +7,6 @@ pytest plugin to take it, or else it sets the exit status.
 import atexit
 import contextlib
 import os
-import re
 import sys
 import threading
 import weakref
@@ -76,11 +75,10 @@ class Register:
         failures, self._failures = self._failures, []
         return failures
 
-    def note_remarks(self, name: str, message: str) -> None:
+    def note_remarks(self, name: str, remarks: list[str]) -> None:
         """For pytest, which hides the output of a test that passes."""
         if self.test_thread is not None:
-            found = re.findall(r"^    remark: (.*)$", message, re.MULTILINE)
-            self._remarks += [(quoted(name), remark) for remark in found]
+            self._remarks += [(quoted(name), remark) for remark in remarks]
 
     def take_remarks(self) -> list[tuple[str, str]]:
         remarks, self._remarks = self._remarks, []

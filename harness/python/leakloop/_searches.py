@@ -54,13 +54,13 @@ class Searches:
         planted = bytes(bytearray(b"small enough for pymalloc"))
         if not library.leakloop_python_sees(run, id(planted)):
             cause = _FREE_THREADED if "t" in sys.abiflags else _SMALL_OBJECTS_HIDDEN
-            library.leakloop_python_fail(run, b"blind", _library.encode(cause))
+            library.leakloop_python_fail(run, _library.encode(cause))
         storage = _tensors.plant_storage()
         if storage is not None and not (
             library.leakloop_python_sees(run, storage.data_ptr())
             or library.leakloop_python_follows(run, storage.data_ptr())
         ):
-            library.leakloop_python_fail(run, b"blind", _library.encode(_TENSORS_HIDDEN))
+            library.leakloop_python_fail(run, _library.encode(_TENSORS_HIDDEN))
 
     def close(self) -> None:
         """Its callbacks would keep it, and all that it refers to, until a collection."""

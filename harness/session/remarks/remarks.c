@@ -1,6 +1,7 @@
 #include "session/remarks/remarks.h"
 
-#include "session/cause_text.h"
+#include "result/words.h"
+#include "session/describe.h"
 #include "session/remarks/parts.h"
 
 #include <inttypes.h>
@@ -10,21 +11,6 @@ const char *remark_name(remark_kind kind) {
                                                     "bounded_growth",    "resident_growth",
                                                     "collected_garbage", "suppressed"};
     return names[kind];
-}
-
-void remarks_each(const remarks *remarks,
-                  void (*visit)(remark_kind kind, const char *words, void *context),
-                  void *context) {
-    for (remark_kind kind = 0; kind < REMARK_KINDS; kind++) {
-        for (const char *line = text_string(&remarks->of[kind]); *line; line += *line == '\n') {
-            text words = {0};
-            size_t length = strcspn(line, "\n");
-            text_add_bytes(&words, line, length);
-            visit(kind, text_string(&words), context);
-            text_release(&words);
-            line += length;
-        }
-    }
 }
 
 text *remark_begin(outcome *outcome, remark_kind kind) {
@@ -45,9 +31,12 @@ text *remark_begin_with_rate(outcome *outcome, remark_kind kind, const meter *me
 
 void remark_add_place(text *remark, const frame *at) {
     if (at->module) {
+        arena scratch = {0};
+        stack_frame line = describe_line(at, &scratch);
         text_add(remark, " (");
-        cause_text_add_line(remark, at);
+        words_add_place(remark, &line);
         text_add(remark, ")");
+        arena_release(&scratch);
     }
 }
 
@@ -60,10 +49,10 @@ void remark_add_origin(text *remark, const stack *stack) {
 
 void remarks_collect(outcome *outcome) {
     remark_on_kept_data(outcome);
-    if (outcome->decision.verdict == LEAKLOOP_CLEAN) {
+    if (outcome_verdict(outcome) == LEAKLOOP_CLEAN) {
         remark_on_levels(outcome);
     }
-    if (outcome->decision.verdict != LEAKLOOP_ERROR) {
+    if (outcome_verdict(outcome) != LEAKLOOP_ERROR) {
         remark_on_suppressed(outcome);
     }
 }

@@ -21,9 +21,6 @@ typedef struct remarks {
 
 const char *remark_name(remark_kind kind);
 
-void remarks_each(const remarks *remarks,
-                  void (*visit)(remark_kind kind, const char *words, void *context), void *context);
-
 struct outcome;
 
 /* Call once it is decided, and before stacks_stop(). */

@@ -62,7 +62,6 @@ function loopView({ entry, cause }, lead) {
   const { loop } = entry;
   const meters = loop ? metersView(entry) : {};
   return html("div.body", {},
-    loop?.explanation && html("p.explanation", {}, loop.explanation),
     cause && html("div.evidence", {},
       html("div", {}, lead, targetsView(loop), factsView(entry.facts)),
       html("div.meters", {}, html("div.leaking", {}, meters.leaking), meters.others)),

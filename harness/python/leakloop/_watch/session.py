@@ -103,7 +103,7 @@ class Session:
 
     def _fail(self, fault: Exception) -> None:
         self._gauges = None
-        self._library.leakloop_python_fail(self._run, b"blind", _library.encode(str(fault)))
+        self._library.leakloop_python_fail(self._run, _library.encode(str(fault)))
 
     def _facts(self) -> LoopFacts:
         iterations = self._library.leakloop_python_iterations(self._run)

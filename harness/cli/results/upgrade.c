@@ -1,42 +1,28 @@
-#include "cli/results/causes.h"
+#include "cli/results/upgrade.h"
 
+#include "base/files.h"
+#include "cli/results/merge.h"
 #include "cli/support/numbering.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
+#include "result/causes.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 enum { MOST_CALLERS = 3 };
 
-static meter_growth *also_on(const leak_cause *cause, meter_id meter) {
-    for (size_t i = 0; i < cause->also_count; i++) {
-        if (same_meter(cause->also[i].meter, meter)) {
-            return &cause->also[i];
-        }
-    }
-    return NULL;
-}
-
-static size_t first_cause_on(const loop_result *loop, meter_id meter) {
-    size_t on_the_side = NO_CAUSE;
-    for (size_t i = 0; i < loop->cause_count; i++) {
-        if (same_meter(loop->causes[i].meter, meter)) {
-            return i;
-        }
-        on_the_side = on_the_side == NO_CAUSE && also_on(&loop->causes[i], meter) ? i : on_the_side;
-    }
-    return on_the_side;
-}
-
 /* Sites with equal words are one bug. All lost blocks have the same holder, which tells nothing. */
 static const char *group_key(const leak_site *site, arena *arena) {
-    if (*site->holder.text && !site->holder.is_lost) {
+    if (*site->holder.text && !holder_is_lost(&site->holder)) {
         return site->holder.text;
     }
-    const stack_frame *frame = leading_frame(site);
-    return frame ? store_format(arena, "\n%s\n%s", frame->function, frame_identity(frame, arena))
-                 : "";
+    text key = {0};
+    if (site->depth > 0) {
+        text_format(&key, "\n%s\n", leading_frame(site)->function);
+        frame_add_key(&key, leading_frame(site));
+    }
+    return store_text(arena, &key);
 }
 
 /* A holder's counts differ from loop to loop. */
@@ -74,33 +60,7 @@ static leak_cause cause_without_sites(const leak_finding *finding, arena *arena)
                                                                finding->targets->name)
                                                 : "";
     return (leak_cause){finding->meter, finding->rate, .pace = "",
-                        .process = "",  .key = key,    .holder = {.text = "", .hint = ""}};
-}
-
-static void add_growth(leak_cause *cause, meter_id meter, growth_rate rate, arena *arena) {
-    if (same_meter(cause->meter, meter)) {
-        cause->rate.size += rate.size;
-        cause->rate.blocks += rate.blocks;
-        return;
-    }
-    meter_growth *other = also_on(cause, meter);
-    if (!other) {
-        cause->also = store_grow(arena, cause->also, cause->also_count, sizeof *cause->also);
-        other = &cause->also[cause->also_count++];
-        other->meter = meter;
-    }
-    other->rate.size += rate.size;
-    other->rate.blocks += rate.blocks;
-}
-
-/* Each site may become a cause, and so may a meter that has none. */
-static void make_room(loop_result *loop, finding_list growing, arena *arena) {
-    size_t most = loop->cause_count + growing.count;
-    for (size_t i = 0; i < growing.count; i++) {
-        most += growing.items[i].site_count;
-    }
-    leak_cause *room = store_array(arena, most, sizeof *room);
-    loop->causes = memcpy(room, loop->causes, loop->cause_count * sizeof *room);
+                        .process = "",  .key = key,    .holder = UNKNOWN_HOLDER};
 }
 
 typedef struct site_group {
@@ -135,7 +95,7 @@ static site_group *group_sites(const leak_finding *finding, size_t *count, arena
 /* `derived` numbers the causes by their sites' group_key, across meters. */
 static void derive(loop_result *loop, leak_finding *finding, numbering *derived, arena *arena) {
     if (finding->site_count == 0) {
-        loop->causes[loop->cause_count++] = cause_without_sites(finding, arena);
+        STORE_ADD(arena, loop->causes, loop->cause_count, cause_without_sites(finding, arena));
         return;
     }
     size_t first_new = loop->cause_count, count;
@@ -143,12 +103,13 @@ static void derive(loop_result *loop, leak_finding *finding, numbering *derived,
     for (const site_group *each = all; each < all + count; each++) {
         size_t next = loop->cause_count;
         if (numbering_take(derived, group_key(each->first, arena), next) == next) {
-            loop->causes[loop->cause_count++] = cause_of_site(each->first, finding->meter, arena);
+            STORE_ADD(arena, loop->causes, loop->cause_count,
+                      cause_of_site(each->first, finding->meter, arena));
         }
     }
     for (leak_site *site = finding->sites; site < finding->sites + finding->site_count; site++) {
         site->cause = numbering_take(derived, group_key(site, arena), NO_CAUSE);
-        add_growth(&loop->causes[site->cause], finding->meter, site->rate, arena);
+        merge_growth(&loop->causes[site->cause], (meter_growth){finding->meter, site->rate}, arena);
     }
     for (size_t i = first_new; i < loop->cause_count; i++) {
         leak_cause *cause = &loop->causes[i];
@@ -160,27 +121,67 @@ static void derive(loop_result *loop, leak_finding *finding, numbering *derived,
     }
 }
 
-void causes_complete(loop_result *loop, arena *arena) {
+static void derive_causes(loop_result *loop, arena *arena) {
     finding_list growing = growing_meters(loop);
     for (leak_cause *each = loop->causes; each < loop->causes + loop->cause_count; each++) {
         if (!*each->meter.name) {
             each->meter = growing.count > 0 ? growing.items->meter : (meter_id){"memory", true};
         }
     }
-    make_room(loop, growing, arena);
     numbering derived = {0};
     for (size_t i = 0; i < growing.count; i++) {
         leak_finding *finding = &growing.items[i];
         if (first_cause_on(loop, finding->meter) == NO_CAUSE) {
             derive(loop, finding, &derived, arena);
         }
-        finding->cause = first_cause_on(loop, finding->meter);
     }
     numbering_release(&derived);
 }
 
-const char *frame_identity(const stack_frame *frame, arena *arena) {
-    return *frame->file ? store_format(arena, "%s\n%.0f", frame->file, frame->line)
-                        : store_format(arena, "\n%s\n%s\n%s", frame->function,
-                                       last_component(frame->module), frame->offset);
+/* It was the second line of the message, after any on why the loop passes. */
+static void take_explanation(loop_result *loop, const char *message, arena *arena) {
+    const char *rest = message ? strchr(message, '\n') : NULL;
+    text line = {0};
+    while (rest && !*loop->explanation && text_take_line(&line, &rest)) {
+        const char *words = text_string(&line) + strspn(text_string(&line), " ");
+        words = store_format(arena, "%.*s", (int)strcspn(words, "\r"), words);
+        loop->explanation = has_prefix(words, "--") ? "" : store_printable(arena, words);
+    }
+    text_release(&line);
+}
+
+/* They stood among what is unsettled. */
+static void take_peaks_over_limit(loop_result *loop) {
+    static const char words[] = " is over the limit of its peak, even without the leak";
+    size_t kept = 0;
+    for (size_t i = 0; i < loop->unsettled_count; i++) {
+        const char *each = loop->unsettled[i];
+        for (meter_record *meter = loop->meters; meter < loop->meters + loop->meter_count;
+             meter++) {
+            meter->is_over_peak_limit |= has_prefix(each, meter->meter.name) &&
+                                         !strcmp(each + strlen(meter->meter.name), words);
+        }
+        if (!has_suffix(each, words)) {
+            loop->unsettled[kept++] = each;
+        }
+    }
+    loop->unsettled_count = kept;
+}
+
+void upgrade_frame(stack_frame *frame, const json_t *json) {
+    if (!json_object_get(json, "own")) {
+        frame->is_own =
+            *frame->file && !is_system_path(frame->file) && !is_system_path(frame->module);
+    }
+}
+
+void upgrade_result(loop_result *loop, const json_t *json, arena *arena) {
+    loop->records_causes = loop->cause_count > 0;
+    loop->records_unsettled = json_is_array(json_object_get(json, "unsettled"));
+    if (!json_object_get(json, "explanation") && loop->verdict != LEAKLOOP_CLEAN &&
+        loop->finding_count == 0) {
+        take_explanation(loop, json_string_value(json_object_get(json, "message")), arena);
+    }
+    take_peaks_over_limit(loop);
+    derive_causes(loop, arena);
 }

@@ -1,7 +1,10 @@
-/* What a results folder says, as docs/reference/files.md describes it. Every string is printable
- * text on one line unless noted, and is "" where the file has none. */
-#ifndef LEAKLOOP_CLI_RESULTS_RESULT_H
-#define LEAKLOOP_CLI_RESULTS_RESULT_H
+/* One run's result, as docs/reference/files.md describes it. The library fills it in, words it and
+ * writes it; the command reads it and words it alike. A string is "" where there is none, and never
+ * NULL. One that has been read is printable text on one line, and the library's are raw. */
+#ifndef LEAKLOOP_RESULT_RESULT_H
+#define LEAKLOOP_RESULT_RESULT_H
+
+#include "verdict/reasons.h"
 
 #include <leakloop.h>
 #include <stdbool.h>
@@ -11,17 +14,30 @@
 
 typedef struct stack_frame {
     const char *function, *file, *module, *offset;
-    const char *source; /* the line's text */
+    const char *source, *name; /* the line's text, and the function as the source calls it */
     double line;
     bool is_own;
 } stack_frame;
 
+typedef struct holder_link {
+    const char *text, *symbol, *function, *file;
+    double line, count;
+} holder_link;
+
+/* It is unknown if its text is "". */
 typedef struct leak_holder {
-    const char *text, *hint;
-    const char **steps;
+    const char *kind, *text, *hint, *root, *module;
+    double bound;
+    bool is_weak;
+    holder_link *steps;
     size_t step_count;
-    bool is_lost;
 } leak_holder;
+
+#define UNKNOWN_HOLDER ((leak_holder){"", "", "", "", .module = ""})
+
+static inline bool holder_is_lost(const leak_holder *holder) {
+    return !strcmp(holder->kind, "lost");
+}
 
 typedef struct growth_rate {
     double size, blocks; /* per iteration */
@@ -52,10 +68,10 @@ typedef struct leak_finding {
     meter_id meter;
     const char *reason, *holder_note;
     growth_rate rate;
+    double reached; /* the level at which a cap has ended the loop */
     leak_site *sites;
     leaked_target *targets;
     size_t site_count, target_count;
-    size_t cause; /* of a growing meter: the index of the first cause that grows it */
 } leak_finding;
 
 typedef struct finding_list {
@@ -73,6 +89,8 @@ typedef struct leak_cause {
     meter_id meter;
     growth_rate rate;
     double share; /* of the meter's growth; 0 if unknown */
+    double site_count;
+    double seen_at; /* the step at which a watch has found its holder, unless that was the last */
     const char *pace, *key;
     const char *process;               /* unless it is the one that the result is of */
     stack_frame *at, *origin, *inside; /* each may be NULL */
@@ -94,7 +112,8 @@ typedef struct peak_line {
 typedef struct meter_record {
     meter_id meter;
     bool is_judged;
-    double final, peak;
+    bool is_over_peak_limit; /* in a loop that leaks, and even without its leak */
+    double cap, final, peak;
     meter_sample *samples;
     peak_line *peak_lines;
     size_t sample_count, peak_line_count;
@@ -104,13 +123,17 @@ typedef struct meter_record {
 typedef struct meter_remark {
     meter_id meter;
     const char *words;
-    double per_iteration;
+    double per_iteration, total, blocks;
 } meter_remark;
+
+typedef struct loop_remark {
+    const char *kind, *text;
+} loop_remark;
 
 /* A DataLoader's worker, and those that took its place. Its samples go by the parent's steps. */
 typedef struct worker_record {
     const char *number;
-    double processes;
+    double processes, last_step;
     bool grows;
     meter_sample *samples;
     size_t sample_count;
@@ -118,10 +141,11 @@ typedef struct worker_record {
 
 typedef struct watch_record {
     const char *step;
-    double flagged_at, epoch_count;
+    double flagged_at, epoch_count, ended_after, worker_of;
+    meter_sample *clock;  /* some steps, each with its microseconds as the value */
     meter_sample *epochs; /* the numbers of some, each with its first step as the value */
     worker_record *workers;
-    size_t mark_count, worker_count;
+    size_t clock_count, mark_count, worker_count;
 } watch_record;
 
 typedef struct loop_label {
@@ -138,21 +162,24 @@ typedef struct loop_id {
 typedef struct loop_result {
     loop_id id;
     const char *run, *reason;
-    const char *explanation; /* the message without its title; may have several lines */
+    const char *explanation; /* why it is not clean, where no cause speaks for itself */
+    const char *message;     /* for people; it is written from the rest, and never read */
     leakloop_verdict verdict;
     bool expects_leak, is_quick;
     bool is_excused;                        /* it has passed inside the program */
     bool records_causes, records_unsettled; /* as older results do not */
-    double iterations, horizon, pid, started_us, seconds;
+    double iterations, warmup, horizon, patience, pid, started_us, seconds;
     loop_label *labels;
     leak_finding *findings, *suspects;
     leak_cause *causes; /* the largest first; none if it is clean */
     meter_record *meters;
     meter_remark *suppressed, *not_measured;
-    const char **remarks, **unsettled;
+    loop_remark *remarks;
+    const char **notes; /* what only the process could know, such as how to see more */
+    const char **unsettled;
     watch_record *watch; /* NULL for a loop */
     size_t remark_count, label_count, finding_count, suspect_count, cause_count;
-    size_t meter_count, suppressed_count, not_measured_count, unsettled_count;
+    size_t meter_count, suppressed_count, not_measured_count, note_count, unsettled_count;
     /* Set by the result_set that takes it in. */
     const char *file_name;
     const char *content; /* of the file, as it is; NULL unless the set keeps files */
@@ -185,6 +212,10 @@ static inline finding_list growing_meters(const loop_result *loop) {
                                    : (finding_list){loop->suspects, loop->suspect_count};
 }
 
+static inline bool is_about_peak(const loop_result *loop) {
+    return reason_named(loop->reason) == REASON_PEAK;
+}
+
 /* The rate of the first finding, or 0. `loop` may be NULL. */
 static inline double leading_growth(const loop_result *loop) {
     return loop && loop->finding_count > 0 ? loop->findings[0].rate.size : 0;
@@ -196,18 +227,23 @@ static inline bool same_meter(meter_id a, meter_id b) {
     return a.counts_bytes == b.counts_bytes && !strcmp(a.name, b.name);
 }
 
-/* Returns NULL if the meter does not leak. */
-static inline const leak_finding *finding_on(const loop_result *loop, meter_id meter) {
-    for (size_t i = 0; i < loop->finding_count; i++) {
-        if (same_meter(loop->findings[i].meter, meter)) {
-            return &loop->findings[i];
+/* Returns NULL if the list does not have the meter. */
+static inline leak_finding *finding_among(finding_list list, meter_id meter) {
+    for (size_t i = 0; i < list.count; i++) {
+        if (same_meter(list.items[i].meter, meter)) {
+            return &list.items[i];
         }
     }
     return NULL;
 }
 
+/* Returns NULL if the meter does not leak. */
+static inline const leak_finding *finding_on(const loop_result *loop, meter_id meter) {
+    return finding_among((finding_list){loop->findings, loop->finding_count}, meter);
+}
+
 /* Returns NULL if the meter did not measure. */
-static inline const meter_record *record_of(const loop_result *loop, meter_id meter) {
+static inline const meter_record *meter_record_of(const loop_result *loop, meter_id meter) {
     for (size_t i = 0; i < loop->meter_count; i++) {
         if (same_meter(loop->meters[i].meter, meter)) {
             return &loop->meters[i];
