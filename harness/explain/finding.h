@@ -4,6 +4,7 @@
 
 #include "explain/holder.h"
 #include "meters/meter.h"
+#include "result/result.h"
 #include "stacks/symbols.h"
 #include "verdict/decision.h"
 

@@ -59,6 +59,9 @@ typedef struct meter_id {
     bool counts_bytes;
 } meter_id;
 
+/* A finding lists no more than so many. */
+enum { MAX_TARGETS = 32 };
+
 typedef struct leaked_target {
     const char *name;
     double count;

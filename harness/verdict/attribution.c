@@ -2,10 +2,7 @@
 
 #include <string.h>
 
-/* Outside these shares of the total's growth, the blamed stacks are not the whole story. */
-static const double MIN_EXPLAINED = 0.97, MAX_EXPLAINED_AT_CAP = 1.25;
-
-/* Where there was no time to see a trend, a stack is blamed for this share of the growth. */
+/* A smaller share of the growth is not worth blaming, nor looking further for. */
 static const double MIN_SHARE = 0.02;
 
 static bool holds_a_share(const blame_context *context, const stack_series *of_stack,
@@ -178,7 +175,7 @@ static bool total_beats_sum(const meter_history *history, double total, double s
     }
     /* At the cap a stack may hold mostly an iteration's passing needs. */
     if (history->capped) {
-        return sum > MAX_EXPLAINED_AT_CAP * total;
+        return sum > (1 + 2 * RATE_NOISE) * total;
     }
     /* Stacks that take turns overstate their sum, and a straight total has nothing else in it. */
     const series *net = &history->evidence.net;
@@ -201,7 +198,7 @@ void attribute(attribution *blamed, const meter_history *history, const plan *pl
         }
         *blamed = blame(&context, criterion);
         explained = blamed->count > 0 &&
-                    (!exact[FIELD_SIZE] || blamed->growth[FIELD_SIZE] >= MIN_EXPLAINED * total);
+                    (!exact[FIELD_SIZE] || blamed->growth[FIELD_SIZE] >= (1 - MIN_SHARE) * total);
         if (explained && criterion == PROVEN) {
             add_rare_stacks(&context, blamed);
         }

@@ -6,7 +6,7 @@
 #include "verdict/refills.h"
 
 /* So many are ranked, and shown. */
-enum { MAX_SITES = 32, MAX_TARGETS = 32 };
+enum { MAX_SITES = 32 };
 
 typedef struct share {
     double growth[FIELDS];

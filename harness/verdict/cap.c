@@ -1,7 +1,6 @@
 #include "verdict/cap.h"
 
-/* Start-up often grows in each of the first two iterations. */
-enum { SUSTAINED_STEPS = 3 };
+#include "verdict/floors.h"
 
 enum { WARNING_SHARE = 16 };
 
@@ -25,7 +24,7 @@ bool climb_has_run_out(climb *climb, int64_t cap, int64_t level, const reading *
     climb->refusals += reading->exhausted && level > 0;
     /* A request for more than the loop has gained would have failed in any case. */
     bool is_refused = reading->exhausted || (reading->refused > 0 && reading->refused <= level);
-    return (is_refused && is_far_along) || climb->refusals >= SUSTAINED_STEPS;
+    return (is_refused && is_far_along) || climb->refusals >= FEWEST_REPEATS;
 }
 
 void climb_add(climb *climb, int64_t level) {
@@ -42,12 +41,12 @@ void climb_add(climb *climb, int64_t level) {
 }
 
 bool climb_reaches(const climb *climb, int64_t cap) {
-    return cap > 0 && climb->steps >= SUSTAINED_STEPS &&
+    return cap > 0 && climb->steps >= FEWEST_REPEATS &&
            climb->top - climb->base - climb->largest_step >= cap;
 }
 
 bool climb_overflows(const climb *climb, int64_t level, int64_t left) {
-    return left > 0 && climb->steps >= SUSTAINED_STEPS && level == climb->top &&
+    return left > 0 && climb->steps >= FEWEST_REPEATS && level == climb->top &&
            climb->samples_at_top == climb->samples && (double)left <= 2 * climb_rate(climb);
 }
 

@@ -2,7 +2,7 @@
 
 #include "verdict/floors.h"
 
-enum { SHORTEST_SAWTOOTH = 64, FEWEST_STEPS = 3, MOST_CHANGE_OF_PACE = 3 };
+enum { SHORTEST_SAWTOOTH = 64 };
 
 sawtooth highest_sawtooth(const series *series) {
     slice s = whole_slice(series, FIELD_SIZE);
@@ -14,7 +14,7 @@ sawtooth highest_sawtooth(const series *series) {
             rises++;
         } else if (2 * (bucket(s, i) - bucket(s, base)) <= height) {
             sawtooth ended = {height, (top - base) * series->width};
-            bool is_climb = rises >= FEWEST_STEPS && 2 * rises > top - base;
+            bool is_climb = rises >= FEWEST_REPEATS && 2 * rises > top - base;
             highest = is_climb && ended.samples >= SHORTEST_SAWTOOTH && height > highest.height
                           ? ended
                           : highest;
@@ -37,12 +37,11 @@ sawtooth highest_ascent(const point *points, size_t count) {
         double pace = pace_before(&points[last]), before = pace_before(&points[last - 1]);
         if (pace <= 0) {
             first = last;
-        } else if (last > first + 1 &&
-                   (pace > MOST_CHANGE_OF_PACE * before || before > MOST_CHANGE_OF_PACE * pace)) {
+        } else if (last > first + 1 && (pace > UNEVEN * before || before > UNEVEN * pace)) {
             first = last - 1;
         }
         double height = (double)(points[last].value - points[first].value);
-        if (last - first >= FEWEST_STEPS && height > highest.height) {
+        if (last - first >= FEWEST_REPEATS && height > highest.height) {
             highest = (sawtooth){height, points[last].iteration - points[first].iteration};
         }
     }

@@ -7,20 +7,11 @@ enum { PARTS = 4 };
  * floor. */
 enum { OPEN_END = 12 };
 
-/* Growth over fewer samples says nothing, unless the run has no more. */
-enum { SHORTEST_SPAN = 16 };
-
 /* Gains that are this many samples apart fall unevenly by chance. */
 enum { SELDOM = 4 };
 
-/* How far the parts of even growth differ, and leaps that are alike, and the waits for them. */
-static const double UNEVEN = 3, UNLIKE = 2, IRREGULAR = 1.5;
-
-/* Of the pace in the first half of a span, what is left in the second if it slows. */
-static const double SLOWED = 0.6;
-
-/* A container takes a step whenever the run has grown by this factor. */
-static const double CONTAINER_WAIT = 2.5;
+/* How far leaps that are alike differ, and the waits for them. */
+static const double UNLIKE = 2, IRREGULAR = 1.5;
 
 typedef struct levels {
     series_kind series_kind;
@@ -85,7 +76,7 @@ static drift pace_of_parts(drift whole, drift parts[PARTS], bool is_one_source) 
         highest = *parts[i].growth > *parts[highest].growth ? i : highest;
         slows &= *parts[i].growth < *parts[i - 1].growth;
     }
-    slows &= *parts[2].growth + *parts[3].growth < SLOWED * (*parts[0].growth + *parts[1].growth);
+    slows &= *parts[2].growth + *parts[3].growth < MIN_PACE * (*parts[0].growth + *parts[1].growth);
     bool is_even = is_one_source && (*parts[highest].growth <= UNEVEN * *parts[lowest].growth ||
                                      whole.wait >= SELDOM);
     drift found = slows ? parts[PARTS - 1] : is_even ? whole : parts[lowest];
@@ -129,8 +120,7 @@ static drift steady_drift(const levels *levels) {
     size_t length = levels->all.to;
     drift found = steady_since(levels, length / 4);
     for (size_t span = length / 2;
-         !found.kind && span > PARTS && span * levels->all.series->width >= SHORTEST_SPAN;
-         span /= 2) {
+         !found.kind && span > PARTS && span * levels->all.series->width >= WINDOWS; span /= 2) {
         found =
             leaves_old_heights(levels, length - span) ? steady_since(levels, length - span) : found;
     }
@@ -140,8 +130,8 @@ static drift steady_drift(const levels *levels) {
 static drift doubling_drift(const levels *levels) {
     const series *series = levels->all.series;
     const double *level = levels->lasting[FIELD_SIZE];
-    size_t last = series->length - 1, before = (size_t)((double)last / CONTAINER_WAIT);
-    size_t earlier = (size_t)((double)before / CONTAINER_WAIT);
+    size_t last = series->length - 1, before = last * TAIL_START / (WINDOWS - 1);
+    size_t earlier = before * TAIL_START / (WINDOWS - 1);
     bool doubles = level[earlier] > 0 &&
                    !is_within_noise(level[before], largest_dip(levels->all)) &&
                    could_be_container_step(level[before] - level[earlier], level[earlier]) &&
@@ -188,7 +178,7 @@ static bool stands_out(const levels *levels, leap leap, size_t leaps) {
     for (size_t i = 1; i < levels->all.to; i++) {
         falls += bucket(levels->all, i) < bucket(levels->all, i - 1);
     }
-    return (leaps > 2 && falls <= levels->all.to / RARELY) ||
+    return (leaps >= FEWEST_REPEATS && falls <= levels->all.to / RARELY) ||
            !is_within_noise(leap.size, largest_dip(levels->all));
 }
 
@@ -215,8 +205,8 @@ static drift recurring_drift(const levels *levels) {
         !stands_out(levels, last, count)) {
         return (drift){0};
     }
-    drift found =
-        drift_between(levels, count > 2 ? DRIFT_RECURRING : DRIFT_TWICE, previous.to, last.to);
+    drift found = drift_between(levels, count >= FEWEST_REPEATS ? DRIFT_RECURRING : DRIFT_TWICE,
+                                previous.to, last.to);
     found.wait = wait * (double)levels->all.series->width;
     found.span = levels->all.series->samples - first.from * levels->all.series->width;
     return found;
@@ -224,28 +214,27 @@ static drift recurring_drift(const levels *levels) {
 
 static drift intermittent_drift(const levels *levels) {
     /* Caches gain small entries now and then. */
-    enum { FEWEST_GAINS = 3, LARGE = 1 << 16 };
+    enum { LARGE = 1 << 16 };
     size_t end = levels->all.to - 1, gains = 0;
     for (size_t i = 1; i <= end; i++) {
         gains += gain(levels, FIELD_COUNT, i - 1, i) > 0;
     }
     slice later = slice_between(whole_slice(levels->all.series, FIELD_COUNT), end / 4, end + 1);
-    bool is_intermittent = gains >= FEWEST_GAINS && gain(levels, FIELD_COUNT, end / 2, end) > 0 &&
+    bool is_intermittent = gains >= FEWEST_REPEATS && gain(levels, FIELD_COUNT, end / 2, end) > 0 &&
                            largest_dip(later) == 0;
     if (!is_intermittent) {
         return (drift){0};
     }
     drift found = drift_between(levels, DRIFT_INTERMITTENT, end / 4, end);
     if (*found.growth * found.wait >= LARGE && found.wait >= SELDOM && !has_stopped(levels, 0)) {
-        found.kind = gains >= 2UL * FEWEST_GAINS ? DRIFT_RECURRING : DRIFT_IRREGULAR;
+        found.kind = gains >= 2UL * FEWEST_REPEATS ? DRIFT_RECURRING : DRIFT_IRREGULAR;
     }
     return found;
 }
 
 static drift surging_drift(const series *series) {
-    enum { SHORTEST_STREAK = 6 };
     int64_t rise = series->largest - series->largest_before_streak;
-    if (series->streak < SHORTEST_STREAK || rise < SURGE) {
+    if (series->streak < 2UL * FEWEST_REPEATS || rise < SURGE) {
         return (drift){0};
     }
     return (drift){DRIFT_SURGE, {(double)rise / (double)series->streak}, 1, series->streak};

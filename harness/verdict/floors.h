@@ -15,6 +15,16 @@ enum { WINDOWS = 16, START_UP_WINDOWS = 2 };
  * always takes a step in between. */
 enum { TAIL_START = 6 };
 
+/* What happens twice may be chance, or start-up. */
+enum { FEWEST_REPEATS = 3 };
+
+/* A filling cache slows down; a leak keeps this much of its pace from one half to the next. */
+static const double MIN_PACE = 0.7;
+
+/* By this factor the stretches of one steady growth may differ, since a rare leak has one step in
+ * some and two in others. */
+static const double UNEVEN = 3;
+
 /* Buckets blur when a step comes, and so how steps and the waits between them compare. */
 static const double BLUR = 1.25;
 

@@ -7,16 +7,13 @@
 /* A pause counts as the end of a growth if a leak would make one as long less often than this. */
 static const double CHANCE = 0.001;
 
-/* Two spans can have equal floors by chance. A fourth, before these, holds the start-up. */
-enum { SPANS = 3 };
-
 /* What grows rarely, as a table or a deque does, takes blocks of at least this many bytes. */
 enum { SMALLEST_PAGE = 512 };
 
 /* In buckets: long enough for what is promised to recur in. A quick loop that has had to go on asks
- * for more as it does. */
+ * for more as it does. One span holds the start-up. */
 static size_t span_of(const series *series, const plan *plan) {
-    uint64_t samples = series->samples / (SPANS + 1);
+    uint64_t samples = series->samples / (FEWEST_REPEATS + 1);
     samples = samples > QUICK_LOOK ? samples : QUICK_LOOK;
     samples =
         policy_of(plan)->misses_rare_growth ? samples : plan_full_horizon(plan) + series->width;
@@ -29,9 +26,11 @@ static slice span_at(slice s, size_t back, const plan *plan) {
     return slice_between(s, s.to - (back + 1) * span, s.to - back * span);
 }
 
-static bool has_spans(slice s, const plan *plan) { return SPANS * span_of(s.series, plan) < s.to; }
+static bool has_spans(slice s, const plan *plan) {
+    return FEWEST_REPEATS * span_of(s.series, plan) < s.to;
+}
 
-static size_t buckets_status_still(slice s) {
+static size_t buckets_standing_still(slice s) {
     size_t still = 1;
     while (still < s.to && bucket(s, s.to - 1 - still) == bucket(s, s.to - 1)) {
         still++;
@@ -46,7 +45,7 @@ static size_t tail_from(slice s, const plan *plan) {
 }
 
 static bool stands_still(slice s, const plan *plan) {
-    return buckets_status_still(s) >= s.to - tail_from(s, plan);
+    return buckets_standing_still(s) >= s.to - tail_from(s, plan);
 }
 
 /* A leak spreads its gains over the whole run, so the more there were, the sooner a pause tells. */
@@ -62,7 +61,7 @@ static bool is_telling_pause(slice blocks, size_t still) {
 }
 
 static bool has_filled(slice blocks, const plan *plan) {
-    size_t still = buckets_status_still(blocks);
+    size_t still = buckets_standing_still(blocks);
     return still >= span_of(blocks.series, plan) &&
            (stands_still(blocks, plan) || is_telling_pause(blocks, still));
 }
@@ -111,7 +110,7 @@ static bool jitters(slice s, const plan *plan) {
 
 static bool returns_to_one_floor(slice s, const plan *plan) {
     bool returns = jitters(s, plan);
-    for (size_t back = 1; returns && back < SPANS; back++) {
+    for (size_t back = 1; returns && back < FEWEST_REPEATS; back++) {
         returns = floor_of(span_at(s, back, plan)) == floor_of(span_at(s, 0, plan));
     }
     return returns;
@@ -159,7 +158,7 @@ static bool gains_no_blocks(const evidence *evidence, const part *part, bool sit
     }
     if (part->kind == PART_STACK) {
         return jitters(whole_slice(&part->live, FIELD_SIZE), plan) ||
-               (!part->has_regrown && buckets_status_still(blocks) >= span_of(&part->live, plan));
+               (!part->has_regrown && buckets_standing_still(blocks) >= span_of(&part->live, plan));
     }
     /* Jitter or a short pause can hide a leak, but births would show it. */
     return has_spans(blocks, plan) && has_barren_stretch(evidence, plan) &&
@@ -204,7 +203,7 @@ bool is_at_rest(const evidence *evidence, const plan *plan) {
 
 bool has_paused(const evidence *evidence, const plan *plan) {
     return !plan->fixed_length && is_long_enough(evidence, plan) &&
-           buckets_status_still(whole_slice(&evidence->net, FIELD_SIZE)) >
+           buckets_standing_still(whole_slice(&evidence->net, FIELD_SIZE)) >
                span_of(&evidence->net, plan) + 1;
 }
 

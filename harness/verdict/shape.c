@@ -1,5 +1,7 @@
 #include "verdict/shape.h"
 
+#include "verdict/rate.h"
+
 enum { HALF = WINDOWS / 2, QUARTER = WINDOWS / 4, LAST = WINDOWS - 1 };
 
 /* Fewer steps than this may be unrelated one-off growths. */
@@ -7,12 +9,6 @@ enum { SEVERAL_STEPS = 4 };
 
 /* With fewer steps than this, growth that slows down can look steady by chance. */
 enum { MANY_STEPS = 32 };
-
-/* A filling cache slows down; a leak keeps its pace. */
-static const double MIN_PACE = 0.7, SURE_PACE = 0.9;
-
-/* Of the mean. A leak as rare as the horizon has one step in some windows and two in others. */
-static const double LEAST_RISE = 1.0 / 3;
 
 /* The floor of each window, as a series of its own. */
 static slice floors_of(slice s, series *floors) {
@@ -59,7 +55,7 @@ static bool rises_throughout(slice s, double pace) {
     double late = pair_floor(s, WINDOWS - 2) - pair_floor(s, HALF);
     double mean_rise = (early + late) / (HALF - START_UP_WINDOWS);
     for (size_t w = START_UP_WINDOWS + 2; w < WINDOWS; w += 2) {
-        if (pair_floor(s, w) - pair_floor(s, w - 2) < LEAST_RISE * mean_rise) {
+        if (pair_floor(s, w) - pair_floor(s, w - 2) < mean_rise / UNEVEN) {
             return false;
         }
     }
@@ -161,7 +157,7 @@ static bool has_rare_steps(slice s, uint64_t horizon) {
 /* A container would have grown in that time. */
 static bool adds_little(slice floors) {
     double start = bucket(floors, 0) < 0 ? bucket(floors, 0) : 0, before = bucket(floors, HALF - 1);
-    return steps_from(floors, 1).count < SEVERAL_STEPS - 1 ||
+    return steps_from(floors, 1).count < FEWEST_REPEATS ||
            !could_be_container_step(bucket(floors, LAST) - before, before - start);
 }
 
@@ -194,8 +190,8 @@ shape shape_of(const series *series, field field, uint64_t horizon) {
         /* What rises in every single iteration needs no pace, which random sizes would blur. */
         shape.never_rests = shape.always_rises && series->width == 1;
         shape.steady = shape.never_rests || is_steady(s, horizon);
-        shape.sure = shape.never_rests ||
-                     (shape.steady && steps.count >= MANY_STEPS && rises_throughout(s, SURE_PACE));
+        shape.sure = shape.never_rests || (shape.steady && steps.count >= MANY_STEPS &&
+                                           rises_throughout(s, 1 - RATE_NOISE));
         shape.steady_late = !shape.slows && is_steady_late(s, horizon);
         shape.adds_little = adds_little(floors);
         shape.doubles = !shape.within_noise && !shape.adds_little && doubles(whole);

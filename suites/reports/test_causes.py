@@ -248,7 +248,7 @@ class RunSummary(ReportCase):
         loops = [caused("a", cause(), LOG, message=message), caused("b", message=message)]
         first, second, total = self.summary(*loops, clean("c"), status=LEAK).strip().split("\n")
         self.assertRegex(first, r"^LEAK +a, b: heap grows by 34.4 KiB.*, at train.py:18  total = ")
-        self.assertRegex(second, r"LEAK +a: heap grows by 64 B.*/ci/log.py:3  log.append\(x\)$")
+        self.assertRegex(second, r"LEAK +a: heap grows by 720 B.*/ci/log.py:3  log.append\(x\)$")
         self.assertEqual(total, "leakloop: leak (3 loops: 1 clean, 2 leak)")
 
     def test_a_loop_without_a_verdict_says_why_and_what_is_suspected(self):
