@@ -194,9 +194,43 @@ void watch_update_findings(measurement *measurement) {
     }
 }
 
+static bool has_same_causes(const cause *a, const cause *b) {
+    while (a && b && a->holder && b->holder && same_string(a->holder->key, b->holder->key) &&
+           frames_are_one_place(&a->location.at, &b->location.at)) {
+        a = a->next;
+        b = b->next;
+    }
+    return !a && !b;
+}
+
+/* For the lengths and rates of the end. The program may have dropped or moved a holder by now, so
+ * the earlier causes stay unless the same are found. */
+static void explain_at_end(watch_findings *state, measurement *measurement) {
+    outcome *outcome = &measurement->outcome;
+    finding *findings = outcome->findings;
+    cause *causes = outcome->causes;
+    arena other = outcome->arena;
+    outcome->arena = (arena){0};
+    state->is_of_graph = false;
+    explain(state, measurement);
+    if (!outcome->findings || !has_same_causes(causes, outcome->causes)) {
+        arena fresh = outcome->arena;
+        outcome->arena = other;
+        outcome->findings = findings;
+        outcome->causes = causes;
+        other = fresh;
+    }
+    arena_release(&other);
+}
+
 void watch_close_findings(measurement *measurement) {
+    watch_findings *state = &measurement->watching->findings;
     outcome *outcome = &measurement->outcome;
     if (open_findings(outcome) && worst_status(&outcome->session) < FLAGGED) {
-        retract(&measurement->watching->findings, measurement);
+        retract(state, measurement);
+    } else if (open_findings(outcome) && !outcome->graph.findings && !is_released(state, outcome) &&
+               !outcome->timeline->worker_of &&
+               state->explained_at < judged_iterations(&outcome->session)) {
+        explain_at_end(state, measurement);
     }
 }

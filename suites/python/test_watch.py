@@ -246,6 +246,25 @@ class Verdicts(StepTest):
         self.assertIn("declared bound", self.remarks_of(result)["bounded_growth"])
         self.assertNotIn("LEAK", self.output)
 
+    def test_the_remark_spells_out_the_container(self):
+        before = """
+            class Agent: pass
+            class Slotted: __slots__ = ("parts",)
+            agent, agent.store = Agent(), Slotted()
+            agent.store.parts = {"replay": [0, collections.deque(maxlen=100_000)]}
+        """
+        result = self.judge("agent.store.parts['replay'][1].append(bytes(4000))", before, status=0)
+        self.assertIn(
+            " in `agent.store.parts['replay'][1]`, a deque",
+            self.remarks_of(result)["bounded_growth"],
+        )
+
+    def test_the_last_report_has_the_length_at_the_end(self):
+        result = self.judge("kept.append(bytes(4000))", status=1)
+        (cause,) = result["causes"]
+        self.assertIn("of length 400;", cause["holder"]["text"])
+        self.assertNotIn("as of step", self.output)
+
     def test_a_verdict_is_taken_back_when_growth_stops(self):
         step = "i < 150 and kept.append(bytes(4000))"
         result = self.judge(step, status=0)

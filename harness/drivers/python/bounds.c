@@ -5,6 +5,7 @@
 #include "drivers/python/containers.h"
 #include "drivers/python/excused.h"
 #include "drivers/python/objects.h"
+#include "drivers/python/spelling.h"
 #include "model/known_holders.h"
 
 #include <inttypes.h>
@@ -37,6 +38,7 @@ typedef struct survey {
     object_list storage, excused, born, shared;
     fact_list *facts;
     text *filling;
+    const void *unnamed; /* the container that it tells of, if its variable would add to that */
     ssize_t most_gained;
     uint8_t kind_at_hand;
     bool is_excusing;
@@ -228,6 +230,7 @@ static bool note_length(survey *survey, const void *object, ssize_t length, ssiz
         (length_record){length, before && (before->has_filled || length - before->length >= least)};
     if (now->has_filled && length - before->length > survey->most_gained) {
         survey->most_gained = length - before->length;
+        survey->unnamed = NULL;
         text_release(survey->filling);
     }
     return now->has_filled;
@@ -259,6 +262,7 @@ void bounds_note(const void *object, int class) {
         if (current.filling->length == 0 && row->words) {
             text_add(current.filling, row->words);
         } else if (current.filling->length == 0) {
+            current.unnamed = object;
             text_format(current.filling,
                         "a %s that is filling towards its declared bound of %" PRIu64,
                         is_cache ? "function's cache" : row->name, found.bound);
@@ -361,5 +365,12 @@ bool bounds_end_survey(void) {
     current.is_excusing = true;
     note_and_release_items(&current);
     handles_release(&current.earlier);
+    if (current.unnamed) {
+        text words = *current.filling;
+        *current.filling = (text){0};
+        spelling_add(current.filling, current.unnamed);
+        text_add(current.filling, text_string(&words));
+        text_release(&words);
+    }
     return !current.has_failed;
 }

@@ -77,10 +77,6 @@ static const char *rest_after_class(const char *name, const void *type) {
                : NULL;
 }
 
-static bool is_metaclass(const void *type) {
-    return py.flags_of(type) & 1UL << 31; /* Py_TPFLAGS_TYPE_SUBCLASS */
-}
-
 static void visit_object(const void *object, excuse excuse) {
     const void *type = type_of_object(object);
     if (type == py.module_type) {

@@ -175,3 +175,17 @@ void each_item(const void *container, item_visitor *visit, void *context) {
         traverse_deque(container, visit_in_deque, &(counting){head->type, 0, visit, context});
     }
 }
+
+static bool find_item(ssize_t index, const void *key, const void *item, void *context) {
+    item_place *wanted = context;
+    *wanted = item == wanted->item ? (item_place){item, key, index} : *wanted;
+    return item != wanted->item;
+}
+
+item_place place_in(const void *container, const void *item) {
+    item_place found = {item, NULL, -1};
+    if (container) {
+        each_item(container, find_item, &found);
+    }
+    return found;
+}

@@ -14,6 +14,10 @@ const char *module_of_type(const void *type);
 
 const char *name_of_type(const void *type);
 
+static inline bool is_metaclass(const void *type) {
+    return py.flags_of(type) & 1UL << 31; /* Py_TPFLAGS_TYPE_SUBCLASS */
+}
+
 /* Of a class that was made at run time; else NULL. */
 const void *variables_of_type(const void *type);
 
@@ -60,5 +64,13 @@ ssize_t length_of(const void *object);
  * it is a dict. It returns false to stop. */
 typedef bool item_visitor(ssize_t index, const void *key, const void *item, void *context);
 void each_item(const void *container, item_visitor *visit, void *context);
+
+typedef struct item_place {
+    const void *item, *key;
+    ssize_t index; /* -1 if it is not there */
+} item_place;
+
+/* `container` may be any object, or NULL. */
+item_place place_in(const void *container, const void *item);
 
 #endif

@@ -18,11 +18,6 @@ typedef struct link {
     void *key; /* a new reference, or NULL */
 } link;
 
-typedef struct finding_item {
-    const void *item, *key;
-    ssize_t index; /* -1 until it is found */
-} finding_item;
-
 void *records_add(void *list, void *made) {
     bool is_added = list && made && py.append(list, made) == 0;
     py.release(made);
@@ -30,20 +25,6 @@ void *records_add(void *list, void *made) {
         py.release(list);
     }
     return is_added ? list : NULL;
-}
-
-static bool find_item(ssize_t index, const void *key, const void *item, void *context) {
-    finding_item *wanted = context;
-    *wanted = item == wanted->item ? (finding_item){item, key, index} : *wanted;
-    return item != wanted->item;
-}
-
-static finding_item place_in(const void *container, const void *item) {
-    finding_item found = {item, NULL, -1};
-    if (container) {
-        each_item(container, find_item, &found);
-    }
-    return found;
 }
 
 /* Any other key is given by its class. */
@@ -66,7 +47,7 @@ static const char *builtin_attribute(const void *holder, const void *object) {
 }
 
 static link link_between(const tree *tree, const void *holder, const void *object) {
-    finding_item place = place_in(holder, object);
+    item_place place = place_in(holder, object);
     if (place.index >= 0) {
         return place.key ? (link){KEY, plain_key(place.key)}
                          : (link){INDEX, py.build("n", place.index)};
