@@ -47,11 +47,13 @@ def differences(values: Sequence[float]) -> list[float]:
 
 
 def growth(levels: list[int]) -> int:
-    """Bytes a step, after a fifth of the run. A single jump raises only one of the floors."""
+    """Bytes a step, after a fifth of the run. A single jump, up or down, does not count."""
     fifth = len(levels) // 5
     if fifth < 2:
         return 0
     levels = levels[-4 * fifth :]
+    fall, at = min((rise, at) for at, rise in enumerate(differences(levels), 1))
+    levels[at:] = [level - min(fall, 0) for level in levels[at:]]
     floors = [min(levels[start : start + fifth]) for start in range(0, len(levels), fifth)]
     rises = differences(levels)
     stretches = (rises[i : i + RISING_STEPS] for i in range(len(rises) - RISING_STEPS + 1))
