@@ -20,7 +20,8 @@ enum { OLD_AGE = 256 };
 /* So many equal samples are the least that a quick loop takes for flat. */
 enum { QUICK_LOOK = 4 };
 
-/* What lazy imports and first calls make is there by now, before any sample that is judged flat. */
+/* What lazy imports and first calls make is there by now, before any sample that is judged flat.
+ * _library.py mirrors it. */
 enum { START_UP = 16 };
 
 typedef struct plan {

@@ -53,6 +53,21 @@ class HealthyLoops(LoopTest):
                 ring = collections.deque((Cyclic() for _ in range(length)), length)
                 self.assert_clean(lambda i, ring=ring: ring.append(Cyclic()))
 
+    def test_such_a_ring_in_a_quick_loop(self):
+        for length in (10, 50, 700, 5000):
+            with self.subTest(length):
+                ring = collections.deque((Cyclic() for _ in range(length)), length)
+                result = self.assert_clean(lambda i, ring=ring: ring.append(Cyclic()), quick=True)
+                self.assertEqual(result["remarks"], [])
+
+    def test_garbage_from_before_the_loop_hides_no_leak(self):
+        for quick in (False, True):
+            old, kept = [Cyclic(10_000) for _ in range(500)], []
+            gc.collect()
+            del old
+            finding = self.assert_leaks(lambda i, kept=kept: kept.append(bytes(100)), quick=quick)
+            self.assertAlmostEqual(finding["per_iteration"], 142, delta=15)
+
     def test_such_a_ring_does_not_reach_the_cap(self):
         ring = collections.deque((Cyclic(100_000) for _ in range(200)), 200)
         self.assert_clean(lambda i: ring.append(Cyclic(100_000)), cap=2**23)

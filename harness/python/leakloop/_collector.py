@@ -47,7 +47,8 @@ def sweep_if_due() -> int:
     if time.monotonic() < _Process.next_sweep_at:
         return YOUNG_OBJECTS
     began = time.monotonic()
-    gc.collect()
+    if _Process.next_sweep_at:  # No loop has frozen anything before the first.
+        gc.collect()
     _Process.next_sweep_at = began + (time.monotonic() - began) / _SHARE_OF_TIME
     return ALL_OBJECTS
 
@@ -122,6 +123,14 @@ class Collector:
 
     def collect_all(self) -> int:
         self._thaw()
+        found = self.collect()
+        self.freeze()
+        return found
+
+    def collect_young(self) -> int:
+        """Of all that the loop has made, frozen or not."""
+        if not library_with_gil().leakloop_python_make_garbage_young(None):
+            return self.collect_all()
         found = self.collect()
         self.freeze()
         return found

@@ -13,6 +13,7 @@ from leakloop._error import LeakError
 BINDING_VERSION = 9
 
 # What a sample is good for, as schedule.h has it.
+START_UP = 16
 GROWING, VERDICT_NEAR, WINDOW_ENDS, START_UP_ENDS, AFTER_START_UP = 1, 2, 4, 8, 16
 # What an inspection is for, as decision.h has it.
 INSPECTION_NEEDED, INSPECTION_OF_GRAPHS = 2, 3

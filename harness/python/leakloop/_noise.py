@@ -1,7 +1,8 @@
 """Clears away, before each sample, what CPython keeps of its own accord.
 
-Frozen objects that die in the loop would look like a leak. So they are thawed and collected before
-a leak verdict.
+Frozen objects that die in the loop would look like a leak. So all are thawed and collected once
+growth is suspected, for as long as that finds any, and before counts can flag it. That takes long,
+so any other search goes with a collection of the loop's own objects.
 """
 
 import ctypes
@@ -18,6 +19,7 @@ from leakloop._leftovers import Leftovers
 from leakloop._library import (
     ALL_OBJECTS,
     GROWING,
+    START_UP,
     START_UP_ENDS,
     UNFROZEN_OBJECTS,
     VERDICT_NEAR,
@@ -69,6 +71,7 @@ class Noise:
         self._collector = Collector()
         self._leftovers = Leftovers(self._collector)
         self._thaws_owed = 0
+        self._thawed_at = ctypes.c_int64()  # 0 for never
         self._crowd = _Crowd()
         self._iterations = ctypes.c_int64(-1)  # An int would be allocated from 257 on.
         self._line_hook: LineHook | None = None
@@ -111,30 +114,37 @@ class Noise:
 
     def _begin_blame(self) -> None:
         self._text_files.find_among(ALL_OBJECTS)
-        self._collect_all()  # The sooner a frozen ring is found, the less it bends.
         self._line_hook = LineHook(self._clear_free_lists)
 
     def _tend_frozen(self, occasion: int) -> None:
+        # The sooner a frozen ring is found, the less it bends. A search may well come first.
+        is_first_due = not self._thawed_at and occasion & GROWING and self.iterations > START_UP
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
-            self._collect_all()
+            self._collect_frozen(is_whole=True)
+        elif is_first_due:
+            as_own_work(self.before_inspection)
         elif occasion & START_UP_ENDS or (occasion & GROWING and self._crowd.should_freeze()):
             self._collector.freeze()
 
-    def _collect_all(self) -> None:
+    def before_inspection(self) -> None:
         """With the collector off, garbage is what the loop is looking for."""
-        if not self.collects:
-            return
+        if self.collects and self._thawed_at.value != self.iterations:
+            self._collect_frozen(is_whole=not self._thawed_at or self._thaws_owed > 1)
+
+    def _collect_frozen(self, is_whole: bool) -> None:
         if self._line_hook:
             self._line_hook.pause()
         try:
-            found = self._collector.collect_all()
+            found = self._collector.collect_all() if is_whole else self._collector.collect_young()
         finally:
             if self._line_hook:
                 self._line_hook.begin_iteration()
         self._crowd.note_thaw(found)
-        self._thaws_owed = _THAWS_AFTER_A_FIND if found else max(0, self._thaws_owed - 1)
-
-    before_inspection = _collect_all
+        # What the first finds may have been dead before the loop.
+        owed = _THAWS_AFTER_A_FIND if self._thawed_at else 1
+        self._thaws_owed = owed if found else max(0, self._thaws_owed - is_whole)
+        if is_whole:
+            self._thawed_at.value = self.iterations
 
     def _clear_garbage(self) -> None:
         """Only a full collection empties the free lists. With everything frozen, that is all."""
