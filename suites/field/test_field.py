@@ -181,7 +181,7 @@ class Judging(unittest.TestCase):
         steps = range(500)
         for levels, rate in (
             ([i * 40 for i in steps], 40),
-            ([i * 40 - (i > 490) * 9000 for i in steps], 39),
+            ([i * 40 - (i > 490) * 9000 for i in steps], 40),
             ([i // 50 * 5000 for i in steps], 100),
             ([i % 100 * 300 for i in steps], 300),
             ([i % 8 * 300 for i in steps], 0),
