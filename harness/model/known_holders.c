@@ -19,16 +19,30 @@ const known_holder known_holders[] = {
     {KNOWN_PACKAGE, "hypothesis", .words = "what Hypothesis keeps, which is not under test"},
 
     /* oneDNN, behind PyTorch's convolutions on the CPU, keeps a kernel for each shape. */
-    {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::global_primitive_cache", .words = ONEDNN},
+    {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::global_primitive_cache",
+     .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "ideep::utils::computation_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::global_primitive_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
 
-    /* JAX 0.10.2's stops growing near 4,000 calls. A step that is traced anew fills it too, and that
-     * is the user's to mend. */
+    /* JAX 0.10.2's stops growing near 4,000 calls. A step that is traced anew fills it too, and
+     * that is the user's to mend. */
     {KNOWN_NATIVE_ENTRIES, "libjax_common.so", "::PjitFunction::Call(", "JAX's dispatch cache",
      .unless = "/jax/_src/interpreters/partial_eval.py"},
+
+    {KNOWN_COMPILER, "/jax/:/jaxlib/",
+     "/jax/_src/compiler.py:/jax/_src/interpreters/partial_eval.py", "JAX",
+     .cure = "the step recompiles: make each jitted function once, outside it, and keep shapes and "
+             "static arguments the same. JAX_EXPLAIN_CACHE_MISSES=1 says what changes"},
+    {KNOWN_COMPILER, "/torch/_dynamo/:/torch/_inductor/:/torch/_functorch/:/torch/fx/",
+     "/torch/_dynamo/convert_frame.py", "torch.compile",
+     .cure = "the step recompiles: call torch.compile once, outside it, and keep shapes and Python "
+             "constants the same. TORCH_LOGS=recompiles says what changes"},
+
+    /* torchmetrics/metric.py appends each batch to those of its states that are lists. */
+    {KNOWN_STORE, "torchmetrics.metric", "Metric",
+     .cure = "this metric stores every batch: call its reset() when the value has been computed"},
 };
 
 const size_t known_holder_count = sizeof known_holders / sizeof *known_holders;

@@ -1,21 +1,27 @@
-/* The holders whose growth is no leak of the code under test. What is known of particular libraries
- * for a verdict stands in this one table. */
+/* What is known of the holders in particular libraries stands in this one table. The growth of a
+ * row without a cure is no leak of the code under test. */
 #ifndef LEAKLOOP_MODEL_KNOWN_HOLDERS_H
 #define LEAKLOOP_MODEL_KNOWN_HOLDERS_H
 
 #include <stddef.h>
 
 typedef enum known_kind {
-    /* Python classes, by `owner` and `name`. The first three keep their bounds in their own ways. */
+    /* Python classes, by `owner` and `name`. The first three keep their bounds in their own ways.
+     */
     KNOWN_DEQUE,
     KNOWN_LRU_CACHE,
     KNOWN_OPTIMIZER,
     KNOWN_BOUNDED_CLASS,
-    KNOWN_PACKAGE,         /* all that the Python package `owner` keeps */
+    KNOWN_PACKAGE, /* all that the Python package `owner` keeps */
+    KNOWN_STORE,   /* a class whose lists grow until the user empties them */
+    /* The caches that the folders `owner` fill, once a stack through the files `name` grows. Both
+     * are lists with colons, and `words` names the compiler. */
+    KNOWN_COMPILER,
     KNOWN_NATIVE_VARIABLE, /* a table that hangs from `name`, in the file `owner` */
     KNOWN_NATIVE_ENTRIES,  /* what the function `name` allocates there */
 } known_kind;
 
+/* _holders/known.py mirrors it. */
 typedef struct known_holder {
     known_kind kind;
     const char *owner, *name;
@@ -23,6 +29,7 @@ typedef struct known_holder {
     /* A class's attributes. Any other that has `private` in its name is its own bookkeeping. */
     const char *bound, *items, *private;
     const char *unless; /* the row does not hold while stacks through this Python file grow */
+    const char *cure;
 } known_holder;
 
 extern const known_holder known_holders[];

@@ -6,6 +6,7 @@
 #include "drivers/watch/watch.h"
 #include "explain/holder.h"
 #include "explain/holders/reachability.h"
+#include "model/known_holders.h"
 #include "stacks/python_frames.h"
 
 #include <leakloop.h>
@@ -149,6 +150,9 @@ LEAKLOOP_API uintptr_t leakloop_python_site(const leakloop_run *run, const char 
 
 /* Where the reserve of one of the touched meter's stacks starts; 0 for static memory. */
 LEAKLOOP_API uintptr_t leakloop_python_reserve(uintptr_t stack);
+
+/* A row of the table, or NULL past the last. */
+LEAKLOOP_API const known_holder *leakloop_python_known_holder(size_t index);
 
 /* Whether one of the stack's frames is in a Python file or a module whose path has `part` in it. */
 LEAKLOOP_API bool leakloop_python_stack_passes(uintptr_t number, const char *part);

@@ -32,6 +32,10 @@ uintptr_t leakloop_python_site(const leakloop_run *run, const char *meter, size_
     return (uintptr_t)finding->sites[site].stack;
 }
 
+const known_holder *leakloop_python_known_holder(size_t index) {
+    return index < known_holder_count ? &known_holders[index] : NULL;
+}
+
 bool leakloop_python_stack_passes(uintptr_t number, const char *part) {
     const stack *stack = (const struct stack *)number;
     bool passes = false;

@@ -180,6 +180,7 @@ _PROTOTYPES = {
     "python_follows": (c_bool, c_void_p, c_void_p),
     "python_heap_level": (ctypes.c_int64,),
     "python_note_garbage": (None, c_void_p, ctypes.c_int64, c_char_p),
+    "python_known_holder": (c_void_p, c_size_t),
     "python_stack_passes": (c_bool, c_size_t, c_char_p),
     "python_storage_stack": (c_size_t, c_void_p),
     "python_behind": (c_size_t, c_void_p, c_int, c_void_p, c_size_t),

@@ -5,16 +5,15 @@ There are dozens, most of them in C++, and any array may lead to some. None is t
 
 from dataclasses import dataclass
 
+from leakloop._holders import known
 from leakloop._holders.facts import Holder, Step
-from leakloop._library import encode, library
+from leakloop._library import library
 
 
 @dataclass(frozen=True)
 class Compiler:
     name: str
-    # A growing site that passes through one of these shows that the step is compiled anew.
-    files: tuple[str, ...]
-    folders: tuple[str, ...]
+    folders: bytes
     hint: str
 
     @property
@@ -31,28 +30,14 @@ class Compiler:
         return all(map(self.has_made, holder.allocation_stacks))
 
 
-_COMPILERS = (
-    Compiler(
-        "JAX",
-        ("/jax/_src/compiler.py", "/jax/_src/interpreters/partial_eval.py"),
-        ("/jax/", "/jaxlib/"),
-        "the step recompiles: make each jitted function once, outside it, and keep shapes and "
-        "static arguments the same. JAX_EXPLAIN_CACHE_MISSES=1 says what changes",
-    ),
-    Compiler(
-        "torch.compile",
-        ("/torch/_dynamo/convert_frame.py",),
-        ("/torch/_dynamo/", "/torch/_inductor/", "/torch/_functorch/", "/torch/fx/"),
-        "the step recompiles: call torch.compile once, outside it, and keep shapes and Python "
-        "constants the same. TORCH_LOGS=recompiles says what changes",
-    ),
-)
-
-
-def _passes(stack: int, paths: tuple[str, ...]) -> bool:
-    return any(library().leakloop_python_stack_passes(stack, encode(each)) for each in paths)
+def _passes(stack: int, paths: bytes) -> bool:
+    return any(library().leakloop_python_stack_passes(stack, each) for each in paths.split(b":"))
 
 
 def at_work(stacks: list[int]) -> list[Compiler]:
     """`stacks` are those that grow."""
-    return [each for each in _COMPILERS if any(_passes(stack, each.files) for stack in stacks)]
+    return [
+        Compiler(row.words.decode(), row.owner, row.cure.decode())
+        for row in known.rows(known.COMPILER)
+        if any(_passes(stack, row.name) for stack in stacks)
+    ]

@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 from leakloop import _tensors
+from leakloop._holders import known
 from leakloop._holders.records import OWN_DICT, Path, Record
 
 # A view that keeps this many times its own size is worth a copy.
@@ -65,12 +66,11 @@ def _why_cache_misses(key: list[Record]) -> str:
 
 
 def _hint_by_purpose(path: Path, written: str) -> str | None:
-    metric: Any = getattr(sys.modules.get("torchmetrics"), "Metric", None)
     last = path.steps[-1]
     if issubclass(last.kind, dict) and written.endswith("_hooks"):
         return "register the hook once, or call remove() on the handle that registering returns"
-    if last.kind is list and any(metric in each.kind.__mro__ for each in path.steps[-3:]):
-        return "this metric stores every batch: call its reset() when the value has been computed"
+    if last.kind is list and (cure := known.cure_for_store([e.kind for e in path.steps[-3:]])):
+        return cure
     for cache in path.steps[-2:] if last.link != OWN_DICT else ():
         if cache.kind is functools._lru_cache_wrapper and not cache.bound:
             return "give the cache a maxsize" + _why_cache_misses(path.contents.last_key)

@@ -7,6 +7,7 @@ package_files = [
   'contents.py',
   'facts.py',
   'garbage.py',
+  'known.py',
   'naming.py',
   'question.py',
   'reachable.py',
