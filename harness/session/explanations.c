@@ -57,10 +57,10 @@ void explanation_add(text *words, const outcome *outcome) {
     static const char *const fixed[REASONS] = {
         [REASON_RANK_STOPPED] = "another rank had to stop before this one had a verdict",
         [REASON_RANK_GONE] = "the ranks could not agree: one is gone",
-        [REASON_LEFT_EARLY] = "the loop was left before it had a verdict, by a break, a return, a "
-                              "failed assertion or an exception",
-        [REASON_FORKED] = "this is a forked child, and the loop belongs to its parent. Leave the "
-                          "child with _exit() or exec",
+        [REASON_LEFT_EARLY] = ("the loop was left before it had a verdict, by a break, a return, a "
+                               "failed assertion or an exception"),
+        [REASON_FORKED] = ("this is a forked child, and the loop belongs to its parent. Leave the "
+                           "child with _exit() or exec"),
         [REASON_NO_LONGER_LEAKS] =
             "the loop is marked as an expected leak, but it is clean. Remove the mark",
     };

@@ -2,8 +2,8 @@
 #ifndef LEAKLOOP_SESSION_METERING_H
 #define LEAKLOOP_SESSION_METERING_H
 
-#include "session/outcome.h"
 #include "meters/other_threads.h"
+#include "session/outcome.h"
 
 /* `cap` is the growth cap in bytes, or 0 for the default. */
 void metering_start(outcome *outcome, uint64_t cap);

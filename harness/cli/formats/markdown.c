@@ -150,7 +150,7 @@ static void add_group(text *out, const group *group, arena *arena) {
     const entry *leader = group_leader(group);
     const char **lines = lines_of_cause(group, arena);
     size_t start = out->length;
-    add_headline(out, group, group_needs_summary(group) ? leader->summary : *lines++,
+    add_headline(out, group, group_needs_summary(group) || !*lines ? leader->summary : *lines++,
                  start >= ROOM_FOR_ENTRIES);
     if (start < ROOM_FOR_ENTRIES) {
         add_details(out, lines, group_facts_gather(group, arena), start + LARGEST_ENTRY);

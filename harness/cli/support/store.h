@@ -17,8 +17,8 @@ __attribute__((returns_nonnull)) void *store_grow(arena *arena, void *items, siz
 
 /* As ARENA_ADD(). */
 #define STORE_ADD(arena, items, count, ...)                                                        \
-    ((items) = store_grow(arena, items, count, sizeof *(items)), (items)[count] = (__VA_ARGS__),   \
-     (count)++)
+    ((items) = store_grow(arena, items, count, sizeof(__typeof__(*(items)))),                      \
+     (items)[count] = (__VA_ARGS__), (count)++)
 
 /* A copy that is valid UTF-8 and has no control characters. */
 const char *store_printable(arena *arena, const char *string);

@@ -1,12 +1,13 @@
 /* Finds the containers that are excused by name, in the table of known holders or by a `holder:`
- * line. A name is `module.variable` or `module.Class.attribute`, or begins one. For use while Python
- * is held still. */
+ * line. A name is `module.variable` or `module.Class.attribute`, or begins one. For use while
+ * Python is held still. */
 #ifndef LEAKLOOP_DRIVERS_PYTHON_EXCUSED_H
 #define LEAKLOOP_DRIVERS_PYTHON_EXCUSED_H
 
 #include "model/suppressions.h"
 
-/* Whether an object of exactly this class, which may be a module or a class itself, may have any. */
+/* Whether an object of exactly this class, which may be a module or a class itself, may have any.
+ */
 bool excused_may_be_of(const void *type, const suppression *of_user);
 
 /* `words` is NULL for a name of the user's. */
