@@ -83,6 +83,9 @@ bool watching_after_sample(measurement *measurement) {
          each++) {
         reaches_cap |= each->history.capped && !each->history.capped_at;
         watch_reconsider_cap(&each->history);
+        if (measurement->driver.clear_garbage && measurement->watching->made == COLLECT_ALL) {
+            watch_note_collection(&each->history);
+        }
     }
     return reaches_cap;
 }

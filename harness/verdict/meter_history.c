@@ -42,6 +42,7 @@ suspicion meter_history_add(meter_history *history, const plan *plan, uint64_t i
     amount net = amount_minus(reading->held, reading->released);
     history->steps_gaining = net.count > history->blocks ? history->steps_gaining + 1 : 0;
     history->blocks = net.count;
+    history->released = reading->released.size;
     if (iterations > plan->warmup) {
         series_add(&history->evidence.net, net);
         series_add(&history->evidence.released, reading->released);

@@ -37,6 +37,12 @@ static inline drift stack_series_drift(const stack_series *of_stack) {
                : (drift){0};
 }
 
+/* How much from before the first step had been freed at a full collection. */
+typedef struct collection_mark {
+    uint64_t samples;
+    int64_t released;
+} collection_mark;
+
 typedef struct meter_history {
     evidence evidence;
     structure structure;
@@ -60,6 +66,8 @@ typedef struct meter_history {
     climb climbs[FIELDS];
     bool capped;
     uint64_t capped_at; /* for watch_policy.c */
+    int64_t released;   /* at the latest sample */
+    collection_mark earlier_collection, later_collection, last_collection; /* of a watch */
 } meter_history;
 
 /* `history` starts zeroed, but for what it says of the meter. */

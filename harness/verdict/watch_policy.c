@@ -38,13 +38,42 @@ static void add_drift(tally_of_drifts *tally, drift drift, series_kind series_ki
     }
 }
 
+void watch_note_collection(meter_history *history) {
+    collection_mark now = {history->evidence.net.samples, history->released};
+    history->last_collection = now;
+    /* The first frees what was dead before, and two in a row are too close to give a pace. */
+    if (4 * now.samples >= 5 * history->later_collection.samples) {
+        history->earlier_collection =
+            history->later_collection.samples ? history->later_collection : now;
+        history->later_collection = now;
+    }
+}
+
+double watch_replaced_growth(const meter_history *history) {
+    collection_mark from = history->earlier_collection, to = history->last_collection;
+    return to.samples > from.samples
+               ? (double)(to.released - from.released) / (double)(to.samples - from.samples)
+               : 0;
+}
+
+/* Old cycles are freed only by full collections, and so in leaps. Each accounts for no more than
+ * the growth up to then. */
+static double replaced_cycles(const meter_history *history, double growth) {
+    double pace = watch_replaced_growth(history);
+    return (pace < growth ? pace : growth) * (double)history->last_collection.samples /
+           (double)history->evidence.net.samples;
+}
+
 /* Stacks may only be taking over from others, or refilling a store from before the first step. */
-static growth confirmed(growth of_stacks, const evidence *evidence) {
+static growth confirmed(growth of_stacks, const meter_history *history) {
+    const evidence *evidence = &history->evidence;
     if (of_stacks.span == 0 ||
         4 * range_over(&evidence->net, of_stacks.span + evidence->net.width) < of_stacks.gained) {
         return (growth){0};
     }
-    of_stacks.per_step -= *drift_of(&evidence->released, SUM_OF_STACKS).growth;
+    double steady = *drift_of(&evidence->released, SUM_OF_STACKS).growth;
+    double in_leaps = replaced_cycles(history, of_stacks.per_step);
+    of_stacks.per_step -= steady > in_leaps ? steady : in_leaps;
     return of_stacks;
 }
 
@@ -74,8 +103,8 @@ static tally_of_drifts tally_stacks(const meter_history *history, const plan *pl
             tally.unfreeable += each->is_unfreeable ? *drift.growth : 0;
         }
     }
-    tally.all = confirmed(tally.all, &history->evidence);
-    tally.lasting = confirmed(tally.lasting, &history->evidence);
+    tally.all = confirmed(tally.all, history);
+    tally.lasting = confirmed(tally.lasting, history);
     tally.all.per_step += uncounted_growth(history, plan);
     return tally;
 }

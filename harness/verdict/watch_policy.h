@@ -27,4 +27,10 @@ bool watch_has_new_growth(const meter_history *history);
 /* A cap flags at once. Once the counts have had time to speak for themselves, this lifts it. */
 void watch_reconsider_cap(meter_history *history);
 
+/* For the sample after a full collection of garbage. */
+void watch_note_collection(meter_history *history);
+
+/* How fast memory from before the first step was being freed, by the latest of those. */
+double watch_replaced_growth(const meter_history *history);
+
 #endif

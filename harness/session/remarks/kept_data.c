@@ -1,6 +1,7 @@
 /* Remarks on what a program keeps on purpose. */
 #include "explain/reserves.h"
 #include "session/remarks/parts.h"
+#include "verdict/watch_policy.h"
 
 /* Less than a pointer an iteration is not worth a remark on a whole program. */
 enum { FEWEST_BYTES = 8 };
@@ -39,7 +40,9 @@ static bool is_part_of_cause(const outcome *outcome, const frame *origin) {
 }
 
 static void remark_on_slow_growth(outcome *outcome, const meter_state *state) {
-    double growth = growth_of_data(&state->assessment.attribution, outcome->timeline->collected_at);
+    double growth =
+        growth_of_data(&state->assessment.attribution, outcome->timeline->collected_at) -
+        watch_replaced_growth(&state->history);
     if (state->assessment.status != ALLOWED || growth < FEWEST_BYTES ||
         state->assessment.is_excused) {
         return;
