@@ -137,11 +137,10 @@ static void add_growths(text *out, const loop_result *loop, const leak_cause *ca
     }
 }
 
-/* Where a holder is known, what the descriptors refer to adds little. */
 static void add_targets(text *out, const loop_result *loop, const leak_cause *cause) {
     finding_list growing = growing_meters(loop);
     const char *separator = "";
-    for (size_t i = 0; !*cause->holder.text && i < growing.count; i++) {
+    for (size_t i = 0; i < growing.count; i++) {
         const leak_finding *each = &growing.items[i];
         size_t count = cause_rate_on(cause, each->meter) ? each->target_count : 0;
         for (size_t k = 0; k < count && k < TARGETS_SHOWN; k++, separator = "\n") {

@@ -9,7 +9,7 @@
 typedef struct object_facts {
     const object_fact *items;
     size_t count;
-    const char *filling; /* the known holder that has gained most, in words, or NULL */
+    const char *filling; /* the known holders that have gained most, in words, or NULL */
     const char *failure; /* if set, garbage or the links between objects would mislead a search */
 } object_facts;
 

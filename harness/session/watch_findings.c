@@ -194,9 +194,11 @@ void watch_update_findings(measurement *measurement) {
     }
 }
 
+static const char *key_of(const cause *cause) { return cause->holder ? cause->holder->key : ""; }
+
 static bool has_same_causes(const cause *a, const cause *b) {
-    while (a && b && a->holder && b->holder && same_string(a->holder->key, b->holder->key) &&
-           frames_are_one_place(&a->location.at, &b->location.at)) {
+    while (a && b && same_string(key_of(a), key_of(b)) &&
+           (!a->location.at.module || frames_are_one_place(&a->location.at, &b->location.at))) {
         a = a->next;
         b = b->next;
     }

@@ -259,10 +259,33 @@ class Verdicts(StepTest):
             self.remarks_of(result)["bounded_growth"],
         )
 
+    def test_the_remark_names_each_container_that_fills(self):
+        before = "frames, rewards = collections.deque(maxlen=10**6), collections.deque(maxlen=9000)"
+        result = self.judge("frames.append(bytes(30_000)); rewards.extend('ab')", before, status=0)
+        self.assertRegex(
+            self.remarks_of(result)["bounded_growth"], "`rewards`.* 9000, and in `frames`.* 1000000"
+        )
+
+    def test_a_full_ring_of_cycles_is_clean_and_hides_no_leak(self):
+        before = """
+            class Cyclic:
+                def __init__(self):
+                    self.own, self.data = self, bytes(4000)
+            ring = [Cyclic() for _ in range(5000)]
+        """
+        result = self.judge("ring[i] = Cyclic()", before, status=0)
+        self.assertNotIn("slow_growth", self.remarks_of(result))
+        self.assertNotIn("LEAK", self.output)
+        self.judge("ring[i] = Cyclic(); kept.append(bytes(3000))", before, status=1)
+        for step in range(14, 44, 3):
+            with self.subTest(dropped_at=step):
+                self.judge(
+                    f"i == {step} and ring.clear(); kept.append(bytes(3000))", before, status=1
+                )
+
     def test_the_last_report_has_the_length_at_the_end(self):
-        result = self.judge("kept.append(bytes(4000))", status=1)
-        (cause,) = result["causes"]
-        self.assertIn("of length 400;", cause["holder"]["text"])
+        self.judge("kept.append(bytes(4000))\nos.dup(0)", status=1)
+        self.assertIn("of length 400;", self.output)
         self.assertNotIn("as of step", self.output)
 
     def test_a_verdict_is_taken_back_when_growth_stops(self):

@@ -99,8 +99,7 @@ class OneLoop(ReportCase):
     def test_no_meter_that_leaks_goes_untold(self):
         also = [{"meter": "fds", "unit": "objects", "per_iteration": 1.0}]
         for others in also, None:
-            causes = [cause(also=others, holder=None)]
-            loop = leak("a", finding_of(cause()), DESCRIPTORS, causes=causes)
+            loop = leak("a", finding_of(cause()), DESCRIPTORS, causes=[cause(also=others)])
             reports = self.report(self.folder(loop), status=LEAK)
             self.assertEqual(len(reports.annotations), 1 if others else 2)
             for text in texts(reports):

@@ -32,14 +32,24 @@ typedef struct referred {
 
 typedef LIST(const void *) object_list;
 
+/* A container that is filling. It has either `words`, or a `name` that excuses it, or a bound. */
+typedef struct filler {
+    const void *object;
+    const char *words, *name;
+    uint64_t bound;
+    ssize_t gained;
+} filler;
+
+/* The one that gains most items need not gain most bytes. */
+enum { MOST_NAMED = 4 };
+
 typedef struct survey {
     uint64_t least_cached;
     handles earlier, referred;
     object_list storage, excused, born, shared;
     fact_list *facts;
     text *filling;
-    const void *unnamed; /* the container that it tells of, if its variable would add to that */
-    ssize_t most_gained;
+    filler fastest[MOST_NAMED + 1]; /* in order; the last is spare */
     uint8_t kind_at_hand;
     bool is_excusing;
     bool has_failed;
@@ -218,31 +228,34 @@ static void add_container(survey *survey, const void *object, const known_holder
     }
 }
 
+static void rank_filler(survey *survey, filler added) {
+    filler *at = survey->fastest + MOST_NAMED;
+    for (; at > survey->fastest && (!at[-1].object || at[-1].gained < added.gained); at--) {
+        *at = at[-1];
+    }
+    *at = added;
+}
+
 /* In a container that gains no items, what grows is a single item, which no bound limits. Returns
- * whether it is filling, and empties `filling` for its words if it has gained most. */
-static bool note_length(survey *survey, const void *object, ssize_t length, ssize_t least) {
-    length_record *now = handles_add(&lengths, (uintptr_t)object);
-    const length_record *before = handles_find(&survey->earlier, (uintptr_t)object);
+ * whether it is filling. */
+static bool note_length(survey *survey, filler container, ssize_t length, ssize_t least) {
+    length_record *now = handles_add(&lengths, (uintptr_t)container.object);
+    const length_record *before = handles_find(&survey->earlier, (uintptr_t)container.object);
     if (!now) {
         return false;
     }
     *now =
         (length_record){length, before && (before->has_filled || length - before->length >= least)};
-    if (now->has_filled && length - before->length > survey->most_gained) {
-        survey->most_gained = length - before->length;
-        survey->unnamed = NULL;
-        text_release(survey->filling);
+    if (now->has_filled) {
+        container.gained = length - before->length;
+        rank_filler(survey, container);
     }
     return now->has_filled;
 }
 
 static void note_excused(const void *container, const char *name, const char *words) {
-    if (note_length(&current, container, length_of(container), 1)) {
+    if (note_length(&current, (filler){container, words, .name = name}, length_of(container), 1)) {
         current.has_failed |= !LIST_ADD(current.excused, container);
-        if (current.filling->length == 0) {
-            text_format(current.filling, words ? "%s" : "what holder:%s excuses",
-                        words ? words : name);
-        }
     }
 }
 
@@ -254,20 +267,30 @@ void bounds_note(const void *object, int class) {
     const known_holder *row = &known_holders[class - 1];
     bounded found = bounded_as(object, row);
     bool is_cache = row->kind == KNOWN_LRU_CACHE;
+    filler container = {object, row->words, is_cache ? "function's cache" : row->name,
+                        .bound = found.bound};
     if (is_cache && !found.items) {
-        note_length(&current, object, 0, 1);
-    } else if (found.bound && note_length(&current, object, length_of(found.items),
+        handles_add(&lengths, (uintptr_t)object); /* It is empty, or has no bound. */
+    } else if (found.bound && note_length(&current, container, length_of(found.items),
                                           is_cache ? (ssize_t)current.least_cached : 1)) {
         add_container(&current, object, row, found.items);
-        if (current.filling->length == 0 && row->words) {
-            text_add(current.filling, row->words);
-        } else if (current.filling->length == 0) {
-            current.unnamed = object;
-            text_format(current.filling,
-                        "a %s that is filling towards its declared bound of %" PRIu64,
-                        is_cache ? "function's cache" : row->name, found.bound);
-        }
     }
+}
+
+/* A library's own caches gain an entry now and then, so one is told of only if it gains most. */
+static void add_filler(text *out, const filler *each) {
+    text words = {0};
+    if (each->words || !each->bound) {
+        text_format(&words, each->words ? "%s" : "what holder:%s excuses",
+                    each->words ? each->words : each->name);
+    } else if (spelling_add(&words, each->object) || out->length == 0) {
+        text_format(&words, "a %s that is filling towards its declared bound of %" PRIu64,
+                    each->name, each->bound);
+    }
+    if (!strstr(text_string(out), text_string(&words))) {
+        text_format(out, "%s%s", out->length > 0 ? ", and in " : "", text_string(&words));
+    }
+    text_release(&words);
 }
 
 static int count_reference(const void *object, void *context) {
@@ -365,12 +388,11 @@ bool bounds_end_survey(void) {
     current.is_excusing = true;
     note_and_release_items(&current);
     handles_release(&current.earlier);
-    if (current.unnamed) {
-        text words = *current.filling;
-        *current.filling = (text){0};
-        spelling_add(current.filling, current.unnamed);
-        text_add(current.filling, text_string(&words));
-        text_release(&words);
+    const filler *first = current.fastest;
+    for (const filler *each = first; each < first + MOST_NAMED && each->object; each++) {
+        if (each == first || each->gained > 0) {
+            add_filler(current.filling, each);
+        }
     }
     return !current.has_failed;
 }

@@ -20,7 +20,7 @@ int holder_class_of(const void *type);
 
 /* A survey is shown each object of such a class once. It notes their lengths, and at its end adds
  * the facts for those that are filling. A function's cache must have gained `least_cached` since
- * the last survey. `filling` gets words for the one that has gained most. The end returns false
+ * the last survey. `filling` gets words for those that have gained most. The end returns false
  * when out of memory. */
 void bounds_begin_survey(uint64_t least_cached, fact_list *facts, text *filling);
 void bounds_note(const void *object, int class);

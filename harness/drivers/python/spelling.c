@@ -55,7 +55,7 @@ static bool add_link(text *out, const void *holder, const void *object, bool is_
     return *name;
 }
 
-void spelling_add(text *out, const void *object) {
+bool spelling_add(text *out, const void *object) {
     walk walk = {.wanted = object};
     for (; !walk.variable && walk.limit <= DEEPEST && walk.visits < MOST_VISITS; walk.limit++) {
         each_variable(true, try_variable, &walk);
@@ -66,8 +66,10 @@ void spelling_add(text *out, const void *object) {
         is_whole = add_link(&spelled, walk.path[i - 1], walk.path[i],
                             i > 1 && attributes_of(walk.path[i - 2]) == walk.path[i - 1]);
     }
-    if (is_whole && spelled.length < LONGEST_NAME) {
+    is_whole &= spelled.length < LONGEST_NAME;
+    if (is_whole) {
         text_format(out, "`%s%s`, ", text_of(walk.variable), text_string(&spelled));
     }
     text_release(&spelled);
+    return is_whole;
 }

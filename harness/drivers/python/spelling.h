@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* Adds "`agent.memory`, ", or nothing unless one of the user's variables is a few steps from it. */
-void spelling_add(text *out, const void *object);
+/* Adds "`agent.memory`, ". Returns false unless a variable of the user's is a few steps from it. */
+bool spelling_add(text *out, const void *object);
 
 #endif
