@@ -128,9 +128,8 @@ static void add_phrase(text *out, const char *lead, const char *words) {
 }
 
 static void add_growths(text *out, const loop_result *loop, const leak_cause *cause,
-                        const char *pace, const char *separator) {
+                        const char *separator) {
     add_growth(out, loop, cause, (meter_growth){cause->meter, cause->rate});
-    add_phrase(out, "; ", pace);
     for (size_t i = 0; i < cause->also_count; i++) {
         text_add(out, separator);
         add_growth(out, loop, cause, cause->also[i]);
@@ -195,7 +194,8 @@ void words_add_part(text *out, const loop_result *loop, const leak_cause *cause,
         words_add_place(out, cause->at);
     } else if (part == CAUSE_GROWTH) {
         text_add(out, cause->at ? "" : lead);
-        add_growths(out, loop, cause, cause->pace, "\n");
+        add_growths(out, loop, cause, "\n");
+        add_phrase(out, cause->also_count > 0 ? "\n" : "; ", cause->pace); /* It is of any one. */
     } else if (part == CAUSE_TARGETS) {
         add_targets(out, loop, cause);
     } else if (part == CAUSE_HOLDER && *cause->holder.text) {
@@ -242,7 +242,7 @@ void words_add_cause(text *out, const loop_result *loop, const leak_cause *cause
 
 void words_add_cause_briefly(text *out, const loop_result *loop, const leak_cause *cause) {
     text_add(out, loop->finding_count == 0 ? "suspect: " : "");
-    add_growths(out, loop, cause, "", ", and ");
+    add_growths(out, loop, cause, ", and ");
     if (cause->at) {
         text_add(out, ", at ");
         words_add_place(out, cause->at);

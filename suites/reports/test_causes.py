@@ -104,7 +104,7 @@ class OneLoop(ReportCase):
             self.assertEqual(len(reports.annotations), 1 if others else 2)
             for text in texts(reports):
                 self.assertRegex(
-                    text, "(?s)at this pace.*fds grows by 1 per.*9 left behind: +/dev/null"
+                    text, "(?s)fds grows by 1 per.*9 left behind: +/dev/null"
                 )
 
     def test_a_cause_needs_only_its_rate(self):

@@ -22,6 +22,24 @@ class FormatOne(ReportCase):
         self.assertEqual(reports.categories, {f"{k} [device=cpu]": v for k, v in expected.items()})
         self.assertRegex(reports.annotations[0], "file=/src/train.c,line=8,.*keep_loss.*48 B")
 
+    def test_results_with_causes_open_whole(self):
+        reports = self.report(FIXTURES / "results-1-causes", status=ERROR)
+        for fact in (
+            "error: the loop was left before it had a verdict",
+            "inconclusive: the time limit of 1 s ran out",
+            "suspect: /src/varied.py:9",
+            "heap peaks at 6 MiB, 100% of it from here; the limit is 1 MiB",
+            "`dl.dataset.seen` holds a growing list of length 352",
+            "in DataLoader workers 1, 0",
+            "fds grows by 1 per iteration",
+            "descriptors run out in 9 minutes",
+            "32 left behind:  /dev/null",
+            "fix: close each when it is done with",
+            "gauge:pool grows by 4096 B per iteration",
+            "Remark: heap grows by 966 B per iteration",
+        ):
+            self.assertIn(fact, reports.terminal)
+
     def test_the_results_serve_as_a_baseline(self):
         loops = shutil.copytree(FIXTURES / "results-1", self.scratch / "loops")
         for path in loops.glob("*.outcome"):
