@@ -176,7 +176,7 @@ class Page(ReportCase):
         self.nightly(status=LEAK)
         self.open(size=(340, 700))
         self.click(".fold > summary")
-        self.assertEqual(self.texts("h3.source"), [f"{words} ({words[:200]}...:41)"])
+        self.assertEqual(self.texts("h3.source"), [f"{words} ({words[:197]}...:41)"])
         self.assertEqual(self.texts(f"{NAMES}, .function, .steps li"), [words] * 5)
         self.assertEqual(self.each("img, script", "node.tagName"), ["SCRIPT"] * 2)
         self.assertLessEqual(max(self.each("body *", "node.getBoundingClientRect().right")), 340)
