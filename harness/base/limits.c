@@ -13,6 +13,9 @@
 /* The rest is for the allocator's overhead, leakloop's own, and the step that passes the cap. */
 enum { SHARE_OF_LIMIT = 4 };
 
+/* However much has been leaked, a healthy loop needs room to settle in. */
+enum { SMALLEST_PART = 64 };
+
 enum { STATM_SIZE = 0, STATM_DATA = 5 };
 
 uint64_t soft_limit(int resource) {
@@ -82,7 +85,17 @@ uint64_t memory_left(void) {
     return smaller(address_space_left(), whole - smaller(whole, pages * (uint64_t)getpagesize()));
 }
 
-int64_t default_byte_cap(void) {
-    uint64_t cap = smaller(memory_of_machine_or_group(), address_space_left()) / SHARE_OF_LIMIT;
-    return cap > 0 ? (int64_t)cap : 1;
+int64_t cap_within(uint64_t limit, uint64_t leaked) {
+    uint64_t whole = limit / SHARE_OF_LIMIT, least = whole / SMALLEST_PART + 1;
+    return (int64_t)(leaked / 2 + least < whole ? whole - leaked / 2 : least);
+}
+
+int64_t default_byte_cap(uint64_t leaked) {
+    uint64_t pages = 0;
+    /* What a loop has leaked may have been freed since, as by a fixture's teardown. */
+    if (leaked > 0 && file_read_number("/proc/self/statm", STATM_SIZE, &pages)) {
+        leaked = smaller(leaked, pages * (uint64_t)getpagesize());
+    }
+    return (int64_t)smaller((uint64_t)cap_within(memory_of_machine_or_group(), leaked),
+                            (uint64_t)cap_within(address_space_left(), 0));
 }

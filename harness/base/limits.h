@@ -20,7 +20,10 @@ uint64_t cgroup_limit(const char *controller, const char *version_2_file,
 /* The memory that the process may use, less what it has resident. */
 uint64_t memory_left(void);
 
-/* A share of the memory that the process may use. */
-int64_t default_byte_cap(void);
+/* A loop's share of a limit. It is half of what earlier loops have left of the process's share. */
+int64_t cap_within(uint64_t limit, uint64_t leaked);
+
+/* That of the memory that the process may use. */
+int64_t default_byte_cap(uint64_t leaked);
 
 #endif

@@ -24,6 +24,8 @@ static void sort_sites(finding *finding, size_t count) {
     }
 }
 
+void finding_sort_sites(finding *finding) { sort_sites(finding, finding->site_count); }
+
 bool findings_add(finding **list, const meter *meter, const meter_history *history,
                   const assessment *assessment, arena *arena) {
     const attribution *blamed = &assessment->attribution;
@@ -164,7 +166,7 @@ void holders_find(finding *findings, bool is_last, arena *arena) {
     for (finding *each = findings; each; each = each->next) {
         for (size_t i = 0; i < each->site_count; i++) {
             question asked = {each->sites[i].stack, each->meter, .is_minor = i >= MAX_SITES};
-            if (each->reason == REASON_PEAK ||
+            if (each->has_holders || each->reason == REASON_PEAK ||
                 (each->meter->is_of_reserves && touched_filling(asked.stack).is_static)) {
                 continue;
             }

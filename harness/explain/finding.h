@@ -29,6 +29,7 @@ typedef struct finding {
     const meter_history *history;
     reason reason;
     bool is_unproven;      /* its sites have only grown lately */
+    bool has_holders;      /* they have been searched for already */
     double growth[FIELDS]; /* per iteration */
     blamed_site *sites;    /* all of them, the fastest first */
     size_t site_count;
@@ -43,6 +44,8 @@ bool findings_add(finding **list, const meter *meter, const meter_history *histo
 
 /* For a meter that takes no stacks of its own. Returns false when out of memory. */
 bool finding_add_site(finding *finding, blamed_site site, arena *arena);
+
+void finding_sort_sites(finding *finding);
 
 /* Call while the meter still runs. */
 void finding_list_targets(finding *finding, arena *arena);

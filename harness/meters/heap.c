@@ -180,13 +180,12 @@ static reading heap_read(const meter *meter, moment moment) {
     reading reading = {.peak = heap.last_level + blocks_peak_rise(),
                        .refused = blocks_take_refused()};
     uint64_t clock = plan_clock(heap.plan, iteration);
-    bool watches = plan_watches_peak(heap.plan, iteration);
     reading.peak_by_stack = heap.was_watching ? &heap_peak_by_stack : NULL;
-    if (watches && !heap.was_watching) {
+    if (moment.watches_peak && !heap.was_watching) {
         peak_resume();
     }
-    heap.was_watching = watches;
-    blocks_set_clock(clock, watches);
+    heap.was_watching = moment.watches_peak;
+    blocks_set_clock(clock, moment.watches_peak);
     if (clock != heap.clock && clock >= OLD_AGE) {
         mature(clock - OLD_AGE);
     }

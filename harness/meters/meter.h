@@ -19,6 +19,7 @@ typedef enum meter_availability {
 typedef struct moment {
     uint64_t iteration; /* how many have run so far */
     bool starts_window; /* otherwise a reading that is costly may repeat the last */
+    bool watches_peak;  /* stacks are to be taken for it in the next iteration */
 } moment;
 
 /* The first iterations are exact too, since what they set up decides what is read. */
@@ -30,7 +31,8 @@ typedef struct meter_setup {
     const plan *plan; /* valid until the meter stops */
     int64_t byte_cap; /* the growth cap in force */
     bool cap_is_default;
-    amount cap;        /* set by the meter; 0 is no cap */
+    uint64_t leaked_mappings, leaked_threads; /* by the process's earlier loops */
+    amount cap;                               /* set by the meter; 0 is no cap */
     double rounding;   /* set by the meter: the share of a released size that may be padding */
     text *explanation; /* set by the meter unless it is measuring */
 } meter_setup;

@@ -1,5 +1,6 @@
 /* The mmap meter. */
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/loaded.h"
 #include "hooks/mappings.h"
 #include "hooks/segments.h"
@@ -31,7 +32,7 @@ static meter_availability mmap_start(const meter *meter, meter_setup *setup) {
     guarded_set_loop(meter, true);
     uint64_t most_mappings = 65530; /* the kernel's default */
     file_read_number("/proc/sys/vm/max_map_count", 0, &most_mappings);
-    setup->cap = (amount){setup->byte_cap, (int64_t)most_mappings / 4};
+    setup->cap = (amount){setup->byte_cap, cap_within(most_mappings, setup->leaked_mappings)};
     return METER_MEASURING;
 }
 

@@ -34,7 +34,7 @@ static bool sees_new_threads(void) {
     return counted;
 }
 
-static int64_t thread_cap(void) {
+static int64_t thread_cap(uint64_t leaked) {
     pthread_attr_t defaults;
     size_t stack_size = 1;
     pthread_attr_init(&defaults);
@@ -42,10 +42,11 @@ static int64_t thread_cap(void) {
     pthread_attr_destroy(&defaults);
     uint64_t limit =
         smaller(soft_limit(RLIMIT_NPROC), cgroup_limit("pids", "pids.max", "pids.max"));
-    limit = smaller(limit, address_space_left() / stack_size);
     /* Valgrind stops the program at 500 threads. */
     limit = smaller(limit, under_valgrind() ? 500 : UINT64_MAX);
-    return (int64_t)smaller(LARGEST_CAP, limit / SHARE_OF_LIMIT + 1);
+    limit = smaller(limit, (uint64_t)LARGEST_CAP * SHARE_OF_LIMIT);
+    return (int64_t)smaller((uint64_t)cap_within(limit, leaked),
+                            address_space_left() / stack_size / SHARE_OF_LIMIT + 1);
 }
 
 static meter_availability threads_start(const meter *meter, meter_setup *setup) {
@@ -56,7 +57,7 @@ static meter_availability threads_start(const meter *meter, meter_setup *setup) 
         explain_bypass("pthread_create", "pthread_create", setup->explanation);
         return METER_BLIND;
     }
-    setup->cap.size = thread_cap();
+    setup->cap.size = thread_cap(setup->leaked_threads);
     return METER_MEASURING;
 }
 

@@ -149,13 +149,12 @@ static leak_cause describe_cause(const cause *cause, const outcome *outcome, are
     return told;
 }
 
-/* Naming a native line loads debug information, which is not worth it for a small peak, nor for a
- * result that is going to be replaced or thrown away. */
+/* They are not worth naming for a result that is going to be replaced or thrown away. */
 static void add_peak_lines(meter_record *told, const meter_state *state, const outcome *outcome,
                            arena *arena) {
-    enum { SMALLEST_NAMED = 1 << 20, MOST_NAMED = 3 };
-    if (state->judged_peak < SMALLEST_NAMED || !outcome->session.has_stopped ||
-        outcome_verdict(outcome) != LEAKLOOP_CLEAN ||
+    enum { MOST_NAMED = 3 };
+    if (state->judged_peak < SMALLEST_NAMED_PEAK || !meter_state_has_peak_stacks(state) ||
+        !outcome->session.has_stopped || outcome_verdict(outcome) != LEAKLOOP_CLEAN ||
         !(outcome->kept_in || variable_value(KNOWN_VARIABLE))) {
         return;
     }
@@ -183,7 +182,7 @@ static meter_record describe_meter(const meter_state *state, const outcome *outc
                          state->is_over_peak_limit, (double)state->history.cap.size,
                          (double)state->level,      .peak = (double)state->peak};
     add_peak_lines(&told, state, outcome, arena);
-    const series *net = &state->history.evidence.net;
+    const series *net = meter_history_shown(&state->history);
     for (size_t i = 0; i < net->length; i++) {
         int64_t floor = net->buckets[i][FIELD_SIZE];
         bool is_inside_level_run = i > 0 && i + 1 < net->length &&

@@ -1,6 +1,7 @@
 #include "session/look.h"
 
 #include "session/graphs.h"
+#include "session/same_holder.h"
 #include "session/unsettled.h"
 #include "session/watch_findings.h"
 
@@ -15,7 +16,8 @@ void assess_meters(outcome *outcome) {
 
 /* Asking may take a walk through all objects, so a loop that goes on anyway seldom does. */
 static int64_t longest_filling_container(const session *session, const driver_knowledge *driver) {
-    bool matters = driver->filling_container &&
+    const meter_state *heap = heap_state_of(session);
+    bool matters = driver->filling_container && !(heap && heap->history.same_holder.is_found) &&
                    (worst_status(session) < UNDECIDED ||
                     plan_is_milestone(&session->plan, judged_iterations(session)));
     return matters ? driver->filling_container(session) : 0;
@@ -115,7 +117,9 @@ static void conclude_loop(outcome *outcome, const driver_knowledge *driver) {
         if (is_over || !session->plan.fixed_length) {
             graph_bring_back(outcome);
         }
-        decide(outcome, is_over);
+        if (outcome->findings || !same_holder_needs_samples(session)) {
+            decide(outcome, is_over);
+        }
     }
 }
 
@@ -127,6 +131,9 @@ void look(measurement *measurement) {
     }
     assess_meters(outcome);
     if (measurement->watching && watching_awaits_collection(measurement)) {
+        return;
+    }
+    if (!measurement->watching && same_holder_seek(outcome, &measurement->driver)) {
         return;
     }
     inspection_need need = heap ? need_of(measurement, heap) : INSPECTION_NOT_DUE;

@@ -10,6 +10,7 @@
 #include "session/metering.h"
 #include "session/process.h"
 #include "session/result_file.h"
+#include "session/same_holder.h"
 #include "session/watching.h"
 #include "stacks/queries.h"
 #include "stacks/vendored.h"
@@ -123,6 +124,10 @@ bool measurement_step(measurement *measurement) {
     if (outcome->reason) {
         return false;
     }
+    if (outcome->exemptions.is_left_out) {
+        outcome->reason = decide_on_left_out(plan, measurement->samples_taken++);
+        return false;
+    }
     uint64_t samples = plan_samples(plan, measurement->samples_taken);
     bool looks = samples >= measurement->next_look;
     looks = measurement->watching ? watching_before_sample(measurement, looks) : looks;
@@ -154,6 +159,7 @@ bool measurement_step(measurement *measurement) {
 
 void measurement_accept(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
+    same_holder_add_findings(outcome);
     check_peaks(outcome);
     if (outcome_verdict(outcome) == LEAKLOOP_INCONCLUSIVE) {
         outcome_list_suspects(outcome, true, &outcome->arena);
@@ -184,7 +190,8 @@ static void disown(measurement *measurement) {
 
 static void conclude(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
-    reason last = decide_on_end(outcome->reason, measurement->options.expect_leak);
+    reason last = decide_on_end(outcome->reason, measurement->options.expect_leak &&
+                                                     !outcome->exemptions.is_left_out);
     if (!outcome->reason) {
         outcome_list_suspects(outcome, true, &outcome->arena);
     }
@@ -209,10 +216,15 @@ static void publish(measurement *measurement) {
         result = describe(outcome, &scratch);
     }
     process_note_end(&result);
+    if (process_is_claimed_by(outcome)) {
+        same_holder_note(&result);
+    }
     bool is_failure =
         result.verdict != LEAKLOOP_CLEAN && !result.expects_leak && !result.is_excused;
     /* The command reports a watch, once it has the workers' results too. */
-    if (!measurement->watching || !*path || outcome->reason == REASON_UNWRITABLE) {
+    bool is_reported = measurement->watching ? !*path || outcome->reason == REASON_UNWRITABLE
+                                             : is_failure || !outcome->exemptions.is_left_out;
+    if (is_reported) {
         terminal_report(&measurement->progress, outcome, &result,
                         !(is_failure && measurement->is_failure_shown));
     }
@@ -234,6 +246,7 @@ leakloop_verdict measurement_close(measurement *measurement) {
     arena_release(&outcome->session.arena);
     arena_release(&outcome->arena);
     arena_release(&outcome->graph.arena);
+    arena_release(&outcome->same_holder_arena);
     remarks_release(&outcome->remarks);
     text_release(&outcome->explanation);
     text_release(&outcome->unsettled);

@@ -252,21 +252,39 @@ static bool is_point_due(const meter_state *state, uint64_t iterations, bool is_
     return is_last || (iterations & (iterations - 1)) == 0;
 }
 
-static void note_peak(meter_state *state, const session *session, const reading *reading) {
+/* Peaks that differ by less than an eighth are taken for the same one. */
+static bool is_like_highest(const meter_state *state, int64_t peak) {
+    return peak >= state->judged_peak - state->judged_peak / 8;
+}
+
+/* A large peak that came without stacks, as a validation's may, is awaited until it comes again. */
+static bool watches_peak(const meter_state *state, const session *session) {
+    bool is_awaited = state->judged_peak - state->level >= SMALLEST_NAMED_PEAK &&
+                      !is_like_highest(state, state->peak_with_stacks) &&
+                      !policy_of(&session->plan)->program_is_in_charge;
+    return is_awaited || plan_watches_peak(&session->plan, session->iterations);
+}
+
+static void note_peak(meter_state *state, const session *session, const reading *reading,
+                      bool watches_next) {
     bool is_within = state->has_peak && session->iterations > 0 && reading->peak > state->level;
     int64_t peak = is_within ? reading->peak : state->level;
     state->peak = peak > state->peak ? peak : state->peak;
-    if (state->has_peak && session->iterations > session->plan.warmup &&
-        peak > state->judged_peak) {
-        state->judged_peak = peak;
-        if (reading->peak_by_stack && plan_watches_peak(&session->plan, session->iterations - 1)) {
+    if (state->has_peak && session->iterations > session->plan.warmup) {
+        state->judged_peak = peak > state->judged_peak ? peak : state->judged_peak;
+        if (reading->peak_by_stack && state->is_peak_watched && peak > state->peak_with_stacks) {
+            state->peak_with_stacks = peak;
             peak_by_stack_list(reading->peak_by_stack, state->at_peak);
         }
     }
+    state->is_peak_watched = watches_next;
     if (state->has_peak && state->meter->watch_peak) {
-        state->meter->watch_peak(state->meter,
-                                 plan_watches_peak(&session->plan, session->iterations));
+        state->meter->watch_peak(state->meter, watches_next);
     }
+}
+
+bool meter_state_has_peak_stacks(const meter_state *state) {
+    return is_like_highest(state, state->peak_with_stacks);
 }
 
 const char *meter_state_sample(meter_state *state, session *session, moment moment, bool is_last) {
@@ -277,6 +295,7 @@ const char *meter_state_sample(meter_state *state, session *session, moment mome
         return state->started && meter->late_fault ? meter->late_fault() : NULL;
     }
     moment.starts_window |= state->is_only_shown;
+    moment.watches_peak = watches_peak(state, session);
     reading reading = meter->read(meter, moment);
     if (reading.fault) {
         return state->is_only_shown ? NULL : reading.fault;
@@ -289,7 +308,7 @@ const char *meter_state_sample(meter_state *state, session *session, moment mome
     state->level = reading.held.size - reading.released.size;
     state->peak_at_samples =
         state->level > state->peak_at_samples ? state->level : state->peak_at_samples;
-    note_peak(state, session, &reading);
+    note_peak(state, session, &reading, moment.watches_peak);
     if (state->is_only_shown) {
         state->points[state->point_count++] = (point){session->iterations, state->level};
         return NULL;

@@ -13,10 +13,15 @@ typedef struct followed_stack {
     stack_id id;           /* of the plain stack, for a twin too */
     const suppression *suppressed_by;
     bool has_spilled; /* from a bounded container, so that it is never left out again */
+    bool was_sought;  /* these two are for same_holder.h */
+    const struct holder *holder;
 } followed_stack;
 
 /* A shown-only meter is read after iterations 0, 1, 2, 4, 8... and at the end. */
 enum { MAX_POINTS = 66 };
+
+/* Naming a native line loads debug information, which is not worth it for a smaller peak. */
+enum { SMALLEST_NAMED_PEAK = 1 << 20 };
 
 /* What the meters of one loop share. */
 typedef struct session {
@@ -41,11 +46,14 @@ typedef struct meter_state {
     int64_t level, peak, peak_at_samples;
     int64_t judged_peak;     /* past the warm-up */
     bool is_over_peak_limit; /* in a loop that leaks, and even without its leak */
+    bool is_peak_watched;    /* in this iteration */
+    int64_t peak_with_stacks;
     peak_share at_peak[PEAK_SHARES];
 
     meter_history history;
-    assessment assessment; /* the latest */
-    bool traces_all_sites; /* and not only those that have risen */
+    assessment assessment;              /* the latest */
+    const struct finding *same_finding; /* if same_holder.h has left the whole meter out */
+    bool traces_all_sites;              /* and not only those that have risen */
     buffer sites;
     size_t site_count, stacks_seen;
 
@@ -66,6 +74,9 @@ void meter_state_open(meter_state *state, session *session, const meter *meter, 
 
 /* Reads the meter. Returns NULL, or why it has lost count. */
 const char *meter_state_sample(meter_state *state, session *session, moment moment, bool is_last);
+
+/* Whether `at_peak` tells of the highest peak. */
+bool meter_state_has_peak_stacks(const meter_state *state);
 
 /* Judges the meter, into `assessment`. */
 void meter_state_assess(meter_state *state, const session *session, bool stands_flagged);

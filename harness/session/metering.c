@@ -5,6 +5,24 @@
 #include "explain/holders/snapshot.h"
 #include "meters/faults.h"
 
+/* By the process's earlier loops. The caps are the process's, and so shrink with these. */
+static struct { uint64_t bytes, mappings, threads; } leaked;
+
+static void note_leaked(const meter_state *state) {
+    enum { BLOCK_HEADER = 16 };
+    const climb *climbs = state->history.climbs;
+    if (state->assessment.status < ALLOWED && !state->history.has_suppressed) {
+        return;
+    }
+    uint64_t size = climbs[FIELD_SIZE].top > 0 ? (uint64_t)climbs[FIELD_SIZE].top : 0;
+    uint64_t count = climbs[FIELD_COUNT].top > 0 ? (uint64_t)climbs[FIELD_COUNT].top : 0;
+    bool is_memory =
+        state->meter == &heap_meter || state->meter == &mmap_meter || state->meter->is_last_resort;
+    leaked.bytes += is_memory ? size + BLOCK_HEADER * count : 0;
+    leaked.mappings += state->meter == &mmap_meter ? count : 0;
+    leaked.threads += state->meter == &threads_meter ? size : 0;
+}
+
 static void fail_meter(outcome *outcome, reason reason, const meter *meter, const char *verb,
                        const char *explanation) {
     text *error = outcome_fail(outcome, reason);
@@ -33,8 +51,11 @@ void metering_start(outcome *outcome, uint64_t cap) {
         text_add(outcome_fail(outcome, REASON_BLIND), NO_MEMORY_FOR_RECORDS);
         return;
     }
-    meter_setup setup = {.plan = &session->plan, .cap_is_default = !cap};
-    setup.byte_cap = cap ? (int64_t)cap : default_byte_cap();
+    meter_setup setup = {.plan = &session->plan,
+                         .cap_is_default = !cap,
+                         .leaked_mappings = leaked.mappings,
+                         .leaked_threads = leaked.threads};
+    setup.byte_cap = cap ? (int64_t)cap : default_byte_cap(leaked.bytes);
     while (session->meter_count < meter_count() && !outcome->reason) {
         meter_state *state = &session->meters[session->meter_count];
         meter_state_open(state, session, meter_at(session->meter_count++), setup);
@@ -90,7 +111,8 @@ static void sample(outcome *outcome, moment moment, bool is_last) {
 
 void metering_sample(outcome *outcome, other_threads *threads) {
     moment moment = {outcome->session.iterations,
-                     plan_starts_window(&outcome->session.plan, outcome->session.iterations)};
+                     .starts_window =
+                         plan_starts_window(&outcome->session.plan, outcome->session.iterations)};
     let_work_finish(&outcome->session, threads, moment);
     sample(outcome, moment, false);
 }
@@ -101,7 +123,7 @@ void metering_stop(outcome *outcome) {
         return;
     }
     session->has_stopped = true;
-    sample(outcome, (moment){session->iterations, true}, true);
+    sample(outcome, (moment){session->iterations, .starts_window = true}, true);
     if (!outcome->causes) {
         outcome_list_targets(outcome);
     }
@@ -116,6 +138,7 @@ void metering_stop(outcome *outcome) {
     }
     for (size_t i = 0; i < session->meter_count; i++) {
         meter_state *state = &session->meters[i];
+        note_leaked(state);
         meter_state_stop(state, session);
         if (state->availability == METER_BLIND && outcome_verdict(outcome) != LEAKLOOP_ERROR) {
             fail_meter(outcome, REASON_BLIND, state->meter, "is blind", state->explanation);

@@ -14,9 +14,9 @@ bool outcome_is_excused(const outcome *outcome) {
     const exemptions *exemptions = &outcome->exemptions;
     switch (outcome_verdict(outcome)) {
     case LEAKLOOP_LEAK:
-        return !outcome->expects_leak && (exemptions->is_left_out || exemptions->known_signatures);
+        return !outcome->expects_leak && exemptions->known_signatures;
     case LEAKLOOP_INCONCLUSIVE:
-        return exemptions->is_left_out || exemptions->allows_inconclusive;
+        return exemptions->allows_inconclusive;
     default:
         return false;
     }

@@ -27,6 +27,7 @@ typedef struct outcome {
         cause *causes;
         arena arena;
     } graph; /* for graphs.h */
+    arena same_holder_arena;
     remarks remarks;
     const timeline *timeline;   /* NULL unless it is a watch */
     const char *kept_in;        /* the result file, unless it goes when the command ends */

@@ -128,7 +128,7 @@ static void add_headline(text *out, const outcome *outcome) {
     style_add_verdict(out, outcome_verdict(outcome));
     text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->session));
     add_growth(out, outcome, history);
-    add_sparkline(out, history ? &history->evidence.net : NULL);
+    add_sparkline(out, history ? meter_history_shown(history) : NULL);
     text_add(out, "  ");
     add_title(out, outcome);
     text_add(out, outcome->session.plan.mode == MODE_QUICK ? "  (quick)\n" : "\n");

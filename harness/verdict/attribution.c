@@ -56,14 +56,15 @@ static bool surges(const blame_context *context, const stack_series *of_stack,
         return false;
     }
     growth_in_later_half(&of_stack->part->live, of_stack->held, growth);
-    return growth[FIELD_SIZE] > 0 && growth[FIELD_SIZE] >= MIN_SHARE * context->total[FIELD_SIZE];
+    return growth[FIELD_SIZE] > 0 && growth[FIELD_SIZE] >= MIN_SHARE * context->total[FIELD_SIZE] &&
+           !(context->criterion == GAINING && of_stack->is_left_out);
 }
 
 static bool is_to_blame(const blame_context *context, const stack_series *of_stack,
                         double growth[FIELDS]) {
     criterion criterion = context->criterion;
     if (criterion >= DRIFTING) {
-        return (criterion == SURGING ? surges : drifts)(context, of_stack, growth);
+        return (criterion >= SURGING ? surges : drifts)(context, of_stack, growth);
     }
     if (criterion >= RECENT) {
         return has_grown_lately(context, of_stack, growth);
@@ -224,6 +225,13 @@ void attribute_suspicion(attribution *blamed, const meter_history *history, bool
     }
     *blamed = with_stacks ? blame(&context, RECENT) : (attribution){0};
     memcpy(blamed->growth, context.total, sizeof context.total);
+}
+
+void attribute_gains(attribution *blamed, const meter_history *history) {
+    *blamed = blame(&(blame_context){.history = history}, GAINING);
+    for (field f = 0; f < FIELDS; f++) {
+        blamed->growth[f] = recent_slope(&history->evidence.net, f);
+    }
 }
 
 void attribute_drift(attribution *blamed, const meter_history *history, criterion criterion,

@@ -24,7 +24,8 @@ typedef enum criterion {
     DRIFTING,
     DRIFTING_UNBOUNDED,
     DRIFTING_UNFREEABLE,
-    SURGING
+    SURGING,
+    GAINING
 } criterion;
 
 typedef struct blame_context {
@@ -54,6 +55,9 @@ void attribute_unfreeable(attribution *attribution, const meter_history *history
 
 /* The same for a meter that has no verdict, by its recent growth alone. */
 void attribute_suspicion(attribution *attribution, const meter_history *history, bool with_stacks);
+
+/* For a meter whose holders are sought early: every stack that has gained anything of late. */
+void attribute_gains(attribution *attribution, const meter_history *history);
 
 /* For a watched program, by one of the three criteria of drift. `total` is the drift of the whole
  * meter. */

@@ -9,6 +9,9 @@ static const double ALLOWANCE_MARGIN = 1.001;
 static status weigh(assessment *assessment, const meter_history *history, const plan *plan,
                     uint64_t iterations) {
     bool is_last = plan_is_over(plan, iterations);
+    if (history->same_holder.is_whole_meter) {
+        return BOUNDED;
+    }
     if ((plan->fixed_length && !is_last) ||
         structure_defers(&history->structure, plan, iterations)) {
         return UNDECIDED;
@@ -124,7 +127,8 @@ bool is_unsettled(const stack_series *of_stack, const assessment *assessment,
 }
 
 double items_gained(const meter_history *history, status status) {
-    bool is_at_rest = status < ALLOWED && !history->has_suppressed;
+    bool is_at_rest =
+        status < ALLOWED && !history->has_suppressed && !history->same_holder.is_found;
     return is_at_rest
                ? 0
                : recent_slope(&history->acquired, history->counts_bytes ? FIELD_COUNT : FIELD_SIZE);
@@ -198,6 +202,11 @@ reason decide_on_look(status worst, bool has_filling_container, const plan *plan
     return is_cut_short ? REASON_TOO_SHORT : clean_reasons[worst];
 }
 
+reason decide_on_left_out(const plan *plan, uint64_t iterations) {
+    uint64_t length = plan->fixed_length ? plan->warmup + plan->fixed_length : 1;
+    return iterations >= length ? REASON_ALLOWED : NO_REASON;
+}
+
 reason decide_on_time(const plan *plan, double seconds) {
     return plan->time_limit && seconds >= plan->time_limit ? REASON_TIME_LIMIT : NO_REASON;
 }
@@ -212,7 +221,8 @@ bool yields_to_fault(reason reason) {
 }
 
 bool is_suspect(const meter_history *history) {
-    return recent_growth(&history->evidence.net, FIELD_SIZE) > 0;
+    return !history->same_holder.is_whole_meter &&
+           recent_growth(&history->evidence.net, FIELD_SIZE) > 0;
 }
 
 void assess_suspect(assessment *assessment, const meter_history *history, bool with_stacks) {

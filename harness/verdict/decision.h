@@ -62,6 +62,9 @@ inspection_need inspection_need_at(status worst, status heap, const meter_histor
 reason decide_on_look(status worst, bool has_filling_container, const plan *plan,
                       uint64_t iterations, bool is_over);
 
+/* For a loop that --only leaves out. It runs once, unless the program has asked for a length. */
+reason decide_on_left_out(const plan *plan, uint64_t iterations);
+
 /* For a run that is still undecided after so many seconds. */
 reason decide_on_time(const plan *plan, double seconds);
 

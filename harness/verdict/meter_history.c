@@ -1,5 +1,7 @@
 #include "verdict/meter_history.h"
 
+#include "verdict/same_holder.h"
+
 enum { STEPS_TO_CAP = 8 };
 
 void meter_history_open(meter_history *history, const plan *plan) {
@@ -40,8 +42,9 @@ static bool watch_cap(meter_history *history, amount level, const reading *readi
 suspicion meter_history_add(meter_history *history, const plan *plan, uint64_t iterations,
                             const reading *reading, amount suppressed) {
     amount net = amount_minus(reading->held, reading->released);
-    history->steps_gaining = net.count > history->blocks ? history->steps_gaining + 1 : 0;
-    history->blocks = net.count;
+    history->steps_gaining = net.count > history->level.count ? history->steps_gaining + 1 : 0;
+    history->level = net;
+    same_holder_sample(history, net);
     history->released = reading->released.size;
     if (iterations > plan->warmup) {
         series_add(&history->evidence.net, net);

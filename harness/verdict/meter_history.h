@@ -20,11 +20,14 @@ typedef struct stack_series {
     bool is_unfreeable;    /* the last inspection found blocks of it that will never be freed */
     bool was_seen_gaining; /* by any inspection */
     bool is_evicted;  /* of a watch: its container is bounded by hand, so its growth may yet end */
-    bool is_final;    /* a wasted graph of a watch has been put down to it */
+    bool is_final;    /* it is put down to a watch's wasted graph, or to a flagged holder */
+    bool has_items;   /* of that holder, and not only its room */
     bool is_left_out; /* as suppressed, bounded or final */
     double surest_growth;     /* of a watch: what it held at the last collection, per step */
     int64_t surest_top;       /* of a watch: the most that it held after any collection */
     int64_t inspected_blocks; /* that it held at the last inspection */
+    uint64_t left_out_at;     /* for a flagged holder, or 0 */
+    amount held_then;
 } stack_series;
 
 static inline series_kind stack_series_kind(const stack_series *of_stack) {
@@ -43,13 +46,22 @@ typedef struct collection_mark {
     int64_t released;
 } collection_mark;
 
+/* For same_holder.h. */
+typedef struct same_holder {
+    bool was_sought, is_found, is_whole_meter;
+    amount level, gained;
+    double squares; /* of the gains in size */
+    uint64_t samples, samples_at_last_gain;
+} same_holder;
+
 typedef struct meter_history {
     evidence evidence;
     structure structure;
     series acquired; /* in the loop and still held, whether suppressed or not */
     bool has_suppressed;
-    int64_t blocks;         /* at the last sample */
-    uint64_t steps_gaining; /* the latest, each of which has added to those */
+    same_holder same_holder;
+    amount level;           /* at the last sample */
+    uint64_t steps_gaining; /* the latest, each of which has added blocks */
     stack_series *stacks;
     bool counts_bytes, knows_age;
     bool never_doubles;   /* so it has no reason for ever longer pauses */
@@ -69,6 +81,11 @@ typedef struct meter_history {
     int64_t released;   /* at the latest sample */
     collection_mark earlier_collection, later_collection, last_collection; /* of a watch */
 } meter_history;
+
+/* What people are shown. It has the growth at a flagged holder too. */
+static inline const series *meter_history_shown(const meter_history *history) {
+    return history->same_holder.is_found ? &history->acquired : &history->evidence.net;
+}
 
 /* `history` starts zeroed, but for what it says of the meter. */
 void meter_history_open(meter_history *history, const plan *plan);

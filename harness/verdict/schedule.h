@@ -101,8 +101,8 @@ uint64_t plan_iterations_needed(const plan *plan, bool is_growing);
 /* Whether a loop with this horizon ran for long enough to flag a leak by its shape. */
 bool plan_could_flag(double samples, double horizon);
 
-/* Whether to follow the peak within the next iteration. That is slow, so without a limit it is done
- * only in iterations 1, 3, 7, 15... */
+/* Whether to take stacks for the peak within the next iteration. That is slow, so without a limit
+ * it is done only in iterations 1, 3, 7, 15... */
 static inline bool plan_watches_peak(const plan *plan, uint64_t iterations) {
     return plan->peak_limit || ((iterations + 2) & (iterations + 1)) == 0;
 }

@@ -60,6 +60,55 @@ class Plugin(LoopTest):
         clean = [name for name, verdict in self.verdicts().items() if verdict == "clean"]
         self.assertEqual(set(clean), {name for name in self.messages if "_passes_" in name})
 
+    def test_tests_that_change_their_fixtures(self):
+        launcher = [COMMAND, "run", "--patience=8", "--"]
+        for flags in [], ["--leakloop-quick"]:
+            with self.subTest(flags):
+                outcomes = self.pytest(
+                    "with_fixtures", "--leakloop-all", *flags, status=1, launcher=launcher
+                )
+                if sys.version_info < (3, 12):
+                    del outcomes["test_fails_in_a_loop_that_ends_by_a_flag"]
+                self.assert_as_named(outcomes)
+                for name in (name for name in outcomes if "_fails_" in name):
+                    self.assertIn("holds a growing list", self.messages[name])
+                self.assertIn("uses up `shared_batches`", "".join(self.messages.values()))
+                self.assertIn("fixtures are set up for each run, since it uses", self.output)
+
+    def test_the_finding_comes_first_in_a_unittest_class(self):
+        self.pytest("marked", "--leakloop", "-k", "test_fails_in_a_class", status=1)
+        self.assertRegex(self.output, r"test_fails_in_a_class _+\n+E +leakloop.LeakError")
+
+    def test_a_timeout_holds_for_each_run(self):
+        self.write(
+            "test_it.py",
+            """
+            import itertools, time
+            runs = itertools.count()
+            def test_slow(): time.sleep(0.02)
+            def test_hangs_later(): time.sleep(1000 * (next(runs) == 5))
+        """,
+        )
+        command = [COMMAND, "run", "--", sys.executable, "-m", "pytest", "--leakloop-all"]
+        self.execute(*command, "--timeout=2", "--timeout-method=thread", "-k", "slow", status=0)
+        said = self.execute(*command, "--timeout=1", "-k", "hangs", status=2)
+        self.assertIn("Timeout", said)
+
+    def test_tests_that_only_leaves_out_run_once(self):
+        self.write(
+            "test_it.py",
+            """
+            import leakloop
+            runs = []
+            def test_other(): runs.append("other")
+            def test_own_loop(): runs.extend(leakloop.loop("own", expect_leak=True))
+            def test_wanted(): assert runs == ["other", 0]
+        """,
+        )
+        run = [COMMAND, "run", "--only=wanted", "--", sys.executable, "-m", "pytest"]
+        self.assertNotIn("unchecked", self.execute(*run, "--leakloop-all", status=0))
+        self.assertEqual(self.verdicts(), {"test_wanted": "clean"})
+
     def test_a_test_that_is_not_checked_is_in_every_report(self):
         self.write(
             "test_it.py",
@@ -112,5 +161,5 @@ class Plugin(LoopTest):
 
 
 if __name__ == "__main__":
-    need("pytest", "xdist", "pytest_mock", "pytest_asyncio")
+    need("pytest", "xdist", "pytest_mock", "pytest_asyncio", "pytest_timeout")
     unittest.main()

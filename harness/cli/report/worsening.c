@@ -6,6 +6,7 @@
 #include "model/exemptions.h"
 #include "result/causes.h"
 #include "verdict/attribution.h"
+#include "verdict/same_holder.h"
 
 #include <math.h>
 
@@ -140,10 +141,22 @@ static rise rise_of(const loop_result *loop, meter_id meter) {
                    : (rise){0, 0};
 }
 
+static bool is_of_same_holder(const loop_result *loop, meter_id meter) {
+    const leak_finding *finding = finding_on(loop, meter);
+    return finding && reason_named(finding->reason) == REASON_SAME_HOLDER;
+}
+
+/* A loop at a flagged holder ends early only once it knows its rate. */
+static double error_of(const loop_result *loop, meter_id meter) {
+    return is_of_same_holder(loop, meter) && loop->iterations < 2 * loop->patience
+               ? 0
+               : rise_of(loop, meter).relative_error;
+}
+
 /* A leak of random sizes, or on a random path, differs from run to run by chance. */
 static double margin_between(const loop_result *now, const loop_result *before, meter_id meter) {
     enum { STANDARD_ERRORS = 4 };
-    double error = hypot(rise_of(now, meter).relative_error, rise_of(before, meter).relative_error);
+    double error = hypot(error_of(now, meter), error_of(before, meter));
     return fmin(fmax(MARGIN, exp(STANDARD_ERRORS * error)), WIDEST_MARGIN);
 }
 
@@ -172,7 +185,10 @@ static const char *worse_on(meter_id meter, const bug *bug, bugs all, const loop
                             ? store_format(arena, " at %s", word_frame(place_of(bug), arena))
                             : "";
     double margin = margin_between(now, before, meter);
-    if (is.size > 0 && is.size <= margin * (was.size + unblamed_rate(before, meter))) {
+    bool lacks_room = is_of_same_holder(before, meter) && !is_of_same_holder(now, meter) &&
+                      is.blocks <= margin * was.blocks;
+    double unmeasured = lacks_room ? ROOM_FOR_ITEM * was.blocks : unblamed_rate(before, meter);
+    if (is.size > 0 && is.size <= margin * (was.size + unmeasured)) {
         return NULL;
     }
     if (was.size <= 0 && was.blocks <= 0) {

@@ -134,13 +134,14 @@ static bool read_baseline(run *run, text *error) {
                                        folders.count > 0, error);
 }
 
-static bool prepare(run *run, const char *known_leaks, text *error) {
+static bool prepare(run *run, const char *known_leaks, const char *flagged, text *error) {
     setenv(RESULTS_VARIABLE, run->folder, 1);
     if (run->is_temporary) {
         setenv(TEMPORARY_RESULTS_VARIABLE, run->folder, 1);
     }
     setenv(RUN_VARIABLE, run->id.text, 1);
-    if (run->request.baseline.count > 0 && !known_leaks_offer(&run->baseline, known_leaks)) {
+    if ((run->request.baseline.count > 0 && !known_leaks_offer(&run->baseline, known_leaks)) ||
+        (!run->request.is_watch && !flagged_holders_offer(&run->baseline, flagged))) {
         explain_folder(run->folder, error);
         return false;
     }
@@ -152,13 +153,15 @@ static bool carry_out(run *run, text *error) {
     summary *summary = &run->summary;
     const char *known_leaks =
         store_format(run->arena, "%s/known.%s.list", run->folder, run->id.text);
+    const char *flagged = store_format(run->arena, "%s/flagged.%s.list", run->folder, run->id.text);
     bool has_begun = store_outcome(run, LEAKLOOP_ERROR, "the command never finished", error) &&
-                     prepare(run, known_leaks, error);
+                     prepare(run, known_leaks, flagged, error);
     if (has_begun) {
         execute(run);
         summary_print(summary, run->is_temporary ? NULL : run->folder);
     }
     unlink(known_leaks);
+    unlink(flagged);
     return has_begun && store_outcome(run, summary->command_verdict,
                                       text_string(&summary->command_fault), error);
 }

@@ -5,6 +5,7 @@
 #include "model/exemptions.h"
 #include "model/options.h"
 #include "model/run_id.h"
+#include "result/flagged_holders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -125,6 +126,26 @@ static void add_loop(text *list, const loop_result *loop) {
     }
 }
 
+static bool offer(text *list, const char *variable, const char *path) {
+    bool is_offered = file_replace(path, list) && setenv(variable, path, 1) == 0;
+    int cause = errno;
+    text_release(list);
+    errno = cause;
+    return is_offered;
+}
+
+bool flagged_holders_offer(const result_set *baseline, const char *path) {
+    text list = {0};
+    bool leaks = false;
+    for (size_t i = 0; i < baseline->loop_count; i++) {
+        leaks |= baseline->loops[i].verdict == LEAKLOOP_LEAK;
+    }
+    for (size_t i = 0; leaks && i < baseline->loop_count; i++) {
+        flagged_add_loop(&list, &baseline->loops[i], true);
+    }
+    return offer(&list, FLAGGED_VARIABLE, path);
+}
+
 bool known_leaks_offer(const result_set *baseline, const char *path) {
     text list = {0};
     for (size_t i = 0; i < baseline->loop_count; i++) {
@@ -132,9 +153,5 @@ bool known_leaks_offer(const result_set *baseline, const char *path) {
             add_loop(&list, &baseline->loops[i]);
         }
     }
-    bool is_offered = file_replace(path, &list) && setenv(KNOWN_VARIABLE, path, 1) == 0;
-    int cause = errno;
-    text_release(&list);
-    errno = cause;
-    return is_offered;
+    return offer(&list, KNOWN_VARIABLE, path);
 }

@@ -15,4 +15,7 @@ bool environment_prepare(int open_flags, char *const *watched, arena *arena, tex
  * exemptions.h describes. Returns false with the cause in errno. */
 bool known_leaks_offer(const result_set *baseline, const char *path);
 
+/* The same for the list of flagged_holders.h, which the program adds to. */
+bool flagged_holders_offer(const result_set *baseline, const char *path);
+
 #endif

@@ -142,7 +142,7 @@ static void list_flags(flag *flags, settings *given, run_request *request) {
         *flags++ = (flag){"allow-inconclusive", NULL, "let inconclusive loops pass",
                           .given = &request->allows_inconclusive};
         *flags++ =
-            (flag){"only", "PATTERN", "judge just the loops whose names match; the others pass",
+            (flag){"only", "PATTERN", "judge just the loops whose names match; the others run once",
                    .value = &given->only};
         *flags++ =
             (flag){"bisect", NULL, "for `git bisect run`: exit 0 clean, 1 leak, 125 cannot tell",

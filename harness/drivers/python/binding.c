@@ -68,6 +68,8 @@ void leakloop_python_note_unchecked(const char *name, const char *why) {
     unchecked_store(name, NULL, why);
 }
 
+bool leakloop_python_leaves_out(const char *name) { return name_is_left_out(name); }
+
 uint64_t leakloop_python_peak_limit(const leakloop_run *run) {
     return run->measurement.outcome.session.plan.peak_limit;
 }

@@ -12,7 +12,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 9 };
+enum { BINDING_VERSION = 10 };
 
 /* What the library calls in the package. It returns one of these. */
 typedef int package_callback(int argument);
@@ -128,6 +128,7 @@ LEAKLOOP_API void *leakloop_python_survey(const void *tensor_type, const void *g
 LEAKLOOP_API bool leakloop_python_follows(const leakloop_run *run, const void *address);
 
 LEAKLOOP_API void leakloop_python_note_unchecked(const char *name, const char *why);
+LEAKLOOP_API bool leakloop_python_leaves_out(const char *name);
 LEAKLOOP_API uint64_t leakloop_python_peak_limit(const leakloop_run *run);
 
 /* 0 outside a loop. */

@@ -7,7 +7,7 @@
 
 static finding *finding_named(const leakloop_run *run, const char *meter) {
     finding *each = outcome_growth(&run->measurement.outcome);
-    while (each && strcmp(each->meter->name, meter) != 0) {
+    while (each && (each->has_holders || strcmp(each->meter->name, meter) != 0)) {
         each = each->next;
     }
     return each;
@@ -87,7 +87,7 @@ static finding *gauge_finding(const leakloop_run *run, const char *gauge) {
 
 double leakloop_python_gauge_growth(const leakloop_run *run, const char *gauge) {
     const finding *finding = gauge_finding(run, gauge);
-    return finding ? finding->growth[FIELD_SIZE] : 0;
+    return finding && !finding->has_holders ? finding->growth[FIELD_SIZE] : 0;
 }
 
 void leakloop_python_blame_gauge(leakloop_run *run, const char *gauge, uintptr_t stack,

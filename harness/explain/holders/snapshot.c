@@ -73,7 +73,7 @@ snapshot *snapshot_current(void) {
     if (!is_taken) {
         is_taken = true;
         /* It often runs when memory is nearly gone. */
-        current = (snapshot){.graph.room = (uint64_t)default_byte_cap()};
+        current = (snapshot){.graph.room = (uint64_t)default_byte_cap(0)};
         read_graph(&current, NULL);
     }
     return &current;

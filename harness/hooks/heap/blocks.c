@@ -53,15 +53,6 @@ static bool has_origin(uint64_t entry) {
 
 static size_t site_in(uint64_t entry) { return (entry >> ENTRY_SITE_SHIFT) % SITES; }
 
-static void watch_peak(ledger *ledger, int64_t change) {
-    int64_t rise = LOAD(ledger->rise) + change;
-    STORE(ledger->rise, rise);
-    if (rise > LOAD(ledger->peak_rise)) {
-        STORE(ledger->peak_rise, rise);
-        peak_by_stack_reach(&heap_peak_by_stack);
-    }
-}
-
 /* `sign` is 1 for a birth and -1 for a death. */
 static void count(ledger *ledger, resizing block, int sign) {
     amount change = {sign * (int64_t)block.size, sign};
@@ -73,8 +64,8 @@ static void count(ledger *ledger, resizing block, int sign) {
     } else if ((block.entry & ENTRY_KIND) == KIND_OWN) {
         return;
     }
-    if (LOAD(watching)) {
-        watch_peak(ledger, change.size);
+    if (ledger_rise(ledger, change.size) && LOAD(watching)) {
+        peak_by_stack_reach(&heap_peak_by_stack);
     }
     if (spared_caller_of(block.entry)) {
         caller_count(spared_caller_of(block.entry), sign,
@@ -459,11 +450,11 @@ static void forget_the_loop(void) {
 IN_FORKED_CHILD(forget_the_loop);
 
 void blocks_set_clock(uint64_t now, bool watch) {
+    for (ledger *each = ledger_newest(); each; each = each->older) {
+        STORE(each->rise, 0);
+        STORE(each->peak_rise, 0);
+    }
     if (watch) {
-        for (ledger *each = ledger_newest(); each; each = each->older) {
-            STORE(each->rise, 0);
-            STORE(each->peak_rise, 0);
-        }
         for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
             if (LOAD(heap_blocks.site_states[site]) != SITE_TRACED) {
                 STORE(calls_seen[site], 0);
@@ -491,7 +482,7 @@ uint64_t blocks_frees_counted(void) {
 
 int64_t blocks_peak_rise(void) {
     int64_t sum = 0;
-    for (const ledger *each = ledger_newest(); each && LOAD(watching); each = each->older) {
+    for (const ledger *each = ledger_newest(); each; each = each->older) {
         sum += LOAD(each->peak_rise);
     }
     return sum;

@@ -74,6 +74,7 @@ ALWAYS_INLINE void blocks_add(void *block, size_t size, const void *return_addre
         amount change = {(int64_t)size, 1};
         tally_add_own(&ledger->by_site[site], change);
         tally_add_own(&ledger->young_by_birth[(stamp >> ENTRY_BIRTH_SHIFT) % COHORTS], change);
+        ledger_rise(ledger, change.size);
         return;
     }
     blocks_add_slowly(block, size, return_address, frame);
@@ -94,6 +95,7 @@ ALWAYS_INLINE bool blocks_remove_quickly(void *block) {
             amount change = {-(int64_t)size, -1};
             tally_add_own(&ledger->by_site[(entry >> ENTRY_SITE_SHIFT) % SITES], change);
             tally_add_own(&ledger->young_by_birth[(stamp >> ENTRY_BIRTH_SHIFT) % COHORTS], change);
+            STORE(ledger->rise, LOAD(ledger->rise) + change.size);
             return true;
         }
     }
@@ -158,14 +160,14 @@ typedef void block_visitor(uintptr_t address, const block_record *record, void *
 void blocks_each(int page_map, block_visitor *visit, void *context);
 
 /* Blocks are born at `now` until the next call. While `watch` is set every call is slow, in
- * return for the two figures below. */
+ * return for the stacks at the peak and blocks_calls_at(). */
 void blocks_set_clock(uint64_t now, bool watch);
 
 /* Between these two, the program's frees and resizes are counted, and every call is slow. */
 void blocks_count_frees(void);
 uint64_t blocks_frees_counted(void);
 
-/* The sum of each thread's highest rise in bytes, if the clock was last set with `watch`. */
+/* The sum of each thread's highest rise in bytes since the clock was set. */
 int64_t blocks_peak_rise(void);
 
 void blocks_trace_every_site(void);

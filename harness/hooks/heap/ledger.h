@@ -4,6 +4,7 @@
 #define LEAKLOOP_HOOKS_HEAP_LEDGER_H
 
 #include "base/amount.h"
+#include "base/own_work.h"
 #include "verdict/schedule.h"
 
 #include <sys/types.h>
@@ -21,12 +22,23 @@ typedef struct ledger {
     tally young_by_birth[COHORTS];
     tally old;                       /* changes to blocks that had reached OLD_AGE */
     tally released;                  /* blocks from before the loop */
-    _Atomic int64_t rise, peak_rise; /* in bytes, during the iteration that is being watched */
+    _Atomic int64_t rise, peak_rise; /* in bytes, during this iteration */
     /* The counts above are cleared by the page, which must leave the rest alone. */
     char padding[LARGEST_PAGE];
     struct ledger *older;
     _Atomic pid_t owner;
 } ledger;
+
+/* For the ledger's own thread. Returns whether that is a new peak. */
+ALWAYS_INLINE bool ledger_rise(ledger *ledger, int64_t bytes) {
+    int64_t rise = LOAD(ledger->rise) + bytes;
+    STORE(ledger->rise, rise);
+    bool is_peak = bytes > 0 && rise > LOAD(ledger->peak_rise);
+    if (is_peak) {
+        STORE(ledger->peak_rise, rise);
+    }
+    return is_peak;
+}
 
 /* The calling thread's ledger; a new thread takes over that of one which has ended. NULL only when
  * out of memory. */

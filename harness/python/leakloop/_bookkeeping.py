@@ -13,7 +13,7 @@ import shutil
 import sys
 import unittest
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -124,6 +124,7 @@ class Bookkeeping:
         folder = self._fixtures.get("tmp_path")
         self._tmp_path = folder if isinstance(folder, Path) else None
         self._tmp_paths = _paths_under(self._tmp_path) if self._tmp_path else set()
+        self._is_emptying = False
         self._resets = _cut_back(_reach(self._case, "_cleanups"), self._clean_up)
         self._resets += _cut_back_log(_reach(self._logging, "caplog_handler"))
         self._resets += _restore_fixtures(self._fixtures)
@@ -147,6 +148,10 @@ class Bookkeeping:
         item = self._item
         finalizers = _reach(item.session, "_setupstate", "stack").get(item, [None])[0]
         resets = _cut_back(finalizers, lambda finalizer: finalizer())
+        # Those that a fixture adds when the test calls it.
+        for each in _reach(item, "_request", "_fixture_defs").values():
+            if each.scope == "function":
+                resets += _cut_back(each._finalizers, lambda finalizer: finalizer())
         for items in (item.user_properties, item.own_markers, _recorded_warnings()):
             resets += _cut_back(items)
         for kept in _reach(item.config.stash, "_storage").values():
@@ -194,14 +199,16 @@ class Bookkeeping:
 
     def start_emptying_tmp_path(self) -> bool:
         """Has reset() remove what the test adds to `tmp_path`. False if that is nothing new."""
-        folder, self._tmp_path = self._tmp_path, None
-        if folder is None or _paths_under(folder) <= self._tmp_paths:
+        folder = self._tmp_path
+        if not folder or self._is_emptying or _paths_under(folder) <= self._tmp_paths:
             return False
-
-        def remove_additions() -> None:
-            for path in sorted(_paths_under(folder) - self._tmp_paths, reverse=True):
-                is_folder = os.path.isdir(path) and not os.path.islink(path)
-                (shutil.rmtree if is_folder else os.unlink)(path)
-
-        self._resets.append(remove_additions)
+        self._is_emptying = True
+        self._resets.append(functools.partial(self.empty_tmp_path, self._tmp_paths))
+        self.reset()
         return True
+
+    def empty_tmp_path(self, kept: Collection[str] = ()) -> None:
+        paths = _paths_under(self._tmp_path) if self._tmp_path else set()
+        for path in sorted(paths.difference(kept), reverse=True):
+            is_folder = os.path.isdir(path) and not os.path.islink(path)
+            (shutil.rmtree if is_folder else os.unlink)(path)

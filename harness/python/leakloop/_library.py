@@ -10,7 +10,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 9
+BINDING_VERSION = 10
 
 # What a sample is good for, as schedule.h has it.
 START_UP = 16
@@ -110,6 +110,7 @@ class Holder(ctypes.Structure):
         ("is_from_store", c_bool),
         ("is_weak", c_bool),
         ("has_descriptors", c_bool),
+        ("is_global", c_bool),
     )
 
 
@@ -175,6 +176,7 @@ _PROTOTYPES = {
     "python_stop": (None, c_void_p),
     "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_unchecked": (None, c_char_p, c_char_p),
+    "python_leaves_out": (c_bool, c_char_p),
     "python_peak_limit": (c_uint64, c_void_p),
     "python_reserve": (c_size_t, c_size_t),
     "python_follows": (c_bool, c_void_p, c_void_p),

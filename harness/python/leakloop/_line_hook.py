@@ -23,6 +23,13 @@ _NEW_FUNCTION = ctypes.PYFUNCTYPE(
 _SPARE_TOOLS = (4, 3)
 
 
+def spare_tool() -> int | None:
+    monitoring: Any = getattr(sys, "monitoring", None)
+    return next(
+        (each for each in _SPARE_TOOLS if monitoring and not monitoring.get_tool(each)), None
+    )
+
+
 def _users_code() -> list[types.CodeType]:
     pending: list[types.CodeType] = library_with_gil().leakloop_python_users_code()
     frame: types.FrameType | None = sys._getframe()
@@ -46,10 +53,8 @@ class LineHook:
     def __init__(self, clear_free_lists: Callable[[], object]) -> None:
         self._clear = clear_free_lists
         self._undo = contextlib.ExitStack()
-        monitoring: Any = getattr(sys, "monitoring", None)
-        tools = [each for each in _SPARE_TOOLS if monitoring and not monitoring.get_tool(each)]
-        if tools:
-            self._monitor(monitoring, tools[0], _users_code())
+        if tool := spare_tool():
+            self._monitor(getattr(sys, "monitoring", None), tool, _users_code())
         else:
             self._trace()
 

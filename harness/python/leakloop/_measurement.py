@@ -80,6 +80,8 @@ class Measurement:
         self._is_over = not self._library.leakloop_python_next(self._run)
         if self._is_over:
             self._library.leakloop_python_stop(self._run)
+        else:
+            self._noise.after_pause()
         self._searches.end_pause()
         if self._agreement and self._agreement.interruption:
             raise self._agreement.interruption

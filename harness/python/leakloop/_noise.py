@@ -118,7 +118,7 @@ class Noise:
 
     def _tend_frozen(self, occasion: int) -> None:
         # The sooner a frozen ring is found, the less it bends. A search may well come first.
-        is_first_due = not self._thawed_at and occasion & GROWING and self.iterations > START_UP
+        is_first_due = not self._thawed_at and occasion & GROWING and self.iterations > 2 * START_UP
         if occasion & VERDICT_NEAR or (self._thaws_owed and occasion & WINDOW_ENDS):
             self._collect_frozen(is_whole=True)
         elif is_first_due:
@@ -159,15 +159,18 @@ class Noise:
         if gc.isenabled() or not self._was_enabled or not self.collects:
             self._clear_garbage()
 
-    def _close_line_hook(self) -> None:
+    def before_explanation(self) -> None:
+        if self._line_hook:
+            self._line_hook.pause()
+
+    def after_pause(self) -> None:
+        if self._line_hook:
+            self._line_hook.begin_iteration()
+
+    def close(self) -> None:
         if self._line_hook:
             self._line_hook.close()
             self._line_hook = None
-
-    before_explanation = _close_line_hook
-
-    def close(self) -> None:
-        self._close_line_hook()
         self._collector.close()
         self._text_files.restore()
         if not self._may_collect and self._was_enabled:

@@ -63,6 +63,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 _LOOPS_BEFORE = pytest.StashKey[int]()
+LEFT_OUT = pytest.StashKey[bool]()  # by `leakloop run --only`
+TIMEOUT = pytest.StashKey[Any]()
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_timeout_set_timer(item: pytest.Item, settings: object) -> None:
+    item.stash[TIMEOUT] = settings
 
 
 def _expects_failure(item: pytest.Item) -> bool:
@@ -103,11 +110,25 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     failures = register.take_failures()
     if failures and call.excinfo is None and not getattr(item, "_excinfo", None):
         call.excinfo = pytest.CallInfo.from_call(lambda: _raise(failures[0]), call.when).excinfo
+    for excinfo in [call.excinfo, *(getattr(item, "_excinfo", None) or ())]:
+        if excinfo and excinfo.type is LeakError and isinstance(item, pytest.Function):
+            _hide_frames_of_unittest(excinfo)
     outcome = yield
     if call.when == "call":
         # An attribute of the report travels from an xdist worker too.
         outcome.get_result().leakloop_loops = register.loops_made - before
+        outcome.get_result().leakloop_left_out = item.stash.get(LEFT_OUT, False)
         outcome.get_result().leakloop_remarks = register.take_remarks()
+
+
+def _hide_frames_of_unittest(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    """pytest shows them if there are no others, as when the test's own function has returned."""
+    excinfo.traceback = excinfo.traceback.filter(
+        lambda entry: (
+            not entry.frame.f_globals.get("__unittest")
+            and entry.frame.f_globals.get("__name__") != "contextlib"
+        )
+    )
 
 
 def _raise(failure: LeakError) -> None:
@@ -119,11 +140,12 @@ class _Tally:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._looped = self._unchecked = 0
+        self._looped = self._unchecked = self._left_out = 0
         self._remarks: dict[str, list[str]] = {}  # the loops, by what is said of them
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._looped += getattr(report, "leakloop_loops", 0) > 0
+        self._left_out += getattr(report, "leakloop_left_out", False)
         for name, remark in getattr(report, "leakloop_remarks", ()):
             self._remarks.setdefault(remark, []).append(name)
         self._unchecked += report.skipped and "not checked for leaks" in str(report.longrepr)
@@ -135,7 +157,7 @@ class _Tally:
             self._config.getoption(each, False)
             for each in ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
         )
-        return bool(is_asked) and not only_lists and self._looped == 0
+        return bool(is_asked) and not only_lists and self._looped + self._left_out == 0
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._checked_nothing() and session.exitstatus == pytest.ExitCode.OK:

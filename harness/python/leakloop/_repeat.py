@@ -1,4 +1,4 @@
-"""Repeats the body of one pytest test under a loop, with its fixtures set up once."""
+"""Repeats the body of one pytest test under a loop."""
 
 import contextlib
 import functools
@@ -9,15 +9,14 @@ from typing import Any
 import pytest
 
 from leakloop import _library, _test_steps
-from leakloop._bookkeeping import Bookkeeping
 from leakloop._error import LeakError
 from leakloop._loop import loop
-from leakloop._randomness import Randomness
+from leakloop._pytest_hooks import LEFT_OUT
 from leakloop._register import register
+from leakloop._runs import FAULTS, Runs, UsedUp
 
 _UNCHECKED = "passed, but was not checked for leaks"
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
-_FAULTS = (Exception, pytest.fail.Exception, pytest.skip.Exception)
 
 
 @contextlib.contextmanager
@@ -57,95 +56,61 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
         _note_unchecked(name, "it is marked leakloop(skip=True)")
         return body()
 
-    options.setdefault("quick", item.config.getoption("leakloop_quick"))
-    fixtures = {**item.funcargs, **({"self": item.instance} if item.instance else {})}
-    generators = [*fixtures.values(), *getattr(item.instance, "__dict__", {}).values()]
+    if _library.is_loaded() and _library.library().leakloop_python_leaves_out(
+        _library.encode(str(name))
+    ):
+        item.stash[LEFT_OUT] = True
+        return body()
 
+    options.setdefault("quick", item.config.getoption("leakloop_quick"))
     # The first run is outside the loop, so a test that fails or skips does so as it always has.
-    bookkeeping, loops_before = Bookkeeping(item), register.loops_made
-    before = Randomness(generators)
+    runs, loops_before = Runs(item, body, marker is not None), register.loops_made
     held_graph = None
-    if options.pop("watch_steps", True) and _library.is_loaded():
-        held_graph = _test_steps.run_watching_steps(body)
-    else:
-        body()
+    with runs.first():
+        if options.pop("watch_steps", True) and _library.is_loaded():
+            held_graph = _test_steps.run_watching_steps(body)
+        else:
+            body()
     if register.loops_made > loops_before:
         return None  # It has a loop of its own.
     if not _library.is_loaded():
         pytest.skip(f"{_UNCHECKED}: that needs `pytest --leakloop`")
-    after = Randomness(generators)
-    runs = _Runs(body, bookkeeping, before, after)
-    with bookkeeping.repeating(), contextlib.ExitStack() as afterwards:
-        afterwards.callback(after.restore)  # Later tests draw as they always have.
+    with runs.later():
         if held_graph:
-            bookkeeping.reset()
-            before.restore()
-            with register.naming(fixtures):
-                if _test_steps.flag(held_graph, body, name, options):
+            with register.naming(_variables_of(item)):
+                if _test_steps.flag(held_graph, runs.run_like_first, name, options):
                     return None
-        fault = runs.rehearse()
-        if fault and not marker:
-            why = f"it fails when run a second time, with {_gist(fault)}"
-            _note_unchecked(name, why)
-            pytest.skip(f"{_UNCHECKED}: {why}")
-        if fault:
-            raise LeakError("the test passes once, but fails when it is repeated") from fault
-        with register.naming(fixtures):
+        _rehearse(runs, name, marker)
+        with register.naming(_variables_of(item)):
             try:
                 for _ in loop(name, **options):
                     runs.run()
             except _SKIPS as skip:
                 raise LeakError(f"the test passed at first, but then skipped: {skip}") from skip
+    if runs.fresh:
+        afresh = f"its fixtures are set up for each run, since {runs.why_fresh}"
+        register.note_remarks(name, [f"{afresh}. Growth inside them is not seen"])
     return None
 
 
-class _Runs:
-    """The runs of a test after its first.
+def _variables_of(item: pytest.Function) -> dict[str, object]:
+    return {**item.funcargs, **({"self": item.instance} if item.instance else {})}
 
-    Each draws new random numbers, which may lead to a leak that the first did not. A test that
-    fails with those may rely on a fixture's seed, and from then on draws as in its first run.
-    """
 
-    def __init__(
-        self,
-        body: Callable[[], None],
-        bookkeeping: Bookkeeping,
-        before: Randomness,
-        after: Randomness,
-    ) -> None:
-        """`before` and `after` are of the first run."""
-        self._body, self._bookkeeping = body, bookkeeping
-        self._before, self._after = before, after
-        self._draws_anew = True
-
-    def run(self) -> None:
-        __tracebackhide__ = True
-        if self._draws_anew:
-            try:
-                self._body()
-            except _FAULTS:
-                if not self._before.differs_from(self._after):
-                    raise
-                self._draws_anew = False
-                self._bookkeeping.reset()
-        if not self._draws_anew:
-            self._before.restore()
-            self._body()
-        self._bookkeeping.reset()
-
-    def rehearse(self) -> BaseException | None:
-        """Returns what keeps the test from being repeated."""
-        __tracebackhide__ = True
-        while True:
-            self._bookkeeping.reset()
-            try:
-                self.run()
-            except _FAULTS as fault:
-                if not self._bookkeeping.start_emptying_tmp_path():
-                    return fault
-                self._draws_anew = True
-            else:
-                return None
+def _rehearse(runs: Runs, name: str, marker: pytest.Mark | None) -> None:
+    __tracebackhide__ = True
+    try:
+        return runs.rehearse()
+    except UsedUp as fault:
+        why = str(fault)
+        if marker:
+            raise LeakError(f"the test cannot be repeated: {why}") from None
+    except FAULTS as fault:
+        why = f"it fails when run a second time, with {_gist(fault)}"
+        if marker:
+            raise LeakError("the test passes once, but fails when it is repeated") from fault
+    _note_unchecked(name, why)
+    pytest.skip(f"{_UNCHECKED}: {why}")
 
 
 def _note_unchecked(name: str, why: str) -> None:

@@ -44,7 +44,13 @@ def test_passes_with_parameters(size):
 
 
 @pytest.mark.leakloop
-def test_fails_when_repeated(history):
+def test_fails_when_repeated():
+    KEPT.append(1)
+    assert KEPT.count(1) == 1
+
+
+@pytest.mark.leakloop
+def test_passes_with_fresh_fixtures(history):
     history.append(1)
     assert len(history) == 1
 

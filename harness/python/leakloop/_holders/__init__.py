@@ -188,5 +188,6 @@ def _laid_out(holder: Holder) -> object:
         is_from_store=holder.is_from_store,
         is_weak=holder.is_weak,
         has_descriptors=holder.has_descriptors,
+        is_global=holder.is_global,
     )
     return ctypes.byref(whole)

@@ -39,3 +39,4 @@ class Holder:
     is_from_store: bool = False
     is_weak: bool = False
     has_descriptors: bool = False
+    is_global: bool = False

@@ -1,0 +1,219 @@
+#include "session/same_holder.h"
+
+#include "base/files.h"
+#include "result/flagged_holders.h"
+#include "session/describe.h"
+#include "session/unsettled.h"
+#include "verdict/same_holder.h"
+
+/* Without the command there is no file. */
+static text flagged_here;
+
+void same_holder_note(const loop_result *result) {
+    text lines = {0};
+    flagged_add_loop(&lines, result, false);
+    const char *path = variable_value(FLAGGED_VARIABLE);
+    if (lines.length > 0 && !(path && file_append(path, &lines))) {
+        text_add(&flagged_here, text_string(&lines));
+    }
+    text_release(&lines);
+}
+
+/* A list that cannot be read only costs time. */
+static bool read_flagged(text *list) {
+    enum { LARGEST_FILE = 1 << 30 };
+    if (variable_value(FLAGGED_VARIABLE)) {
+        file_read(variable_value(FLAGGED_VARIABLE), LARGEST_FILE, list);
+    }
+    text_add(list, text_string(&flagged_here));
+    return list->length > 0;
+}
+
+static bool is_flagged(const text *list, const cause *cause, const meter *meter,
+                       const outcome *outcome) {
+    if (!cause || (cause->holder && cause->holder->is_weak)) {
+        return false;
+    }
+    arena scratch = {0};
+    stack_frame at = describe_line(&cause->location.at, &scratch);
+    growing_holder growing = {outcome->name,
+                              meter->name,
+                              cause->holder ? cause->holder->key
+                                            : cause->portions->finding->meter->name,
+                              &at,
+                              (double)plan_patience(&outcome->session.plan),
+                              cause->holder && cause->holder->is_global,
+                              cause->location.evicts};
+    bool is = growing.key && flagged_has(list, &growing);
+    arena_release(&scratch);
+    return is;
+}
+
+static followed_stack *follower_of(const meter_state *state, const stack *stack) {
+    stack_series *each = state->history.stacks;
+    while (each && each->stack != stack) {
+        each = each->next;
+    }
+    return (followed_stack *)each;
+}
+
+/* A search is only for stacks that the last did not ask about. */
+static bool has_news(const meter_state *state) {
+    bool has = !state->meter->trace && !state->history.same_holder.was_sought;
+    for (const stack_series *each = state->history.stacks; each && !has; each = each->next) {
+        has = !((const followed_stack *)each)->was_sought && gains_steadily(each);
+    }
+    return has || state->history.same_holder.is_found;
+}
+
+/* As outcome_explain() does, but each stack stays a site of its own. */
+static void find_causes(outcome *outcome, const driver_knowledge *driver) {
+    for (const meter_state *each = NULL; (each = next_suspect(&outcome->session, each));) {
+        assessment assessment = {.reason = REASON_SAME_HOLDER};
+        attribute_gains(&assessment.attribution, &each->history);
+        findings_add(&outcome->suspects, each->meter, &each->history, &assessment, &outcome->arena);
+    }
+    overlook_everywhere(&outcome->session, true);
+    if (driver->find_holders) {
+        driver->find_holders();
+    }
+    holders_find(outcome->suspects, false, &outcome->arena);
+    outcome->causes = causes_find(outcome->suspects, &outcome->arena);
+    overlook_everywhere(&outcome->session, false);
+}
+
+/* A container's own room grows now and then, and goes with its items. */
+static bool leave_out_stacks(meter_state *state, const finding *finding, const text *list,
+                             const outcome *outcome) {
+    bool has_items = state->history.same_holder.is_found, has_any = false;
+    for (int is_leaving = 0; is_leaving <= has_items; is_leaving++) {
+        for (blamed_site *site = finding->sites; site < finding->sites + finding->site_count;
+             site++) {
+            followed_stack *followed = follower_of(state, site->stack);
+            followed->was_sought = true;
+            if (!is_leaving) {
+                site->cause =
+                    is_flagged(list, site->cause, state->meter, outcome) ? site->cause : NULL;
+                has_items |= site->cause && gains_steadily(&followed->of_stack);
+            } else if (site->cause) {
+                has_any = stack_at(followed->id)->is_suppressed = true;
+                followed->holder = site->holder;
+                same_holder_add_stack(&state->history, &followed->of_stack,
+                                      outcome->session.iterations);
+            }
+        }
+    }
+    return has_any;
+}
+
+/* A meter without stacks cannot leave a part out. All of it is, if no more is promised than the
+ * growth that has just been seen. */
+static bool leave_out_meter(meter_state *state, finding *finding, const text *list,
+                            const outcome *outcome) {
+    bool is_all = policy_of(&outcome->session.plan)->misses_rare_growth, has_any = false;
+    for (const cause *cause = outcome->causes; cause; cause = cause->next) {
+        for (const portion *each = cause->portions; each; each = each->next) {
+            has_any |= each->finding == finding;
+            is_all &= each->finding != finding || is_flagged(list, cause, state->meter, outcome);
+        }
+    }
+    if (is_all && has_any) {
+        state->same_finding = finding;
+        same_holder_add_meter(&state->history);
+    }
+    return is_all && has_any;
+}
+
+static bool leave_out_flagged(outcome *outcome, const driver_knowledge *driver, const text *list) {
+    /* The holders have to outlast whatever becomes of the loop's other findings. */
+    arena of_findings = outcome->arena;
+    outcome->arena = outcome->same_holder_arena;
+    find_causes(outcome, driver);
+    bool has_any = false;
+    overlook_everywhere(&outcome->session, true);
+    for (finding *each = outcome->suspects; each; each = each->next) {
+        meter_state *state = state_of(&outcome->session, each->meter);
+        state->history.same_holder.was_sought = true;
+        has_any |= each->meter->trace ? leave_out_stacks(state, each, list, outcome)
+                                      : leave_out_meter(state, each, list, outcome);
+    }
+    overlook_everywhere(&outcome->session, false);
+    outcome->suspects = NULL;
+    outcome->causes = NULL;
+    outcome->same_holder_arena = outcome->arena;
+    outcome->arena = of_findings;
+    return has_any;
+}
+
+bool same_holder_seek(outcome *outcome, const driver_knowledge *driver) {
+    session *session = &outcome->session;
+    uint64_t samples = judged_iterations(session);
+    text list = {0};
+    bool is_due = false;
+    if (same_holder_may_be_sought(&session->plan, samples) && worst_status(session) == UNDECIDED &&
+        next_suspect(session, NULL) && read_flagged(&list)) {
+        for (meter_state *each = NULL; (each = next_suspect(session, each));) {
+            is_due |= samples >= START_UP && has_news(each);
+            meter_state_suspect(each, session, SUSPICION_GROWTH);
+        }
+    }
+    bool has_any = is_due && leave_out_flagged(outcome, driver, &list);
+    text_release(&list);
+    return has_any;
+}
+
+bool same_holder_needs_samples(const session *session) {
+    bool needs = false;
+    for (const meter_state *each = session->meters; each < meters_end(session); each++) {
+        needs |= !same_holder_has_rate(&each->history, &session->plan, session->iterations);
+    }
+    return needs;
+}
+
+static void add_site(finding *finding, blamed_site site, arena *arena) {
+    site.cause = NULL;
+    finding_add_site(finding, site, arena);
+    finding->growth[FIELD_SIZE] += site.growth[FIELD_SIZE];
+    finding->growth[FIELD_COUNT] += site.growth[FIELD_COUNT];
+}
+
+static void add_sites(finding *finding, const meter_state *state, outcome *outcome) {
+    for (const stack_series *each = state->history.stacks; each; each = each->next) {
+        blamed_site site = {.stack = each->stack, .holder = ((const followed_stack *)each)->holder};
+        if (same_holder_growth(&state->history, each, outcome->session.iterations, site.growth) &&
+            !findings_blame(finding, site.stack)) {
+            add_site(finding, site, &outcome->arena);
+        }
+    }
+    for (size_t i = 0; state->same_finding && i < state->same_finding->site_count; i++) {
+        add_site(finding, state->same_finding->sites[i], &outcome->arena);
+    }
+    if (state->same_finding) {
+        same_holder_meter_growth(&state->history, finding->growth);
+    }
+    finding_sort_sites(finding);
+}
+
+void same_holder_add_findings(outcome *outcome) {
+    session *session = &outcome->session;
+    for (meter_state *each = session->meters; each < meters_end(session); each++) {
+        if (!same_holder_grows(&each->history) || outcome_verdict(outcome) == LEAKLOOP_ERROR) {
+            continue;
+        }
+        if (outcome_verdict(outcome) != LEAKLOOP_LEAK) {
+            unsettled_list(session, &outcome->unsettled);
+            outcome_decide(outcome, REASON_SAME_HOLDER);
+        }
+        bool is_alone = !finding_for(outcome->findings, each->meter);
+        if (is_alone) {
+            findings_add(&outcome->findings, each->meter, &each->history,
+                         &(assessment){.reason = REASON_SAME_HOLDER}, &outcome->arena);
+        }
+        finding *finding = finding_for(outcome->findings, each->meter);
+        if (finding && (is_alone || !each->same_finding)) {
+            finding->has_holders = is_alone;
+            add_sites(finding, each, outcome);
+            outcome->causes = NULL; /* A graph's lack these. */
+        }
+    }
+}
