@@ -7,7 +7,17 @@ from pathlib import Path
 SOURCE = Path(os.environ["SOURCE"])
 
 # What would tie a command to the checkout, its build, or the CI job that runs these tests.
-FOREIGN = ("LEAKLOOP_", "GIT_", "GITHUB_", "CK_", "MESON_", "LD_", "PYTHONPATH", "MALLOC_PERTURB_")
+FOREIGN = (
+    "LEAKLOOP_",
+    "GIT_",
+    "GITHUB_",
+    "CI_",
+    "CK_",
+    "MESON_",
+    "LD_",
+    "PYTHONPATH",
+    "MALLOC_PERTURB_",
+)
 FIXED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
