@@ -131,6 +131,29 @@ void text_add_quoted(text *text, const char *string) {
     text_add(text, "'");
 }
 
+void text_add_shell_word(text *out, const char *string) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=,:+@";
+    if (*string && *string != '=' && !string[strspn(string, plain)]) {
+        text_add(out, string);
+        return;
+    }
+    text shown = {0};
+    text_add_printable(&shown, string);
+    /* ci_log_add() would rewrite "##[". Not every shell has $'...', so printf spells these out. */
+    bool needs_printf = strcmp(text_string(&shown), string) != 0 || strstr(string, "##[");
+    text_release(&shown);
+    text_add(out, needs_printf ? "\"$(printf -- '" : "'");
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
+        if (needs_printf && (*at < ' ' || *at > '~' || strchr("\\%'[!", *at))) {
+            text_format(out, "\\%03o", *at);
+        } else {
+            text_format(out, *at == '\'' ? "'\\%c'" : "%c", *at);
+        }
+    }
+    text_add(out, needs_printf ? "')\"" : "'");
+}
+
 void text_add_json(text *text, const char *string) {
     text_add(text, "\"");
     add_escaped(text, string, true);

@@ -44,6 +44,10 @@ void text_add_quantity(text *text, double quantity, bool counts_bytes);
 void text_add_printable(text *text, const char *string);
 void text_add_quoted(text *text, const char *string);
 
+/* Adds printable text that a POSIX shell reads back as the one word `string`, less any newlines at
+ * its end. */
+void text_add_shell_word(text *out, const char *string);
+
 /* Adds a JSON string. A byte that is not UTF-8 becomes the four characters \xNN. */
 void text_add_json(text *text, const char *string);
 

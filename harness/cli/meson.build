@@ -8,6 +8,7 @@ cli_sources = files(
   'formats/plain.c',
   'formats/publish.c',
   'formats/sites.c',
+  'formats/source_links.c',
   'formats/terminal.c',
   'history/bisect.c',
   'history/changes.c',

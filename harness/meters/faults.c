@@ -18,12 +18,13 @@ void explain_bypass(const char *symbol, const char *function, text *explanation)
     } else if (!path || !*path) {
         text_format(explanation,
                     "the program has its own %s built in, which leakloop cannot get in front of. "
-                    "Move it to a shared library and use `leakloop run -- COMMAND`",
+                    "Move it to a shared library and start the program under `leakloop run`",
                     function);
     } else {
         text_format(explanation, "%s is taken from ", function);
         text_add_quoted(explanation, path);
-        text_add(explanation, ", ahead of leakloop. Use `leakloop run -- COMMAND`, or link "
-                              "-lleakloop directly and before any allocator");
+        text_add(explanation,
+                 ", ahead of leakloop. Start the program under `leakloop run`, or link "
+                 "-lleakloop directly and before any allocator");
     }
 }

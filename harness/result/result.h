@@ -196,7 +196,8 @@ typedef struct command_outcome {
     leakloop_verdict verdict;
     double exit_status;
     bool has_failed_program;
-    const char **words, **options; /* of the command, and those of `run` that shape its loops */
+    /* Of the command, and those of `run` that shape its loops. They may have control characters. */
+    const char **words, **options;
     size_t word_count, option_count;
     const char *file_name, *content; /* as a loop's */
 } command_outcome;

@@ -5,16 +5,16 @@
 
 static void add_way_to_sites(text *out, const outcome *outcome) {
     if (!outcome->kept_in) {
-        text_format(out, "For every site and stack, keep the result: leakloop %s --results DIR\n",
-                    outcome->timeline ? "watch" : "run");
+        /* The variable serves whatever command started this process, which is not known here. */
+        text_add(out, "For every site and stack, run it again after: export " RESULTS_VARIABLE
+                      "=leakloop-results\n");
         return;
     }
     text folder = {0};
     text_add_bytes(&folder, outcome->kept_in,
                    (size_t)(base_name(outcome->kept_in) - outcome->kept_in - 1));
-    bool is_plain = !strpbrk(text_string(&folder), " \t*?$&;|<>()[]\"\\`");
     text_add(out, "Every site and stack: leakloop report --sites ");
-    (is_plain ? text_add_printable : text_add_quoted)(out, text_string(&folder));
+    text_add_shell_word(out, text_string(&folder));
     text_add(out, "\n");
     text_release(&folder);
 }

@@ -172,7 +172,7 @@ for i in leakloop.loop("x"):
                 self.assertIn(line, self.run_script(content))
 
     def test_only_a_result_that_is_kept_is_pointed_to(self):
-        self.assertIn("leakloop run --results DIR", self.run_script(self.SCRIPT.encode()))
+        self.assertIn("export LEAKLOOP_RESULTS=", self.run_script(self.SCRIPT.encode()))
         output = self.run_script(self.SCRIPT.encode(), "--results", "kept")
         self.assertIn(f"leakloop report --sites {self.scratch.resolve()}/kept\n", output)
         self.assertIn("site", self.execute(COMMAND, "report", "--sites", "kept", status=1).lower())

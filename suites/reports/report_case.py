@@ -51,7 +51,8 @@ class ReportCase(unittest.TestCase):
         return made_up.write(Path(tempfile.mkdtemp(dir=self.scratch)), *files)
 
     def start(self, *command: object, **variables: object) -> "subprocess.Popen[str]":
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("LEAKLOOP_")}
+        foreign = "LEAKLOOP_", "GITHUB_", "CI_"
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
         # A sanitizer's own status would pass for a leak.
         options = "exitcode=99:verify_asan_link_order=0"
         return subprocess.Popen(

@@ -4,8 +4,8 @@ import re
 import unittest
 from urllib.parse import unquote
 
-from made_up import clean, error, finding, frame, inconclusive, leak, site
-from report_case import CLEAN, ERROR, LEAK, ReportCase
+from made_up import cause, caused, clean, error, finding, frame, inconclusive, leak, line, site
+from report_case import CLEAN, COMMAND, ERROR, LEAK, ReportCase
 
 HOLDER = {"kind": "held", "text": "held by `optimizer` -> a chain", "hint": "detach it", "path": []}
 AWKWARD = [
@@ -126,6 +126,72 @@ class Markdown(ReportCase):
             self.assertEqual([each[0] for each in sections], ["New", "Missing", "Fixed"])
             for _, count, shown, more in sections:
                 self.assertEqual(shown.count("\n- **") + int(more), int(count))
+
+
+class SourceLinks(ReportCase):
+    GITHUB = {
+        "GITHUB_SERVER_URL": "https://hub.example",
+        "GITHUB_REPOSITORY": "us/it",
+        "GITHUB_SHA": "abc",
+    }
+    GITLAB = {
+        "CI_SERVER_URL": "http://lab.example:8080/git",
+        "CI_PROJECT_PATH": "us/team/it",
+        "CI_COMMIT_SHA": "abc",
+    }
+
+    def result(self, path, source="keep(x)"):
+        (self.scratch / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.scratch / path).touch()
+        at, origin = (line(str(self.scratch / path), number, source) for number in (1, 12))
+        return caused("a", cause(at=at, origin=origin))
+
+    def markdown(self, *arguments, **variables):
+        process = self.start(COMMAND, *arguments, "--markdown", "/dev/stdout", **variables)
+        return self.finish(process, LEAK)[0]
+
+    def links(self, *arguments, **variables):
+        return re.findall(r"\[\]\((.*?)\)", without_code(self.markdown(*arguments, **variables)))
+
+    def test_each_service_has_its_address_and_others_have_none(self):
+        report = "report", self.folder(self.result("src/a.py"))
+        for variables, start in (
+            (self.GITHUB, "https://hub.example/us/it/blob/abc"),
+            (self.GITLAB, "http://lab.example:8080/git/us/team/it/-/blob/abc"),
+        ):
+            expected = [f"{start}/src/a.py#L{number}" for number in (1, 12)]
+            self.assertEqual(self.links(*report, **variables), expected)
+            for name in variables:
+                self.assertEqual(self.links(*report, **variables | {name: ""}), [])
+        self.assertEqual(self.links(*report, **self.GITHUB | {"GITHUB_SERVER_URL": "data:"}), [])
+
+    def test_only_the_checkouts_own_files_are_linked(self):
+        variables = self.GITHUB | {"GITHUB_WORKSPACE": self.scratch / "it"}
+        for sign in "vendor/.git", "env/pyvenv.cfg", "build/CMakeCache.txt":
+            self.result(f"it/{sign}")
+        (self.scratch / "it/out").symlink_to(self.scratch)
+        for path in "item/a.py", "it/out/a.py", "it/vendor/a.py", "it/env/x/a.py", "it/build/a.c":
+            self.assertEqual(self.links("report", self.folder(self.result(path)), **variables), [])
+        self.assertEqual(self.links("report", self.folder(caused("a")), **variables), [])
+        links = self.links("report", self.folder(self.result("it/a.py")), **variables)
+        self.assertEqual(links[0], "https://hub.example/us/it/blob/abc/a.py#L1")
+
+    def test_paths_and_source_stay_text(self):
+        for words in AWKWARD:
+            path = words.replace("/", "")
+            report = "report", self.folder(self.result(path, words))
+            rest, links = re.subn(
+                r"\[\]\(https://hub.example/us/it/blob/abc/([\w%.-]+)#L\d+\)",
+                lambda link, path=path: self.assertEqual(unquote(link[1]), path) or "",
+                without_code(self.markdown(*report, **self.GITHUB)),
+            )
+            self.assertEqual(links, 2)
+            self.assertNotRegex(rest, r"[`<>@|&_\[]|#1|GH-2|www|:smile")
+
+    def test_the_nightly_links_to_the_commit_that_ran(self):
+        self.record(1, self.result("a.py"))
+        links = self.links("history", "report", "h.db", **self.GITHUB)
+        self.assertEqual(links[0], "https://hub.example/us/it/blob/c1/a.py#L1")
 
 
 class Annotations(ReportCase):

@@ -1,11 +1,12 @@
 """The HTML report in headless Chromium, which CHROMIUM names."""
 
 import os
+import shlex
 import sys
 import unittest
 
 from chromium import Chromium
-from made_up import cause, caused, clean, error, finding, frame, leak, line, site
+from made_up import cause, caused, clean, error, finding, frame, leak, line, outcome, site
 from report_case import CLEAN, ERROR, LEAK, ReportCase
 
 HOLDER = {"kind": "held", "text": "held by `cache`", "hint": "clear it", "path": []}
@@ -55,6 +56,18 @@ class Page(ReportCase):
         self.assertIn("2 loops and 1 other entry", self.texts("#scope")[0])
         self.assertEqual(self.texts(NAMES), ["new", "old", "gone"])
         self.assertEqual(self.texts(".entry:not([open]) .commits"), ["First bad c1 (2025-03-01)"])
+
+    def test_a_bug_shows_one_command_as_it_is_to_be_pasted(self):
+        words = f"./tests 'a  {'f' * 40}'"
+        for night, make in (1, clean), (2, caused):
+            self.record(night, make("a"), make("b"), outcome() | {"command": shlex.split(words)})
+        self.nightly(status=LEAK)
+        self.open()
+        self.click(".entry:not([open]) > summary")
+        self.click(".member > summary")
+        self.assertEqual(len(self.texts(".member .facts")), 2)
+        (command,) = self.each(".command dd", "node.innerText")
+        self.assertTrue(command.endswith(f"--only '^a$' -- {words}"), command)
 
     def test_a_watched_run_is_a_timeline_of_each_process(self):
         worker = {"worker": "0", "processes": 3, "grows": False, "samples": [[1, 0], [900, 64]]}

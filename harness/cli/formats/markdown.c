@@ -2,6 +2,7 @@
  * being markup, but not from mentioning someone or linking an issue. */
 #include "cli/formats/formats.h"
 #include "cli/formats/sites.h"
+#include "cli/formats/source_links.h"
 #include "cli/report/group_facts.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
@@ -61,19 +62,38 @@ static void add_words(text *out, const char *string, size_t longest) {
     }
 }
 
+/* The same, with a link on the first position of `links` that it names. */
+static void add_linked_words(text *out, const char *string, size_t longest, source_links links) {
+    const char *start = NULL;
+    const source_link *link = source_links_find(links, string, &start);
+    if (!link) {
+        add_words(out, string, longest);
+        return;
+    }
+    text before = {0};
+    text_add_bytes(&before, string, (size_t)(start - string));
+    add_words(out, text_string(&before), longest);
+    text_release(&before);
+    text_add(out, "[");
+    add_span(out, link->position, longest);
+    const char *after = start + strlen(link->position);
+    text_format(out, "](%s)%s", link->url, *after == ' ' ? " " : "");
+    add_words(out, after + strspn(after, " "), longest);
+}
+
 /* Releases `block`. */
-static void add_block(text *out, text *block) {
+static void add_block(text *out, text *block, const char *indent) {
     text_limit(block, LONGEST_BLOCK);
     const char *code = text_string(block);
-    text_add(out, "\n  ");
+    text_format(out, "\n%s", indent);
     add_fence(out, code, 3);
     text_add(out, "text\n");
     for (const char *line = code; *line; line += *line == '\n') {
         int length = (int)strcspn(line, "\n");
-        text_format(out, "  %.*s\n", length, line);
+        text_format(out, "%s%.*s\n", indent, length, line);
         line += length;
     }
-    text_add(out, "  ");
+    text_add(out, indent);
     add_fence(out, code, 3);
     text_add(out, "\n");
     text_release(block);
@@ -86,12 +106,13 @@ static void add_evidence(text *out, const group *group, arena *arena) {
         text_format(out, "\n  <details><summary>%zu site%s%s</summary>\n", sites.count,
                     plural(sites.count), group->count > 1 ? " in the first loop" : "");
         sites_add_first(&block, sites, arena);
-        add_block(out, &block);
+        add_block(out, &block, "  ");
         text_add(out, "\n  </details>\n\n");
     }
 }
 
-static void add_headline(text *out, const group *group, const char *words, bool is_last) {
+static void add_headline(text *out, const group *group, const char *words, bool is_last,
+                         source_links links) {
     size_t longest = is_last ? LONGEST_LAST_SPAN : LONGEST_SPAN, named = 0;
     for (; named < group->count && named < (is_last ? 1 : LOOPS_NAMED); named++) {
         text_add(out, named > 0 ? ", **" : "- **");
@@ -102,13 +123,29 @@ static void add_headline(text *out, const group *group, const char *words, bool 
         text_format(out, " and %zu more", group->count - named);
     }
     text_add(out, ": ");
-    add_words(out, words, longest);
+    add_linked_words(out, words, longest, links);
     text_add(out, "\n");
 }
 
-static void add_fact(text *out, group_fact fact) {
+/* A block has a button that copies it. Part of a command would be worse than none. */
+static void add_command(text *out, group_fact fact) {
+    text_format(out, "  - %s:", fact.label);
+    if (strlen(fact.value) > LONGEST_BLOCK) {
+        text_add(out, " the command is too long for here, and is in the HTML report\n");
+        return;
+    }
+    text block = {0};
+    text_add(&block, fact.value);
+    add_block(out, &block, "    ");
+}
+
+static void add_fact(text *out, group_fact fact, source_links links) {
+    if (labels_a_command(fact.label)) {
+        add_command(out, fact);
+        return;
+    }
     text_format(out, "  - %s: ", fact.label);
-    add_words(out, fact.value, LONGEST_FACT);
+    add_linked_words(out, fact.value, LONGEST_FACT, links);
     if (*fact.loops) {
         text_add(out, ", in ");
         add_span(out, fact.loops, LONGEST_SPAN);
@@ -117,15 +154,16 @@ static void add_fact(text *out, group_fact fact) {
 }
 
 /* Stops once `out` is longer than `end`. */
-static void add_details(text *out, const char **lines, group_facts facts, size_t end) {
+static void add_details(text *out, const char **lines, group_facts facts, source_links links,
+                        size_t end) {
     for (; *lines && out->length < end; lines++) {
         text_add(out, "  - ");
-        add_words(out, *lines, LONGEST_FACT);
+        add_linked_words(out, *lines, LONGEST_FACT, links);
         text_add(out, "\n");
     }
     size_t shown = 0;
     while (shown < facts.count && out->length < end) {
-        add_fact(out, facts.items[shown++]);
+        add_fact(out, facts.items[shown++], links);
     }
     if (*lines || shown < facts.count) {
         text_add(out, "  - and more, which the HTML and JUnit reports have\n");
@@ -150,10 +188,12 @@ static void add_group(text *out, const group *group, arena *arena) {
     const entry *leader = group_leader(group);
     const char **lines = lines_of_cause(group, arena);
     size_t start = out->length;
+    source_links links =
+        start < ROOM_FOR_ENTRIES ? source_links_of(*group->members, arena) : (source_links){0};
     add_headline(out, group, group_needs_summary(group) || !*lines ? leader->summary : *lines++,
-                 start >= ROOM_FOR_ENTRIES);
+                 start >= ROOM_FOR_ENTRIES, links);
     if (start < ROOM_FOR_ENTRIES) {
-        add_details(out, lines, group_facts_gather(group, arena), start + LARGEST_ENTRY);
+        add_details(out, lines, group_facts_gather(group, arena), links, start + LARGEST_ENTRY);
     }
     if (leader->counts_as != LEAKLOOP_CLEAN && out->length < ROOM_FOR_STACKS) {
         add_evidence(out, group, arena);

@@ -145,7 +145,7 @@ leakloop_verdict report_command(int argc, char **argv, arena *arena, text *error
         "Examples:\n"
         "  leakloop report results --html leaks.html\n"
         "  leakloop report results --sites\n"
-        "  leakloop report shards/* --baseline main-results --junit leaks.xml --github\n",
+        "  leakloop report shard1 shard2 --baseline main-results --junit leaks.xml --github\n",
         .flags = flags,
     };
     if (!flags_parse(&usage, argc, argv, arena, &folders, error)) {

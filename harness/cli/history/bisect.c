@@ -1,22 +1,10 @@
 #include "cli/history/bisect.h"
 
 #include "cli/support/store.h"
-#include "model/run_id.h"
 
 static void add_word(text *command, const char *word) {
-    bool is_plain = *word;
-    for (const char *at = word; *at; at++) {
-        is_plain &= is_file_name_character(*at) || strchr("./=,:+@", *at);
-    }
-    text_add(command, is_plain ? " " : " '");
-    for (const char *at = word; *at; at++) {
-        if (*at == '\'') {
-            text_add(command, "'\\''");
-        } else {
-            text_add_bytes(command, at, 1);
-        }
-    }
-    text_add(command, is_plain ? "" : "'");
+    text_add(command, " ");
+    text_add_shell_word(command, word);
 }
 
 /* In a pattern, only `*` can stand for a `$`. */

@@ -67,7 +67,8 @@ static void add_bounds(report *report, entry *entry, long leaking, const result_
                                                      runs[leaking].commit)
                                     : NULL;
     if (command) {
-        report_add_fact(report, entry, "To find the commit", command);
+        report_add_fact(report, entry, BISECT_LABEL, command);
+        entry->leaks_since = runs[leaking].date;
     }
 }
 

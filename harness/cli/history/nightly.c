@@ -158,14 +158,27 @@ static bool has_open_leak(const trend *trend) {
 }
 
 /* A leak that was not looked at is not fixed, so it fails until it is looked at or forgotten. */
-static void mark_missing(report *report, entry *entry, const trend *trend, const char *summary) {
+static void mark_missing(entry *entry, const trend *trend, const char *summary) {
     entry->category = CATEGORY_MISSING;
     entry->summary = summary;
     if (has_open_leak(trend)) {
         entry->counts_as = LEAKLOOP_LEAK;
-        report_add_fact(report, entry, "If that is meant",
-                        "forget the leak with leakloop history prune FILE --loop NAME");
     }
+}
+
+static void offer_to_forget(report *report, entry *entry, const tracked_loop *loop,
+                            const char *history) {
+    text command = {0};
+    text_format(&command, "leakloop history prune %s", *history == '-' ? "./" : "");
+    text_add_shell_word(&command, history);
+    text_add(&command, " --loop=");
+    text_add_shell_word(&command, loop->id.name);
+    if (*loop->trend.lane->name) {
+        text_add(&command, " --lane=");
+        text_add_shell_word(&command, loop->trend.lane->name);
+    }
+    report_add_fact(report, entry, "To forget it, if that is meant",
+                    store_text(report->arena, &command));
 }
 
 static entry *add_missing(report *report, const tracked_loop *loop) {
@@ -182,8 +195,7 @@ static entry *add_missing(report *report, const tracked_loop *loop) {
         report_add_fact(report, added, "Last seen", word_run(&lane->runs[last], report->arena));
     }
     if (has_open_leak(&loop->trend)) {
-        mark_missing(report, added, &loop->trend,
-                     "it did not run, and its leak was never seen fixed");
+        mark_missing(added, &loop->trend, "it did not run, and its leak was never seen fixed");
     }
     return added;
 }
@@ -193,8 +205,6 @@ static void mark_open_error(report *report, entry *entry, const char *commit) {
         entry->category = CATEGORY_MISSING;
         entry->summary = store_format(report->arena, "it has had no %sresult since an error at %s",
                                       entry->loop ? "thorough " : "", commit);
-        report_add_fact(report, entry, "If that is meant",
-                        "forget the error with leakloop history prune FILE --loop NAME");
     }
     entry->counts_as = LEAKLOOP_ERROR;
 }
@@ -223,13 +233,15 @@ static void add_lane(database *database, report *report, const lane_history *lan
             added->counts_as = LEAKLOOP_LEAK;
             added->summary = "it is clean now, but has leaked at this very commit";
         } else if (latest->is_present && *latest->unmeasured) {
-            mark_missing(report, added, &loop->trend,
-                         word_unmeasured(latest->unmeasured, report->arena));
+            mark_missing(added, &loop->trend, word_unmeasured(latest->unmeasured, report->arena));
         }
         added->trend = &loop->trend;
         changes_judge(report, added, &set);
         if (*loop->error_at) {
             mark_open_error(report, added, loop->error_at);
+        }
+        if (added->category == CATEGORY_MISSING && added->counts_as != LEAKLOOP_CLEAN) {
+            offer_to_forget(report, added, loop, database->path);
         }
         found += result != NULL;
     }

@@ -24,13 +24,30 @@ static void tally_fact(fact_tally *tally, member holder, const char *label, cons
     group_add(&tally->holders[index], holder, arena);
 }
 
-static void tally_member(fact_tally *tally, member each) {
+/* A bisect finds the first leak of one loop. So the best loop has no other cause, and was the first
+ * to show this one. */
+static const entry *entry_to_bisect(const group *group) {
+    const entry *best = NULL;
+    for (size_t i = 0; i < group->count; i++) {
+        const entry *each = group->members[i].entry;
+        if (each->leaks_since != 0 && (!best || each->loop->cause_count < best->loop->cause_count ||
+                                       (each->loop->cause_count == best->loop->cause_count &&
+                                        each->leaks_since < best->leaks_since))) {
+            best = each;
+        }
+    }
+    return best;
+}
+
+static void tally_member(fact_tally *tally, member each, const entry *bisected) {
     const entry *entry = each.entry;
     if (entry->caveat) {
         tally_fact(tally, each, CAVEAT_LABEL, entry->caveat);
     }
     for (size_t i = 0; i < entry->fact_count && entry->category != CATEGORY_KNOWN; i++) {
-        tally_fact(tally, each, entry->facts[i].label, entry->facts[i].value);
+        if (entry == bisected || strcmp(entry->facts[i].label, BISECT_LABEL) != 0) {
+            tally_fact(tally, each, entry->facts[i].label, entry->facts[i].value);
+        }
     }
 }
 
@@ -79,11 +96,13 @@ group_facts group_facts_gather(const group *group, arena *arena) {
         tally_differences(&tally, group, "Another origin", origin_of);
         tally_differences(&tally, group, "Also left behind", target_of);
     }
+    const entry *bisected = entry_to_bisect(group);
     for (size_t i = 0; i < group->count; i++) {
-        tally_member(&tally, group->members[i]);
+        tally_member(&tally, group->members[i], bisected);
     }
     for (size_t i = 0; i < tally.facts.count; i++) {
-        if (tally.holders[i].count < group->count) {
+        if (tally.holders[i].count < group->count &&
+            !labels_a_command(tally.facts.items[i].label)) {
             tally.facts.items[i].loops = group_titles(&tally.holders[i], LOOPS_NAMED, arena);
         }
     }

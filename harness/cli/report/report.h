@@ -5,6 +5,7 @@
 
 #include "cli/report/trend.h"
 #include "cli/results/result_set.h"
+#include "cli/support/strings.h"
 
 /* In the order of the attention that they need. */
 typedef enum category {
@@ -28,13 +29,17 @@ typedef enum category {
     CATEGORIES
 } category;
 
-/* What a comparison adds to a result, such as "First bad" and a commit. The label is ours. */
+/* What a comparison adds to a result, such as "First bad" and a commit. The label is ours. One
+ * that begins with "To " has a shell command, which every format shows whole and by itself. */
 typedef struct fact {
     const char *label, *value;
 } fact;
 
 #define CAVEAT_LABEL "Note"
 #define REMARK_LABEL "Remark"
+#define BISECT_LABEL "To find the commit"
+
+static inline bool labels_a_command(const char *label) { return has_prefix(label, "To "); }
 
 typedef struct entry {
     category category;
@@ -46,6 +51,7 @@ typedef struct entry {
                                   and labels are sure */
     const trend *trend;        /* NULL without a history */
     const char *caveat;        /* NULL, or what a known leak may hide */
+    int64_t leaks_since;       /* the date of its first bad commit if it can be bisected, or 0 */
     fact *facts;
     size_t fact_count;
 } entry;

@@ -156,13 +156,23 @@ const char *read_unchecked_test(const char *content, size_t length, arena *arena
     return document_close(&file);
 }
 
+/* Not made printable, since they are for a shell. */
+static const char **read_words(document *file, const char *key, size_t *count) {
+    static const value_type string = {FORM_STRING, .size = sizeof(const char *)};
+    const char **words = read_list(file, file->root, key, &string, count);
+    for (size_t i = 0; i < *count && !file->fault; i++) {
+        const json_t *word = json_array_get(json_object_get(file->root, key), i);
+        words[i] = store_format(file->arena, "%s", json_string_value(word));
+    }
+    return words;
+}
+
 const char *read_command_outcome(const char *content, size_t length, arena *arena,
                                  command_outcome *outcome) {
     document file = document_open(content, length, arena);
     if (file.fault) {
         return document_close(&file);
     }
-    static const value_type string = {FORM_STRING, .size = sizeof(const char *)};
     *outcome = (command_outcome){
         .run = field_string(&file, file.root, "run"),
         .labels = field_string(&file, file.root, "labels"),
@@ -172,11 +182,12 @@ const char *read_command_outcome(const char *content, size_t length, arena *aren
         .exit_status = field_number(&file, file.root, "exit_status"),
         .has_failed_program = field_flag(&file, file.root, "program_failed"),
     };
-    outcome->words = read_list(&file, file.root, "command", &string, &outcome->word_count);
-    outcome->options = read_list(&file, file.root, "options", &string, &outcome->option_count);
+    outcome->words = read_words(&file, "command", &outcome->word_count);
+    outcome->options = read_words(&file, "options", &outcome->option_count);
     text command = {0};
     for (size_t i = 0; i < outcome->word_count; i++) {
-        text_format(&command, i > 0 ? " %s" : "%s", outcome->words[i]);
+        text_add(&command, i > 0 ? " " : "");
+        text_add_printable(&command, outcome->words[i]);
     }
     outcome->command = store_text(arena, &command);
     if (outcome->verdict != LEAKLOOP_ERROR && field_number(&file, file.root, "signal") != 0) {

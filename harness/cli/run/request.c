@@ -220,10 +220,8 @@ static void hint_at_late_flag(const usage *usage, char **command) {
             if (!strncmp(*word + 2, each->name, length) && strchr("=", (*word)[2 + length])) {
                 fprintf(stderr,
                         "leakloop: --%s comes after the command, and so goes to it. For leakloop, "
-                        "put it first: "
-                        "leakloop %s --%s%s%s -- COMMAND\n",
-                        each->name, usage->command, each->name, each->placeholder ? " " : "",
-                        each->placeholder ? each->placeholder : "");
+                        "put it before the command\n",
+                        each->name);
                 return;
             }
         }
@@ -248,8 +246,7 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
         return false;
     }
     if (command.count == 0) {
-        text_format(error, "there is no command to run. Try `leakloop %s -- %s`", usage.command,
-                    request->is_watch ? "python train.py" : "./your_tests");
+        text_add(error, "there is no command to run. Give one after `--`");
         return false;
     }
     if (strcmp(request->command[-1], "--") != 0) {

@@ -86,7 +86,7 @@ void watched_explain_no_step(text *out) {
                       "a script starts an installed program, or has such a function itself");
     } else {
         text_add(out, "no optimizer of PyTorch took a step, so nothing was checked. Pass --step "
-                      "FUNCTION to name what runs once a step");
+                      "the name of a function that runs once a step");
     }
     text_add(out, ". Python must be started without -E, -I or -S");
 }

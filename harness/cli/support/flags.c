@@ -24,9 +24,10 @@ void words_add(words *words, const char *word, arena *arena) {
     words->items[words->count++] = word;
 }
 
-static bool is_value(const usage *usage, const char *word) {
+static bool is_value(const usage *usage, const char *word, const char *last_argument) {
     /* An unset shell variable would otherwise make the next flag this one's value. */
-    return word && *word && (usage->ends_in_command || !has_prefix(word, "--"));
+    return word && *word &&
+           (usage->ends_in_command || word != last_argument || !has_prefix(word, "--"));
 }
 
 static bool apply(const flag *flag, const char *value, arena *arena, text *error) {
@@ -76,7 +77,8 @@ bool flags_parse(const usage *usage, int argc, char **argv, arena *arena, words 
         if (code == OPERAND) {
             words_add(operands, optarg, arena);
         } else if (!apply(&usage->flags[(code == ':' ? optopt : code) - FIRST_FLAG],
-                          code != ':' && is_value(usage, optarg) ? optarg : NULL, arena, error)) {
+                          code != ':' && is_value(usage, optarg, argv[optind - 1]) ? optarg : NULL,
+                          arena, error)) {
             return false;
         }
     }

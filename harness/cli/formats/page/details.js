@@ -3,11 +3,17 @@
 const RUNS_IN_STRIP = 60;
 const LOOPS_AT_ONCE = 50;
 
-function factsView(facts) {
-  return facts.length && html("dl.facts", {}, facts.map(([label, value, loops]) =>
-    html("div", {}, html("dt", {}, label),
-      html("dd", { title: value }, shortCommits(value), loops && `, in ${loops}`))));
+const isCommand = ([label]) => label.startsWith("To ");
+
+function factView(fact) {
+  const [label, value, loops] = fact;
+  return isCommand(fact)
+    ? html("div.command", {}, html("dt", {}, label), html("dd", {}, html("code", {}, value)))
+    : html("div", {}, html("dt", {}, label),
+      html("dd", { title: value }, shortCommits(value), loops && `, in ${loops}`));
 }
+
+const factsView = (facts) => facts.length && html("dl.facts", {}, facts.map(factView));
 
 function targetsView({ findings }) {
   const targets = findings.flatMap((finding) => finding.targets);
@@ -58,14 +64,14 @@ function footnotes(loop) {
 }
 
 // `lead` goes beside the charts of a loop that has a cause.
-function loopView({ entry, cause }, lead) {
+function loopView({ entry, cause }, lead, facts = entry.facts) {
   const { loop } = entry;
   const meters = loop ? metersView(entry) : {};
   return html("div.body", {},
     cause && html("div.evidence", {},
-      html("div", {}, lead, targetsView(loop), factsView(entry.facts)),
+      html("div", {}, lead, targetsView(loop), factsView(facts)),
       html("div.meters", {}, html("div.leaking", {}, meters.leaking), meters.others)),
-    !cause && factsView(entry.facts),
+    !cause && factsView(facts),
     loop?.watch && timelineView(entry),
     entry.trend && historyView(entry),
     !cause && meters.others && html("section", {}, html("h3", {}, "Meters"), meters.others),
@@ -81,7 +87,8 @@ function memberView(member, first) {
     [...differing, "callers"].map((key) => cause[key] && html("p.trail", {}, cause[key])),
     sitesView(cause),
   ];
-  const toggle = () => row.children.length === 1 && row.append(loopView(member, lead()));
+  const facts = entry.facts.filter((fact) => !isCommand(fact)); // Those stand above, for all.
+  const toggle = () => row.children.length === 1 && row.append(loopView(member, lead(), facts));
   const row = html("details.member", { toggle },
     html("summary", {}, html("span.what", {}, nameView(entry)), figuresView(member)));
   return row;
