@@ -31,7 +31,7 @@ class Usage(ReportCase):
         self.assertIn("EXAMPLES", page)
 
     def test_every_help_has_examples_and_those_of_reports_work(self):
-        for folder in "results", "main-results", "shards/*":
+        for folder in "results", "main-results", "shard1", "shard2":
             write(self.scratch / folder, clean("a"))
         for text in self.helps():
             examples = re.findall(r"(?m)^  leakloop (.*)", text.partition("Example")[2])
