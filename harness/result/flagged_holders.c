@@ -1,11 +1,12 @@
-/* A holder's line has its meter, key, function and source line, the patience that it has outlasted
- * and where that was, with a tab after each. Every line begins with a newline. */
+/* A holder's line has its meter, key, function and source line, the patience that it has outlasted,
+ * where that was, and its root, with a tab after each. Every line begins with a newline. */
 #include "result/flagged_holders.h"
 
 #include "result/causes.h"
 #include "verdict/schedule.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { IN_BASELINE = 'b', IN_RUN = 'r', HOLDER_FIELDS = 4 };
 
@@ -62,7 +63,8 @@ void flagged_add_loop(text *list, const loop_result *loop, bool is_of_baseline) 
             double patience = patience_outlasted(loop, meter, is_of_baseline);
             if (patience > 0) {
                 add_holder(list, meter.name, cause->key, cause->at);
-                text_format(list, "%.0f\t%c", patience, is_of_baseline ? IN_BASELINE : IN_RUN);
+                text_format(list, "%.0f\t%c\t", patience, is_of_baseline ? IN_BASELINE : IN_RUN);
+                add_field(list, cause->holder.root);
             }
         }
     }
@@ -94,4 +96,17 @@ bool flagged_has(const text *list, const growing_holder *holder) {
     }
     text_release(&start);
     return has;
+}
+
+void flagged_list_roots(const text *list, text *roots) {
+    text root = {0};
+    for (const char *line = text_string(list); *line; line += 1 + strcspn(line + 1, "\n")) {
+        const char *end = line + strcspn(line + 1, "\n"), *start = memrchr(line, '\t', (size_t)(end - line));
+        root.length = 0;
+        if (line[1] != '\t' && start) {
+            text_add_bytes(&root, start, (size_t)(end - start) + 1);
+            text_add(roots, strstr(text_string(roots), text_string(&root)) ? "" : text_string(&root));
+        }
+    }
+    text_release(&root);
 }

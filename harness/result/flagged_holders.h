@@ -23,4 +23,7 @@ typedef struct growing_holder {
 
 bool flagged_has(const text *list, const growing_holder *holder);
 
+/* The variables that their paths start at, each once and between tabs. */
+void flagged_list_roots(const text *list, text *roots);
+
 #endif

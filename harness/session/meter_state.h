@@ -33,6 +33,10 @@ typedef struct session {
     size_t meter_count;
     const char *bounded_by;    /* the known holder that has been filling, in words, or NULL */
     int64_t filling_container; /* its length, as of the last look; 0 if there is none */
+    /* For same_holder.h. While the first is set, a driver seeks holders from these variables alone.
+     * While the second is, it spends nothing on exact lines. */
+    const char *sought_roots;
+    bool expects_same_holder;
     bool has_stopped;
     bool lacks_names; /* for a stack that a suppression might have matched */
 } session;

@@ -1,6 +1,7 @@
 #include "session/same_holder.h"
 
 #include "base/files.h"
+#include "explain/holders/snapshot.h"
 #include "result/flagged_holders.h"
 #include "session/describe.h"
 #include "session/unsettled.h"
@@ -68,6 +69,7 @@ static bool has_news(const meter_state *state) {
 
 /* As outcome_explain() does, but each stack stays a site of its own. */
 static void find_causes(outcome *outcome, const driver_knowledge *driver) {
+    bool is_narrow = outcome->session.sought_roots;
     for (const meter_state *each = NULL; (each = next_suspect(&outcome->session, each));) {
         assessment assessment = {.reason = REASON_SAME_HOLDER};
         attribute_gains(&assessment.attribution, &each->history);
@@ -77,7 +79,17 @@ static void find_causes(outcome *outcome, const driver_knowledge *driver) {
     if (driver->find_holders) {
         driver->find_holders();
     }
+    for (finding *each = outcome->suspects; is_narrow && each; each = each->next) {
+        size_t held = 0;
+        for (size_t i = 0; i < each->site_count; i++) {
+            each->sites[held] = each->sites[i];
+            held += each->sites[i].holder != NULL;
+        }
+        each->site_count = held;
+        each->has_holders = true;
+    }
     holders_find(outcome->suspects, false, &outcome->arena);
+    snapshot_drop();
     outcome->causes = causes_find(outcome->suspects, &outcome->arena);
     overlook_everywhere(&outcome->session, false);
 }
@@ -90,7 +102,7 @@ static bool leave_out_stacks(meter_state *state, const finding *finding, const t
         for (blamed_site *site = finding->sites; site < finding->sites + finding->site_count;
              site++) {
             followed_stack *followed = follower_of(state, site->stack);
-            followed->was_sought = true;
+            followed->was_sought |= !outcome->session.sought_roots;
             if (!is_leaving) {
                 site->cause =
                     is_flagged(list, site->cause, state->meter, outcome) ? site->cause : NULL;
@@ -133,7 +145,7 @@ static bool leave_out_flagged(outcome *outcome, const driver_knowledge *driver, 
     overlook_everywhere(&outcome->session, true);
     for (finding *each = outcome->suspects; each; each = each->next) {
         meter_state *state = state_of(&outcome->session, each->meter);
-        state->history.same_holder.was_sought = true;
+        state->history.same_holder.was_sought |= !outcome->session.sought_roots;
         has_any |= each->meter->trace ? leave_out_stacks(state, each, list, outcome)
                                       : leave_out_meter(state, each, list, outcome);
     }
@@ -145,19 +157,39 @@ static bool leave_out_flagged(outcome *outcome, const driver_knowledge *driver, 
     return has_any;
 }
 
+/* A search of all objects costs more than most tests do, so a driver first tries the few variables
+ * that the flagged holders hang from. */
+static bool seek(outcome *outcome, const driver_knowledge *driver, const text *list) {
+    session *session = &outcome->session;
+    text roots = {0};
+    bool has_any = false;
+    if (driver->find_holders) {
+        flagged_list_roots(list, &roots);
+        session->sought_roots = text_string(&roots);
+        has_any = leave_out_flagged(outcome, driver, list);
+        session->sought_roots = NULL;
+    }
+    text_release(&roots);
+    bool is_whole_due = !driver->find_holders || judged_iterations(session) > START_UP;
+    return has_any || (is_whole_due && leave_out_flagged(outcome, driver, list));
+}
+
 bool same_holder_seek(outcome *outcome, const driver_knowledge *driver) {
     session *session = &outcome->session;
     uint64_t samples = judged_iterations(session);
-    text list = {0};
-    bool is_due = false;
-    if (same_holder_may_be_sought(&session->plan, samples) && worst_status(session) == UNDECIDED &&
-        next_suspect(session, NULL) && read_flagged(&list)) {
-        for (meter_state *each = NULL; (each = next_suspect(session, each));) {
-            is_due |= samples >= START_UP && has_news(each);
-            meter_state_suspect(each, session, SUSPICION_GROWTH);
-        }
+    bool has_doubled = (samples & (samples - 1)) == 0;
+    if (!has_doubled || worst_status(session) != UNDECIDED || !next_suspect(session, NULL)) {
+        return false;
     }
-    bool has_any = is_due && leave_out_flagged(outcome, driver, &list);
+    text list = {0};
+    bool is_sought = same_holder_may_be_sought(&session->plan, samples) && read_flagged(&list);
+    bool is_due = false;
+    for (meter_state *each = NULL; is_sought && (each = next_suspect(session, each));) {
+        is_due |= samples >= START_UP && has_news(each);
+        meter_state_suspect(each, session, SUSPICION_GROWTH);
+    }
+    bool has_any = is_due && seek(outcome, driver, &list);
+    session->expects_same_holder = has_any || (is_sought && samples < START_UP);
     text_release(&list);
     return has_any;
 }

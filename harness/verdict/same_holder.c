@@ -8,7 +8,7 @@ enum { FEWEST_GAINS = 16 };
 
 bool same_holder_may_be_sought(const plan *plan, uint64_t samples) {
     return !plan->fixed_length && !plan->allowed_growth && samples >= START_UP / 2 &&
-           (samples & (samples - 1)) == 0 && 2 * samples < plan_flagging_look(plan);
+           2 * samples < plan_flagging_look(plan);
 }
 
 bool gains_steadily(const stack_series *of_stack) {

@@ -9,7 +9,7 @@
  * leaves it out of its rate. */
 enum { ROOM_FOR_ITEM = 128 };
 
-/* The first of these looks only has stacks taken. */
+/* The first such look only has stacks taken. */
 bool same_holder_may_be_sought(const plan *plan, uint64_t samples);
 
 bool gains_steadily(const stack_series *of_stack);

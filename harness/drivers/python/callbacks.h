@@ -4,6 +4,9 @@
 
 #include "drivers/python/binding.h"
 
+/* Of the run that the package searches for; see meter_state.h. */
+const char *sought_roots(void);
+
 /* Returns whether the work was done. The package keeps the program's exception for later, and the
  * work is begun again. */
 static inline bool call_package(package_callback *work, int argument) {

@@ -83,7 +83,9 @@ static object_facts list_facts(inspection_need need) {
                           is_ready ? NULL : "Python's objects could not be searched"};
 }
 
-static void find_holders(void) { call_package(find_in_package, 0); }
+const char *sought_roots(void) { return of_run->sought_roots; }
+
+static void find_holders(void) { call_package(find_in_package, sought_roots() != NULL); }
 
 void leakloop_python_search_with(leakloop_run *run, package_callback *prepare,
                                  package_callback *find, bool notes_lengths) {

@@ -2,6 +2,7 @@
  * thread of the program, no signal handler and no child ever sees one under way. */
 #include "drivers/python/binding.h"
 #include "drivers/python/blocks.h"
+#include "drivers/python/callbacks.h"
 #include "drivers/python/objects.h"
 #include "drivers/python/owners.h"
 #include "drivers/python/records.h"
@@ -135,7 +136,7 @@ static void *answer_sites(search *search, const finding *heap) {
     tree *tree = &search->tree;
     owned_list owned = {0};
     bool is_shared_out = owners_find(tree, heap, &owned);
-    if (is_shared_out && leaves_much(heap, &owned)) {
+    if (is_shared_out && !tree->only_roots && leaves_much(heap, &owned)) {
         owned.count = 0;
         is_shared_out = tree_add_unreached(tree) && owners_find(tree, heap, &owned);
     }
@@ -205,6 +206,7 @@ static void *list_unreached(const search *search) {
 
 static bool grow_tree(tree *tree, const python_question *question) {
     tree->graph = &snapshot_current()->graph;
+    tree->only_roots = sought_roots();
     tree->notes = question->notes;
     tree->note_count = question->note_count;
     tree_add_reachable(tree, question->fixtures);
@@ -246,7 +248,8 @@ void *leakloop_python_arrays(const python_question *question, const char *class_
     static tree tree;
     python_hold hold = python_hold_still();
     tree = (struct tree){0};
-    void *arrays = grow_tree(&tree, question) && tree_add_unreached(&tree) ? py.new_list(0) : NULL;
+    bool is_grown = grow_tree(&tree, question) && (tree.only_roots || tree_add_unreached(&tree));
+    void *arrays = is_grown ? py.new_list(0) : NULL;
     const void *type = NULL;
     bool is_array = false;
     for (size_t i = 0; arrays && i < tree.objects.count; i++) {

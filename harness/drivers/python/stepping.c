@@ -5,6 +5,7 @@
 #include "drivers/python/binding.h"
 #include "session/graphs.h"
 #include "session/look.h"
+#include "verdict/same_holder.h"
 
 unsigned leakloop_python_occasion(const leakloop_run *run) {
     static int64_t steps_before;
@@ -22,6 +23,9 @@ unsigned leakloop_python_occasion(const leakloop_run *run) {
     }
     unsigned for_cap = steps > steps_before ? OCCASION_VERDICT_NEAR : 0;
     steps_before = steps;
+    if (session->expects_same_holder && same_holder_may_be_sought(&session->plan, judged_iterations(session))) {
+        suspicion = SUSPICION_NONE;
+    }
     return plan_occasion(&session->plan, run->measurement.samples_taken, suspicion) | for_cap;
 }
 
@@ -67,7 +71,11 @@ void leakloop_python_stop(leakloop_run *run) {
     }
     caller_state state = measurement_enter();
     const outcome *outcome = &run->measurement.outcome;
-    if (outcome_growth(outcome) && !outcome->causes && outcome->reason != REASON_PEAK &&
+    const finding *unsearched = outcome_growth(outcome);
+    while (unsearched && unsearched->has_holders) {
+        unsearched = unsearched->next;
+    }
+    if (unsearched && !outcome->causes && outcome->reason != REASON_PEAK &&
         run->measurement.driver.find_holders) {
         run->measurement.driver.find_holders();
     }

@@ -167,6 +167,18 @@ static void add_variable(python_variable variable, void *context) {
     }
 }
 
+static void add_if_sought(python_variable variable, void *context) {
+    const tree *tree = context;
+    const char *name = tree->only_roots ? text_of(variable.name) : "";
+    const char *at = *name ? strstr(tree->only_roots, name) : NULL;
+    while (at && (at[-1] != '\t' || at[strlen(name)] != '\t')) {
+        at = strstr(at + 1, name);
+    }
+    if (at || !tree->only_roots) {
+        add_variable(variable, context);
+    }
+}
+
 /* A module's variables are roots, so no path needs to lead through a module. */
 static void pass_over(const void *object, void *tree) { is_new(tree, object); }
 
@@ -193,12 +205,14 @@ void tree_add_reachable(tree *tree, const void *fixtures) {
     if (fixtures) {
         each_variable_in(fixtures, add_variable, tree);
     }
-    each_variable(true, add_variable, tree);
+    each_variable(true, add_if_sought, tree);
     walk(tree);
     walk_on(tree, &tree->through_methods);
-    each_variable(false, add_variable, tree);
+    each_variable(false, add_if_sought, tree);
     walk(tree);
-    while (!tree->has_failed && tree->through_methods.count + tree->through_classes.count > 0) {
+    /* Classes lead nearly everywhere. */
+    while (!tree->has_failed &&
+           tree->through_methods.count + (tree->only_roots ? 0 : tree->through_classes.count) > 0) {
         walk_on(tree,
                 tree->through_methods.count ? &tree->through_methods : &tree->through_classes);
     }

@@ -34,6 +34,7 @@ typedef struct rooted {
 /* Starts with only the first four set. */
 typedef struct tree {
     const graph *graph;
+    const char *only_roots; /* the names of variables between tabs, or NULL for all */
     const python_note *notes; /* those of one object together */
     size_t note_count;
     span *reserves, *reserves_end; /* an object that points into one of these is kept too */

@@ -107,11 +107,12 @@ class Searches:
         self._survey = Survey(self._facts())
         hand_in_facts(self._survey, need, self._graph_use)
 
-    def _find_holders(self, _: int) -> None:
+    def _find_holders(self, is_narrow: int) -> None:
+        """A narrow search starts only at the variables of holders that are flagged already."""
         try:
             if self._collector:
                 self._collector.before_explanation()
-            survey = self._survey or Survey(self._facts())
+            survey = self._survey or Survey(self._facts(), register.variables if is_narrow else None)
             find_holders(self._run, survey, register.variables, self._pools)
         except BaseException as error:
             if not _is_the_programs(error):

@@ -19,6 +19,8 @@ from leakloop._pools.pool import Pool
 
 # A holder is named only if this much of what a site holds is accounted for.
 _ENOUGH = 0.5
+# A narrow search does not see who has the rest.
+_ENOUGH_IF_NARROW = 0.75
 # A block that is replaced by a larger one may be there twice.
 _FEW_BLOCKS = 2
 _GRAPHS_NAMED = 256
@@ -125,6 +127,7 @@ class _Search:
         for rank, (tensor, _) in enumerate(graphs):
             self._question.note(tensor, question.GRAPH, rank < _GRAPHS_NAMED)
         self._graphs = {id(tensor): graph for tensor, graph in graphs}
+        self._enough = _ENOUGH_IF_NARROW if survey.is_narrow else _ENOUGH
         self._answers: dict[int, Any] = {}
         self._paths: dict[int, Path] = {}  # Many sites share one.
         self.of_reserves: list[Any] = []
@@ -154,7 +157,7 @@ class _Search:
 
     def describe(self, number: int, whole: int, is_one_block: bool) -> Holder | None:
         size, held, unreached = self._answers.get(number, (0, None, None))
-        if size < max(1, whole * _ENOUGH):
+        if size < max(1, whole * self._enough):
             return None
         if unreached:
             return self._garbage.describe(*map(records, unreached))
