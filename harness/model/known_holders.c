@@ -31,6 +31,16 @@ const known_holder known_holders[] = {
     {KNOWN_NATIVE_ENTRIES, "libjax_common.so", "::PjitFunction::Call(", "JAX's dispatch cache",
      .unless = "/jax/_src/interpreters/partial_eval.py"},
 
+    /* gmock-spec-builders.h keeps each EXPECT_CALL and ON_CALL until the mock goes. They lead back
+     * to their mock, so they are no excuse while the mocks themselves grow in number. */
+    {KNOWN_FRAMEWORK_RECORDS, "testing::internal::FunctionMocker<", "::AddNew",
+     "the expectations of a mock that outlives the step", .unless = "testing::Mock::Register"},
+    /* Reporters keep what they will write at the end: gtest.cc each SUCCEED(), Catch2's for JUnit
+     * each assertion, and doctest's for JUnit the name of each subcase that is entered. */
+    {KNOWN_FRAMEWORK_RECORDS, "testing::", "::AddTestPartResult(", .words = "GoogleTest's results"},
+    {KNOWN_FRAMEWORK_RECORDS, "Catch::", "::assertionEnded(", .words = "a reporter of Catch2"},
+    {KNOWN_FRAMEWORK_RECORDS, "doctest::", "::subcase_start(", .words = "a reporter of doctest"},
+
     {KNOWN_COMPILER, "/jax/:/jaxlib/",
      "/jax/_src/compiler.py:/jax/_src/interpreters/partial_eval.py", "JAX",
      .cure = "the step recompiles: make each jitted function once, outside it, and keep shapes and "

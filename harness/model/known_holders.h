@@ -19,6 +19,9 @@ typedef enum known_kind {
     KNOWN_COMPILER,
     KNOWN_NATIVE_VARIABLE, /* a table that hangs from `name`, in the file `owner` */
     KNOWN_NATIVE_ENTRIES,  /* what the function `name` allocates there */
+    /* What is allocated beneath a function that has both `owner` and `name` in its name, in any
+     * file, since a test framework is often compiled into the program. */
+    KNOWN_FRAMEWORK_RECORDS,
 } known_kind;
 
 /* _holders/known.py mirrors it. */
@@ -28,7 +31,8 @@ typedef struct known_holder {
     const char *words; /* for the remark; NULL for a class with a declared bound */
     /* A class's attributes. Any other that has `private` in its name is its own bookkeeping. */
     const char *bound, *items, *private;
-    const char *unless; /* the row does not hold while stacks through this Python file grow */
+    /* The row does not hold while stacks grow through this Python file, or framework's function. */
+    const char *unless;
     const char *cure;
 } known_holder;
 

@@ -106,7 +106,7 @@ static void enter_unfreeable(meter_history *history, const tallies *tallies, obj
 
 static bool is_ruled_out(const known_holder *row, const meter_history *history, const plan *plan) {
     const stack_series *each = history->stacks;
-    while (each && !(library_cache_is_ruled_out(row, each->stack) && is_gaining(each, plan))) {
+    while (each && !(is_gaining(each, plan) && library_cache_is_ruled_out(row, each->stack))) {
         each = each->next;
     }
     return each;
@@ -132,6 +132,21 @@ static const known_holder *find_library_caches(const session *session, tallies *
     return found;
 }
 
+/* The same for test frameworks. A list that doubles copies its records, so their stacks need not be
+ * gaining. */
+static const known_holder *find_framework_records(const meter_history *heap, const plan *plan,
+                                                  tallies *tallies) {
+    const known_holder *found = NULL;
+    for (const stack_series *each = heap->stacks; each; each = each->next) {
+        const known_holder *row = each->held.count > 0 ? framework_records_of(each->stack) : NULL;
+        if (row && !is_ruled_out(row, heap, plan)) {
+            found = row;
+            tallies->is_cache_entry[((const followed_stack *)each)->id] = true;
+        }
+    }
+    return found;
+}
+
 bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspection_need need) {
     object_facts facts = list_facts ? list_facts(need) : (struct object_facts){0};
     tallies *tallies = facts.failure ? NULL : pages_map(sizeof *tallies);
@@ -146,11 +161,16 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
     /* A loop has a search of its own before counts can flag it. */
     bool is_long_run = policy_of(&session->plan)->program_is_in_charge;
     const known_holder *cache = NULL;
+    overlook_everywhere(session, true);
     if (is_long_run || need >= INSPECTION_NEEDED) {
-        overlook_everywhere(session, true);
         cache = find_library_caches(session, tallies, &question);
-        overlook_everywhere(session, false);
     }
+    if (!is_long_run && !list_facts) {
+        const known_holder *records =
+            find_framework_records(&heap->history, &session->plan, tallies);
+        cache = records ? records : cache;
+    }
+    overlook_everywhere(session, false);
     if (need < INSPECTION_NEEDED && facts.count == 0 && !cache) {
         pages_unmap(tallies, sizeof *tallies);
         return false;

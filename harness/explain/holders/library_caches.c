@@ -23,24 +23,38 @@ typedef struct table {
 } table;
 
 static bool is_of_library(const known_holder *row, const module *module) {
-    return row->kind >= KNOWN_NATIVE_VARIABLE && module &&
+    return (row->kind == KNOWN_NATIVE_VARIABLE || row->kind == KNOWN_NATIVE_ENTRIES) && module &&
            strstr(base_name(module->path), row->owner);
 }
 
-static bool makes_entries(const known_holder *row, const stack *stack) {
+/* Whether one of the innermost `depth` functions has both parts in its name. */
+static bool passes_through(const stack *stack, size_t depth, const char *part, const char *other) {
     arena scratch = {0};
     trace trace = symbols_of(stack, &scratch);
-    bool makes =
-        trace.depth > 0 && trace.frames->function && strstr(trace.frames->function, row->name);
+    bool passes = false;
+    for (size_t i = 0; !passes && i < trace.depth && i < depth; i++) {
+        const char *function = trace.frames[i].function;
+        passes = function && strstr(function, part) && strstr(function, other);
+    }
     arena_release(&scratch);
-    return makes;
+    return passes;
 }
 
 const known_holder *library_cache_of(const stack *stack) {
     const module *module = stack->depth > 0 ? stack->frames->module : NULL;
     for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
         if (is_of_library(row, module) &&
-            (row->kind == KNOWN_NATIVE_VARIABLE || makes_entries(row, stack))) {
+            (row->kind == KNOWN_NATIVE_VARIABLE || passes_through(stack, 1, row->name, ""))) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+const known_holder *framework_records_of(const stack *stack) {
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        if (row->kind == KNOWN_FRAMEWORK_RECORDS &&
+            passes_through(stack, SIZE_MAX, row->owner, row->name)) {
             return row;
         }
     }
@@ -48,6 +62,9 @@ const known_holder *library_cache_of(const stack *stack) {
 }
 
 bool library_cache_is_ruled_out(const known_holder *row, const stack *stack) {
+    if (row->kind == KNOWN_FRAMEWORK_RECORDS) {
+        return row->unless && passes_through(stack, SIZE_MAX, row->unless, "");
+    }
     for (size_t i = 0; row->unless && i < stack->python_depth; i++) {
         if (strstr(stack->python_frames[i]->file, row->unless)) {
             return true;

@@ -1,5 +1,5 @@
-/* Native libraries' caches whose capacity is fixed, though no type declares it. For the loop's
- * thread, as own work. */
+/* Native libraries' caches whose capacity is fixed, though no type declares it, and the records of
+ * test frameworks. For the loop's thread, as own work. */
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_LIBRARY_CACHES_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_LIBRARY_CACHES_H
 
@@ -9,6 +9,9 @@
 /* The first row of a cache in the library in which the stack allocates, or NULL. For one that is
  * known by its entries, the stack must make those. */
 const known_holder *library_cache_of(const stack *stack);
+
+/* The row of the test framework whose records the stack makes, or NULL. It names every frame. */
+const known_holder *framework_records_of(const stack *stack);
 
 /* Whether the row does not hold if this stack grows. */
 bool library_cache_is_ruled_out(const known_holder *row, const stack *stack);
