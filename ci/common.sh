@@ -32,6 +32,9 @@ is_present() {
     libsqlite3-dev) has_library sqlite3 ;;
     libgtest-dev) has_library gtest ;;
     libgmock-dev) has_library gmock ;;
+    catch2) has_library catch2 ;;
+    doctest-dev) [[ -f /usr/include/doctest/doctest.h ]] ;;
+    libcmocka-dev) has_library cmocka ;;
     libxml2-utils) has_program xmllint ;;
     man-db) has_program man ;;
     time) type -P time >/dev/null ;;
@@ -96,6 +99,42 @@ conda_environment() {
     echo "$*" >"$folder/made-with"
 }
 
+# debian_source FOLDER PACKAGE unpacks the release that the system's package is made from, and names
+# its archive in FOLDER/made-with. It leaves the system's lists of packages alone.
+debian_source() {
+    local folder=$1 lists=$PWD/build-sources/apt
+    [[ ! -f $folder/made-with ]] || return 0
+    say "Fetching the source of $2 with apt-get"
+    mkdir -p "$lists/partial" "$folder"
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$lists.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+        -o "APT::Sandbox::User=$(id -un)")
+    (
+        flock 9
+        # shellcheck disable=SC2016 # apt-get expands these.
+        apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' |
+            grep -E " $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release) (main|universe)$" |
+            sort -u >"$lists.list"
+        "${apt[@]}" update
+        cd "$folder"
+        "${apt[@]}" source --tar-only "$2" >/dev/null
+        tar --strip-components=1 -xf ./*.orig.tar.*z*
+        echo ./*.orig.tar.* >made-with
+    ) 9>"$lists.lock"
+}
+
+# The latest releases of what the system has older, and Unity, which is packaged only within others.
+install_frameworks() {
+    export TEST_NEW_FRAMEWORKS=$PWD/build-frameworks TEST_UNITY=$PWD/build-sources/cjson/tests/unity
+    # Without them, their tests are skipped, except in CI.
+    if [[ -n ${CI:-}$(type -P micromamba mamba conda) ]]; then
+        conda_environment "$TEST_NEW_FRAMEWORKS" catch2=3.16 doctest=2.5 cmocka=2.0
+    fi
+    if [[ -n ${CI:-} ]] || has_program apt-get; then
+        debian_source "$PWD/build-sources/cjson" cjson
+    fi
+}
+
 PYTORCH=$PWD/build-pytorch
 
 # From conda-forge, whose build for the CPU is a fraction of the size of pip's.
@@ -109,7 +148,8 @@ LIBRARY_PACKAGES=(gcc g++ pkg-config ninja-build python3 libdw-dev libjansson-de
 BUILD_PACKAGES=("${LIBRARY_PACKAGES[@]}" patch check libopenblas-dev ocl-icd-opencl-dev
     pocl-opencl-icd)
 TEST_PACKAGES=(clang libclang-rt-dev libjemalloc-dev valgrind git cmake libgtest-dev libxml2-utils
-    libgmock-dev man-db chromium libmimalloc-dev libgoogle-perftools-dev libtbb-dev time)
+    libgmock-dev man-db chromium libmimalloc-dev libgoogle-perftools-dev libtbb-dev time catch2 doctest-dev
+    libcmocka-dev)
 
 # install_with_meson PACKAGE...
 install_with_meson() {
@@ -132,6 +172,7 @@ install_for_tests() {
     compgen -G "$loader" >/dev/null || install_python_tools --no-deps 'pyopencl>=2026.1.5'
     TEST_NEW_OPENCL_LOADER=$(compgen -G "$loader")
     export TEST_NEW_OPENCL_LOADER
+    install_frameworks
 }
 
 # configure FOLDER [MESON_OPTION...]

@@ -120,6 +120,7 @@ interposers = static_library(
   'hooks/heap/mallocx.c',
   'hooks/heap/operators.c',
   'hooks/heap/entry_points.c',
+  'hooks/jumps.c',
   'hooks/next.c',
   'hooks/thread_start.c',
   include_directories: harness_include,
@@ -197,7 +198,10 @@ leakloop_lib = shared_library(
   'drivers/python/watching.c',
   'drivers/suites/check.c',
   'drivers/suites/check_layout.c',
+  'drivers/suites/cmocka.c',
   'drivers/suites/deadline.c',
+  'drivers/suites/randomness.c',
+  'drivers/suites/sections.c',
   'drivers/suites/suite.c',
   'drivers/watch/entries.c',
   'drivers/watch/native.c',
@@ -325,10 +329,15 @@ leakloop_lib = shared_library(
   install: true,
   install_dir: library_folder,
 )
-leakloop_dep = declare_dependency(link_with: leakloop_lib, include_directories: public_include)
+leakloop_dep = declare_dependency(
+  link_with: leakloop_lib,
+  include_directories: public_include,
+  variables: {'mainsdir': meson.current_source_dir() / 'mains'},
+)
 meson.override_dependency('leakloop', leakloop_dep)
 
 subdir('include')
+subdir('mains')
 
 libdir_from_bindir = run_command(
   'realpath', '--canonicalize-missing', '--no-symlinks',
@@ -352,10 +361,3 @@ leakloop_exe = executable(
   install_dir: command_folder,
 )
 meson.override_find_program('leakloop', leakloop_exe)
-
-# The run path lets a program start from any prefix with nothing else set.
-import('pkgconfig').generate(
-  name: 'leakloop',
-  description: 'Memory-leak regression harness for autograd and optimizer code',
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lleakloop'],
-)

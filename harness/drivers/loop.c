@@ -1,18 +1,62 @@
 #include "drivers/loop.h"
 
 #include "base/own_work.h"
+#include "drivers/suites/sections.h"
 #include "explain/holders/snapshot.h"
-#include "session/process.h"
+#include "hooks/jumps.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
+/* Of the loop that has the meters. A thread is known by the address of its count of jumps. */
+static leakloop_run *_Atomic open_run;
+static unsigned *_Atomic stepping_thread;
+static _Atomic unsigned jumps_at_step;
+
+static void note_step(leakloop_run *run) {
+    if (run && process_is_claimed_by(&run->measurement.outcome)) {
+        open_run = run;
+        stepping_thread = &jumps_made;
+        jumps_at_step = jumps_made;
+    }
+}
+
+leakloop_run *loop_of_this_thread(void) {
+    leakloop_run *run = stepping_thread == &jumps_made ? open_run : NULL;
+    return run && process_is_claimed_by(&run->measurement.outcome) ? run : NULL;
+}
+
+static leakloop_verdict close_run(leakloop_run *run) {
+    if (run == open_run) {
+        open_run = NULL;
+    }
+    return measurement_close(&run->measurement);
+}
+
+void loop_give_up(void) {
+    leakloop_run *run = loop_of_this_thread();
+    /* Python ends its loops itself, and goes on using them until then. */
+    if (run && !run->measurement.driver.list_facts) {
+        caller_state state = measurement_enter();
+        run->is_over = run->is_given_up = true;
+        run->verdict = close_run(run);
+        snprintf(run->message, sizeof run->message, "%s", leakloop_message());
+        measurement_leave(state);
+    }
+}
+
 leakloop_run *leakloop_begin(const char *name, const leakloop_options *options) {
+    /* If the jump has not left the other loop after all, the two are nested, and it is that one
+     * which has the error. */
+    if (stepping_thread == &jumps_made && jumps_at_step != jumps_made) {
+        loop_give_up();
+    }
     caller_state state = measurement_enter();
     leakloop_run *run = pages_map(sizeof *run);
     if (run) {
         measurement_open(&run->measurement, name, options);
     }
+    note_step(run);
     measurement_leave(state);
     return run;
 }
@@ -67,18 +111,25 @@ bool leakloop_next(leakloop_run *run) {
     }
     if (!loop_goes_on(run)) {
         caller_state state = measurement_enter();
+        sections_check(run);
         measurement_stop(&run->measurement);
         measurement_leave(state);
     }
+    note_step(run);
     return !run->is_over;
 }
 
 leakloop_verdict leakloop_end(leakloop_run *run) {
     caller_state state = measurement_enter();
-    leakloop_verdict verdict = run ? measurement_close(&run->measurement) : LEAKLOOP_ERROR;
+    leakloop_verdict verdict = LEAKLOOP_ERROR;
     if (!run) {
         process_note_end(NULL);
         dprintf(STDERR_FILENO, "leakloop: %s\n", leakloop_message());
+    } else if (run->is_given_up) {
+        process_keep_message(run->message);
+        verdict = run->verdict;
+    } else {
+        verdict = close_run(run);
     }
     pages_unmap(run, sizeof *run);
     measurement_leave(state);

@@ -9,6 +9,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -25,14 +26,19 @@ EXPORT void sdallocx(void *block, size_t size, int flags);
 int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock, /* NOLINT: declared twice */
                          const struct timespec *deadline);
 
+/* What _FORTIFY_SOURCE makes of longjmp(). */
+__attribute__((noreturn)) void __longjmp_chk(jmp_buf target, int value);
+
 /* clang-format off */
+
+#define JUMP_FUNCTIONS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
 
 /* Those that may be missing come first, since only a success clears the loader's error. */
 #define NEXT_FUNCTIONS(X) \
     X(mallocx) X(rallocx) X(xallocx) X(dallocx) X(sdallocx) X(pthread_clockjoin_np) \
     X(pthread_create) X(pthread_detach) X(pthread_join) X(pthread_tryjoin_np) \
     X(pthread_timedjoin_np) X(thrd_create) X(thrd_detach) X(thrd_join) \
-    X(wait4) X(waitid) X(mmap) X(munmap) X(mprotect) \
+    X(wait4) X(waitid) X(mmap) X(munmap) X(mprotect) JUMP_FUNCTIONS(X) \
     X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(posix_memalign) X(realloc) X(calloc) X(free) X(malloc)
 

@@ -1,5 +1,5 @@
 // Repeats every test of a GoogleTest program, with its fixture, under a loop, and fails the tests
-// that are not clean.
+// that are not clean. Link with leakloop's gtest_main, or write:
 //
 //     int main(int argc, char **argv) {
 //         testing::InitGoogleTest(&argc, argv);
@@ -8,57 +8,45 @@
 #ifndef LEAKLOOP_GTEST_HPP
 #define LEAKLOOP_GTEST_HPP
 
+#include <gtest/gtest-spi.h>
 #include <gtest/gtest.h>
-#include <leakloop-suite.h>
-#if GTEST_HAS_EXCEPTIONS
-#include <leakloop.hpp> // for leakloop::options; its loops throw
-#endif
+#include <leakloop-suite.hpp>
 
-#include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace leakloop {
-
-// Names that end in an underscore serve run_all_tests() and are not for callers.
-namespace gtest_ {
+namespace suite_ {
 namespace {
 
-// GoogleTest has no public way to run a test again. An explicit instantiation may name a private
-// member, and the compiler checks its name and type, so no layout is assumed.
-template <class Tag, class Pointer, Pointer pointer> struct expose {
-    friend Pointer member(Tag) { return pointer; }
-};
+using test_parts = std::vector<testing::TestPartResult>;
 
-struct factory {
-    using type = testing::internal::TestFactoryBase *const testing::TestInfo::*;
-};
-struct runner {
-    using type = void (testing::Test::*)();
-};
-struct parts {
-    using type = std::vector<testing::TestPartResult> testing::TestResult::*;
-};
-struct deaths {
-    using type = int testing::TestResult::*;
-};
+LEAKLOOP_EXPOSE_(factory, testing::TestInfo, factory_, testing::internal::TestFactoryBase *const);
+LEAKLOOP_EXPOSE_(runner, testing::Test, Run, void());
+LEAKLOOP_EXPOSE_(parts, testing::TestResult, test_part_results_, test_parts);
+LEAKLOOP_EXPOSE_(deaths, testing::TestResult, death_test_count_, int);
 
-factory::type member(factory);
-runner::type member(runner);
-parts::type member(parts);
-deaths::type member(deaths);
-
-// An error here means a GoogleTest that this leakloop does not know.
-template struct expose<factory, factory::type, &testing::TestInfo::factory_>;
-template struct expose<runner, runner::type, &testing::Test::Run>;
-template struct expose<parts, parts::type, &testing::TestResult::test_part_results_>;
-template struct expose<deaths, deaths::type, &testing::TestResult::death_test_count_>;
-
-class repeater : public testing::EmptyTestEventListener {
+// While it lasts, failures and skips reach the test's result, as HasFailure() needs, but no
+// printer.
+class quiet_reporter : public testing::ScopedFakeTestPartResultReporter {
 public:
-    explicit repeater(const leakloop_options *options) : options_(options) {}
+    explicit quiet_reporter(test_parts &kept)
+        : ScopedFakeTestPartResultReporter(INTERCEPT_ALL_THREADS, nullptr), kept_(kept) {}
+
+    void ReportTestPartResult(const testing::TestPartResult &part) override {
+        if (!part.passed()) {
+            kept_.push_back(part);
+        }
+    }
+
+private:
+    test_parts &kept_;
+};
+
+class gtest_repeater : public testing::EmptyTestEventListener {
+public:
+    explicit gtest_repeater(const leakloop_options *options) : options_(options) {}
 
     bool is_sound = true;
 
@@ -69,35 +57,50 @@ private:
 
     void OnTestIterationEnd(const testing::UnitTest &program, int) override {
         int enabled = program.total_test_count() - program.disabled_test_count();
-        is_sound = leakloop_suite_end_(static_cast<size_t>(enabled), program.Passed()) && is_sound;
+        // There may be more shards than tests.
+        bool passed = program.Passed() &&
+                      (program.test_to_run_count() > 0 || !std::getenv("GTEST_SHARD_INDEX"));
+        is_sound = leakloop_suite_end_(static_cast<size_t>(enabled), passed) && is_sound;
     }
 
     void OnTestStart(const testing::TestInfo &test) override {
         leakloop_suite_start_((std::string(test.test_suite_name()) + "." + test.name()).c_str());
     }
 
-    // GoogleTest has made the first run, and still session failures to this test.
+    // GoogleTest has made the first run, and still counts failures as this test's.
     void OnTestEnd(const testing::TestInfo &test) override {
-        auto &result = const_cast<testing::TestResult &>(*test.result());
-        std::vector<testing::TestPartResult> &kept = result.*member(parts());
-        size_t of_first_run = kept.size();
-        while (leakloop_suite_again_(obstacle_in(result))) {
-            run_guarded(test);
-            // Each SUCCEED() is kept until the program ends.
-            while (result.Passed() && kept.size() > of_first_run) {
-                kept.pop_back();
+        test_ = &test;
+        last_parts_.clear();
+        if (const char *fault = leakloop_suite_repeat_(obstacle(), false, run_again, this)) {
+            for (const testing::TestPartResult &part : last_parts_) {
+                GTEST_MESSAGE_AT_(part.file_name(), part.line_number(), part.message(),
+                                  part.type());
             }
-        }
-        if (const char *fault = leakloop_suite_finish_()) {
             ADD_FAILURE_AT(test.file(), test.line()) << fault;
         }
     }
 
-    static const char *obstacle_in(const testing::TestResult &result) {
+    const char *obstacle() const {
+        const testing::TestResult &result = *test_->result();
         if (!result.Passed()) {
             return result.Failed() ? "it failed" : "it was skipped";
         }
         return result.*member(deaths()) > 0 ? "it is a death test" : nullptr;
+    }
+
+    static const char *run_again(void *context) {
+        auto &self = *static_cast<gtest_repeater *>(context);
+        test_parts &kept =
+            const_cast<testing::TestResult &>(*self.test_->result()).*member(parts());
+        self.last_parts_.clear();
+        kept.swap(self.last_parts_);
+        {
+            quiet_reporter quiet(kept);
+            run_guarded(*self.test_);
+        }
+        const char *obstacle = self.obstacle();
+        kept.swap(self.last_parts_);
+        return obstacle;
     }
 
     static void run(const testing::TestInfo &test) {
@@ -123,20 +126,14 @@ private:
     }
 
     const leakloop_options *options_;
+    const testing::TestInfo *test_ = nullptr;
+    test_parts last_parts_;
 };
-
-// The status of a test that calls exit(0) would pass the whole program.
-__attribute__((destructor)) void at_exit() {
-    if (leakloop_suite_abandoned_()) {
-        std::fflush(nullptr);
-        std::_Exit(LEAKLOOP_ERROR);
-    }
-}
 
 inline int run_all(const leakloop_options *options) {
     testing::TestEventListeners &listeners = testing::UnitTest::GetInstance()->listeners();
     // The last listener hears of a test's end first, so the printers see the loop's failure.
-    auto *listener = new repeater(options);
+    auto *listener = new gtest_repeater(options);
     listeners.Append(listener);
     int status = RUN_ALL_TESTS();
     bool is_sound = listener->is_sound;
@@ -145,12 +142,12 @@ inline int run_all(const leakloop_options *options) {
 }
 
 } // namespace
-} // namespace gtest_
+} // namespace suite_
 
 // In place of RUN_ALL_TESTS(). Returns what that would, or LEAKLOOP_ERROR if GoogleTest would pass
 // a run in which nothing was looped.
-static inline int run_all_tests() { return gtest_::run_all(nullptr); }
-static inline int run_all_tests(const leakloop_options &chosen) { return gtest_::run_all(&chosen); }
+static inline int run_all_tests() { return suite_::run_all(nullptr); }
+static inline int run_all_tests(const leakloop_options &chosen) { return suite_::run_all(&chosen); }
 
 } // namespace leakloop
 

@@ -1,4 +1,4 @@
-/* For the tests of a suite that leakloop_check_run_all() or leakloop::run_all_tests() repeats. */
+/* For the tests of a suite that leakloop repeats, in any framework. */
 #ifndef LEAKLOOP_SUITE_H
 #define LEAKLOOP_SUITE_H
 
@@ -22,6 +22,15 @@ LEAKLOOP_API bool leakloop_suite_begin_(const leakloop_options *options);
 LEAKLOOP_API void leakloop_suite_start_(const char *name);
 LEAKLOOP_API bool leakloop_suite_again_(const char *obstacle);
 LEAKLOOP_API const char *leakloop_suite_finish_(void);
+
+/* The two halves of starting, for a runner that names a test only after its first run. */
+LEAKLOOP_API void leakloop_suite_prepare_(void);
+LEAKLOOP_API void leakloop_suite_name_(const char *name);
+
+/* In place of again and finish, where a failure can be taken back. `run` makes one run, reports
+ * nothing, and returns its obstacle. The leak of a test that `may_fail` is an expected one. */
+LEAKLOOP_API const char *leakloop_suite_repeat_(const char *obstacle, bool may_fail,
+                                                const char *(*run)(void *context), void *context);
 
 /* Sums up. Returns false if the framework `passed` a run that must not pass. */
 LEAKLOOP_API bool leakloop_suite_end_(size_t tests_before_filters, bool passed);
@@ -54,6 +63,27 @@ typedef struct leakloop_check_calls_ {
 LEAKLOOP_API bool leakloop_check_adapt_(const leakloop_check_calls_ *calls, struct SRunner *runner,
                                         bool forks, const leakloop_options *options);
 LEAKLOOP_API bool leakloop_check_restore_(bool passed);
+
+struct CMUnitTest;
+
+typedef int leakloop_cmocka_fixture_(void **state);
+
+typedef struct leakloop_cmocka_calls_ {
+    int (*run_group)(const char *name, const struct CMUnitTest *tests, size_t count,
+                     leakloop_cmocka_fixture_ *set_up, leakloop_cmocka_fixture_ *tear_down);
+    void (*print_error)(const char *format, ...);
+} leakloop_cmocka_calls_;
+
+/* Does what `run_group` does, and repeats each test. */
+LEAKLOOP_API int leakloop_cmocka_run_(const leakloop_cmocka_calls_ *calls, const char *name,
+                                      const struct CMUnitTest *tests, size_t count,
+                                      leakloop_cmocka_fixture_ *set_up,
+                                      leakloop_cmocka_fixture_ *tear_down);
+
+/* For leakloop.hpp. A loop is an error if its body has met a section that runs only once: if it has
+ * made an object with this table of virtual functions, or if it has called the second. */
+LEAKLOOP_API void leakloop_sections_expect_(leakloop_run *run, const void *type);
+LEAKLOOP_API void leakloop_sections_refuse_(void);
 
 #ifdef __cplusplus
 }

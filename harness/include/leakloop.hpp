@@ -9,12 +9,27 @@
 #ifndef LEAKLOOP_HPP
 #define LEAKLOOP_HPP
 
+#include <leakloop-suite.h>
 #include <leakloop.h>
 
 #include <cstdint>
 #include <exception>
 #include <stdexcept>
 #include <string>
+
+// Catch2 enters a SECTION once in a pass through its test, and so does doctest before 2.4.9 with a
+// SUBCASE. A loop around one would judge empty iterations. This is the table of virtual functions
+// of Catch2's note of a section, which is found whatever the order of the includes, or else null.
+extern const void *const
+    leakloop_catch2_section_[] __asm__("_ZTVN5Catch16TestCaseTracking14SectionTrackerE")
+        __attribute__((weak));
+
+#if defined(DOCTEST_VERSION) && DOCTEST_VERSION < 20409 && !defined(DOCTEST_CONFIG_DISABLE)
+#undef DOCTEST_SUBCASE
+#define DOCTEST_SUBCASE(name)                                                                      \
+    if (const doctest::detail::Subcase & DOCTEST_ANONYMOUS(leakloop_subcase_) =                    \
+            doctest::detail::Subcase((leakloop_sections_refuse_(), name), __FILE__, __LINE__))
+#endif
 
 namespace leakloop {
 
@@ -55,7 +70,9 @@ public:
     };
 
     explicit loop(const std::string &name, const leakloop_options &chosen = options())
-        : run_(leakloop_begin(name.c_str(), &chosen)) {}
+        : run_(leakloop_begin(name.c_str(), &chosen)) {
+        leakloop_sections_expect_(run_, leakloop_catch2_section_);
+    }
     loop(const loop &) = delete;
     loop &operator=(const loop &) = delete;
 

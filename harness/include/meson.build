@@ -1,7 +1,10 @@
 install_headers(
   'leakloop.h',
   'leakloop.hpp',
+  'leakloop-catch2.hpp',
   'leakloop-check.h',
+  'leakloop-doctest.hpp',
   'leakloop-gtest.hpp',
   'leakloop-suite.h',
+  'leakloop-suite.hpp',
 )

@@ -14,8 +14,7 @@
 /* Of `running`, the gauges and the last words. */
 static lock guard;
 static const outcome *_Atomic running;
-enum { LONGEST_KEPT = 4000 };
-static char last_message[LONGEST_KEPT], last_remarks[LONGEST_KEPT];
+static char last_message[LONGEST_MESSAGE], last_remarks[LONGEST_MESSAGE];
 static _Atomic uint64_t ended;
 
 static void forget_the_loop(void) {
@@ -62,15 +61,17 @@ void process_release(void) {
 }
 
 /* Test runners print them. */
-static void keep(char kept[LONGEST_KEPT], const char *words) {
+static void keep(char kept[LONGEST_MESSAGE], const char *words) {
     text safe = {0};
     ci_log_add(&safe, words);
-    text_limit(&safe, LONGEST_KEPT - 1);
+    text_limit(&safe, LONGEST_MESSAGE - 1);
     lock_take(&guard);
-    snprintf(kept, LONGEST_KEPT, "%s", text_string(&safe));
+    snprintf(kept, LONGEST_MESSAGE, "%s", text_string(&safe));
     lock_give(&guard);
     text_release(&safe);
 }
+
+void process_keep_message(const char *message) { keep(last_message, message); }
 
 void process_note_end(const loop_result *result) {
     text words = {0};

@@ -14,6 +14,11 @@ void process_release(void);
 /* Keeps its message and its remarks. NULL is for a loop that had no memory to begin with. */
 void process_note_end(const loop_result *result);
 
+enum { LONGEST_MESSAGE = 4000 };
+
+/* Makes it the one that leakloop_message() gives. */
+void process_keep_message(const char *message);
+
 /* A line for each. */
 const char *process_last_remarks(void);
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <setjmp.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -291,6 +292,38 @@ START_TEST(a_nested_loop_is_an_error_and_spares_the_outer) {
 }
 END_TEST
 
+START_TEST(a_loop_that_a_jump_has_left_is_an_error_and_spares_the_next) {
+    static jmp_buf runner;
+    static leakloop_run *left;
+    if (!setjmp(runner)) {
+        left = leakloop_begin("left", NULL);
+        ck_assert(leakloop_next(left));
+        longjmp(runner, 1);
+    }
+    ck_assert_int_eq(run_named("next"), LEAKLOOP_CLEAN);
+    ck_assert(!leakloop_next(left));
+    ck_assert_int_eq(leakloop_end(left), LEAKLOOP_ERROR);
+    assert_contains(leakloop_message(), "left before it had a verdict");
+    assert_verdict(at(take_results(), "0"), "error", "left_early");
+}
+END_TEST
+
+START_TEST(jumps_in_earlier_iterations_do_not_excuse_a_nested_loop) {
+    static jmp_buf within;
+    static leakloop_verdict inner;
+    static int i;
+    leakloop_run *outer = leakloop_begin("outer", NULL);
+    for (i = 0; leakloop_next(outer); i++) {
+        inner = i == 5 ? run_named("inner") : inner;
+        if (!setjmp(within)) {
+            longjmp(within, 1);
+        }
+    }
+    ck_assert_int_eq(leakloop_end(outer), LEAKLOOP_CLEAN);
+    ck_assert_int_eq(inner, LEAKLOOP_ERROR);
+}
+END_TEST
+
 START_TEST(leaving_early_is_an_error_and_spares_the_next_loop) {
     leakloop_run *run = leakloop_begin("left", NULL);
     for (int i = 0; i < _i * 128 && leakloop_next(run); i++) {
@@ -362,6 +395,8 @@ int main(void) {
     tcase_add_test(tests, a_folder_that_vanishes_is_an_error);
     tcase_add_test(tests, any_name_keeps_its_own_result);
     tcase_add_test(tests, a_nested_loop_is_an_error_and_spares_the_outer);
+    tcase_add_test(tests, a_loop_that_a_jump_has_left_is_an_error_and_spares_the_next);
+    tcase_add_test(tests, jumps_in_earlier_iterations_do_not_excuse_a_nested_loop);
     tcase_add_loop_test(tests, leaving_early_is_an_error_and_spares_the_next_loop, 0, 2);
     tcase_add_test(tests, a_forked_child_leaves_the_loop_to_its_parent);
     tcase_add_test(tests, errno_is_the_programs_own);

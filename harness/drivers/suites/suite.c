@@ -5,9 +5,10 @@
 #include "drivers/suites/suite.h"
 
 #include "base/ci_log.h"
+#include "drivers/loop.h"
+#include "drivers/suites/randomness.h"
 #include "meters/faults.h"
 #include "model/style.h"
-#include "session/process.h"
 #include "session/result_file.h"
 
 #include <inttypes.h>
@@ -22,7 +23,7 @@ typedef enum phase { BETWEEN_TESTS, FIRST_RUN, REPEATING } phase;
 
 /* Shared with forked tests, which may die at any point. */
 typedef struct suite_record {
-    size_t started, looped, interrupted;
+    size_t started, looped, interrupted, left_out;
     phase phase;
     uint64_t runs;
     char name[LONGEST_NAME];
@@ -35,6 +36,11 @@ static leakloop_run *loop;
 static uint64_t loops_before_test;
 static const char *late_obstacle;
 static atomic_bool is_marked_once;
+
+/* New random numbers may lead to a leak that the first run's did not, but a test may rely on a seed
+ * from outside it. So it draws new ones only while a failure with them can be taken back. */
+static randomness before_first_run, after_first_run;
+static bool draws_anew;
 
 static void show(text *line) {
     text_add(line, "\n");
@@ -50,6 +56,10 @@ bool suite_refuse(const char *why) {
 }
 
 static void say_not_looped(const char *why) {
+    if (name_is_left_out(record->name)) {
+        record->left_out++;
+        return;
+    }
     text line = {0};
     text_add(&line, "not looped   ");
     text_add_shortened(&line, record->name, LONGEST_NAME_SHOWN);
@@ -81,6 +91,7 @@ static bool is_in_test(void) {
 static leakloop_verdict end_loop(void) {
     leakloop_verdict verdict = leakloop_end(loop);
     loop = NULL;
+    randomness_restore(&after_first_run); /* Later tests draw as they always have. */
     return verdict;
 }
 
@@ -115,19 +126,32 @@ bool leakloop_suite_begin_(const leakloop_options *options) {
     return true;
 }
 
-void leakloop_suite_start_(const char *name) {
+void leakloop_suite_prepare_(void) {
+    loop_give_up();
+    is_marked_once = false;
+    loops_before_test = loops_ended();
+    randomness_save(&before_first_run);
+}
+
+void leakloop_suite_name_(const char *name) {
     if (!record) {
         return;
     }
-    suite_close_interrupted_test();
     snprintf(record->name, sizeof record->name, "%s", name);
     record->started++;
     record->runs = 1;
     record->phase = FIRST_RUN;
     test_process = getpid();
     late_obstacle = NULL;
-    is_marked_once = false;
-    loops_before_test = loops_ended();
+    draws_anew = false;
+}
+
+void leakloop_suite_start_(const char *name) {
+    if (record) {
+        suite_close_interrupted_test();
+        leakloop_suite_prepare_();
+        leakloop_suite_name_(name);
+    }
 }
 
 static bool begin_loop(const char *obstacle) {
@@ -135,10 +159,11 @@ static bool begin_loop(const char *obstacle) {
         record->looped++; /* by its own loop, around which there can be no other */
         return false;
     }
-    if (obstacle || is_marked_once) {
+    if (obstacle || is_marked_once || name_is_left_out(record->name)) {
         say_not_looped(obstacle ? obstacle : "it calls leakloop_once()");
         return false;
     }
+    randomness_save(&after_first_run);
     record->phase = REPEATING;
     loop = leakloop_begin(record->name, suite_options);
     return true;
@@ -151,6 +176,9 @@ bool leakloop_suite_again_(const char *obstacle) {
     late_obstacle = obstacle;
     bool again = !obstacle && leakloop_next(loop);
     record->runs += again;
+    if (again && !draws_anew) {
+        randomness_restore(&before_first_run);
+    }
     return again;
 }
 
@@ -167,6 +195,24 @@ const char *leakloop_suite_finish_(void) {
     return fault;
 }
 
+const char *leakloop_suite_repeat_(const char *obstacle, bool may_fail,
+                                   const char *(*run)(void *context), void *context) {
+    draws_anew = true;
+    while (leakloop_suite_again_(obstacle)) {
+        loop->measurement.outcome.expects_leak |= may_fail;
+        obstacle = run(context);
+        if (obstacle && draws_anew && randomness_differs(&before_first_run, &after_first_run)) {
+            draws_anew = false;
+            randomness_restore(&before_first_run);
+            obstacle = run(context);
+        }
+        obstacle = may_fail ? NULL : obstacle;
+    }
+    return leakloop_suite_finish_();
+}
+
+bool suite_was_interrupted(void) { return late_obstacle != NULL; }
+
 static bool may_pass(size_t tests_before_filters) {
     if (record->interrupted > 0) {
         return suite_refuse("a test passed although its loop never ended");
@@ -175,7 +221,7 @@ static bool may_pass(size_t tests_before_filters) {
         return suite_refuse("no test ran, so nothing was checked for leaks");
     }
     /* CTest starts a process for each test, the opted-out ones included. */
-    bool is_a_selection = record->started < tests_before_filters;
+    bool is_a_selection = record->started < tests_before_filters || record->left_out > 0;
     return record->looped > 0 || is_a_selection ||
            suite_refuse("no test was looped, so nothing was checked for leaks");
 }
@@ -185,6 +231,7 @@ bool leakloop_suite_end_(size_t tests_before_filters, bool passed) {
         return false;
     }
     suite_close_interrupted_test();
+    loop_give_up();
     text line = {0};
     text_format(&line, "leakloop: looped %zu of %zu test%s", record->looped, record->started,
                 record->started == 1 ? "" : "s");

@@ -10,4 +10,7 @@ bool suite_refuse(const char *why);
 /* Accounts for a test that was started and never finished, if there is one. */
 void suite_close_interrupted_test(void);
 
+/* Whether the test that was finished last passed at first, and then did not. */
+bool suite_was_interrupted(void);
+
 #endif

@@ -37,6 +37,15 @@ START_TEST(opts_out) {
 }
 END_TEST
 
+START_TEST(is_seeded) { ck_assert(relies_on_its_seed()); }
+END_TEST
+
+static void choose_other_generators(void) {
+    static int table[16];
+    initstate(7, (char *)table, sizeof table);
+    lcong48((unsigned short[]){1, 2, 3, 5, 7, 11, 13});
+}
+
 static char order[8];
 static int shared_set_ups;
 
@@ -131,6 +140,10 @@ static Suite *main_suite(void) {
     tcase_add_test(tests, fails_when_repeated);
     tcase_add_test(tests, fails_in_its_loop);
     tcase_add_test(tests, is_healthy);
+
+    tests = add_case(suite, "seeded");
+    tcase_add_unchecked_fixture(tests, choose_other_generators, NULL);
+    tcase_add_test(tests, is_seeded);
 
     tests = add_case(suite, "own loops");
     tcase_add_test(tests, has_a_macro_loop);

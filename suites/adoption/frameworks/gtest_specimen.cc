@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 #endif
 
+#include <list>
 #include <stdexcept>
 #include <thread>
 
@@ -95,7 +96,46 @@ TEST(Mocks, AreVerifiedInEachRun) {
         store.load("a");
     }
 }
+
+struct SharedMock : testing::Test {
+    static void SetUpTestSuite() { store = new Store; }
+    static void TearDownTestSuite() { delete store; }
+
+    static void expect_and_call() {
+        ON_CALL(*store, load).WillByDefault(testing::Return(3));
+        EXPECT_CALL(*store, load(std::string(100, 'x'))).WillOnce(testing::Return(1));
+        EXPECT_EQ(store->load(std::string(100, 'x')), 1);
+    }
+
+    static Store *store;
+};
+Store *SharedMock::store;
+
+TEST_F(SharedMock, IsHealthy) { expect_and_call(); }
+
+TEST_F(SharedMock, HasALeakBesideIt) {
+    expect_and_call();
+    remember(24);
+}
+
+TEST_F(SharedMock, IsOneOfEverMore) {
+    static std::list<Store> stores;
+    testing::Mock::AllowLeak(&stores.emplace_back());
+    ON_CALL(stores.back(), load).WillByDefault(testing::Return(3));
+}
 #endif
+
+TEST(Random, ReliesOnItsSeed) { EXPECT_TRUE(relies_on_its_seed()); }
+
+TEST(Random, LeaksByChance) { leaks_with_other_numbers(); }
+
+TEST(LeftLoop, Fails) {
+    for (leakloop_run *run = leakloop_begin("left", nullptr); leakloop_next(run);) {
+        FAIL();
+    }
+}
+
+TEST(LeftLoop, SparesTheNext) {}
 
 TEST(Deaths, Dies) { EXPECT_EXIT(std::exit(0), testing::ExitedWithCode(0), ""); }
 

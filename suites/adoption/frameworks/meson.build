@@ -44,3 +44,14 @@ foreach framework, programs : framework_programs
     timeout: 600,
   )
 endforeach
+
+test(
+  'mains from CMake',
+  python,
+  args: ['-B', files('test_mains.py')],
+  env: adoption_env + {'BUILD': meson.project_build_root()},
+  depends: leakloop_exe,
+  suite: 'installed',
+  priority: 1,
+  timeout: 600,
+)

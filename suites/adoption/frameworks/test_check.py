@@ -39,6 +39,10 @@ class CheckTest(CommandTest):
 
 
 class Forked(CheckTest):
+    def test_a_test_is_repeated_with_its_seed(self):
+        self.run_case("seeded", status=0)
+        self.assertEqual(self.verdicts(), [("is_seeded", "clean")])
+
     def test_a_leak_fails_its_test_and_no_other(self):
         output = self.run_case("plain", status=1)
         rows = [(f"leaks_in_one_row[{i}]", "leak" if i == 4 else "clean") for i in (3, 4, 5)]

@@ -79,6 +79,26 @@ class GoogleTest(CommandTest):
         self.assertEqual(self.verdicts()["Mocks.AreHealthy"], "clean")
         self.assertIn("never called", self.failures()["Mocks.AreVerifiedInEachRun"])
 
+    def test_the_expectations_of_a_mock_that_outlives_the_runs_are_no_leak_and_hide_none(self):
+        if "SharedMock." not in self.execute(SPECIMEN, "--gtest_list_tests", status=0):
+            self.skipTest("gMock is not installed")
+        for flags in ([], ["--quick"]):
+            self.folder = self.scratch / f"results{len(flags)}"
+            self.run_tests("SharedMock.*", status=1, launcher=[COMMAND, "run", *flags])
+            healthy, beside, more = self.results()
+            self.assertIn("the expectations of a mock", str(healthy["remarks"]))
+            self.assertEqual((healthy["verdict"], more["verdict"]), ("clean", "leak"))
+            self.assertEqual(beside["findings"][0]["per_iteration"], 24)
+
+    def test_a_test_draws_new_numbers_unless_it_fails_with_them(self):
+        self.assertNotIn("Failure", self.run_tests("Random.ReliesOnItsSeed", status=0))
+        self.run_tests("Random.LeaksByChance", status=1)
+        self.assertEqual([result["verdict"] for result in self.results()], ["clean", "leak"])
+
+    def test_a_loop_that_a_test_leaves_open_spares_the_next(self):
+        self.run_tests("LeftLoop.*", status=1)
+        self.assertEqual(self.verdicts(), {"left": "error", "LeftLoop.SparesTheNext": "clean"})
+
     def test_death_tests_run_once(self):
         output = self.run_tests("Deaths.*", status=0)
         self.assertEqual(self.verdicts(), {"Deaths.Survives": "clean"})
@@ -118,6 +138,10 @@ class GoogleTest(CommandTest):
             flag = "--gtest_filter=Bookkeeping.*"
             self.execute(SPECIMEN, flag, status=0, LEAKLOOP_RESULTS=self.folder, **shard)
         self.assertEqual((len(self.results()), len(self.verdicts())), (3, 3))
+
+    def test_a_shard_may_be_empty(self):
+        shard = {"GTEST_TOTAL_SHARDS": 2, "GTEST_SHARD_INDEX": 1}
+        self.execute(SPECIMEN, "--gtest_filter=Plain.Leaks", status=0, **shard)
 
     def test_a_filter_that_matches_nothing_is_an_error(self):
         self.assertIn("no test ran", self.run_tests("Mistyped.*", status=2))
