@@ -1,5 +1,6 @@
 #include "session/meter_state.h"
 
+#include "explain/holders/library_caches.h"
 #include "meters/faults.h"
 #include "meters/skipped.h"
 #include "model/verdict_names.h"
@@ -200,6 +201,14 @@ static void begin_holding(followed_stack *followed, session *session) {
         overlook_everywhere(session, false);
         stack->is_suppressed |= followed->suppressed_by != NULL;
         followed->of_stack.is_left_out |= followed->suppressed_by != NULL;
+    }
+    /* Each time that a test framework's list of records doubles, it is a new reserve. */
+    if (session->bounded_by && stack->owner != heap_meter.records && !stack->is_suppressed &&
+        !policy_of(&session->plan)->program_is_in_charge) {
+        overlook_everywhere(session, true);
+        stack->is_suppressed = stack->is_bounded = framework_records_of(stack) != NULL;
+        overlook_everywhere(session, false);
+        followed->of_stack.is_left_out |= stack->is_bounded;
     }
 }
 

@@ -151,7 +151,8 @@ class WithSections(WithRetries):
 
     def test_what_a_reporter_keeps_is_no_leak_and_hides_none(self):
         self.report("loop_with_assertions", "leaking_loop_with_assertions", status=self.failed)
-        self.assertEqual(self.verdicts(), {"healthy": "clean", "leaking": "leak"})
+        verdicts = {(each["name"], each["verdict"]) for each in self.results()}
+        self.assertEqual(verdicts, {("healthy", "clean"), ("leaking", "leak")})
         (leaking,) = (each for each in self.results() if each["findings"])
         self.assertEqual(leaking["findings"][0]["sites"][0]["per_iteration"], 24)
 

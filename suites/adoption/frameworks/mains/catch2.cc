@@ -60,6 +60,9 @@ TEST_CASE("loop_with_assertions") {
             REQUIRE(i + 1 > 0);
         }
     }
+    for (auto i : leakloop::loop("healthy")) {
+        REQUIRE(i + 1 > 0);
+    }
 }
 
 TEST_CASE("leaking_loop_with_assertions") {
