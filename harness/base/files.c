@@ -89,6 +89,10 @@ bool file_replace_through(const char *draft, const char *path, const text *conte
         return false;
     }
     bool written = close_with(fd, text_write(content, fd) && (!to_disk || fsync(fd) == 0));
+    /* ext4 writes a file to the disk at once when it is renamed over another. */
+    if (written && !to_disk && renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0) {
+        return unlink(draft) == 0;
+    }
     if (written && rename(draft, path) == 0) {
         return true;
     }

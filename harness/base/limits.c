@@ -54,8 +54,9 @@ static uint64_t tightest_above(const char *mount, const char *group, const char 
     return tightest;
 }
 
-uint64_t cgroup_limit(const char *controller, const char *version_2_file,
-                      const char *version_1_file) {
+/* The tightest on this process's control group or its ancestors. */
+static uint64_t cgroup_limit(const char *controller, const char *version_2_file,
+                             const char *version_1_file) {
     enum { LONGEST_LIST = 64 * 1024 };
     text groups = {0};
     uint64_t limit = UINT64_MAX;
@@ -74,9 +75,18 @@ uint64_t cgroup_limit(const char *controller, const char *version_2_file,
     return limit;
 }
 
-static uint64_t memory_of_machine_or_group(void) {
-    return smaller((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
-                   cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
+/* These two are read once, since that takes longer than a short loop does. */
+
+uint64_t threads_of_group(void) {
+    static _Atomic uint64_t limit;
+    return limit = limit ? limit : cgroup_limit("pids", "pids.max", "pids.max");
+}
+
+uint64_t memory_of_machine_or_group(void) {
+    static _Atomic uint64_t limit;
+    return limit = limit ? limit
+                         : smaller((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
+                                   cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
 }
 
 uint64_t memory_left(void) {

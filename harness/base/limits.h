@@ -13,9 +13,9 @@ uint64_t soft_limit(int resource);
  * called inside an interposed call. */
 uint64_t address_space_left(void);
 
-/* The tightest limit on this process's control group or its ancestors. */
-uint64_t cgroup_limit(const char *controller, const char *version_2_file,
-                      const char *version_1_file);
+/* By the limits of its control group and that one's ancestors. */
+uint64_t memory_of_machine_or_group(void);
+uint64_t threads_of_group(void);
 
 /* The memory that the process may use, less what it has resident. */
 uint64_t memory_left(void);

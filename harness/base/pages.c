@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 256 * 1024, FIRST_CAPACITY = 64 * 1024 };
+enum { CHUNK_SIZE = 256 * 1024 };
 
 #if defined(__SANITIZE_THREAD__)
 #define UNDER_THREAD_SANITIZER 1

@@ -31,6 +31,8 @@ typedef struct buffer {
     size_t capacity;
 } buffer;
 
+enum { FIRST_CAPACITY = 64 * 1024 };
+
 /* On failure the buffer is left as it was. */
 bool buffer_reserve(buffer *buffer, size_t size);
 void buffer_release(buffer *buffer);

@@ -3,13 +3,32 @@
 #include <errno.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 const char *text_string(const text *text) { return text->length ? text->storage.data : ""; }
 
+/* A loop makes dozens of short texts, and mapping each would cost more than a small test does. */
+enum { SPARE_COUNT = 12 };
+static void *_Atomic spares[SPARE_COUNT];
+
+/* Swaps `storage` for what is in a place that is empty if it is not, or the other way round. */
+static void *swap_with_spare(void *storage) {
+    for (size_t i = 0; i < SPARE_COUNT; i++) {
+        void *found = atomic_load_explicit(&spares[i], memory_order_relaxed);
+        if (!found != !storage && atomic_compare_exchange_strong(&spares[i], &found, storage)) {
+            return found;
+        }
+    }
+    return storage;
+}
+
 void text_release(text *text) {
+    if (text->storage.capacity == FIRST_CAPACITY) {
+        text->storage.data = swap_with_spare(text->storage.data);
+    }
     buffer_release(&text->storage);
     text->length = 0;
     text->cut_short = false;
@@ -17,6 +36,9 @@ void text_release(text *text) {
 
 /* Returns room for `length` more bytes and a terminator. */
 static char *extend(text *text, size_t length) {
+    if (!text->storage.data && (text->storage.data = swap_with_spare(NULL))) {
+        text->storage.capacity = FIRST_CAPACITY;
+    }
     if (!buffer_reserve(&text->storage, text->length + length + 1)) {
         text->cut_short = true;
         return NULL;

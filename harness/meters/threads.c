@@ -40,8 +40,7 @@ static int64_t thread_cap(uint64_t leaked) {
     pthread_attr_init(&defaults);
     pthread_attr_getstacksize(&defaults, &stack_size);
     pthread_attr_destroy(&defaults);
-    uint64_t limit =
-        smaller(soft_limit(RLIMIT_NPROC), cgroup_limit("pids", "pids.max", "pids.max"));
+    uint64_t limit = smaller(soft_limit(RLIMIT_NPROC), threads_of_group());
     /* Valgrind stops the program at 500 threads. */
     limit = smaller(limit, under_valgrind() ? 500 : UINT64_MAX);
     limit = smaller(limit, (uint64_t)LARGEST_CAP * SHARE_OF_LIMIT);

@@ -200,7 +200,9 @@ bool stacks_start(void) {
     if (!make_room_for(NO_STACK)) {
         return false;
     }
-    if (!taking) {
+    static unsigned long long files_changed;
+    if (!taking && files_changed != loader_change_count()) {
+        files_changed = loader_change_count();
         walk_forget();
     }
     taking = true;

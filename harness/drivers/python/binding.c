@@ -4,6 +4,7 @@
 #include "drivers/loop.h"
 #include "drivers/python/api.h"
 #include "drivers/python/variables.h"
+#include "hooks/heap/origins.h"
 #include "hooks/waits.h"
 #include "meters/cuda/libraries.h"
 #include "meters/cuda/watch.h"
@@ -25,6 +26,7 @@ bool leakloop_python_read_frames(const python_layout *layout, const char *packag
                                  const char *libraries, int line, int caller_line,
                                  const void *value) {
     waits_note_joining();
+    origins_pass_over(py.new_list);
     python_call calls[2];
     bool works = python_frames_start(layout, package, libraries) && python_calls(calls, 2) == 2 &&
                  python_call_line(calls[0]) == line && python_call_line(calls[1]) == caller_line &&

@@ -68,7 +68,7 @@ static bool has_room_for_two(void) {
     file_read_number("/proc/sys/vm/overcommit_memory", 0, &overcommit);
     return overcommit != NEVER_OVERCOMMIT &&
            kibibytes <= figure_in("/proc/meminfo", "MemAvailable:") &&
-           2 * kibibytes <= cgroup_limit("memory", "memory.max", "memory.limit_in_bytes") / 1024;
+           2 * kibibytes <= memory_of_machine_or_group() / 1024;
 }
 
 bool process_copy_is_safe(void) {

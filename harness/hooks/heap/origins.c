@@ -20,8 +20,14 @@ _Atomic unsigned char origins_taken[ORIGIN_KEYS];
 static sample ring[REMEMBERED];
 static _Atomic size_t samples_taken, taken_at_renewal;
 static const struct link_map *last_at_start;
+static extent interpreter;
 
 bool origin_take(const void *block, size_t key, unsigned site) {
+    void *caller;
+    if (interpreter.end && walk_stack(&caller, 1, interpreter) == 0) {
+        STORE(origins_taken[key], ORIGINS_PER_KEY);
+        return false;
+    }
     bool is_thrifty = samples_taken - taken_at_renewal >= GENEROUS_SAMPLES;
     STORE(origins_taken[key], is_thrifty ? ORIGINS_PER_KEY : LOAD(origins_taken[key]) + 1);
     sample *sample = &ring[samples_taken++ % REMEMBERED];
@@ -43,6 +49,8 @@ void origins_wait_for_library(void) {
     }
     last_at_start = last;
 }
+
+void origins_pass_over(const void *in_interpreter) { interpreter = extent_around(in_interpreter); }
 
 void origins_renew(void) {
     for (size_t key = 0; key < ORIGIN_KEYS; key++) {

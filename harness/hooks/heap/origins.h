@@ -32,6 +32,9 @@ bool origin_take(const void *block, size_t key, unsigned site);
 /* For an interpreter, at load. Until it opens a library, its stacks would show only itself. */
 void origins_wait_for_library(void);
 
+/* What an interpreter allocates is named by its objects, and needs no stack of its own. */
+void origins_pass_over(const void *in_interpreter);
+
 /* Gives every caller a new allowance, when a loop begins or ends. */
 void origins_renew(void);
 

@@ -169,11 +169,20 @@ class Bookkeeping:
         unread = fixture.readouterr() if fixture else None
         return unread, self._capture.read_global_capture()
 
+    def _has_output(self) -> bool:
+        """Asking is far quicker than taking it."""
+        streams = _reach(self._capture, "_global_capturing")
+        files = [_reach(streams, name, "tmpfile") for name in ("out", "err")]
+        return bool(_reach(self._capture, "_capture_fixture")) or any(
+            each is None or each.buffer.tell() for each in files
+        )
+
     def _discard_output(self) -> None:
-        self._take_output()
+        if self._has_output():
+            self._take_output()
 
     def _set_output_aside(self) -> None:
-        for output in filter(None, self._take_output()):
+        for output in filter(None, self._take_output() if self._has_output() else ()):
             for stream, text in zip(("stdout", "stderr"), output, strict=True):
                 shown = text.decode(errors="replace") if isinstance(text, bytes) else text
                 self._item.add_report_section("call", stream, shown)

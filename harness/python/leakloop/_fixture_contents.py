@@ -90,7 +90,9 @@ class FixtureContents:
         """In the order in which they were set up."""
         for name, each in self._set_up.definitions.items():
             value = each.cached_result and each.cached_result[0]
-            if not type(value).__module__.startswith(("_pytest.", "pytest_")):
+            if type(value) not in _ATOMS and not type(value).__module__.startswith(
+                ("_pytest.", "pytest_")
+            ):
                 yield name, value
         for name, value in getattr(self._item.instance, "__dict__", {}).items():
             if name not in _OF_UNITTEST and not name.startswith("_asyncio"):

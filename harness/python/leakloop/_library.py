@@ -196,6 +196,7 @@ _PROTOTYPES = {
 }
 
 
+@functools.cache
 def is_loaded() -> bool:
     """Whether the library came in at start-up. Loaded later, it could see nothing."""
     return hasattr(ctypes.CDLL(None), "leakloop_begin")

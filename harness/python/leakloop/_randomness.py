@@ -1,5 +1,6 @@
 """The states of the random generators that a test can draw from. It imports no library."""
 
+import ctypes
 import functools
 import pickle
 import random
@@ -17,12 +18,28 @@ class _Saved(NamedTuple):
         return pickle.dumps(self.state.tolist() if is_tensor else self.state)
 
 
+def _fingerprint_of_shared() -> object:
+    """getstate() makes 625 numbers, which takes longer than many a test."""
+    shared = random._inst
+    start, end = object.__basicsize__, random.Random.__mro__[1].__basicsize__
+    return ctypes.string_at(id(shared) + start, end - start), shared.gauss_next
+
+
+@functools.lru_cache(maxsize=1)
+def _save_shared(fingerprint: object) -> _Saved:
+    def put(state: Any) -> None:
+        if _fingerprint_of_shared() != fingerprint:
+            random.setstate(state)
+
+    return _Saved(random.getstate(), put)
+
+
 def _save(value: Any) -> _Saved | None:
     numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
     kind = type(value)
-    if value is random or (
-        issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom)
-    ):
+    if value is random:
+        return _save_shared(_fingerprint_of_shared())
+    if issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
         return _Saved(value.getstate(), value.setstate)
     if numpy and issubclass(kind, numpy.Generator):
         bits = value.bit_generator
