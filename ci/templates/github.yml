@@ -6,7 +6,7 @@ env:
   # The git URL of leakloop, with #TAG or #COMMIT to pin it. For Python, a wheel's URL or path will do.
   LEAKLOOP_FROM: ""
   # Builds your project and runs its tests.
-  TEST: meson setup build && meson test -C build
+  TEST: meson setup build && meson test -C build --timeout-multiplier 50
   # TEST: cmake -B build -DCMAKE_BUILD_TYPE=Debug && cmake --build build && ctest --test-dir build
   # TEST: python3 -m pip install -e . pytest && python3 -m pytest --leakloop-all
 

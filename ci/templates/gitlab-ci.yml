@@ -8,7 +8,7 @@
     TEST:
       expand: false
       # Builds your project and runs its tests.
-      value: meson setup build && meson test -C build
+      value: meson setup build && meson test -C build --timeout-multiplier 50
       # value: cmake -B build -DCMAKE_BUILD_TYPE=Debug && cmake --build build && ctest --test-dir build
       # value: python3 -m pip install -e . pytest && python3 -m pytest --leakloop-all
     # To split the tests, raise this, and have TEST run part $SHARD of $SHARDS, as
