@@ -103,9 +103,7 @@ class OneLoop(ReportCase):
             reports = self.report(self.folder(loop), status=LEAK)
             self.assertEqual(len(reports.annotations), 1 if others else 2)
             for text in texts(reports):
-                self.assertRegex(
-                    text, "(?s)fds grows by 1 per.*9 left behind: +/dev/null"
-                )
+                self.assertRegex(text, "(?s)fds grows by 1 per.*9 left behind: +/dev/null")
 
     def test_a_cause_needs_only_its_rate(self):
         loop = leak("a", causes=[{"per_iteration": 240}])
