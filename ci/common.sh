@@ -165,8 +165,8 @@ install_for_build() { install_with_meson "${BUILD_PACKAGES[@]}" "$@"; }
 
 install_for_tests() {
     install_for_build "${TEST_PACKAGES[@]}"
-    compgen -G "$PYTHON_TOOLS/lib/*/site-packages/yaml" >/dev/null ||
-        install_python_tools pytest pytest-xdist pytest-mock pytest-asyncio pyyaml
+    compgen -G "$PYTHON_TOOLS/lib/*/site-packages/pytest_timeout.py" >/dev/null ||
+        install_python_tools pytest pytest-xdist pytest-mock pytest-asyncio pytest-timeout pyyaml
     # Only for the OpenCL loader in its wheel, which is newer than the system's.
     local loader="$PYTHON_TOOLS/lib/*/site-packages/pyopencl/.libs/libOpenCL*"
     compgen -G "$loader" >/dev/null || install_python_tools --no-deps 'pyopencl>=2026.1.5'

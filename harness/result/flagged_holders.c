@@ -84,7 +84,8 @@ bool flagged_has(const text *list, const growing_holder *holder) {
     text start = {0};
     add_holder(&start, holder->meter, holder->key, holder->is_global ? NULL : holder->at);
     bool trusts = trusts_baseline(list, holder), has = false;
-    bool is_identified = holder->is_global || *holder->at->function;
+    /* Another object of the same class may have been given a bound. */
+    bool is_identified = holder->is_global || (*holder->at->function && !holder->evicts);
     for (const char *at = text_string(list);
          is_identified && !has && !start.cut_short && (at = strstr(at, text_string(&start)));) {
         for (int fields = 0; fields < HOLDER_FIELDS && *at; at++) {
@@ -101,11 +102,13 @@ bool flagged_has(const text *list, const growing_holder *holder) {
 void flagged_list_roots(const text *list, text *roots) {
     text root = {0};
     for (const char *line = text_string(list); *line; line += 1 + strcspn(line + 1, "\n")) {
-        const char *end = line + strcspn(line + 1, "\n"), *start = memrchr(line, '\t', (size_t)(end - line));
+        const char *end = line + strcspn(line + 1, "\n"),
+                   *start = memrchr(line, '\t', (size_t)(end - line));
         root.length = 0;
         if (line[1] != '\t' && start) {
             text_add_bytes(&root, start, (size_t)(end - start) + 1);
-            text_add(roots, strstr(text_string(roots), text_string(&root)) ? "" : text_string(&root));
+            text_add(roots,
+                     strstr(text_string(roots), text_string(&root)) ? "" : text_string(&root));
         }
     }
     text_release(&root);

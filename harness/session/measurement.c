@@ -18,6 +18,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <time.h>
+#include <unistd.h>
 
 caller_state measurement_enter(void) {
     caller_state state = {.saved_errno = errno};
@@ -173,6 +174,13 @@ void measurement_stop(measurement *measurement) {
         other_threads_let_finish(&measurement->other_threads);
     }
     metering_stop(outcome);
+}
+
+void measurement_discard(measurement *measurement) {
+    unlink(text_string(&measurement->result_path));
+    text_release(&measurement->result_path);
+    measurement->outcome.exemptions.is_left_out = true;
+    outcome_fail(&measurement->outcome, REASON_ALLOWED);
 }
 
 /* The meters are off, and the result file is the parent's. */

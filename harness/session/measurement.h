@@ -63,6 +63,9 @@ void measurement_accept(measurement *measurement);
  * May be called again. */
 void measurement_stop(measurement *measurement);
 
+/* Decides it as if it had never begun: it will leave no result, and say nothing. */
+void measurement_discard(measurement *measurement);
+
 /* Stops it, reports it, and releases all that it holds. */
 leakloop_verdict measurement_close(measurement *measurement);
 

@@ -44,11 +44,9 @@ static void add_notes_on_causes(text *out, const outcome *outcome) {
 
 void notes_add(text *out, const outcome *outcome) {
     if (outcome_is_excused(outcome)) {
-        text_add(out, outcome->exemptions.is_left_out
-                          ? "--only leaves this loop out, so it passes\n"
-                      : outcome->findings ? "it leaks in the baseline too, so it passes here and "
-                                            "`leakloop run` compares the two\n"
-                                          : "--allow-inconclusive lets it pass\n");
+        text_add(out, outcome->findings ? "it leaks in the baseline too, so it passes here and "
+                                          "`leakloop run` compares the two\n"
+                                        : "--allow-inconclusive lets it pass\n");
     }
     add_notes_on_causes(out, outcome);
     for (size_t i = 0; i < outcome->session.meter_count; i++) {

@@ -207,12 +207,23 @@ bool has_paused(const evidence *evidence, const plan *plan) {
                span_of(&evidence->net, plan) + 1;
 }
 
-/* A total can stand still while one part grows and the loop frees as much elsewhere. */
+static bool never_rises(slice s) {
+    size_t last = s.from;
+    while (last + 1 < s.to && bucket(s, last + 1) <= bucket(s, last)) {
+        last++;
+    }
+    return last + 1 >= s.to;
+}
+
+/* The size falls a little for each older block that is replaced, since that counts with its
+ * padding. And a total can stand still while one part grows and the loop frees as much elsewhere.
+ */
 static bool is_quickly_flat(const evidence *evidence, const plan *plan) {
+    if (!stands_still(whole_slice(&evidence->net, FIELD_COUNT), plan) ||
+        !never_rises(span_at(whole_slice(&evidence->net, FIELD_SIZE), 0, plan))) {
+        return false;
+    }
     for (field f = 0; f < FIELDS; f++) {
-        if (!stands_still(whole_slice(&evidence->net, f), plan)) {
-            return false;
-        }
         for (const part *part = evidence->parts; part; part = part->next) {
             if (rises_each_time(span_at(whole_slice(&part->live, f), 0, plan))) {
                 return false;

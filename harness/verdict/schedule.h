@@ -102,9 +102,9 @@ uint64_t plan_iterations_needed(const plan *plan, bool is_growing);
 bool plan_could_flag(double samples, double horizon);
 
 /* Whether to take stacks for the peak within the next iteration. That is slow, so without a limit
- * it is done only in iterations 1, 3, 7, 15... */
+ * it is done only in iterations 1, 7, 15, 31... */
 static inline bool plan_watches_peak(const plan *plan, uint64_t iterations) {
-    return plan->peak_limit || ((iterations + 2) & (iterations + 1)) == 0;
+    return plan->peak_limit || (((iterations + 2) & (iterations + 1)) == 0 && iterations != 2);
 }
 
 /* The verdict goes by the lowest sample of each window, so it is enough that the first is exact. */

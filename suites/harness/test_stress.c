@@ -258,6 +258,28 @@ START_TEST(the_default_cap_follows_the_memory_that_the_process_may_use) {
 }
 END_TEST
 
+static void *volatile untouched;
+
+static void loses_a_fiftieth_of_the_cap(long i) {
+    (void)i;
+    untouched = malloc(leak_size);
+}
+
+START_TEST(leaking_loops_share_the_cap_of_their_process) {
+    double cap = number_at(about(run_loop(makes_state_lazily, NULL), "meters", "heap"), "cap");
+    double lost = 0;
+    leak_size = (size_t)cap / 50;
+    for (int i = 0; i < 6; i++) {
+        /* A fixed length takes no word of an earlier loop's holder. */
+        json_t *result = run_loop(loses_a_fiftieth_of_the_cap,
+                                  &(leakloop_options)LEAKLOOP_OPTIONS(.iterations = 100));
+        assert_verdict(result, "leak", "cap");
+        lost += number_at(result, "iterations") * (double)leak_size;
+    }
+    ck_assert_double_le(lost, 2.5 * cap);
+}
+END_TEST
+
 START_TEST(a_fast_leak_is_flagged_before_the_address_space_runs_out) {
     leak_size = 100000000;
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){4UL << 30, 4UL << 30}), 0);
@@ -357,6 +379,7 @@ int main(void) {
     tcase_add_loop_test(tests, failed_allocations_count_for_nothing, 0, 2);
     tcase_add_test(tests, a_block_over_four_gibibytes_is_exact_and_no_leak);
     tcase_add_test(tests, the_default_cap_follows_the_memory_that_the_process_may_use);
+    tcase_add_test(tests, leaking_loops_share_the_cap_of_their_process);
     tcase_add_test(tests, a_spinning_worker_on_the_same_core_gets_its_turns);
     tcase_add_test(tests, a_fast_leak_is_flagged_before_the_address_space_runs_out);
     tcase_add_test(tests, a_leak_that_has_taken_everything_is_not_flat);

@@ -4,8 +4,8 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['causes', 'harm', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs', 'step',
-             'structure', 'watch'],
+  'python': ['causes', 'harm', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs',
+             'same_holder', 'step', 'structure', 'watch'],
   'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
   'installed': ['wheel'],
 }

@@ -62,6 +62,13 @@ class Margin(ReportCase):
         self.assertRegex(failed.facts("peak")["At the peak"], LINE)
         self.assertRegex(failed.annotations[0], r"^::error file=[^,]*specimen\.c")
 
+    def test_a_peak_in_any_iteration_counts(self):
+        self.leakloop("run", "--results", "main", SPECIMEN, "tenth+40000", status=CLEAN)
+        now = ["run", "--baseline", "main", "--peak-margin", "10", SPECIMEN]
+        self.leakloop(*now, "tenth+40000", status=CLEAN)
+        self.leakloop(*now, "tenth+50000", status=LEAK)
+        self.assertRegex(self.leakloop(*now, f"tenth+{64 * MIB}", status=LEAK), LINE)
+
     def test_each_change_gets_its_category(self):
         changes = {
             "within": (MIB, 1.09 * MIB, "Clean"),

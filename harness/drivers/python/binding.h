@@ -138,6 +138,8 @@ LEAKLOOP_API void leakloop_python_note_garbage(leakloop_run *run, int64_t bytes,
 /* Between steps, with a graph_news. */
 LEAKLOOP_API void leakloop_python_note_graphs(leakloop_run *run, int news);
 
+LEAKLOOP_API void leakloop_python_discard(leakloop_run *run);
+
 /* Stops the meters, after `find_holders` if that is due. */
 LEAKLOOP_API void leakloop_python_stop(leakloop_run *run);
 

@@ -23,7 +23,8 @@ unsigned leakloop_python_occasion(const leakloop_run *run) {
     }
     unsigned for_cap = steps > steps_before ? OCCASION_VERDICT_NEAR : 0;
     steps_before = steps;
-    if (session->expects_same_holder && same_holder_may_be_sought(&session->plan, judged_iterations(session))) {
+    if (session->expects_same_holder &&
+        same_holder_may_be_sought(&session->plan, judged_iterations(session))) {
         suspicion = SUSPICION_NONE;
     }
     return plan_occasion(&session->plan, run->measurement.samples_taken, suspicion) | for_cap;
@@ -49,6 +50,12 @@ bool leakloop_python_flag_graph(leakloop_run *run, const char *words) {
     run->is_over = true;
     measurement_leave(state);
     return outcome_verdict(&run->measurement.outcome) != LEAKLOOP_CLEAN;
+}
+
+void leakloop_python_discard(leakloop_run *run) {
+    caller_state state = measurement_enter();
+    measurement_discard(&run->measurement);
+    measurement_leave(state);
 }
 
 void leakloop_python_note_graphs(leakloop_run *run, int news) {

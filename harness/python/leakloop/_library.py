@@ -173,6 +173,7 @@ _PROTOTYPES = {
     "python_give_way": (None,),
     "python_skips_gauge": (c_bool, c_char_p),
     "python_uses_device": (c_bool, c_int),
+    "python_discard": (None, c_void_p),
     "python_stop": (None, c_void_p),
     "python_site": (c_size_t, c_void_p, c_char_p, c_size_t, c_void_p),
     "python_note_unchecked": (None, c_char_p, c_char_p),

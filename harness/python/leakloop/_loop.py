@@ -129,6 +129,13 @@ class Loop(Iterator[int]):
         if self._measurement:
             self._measurement.trace_everything()
 
+    def _discard(self) -> None:
+        """Ends the loop with no result."""
+        if self._measurement:
+            self._measurement.discard()
+        self._end()
+        register.loops_discarded += 1
+
     def _flag(self, words: str) -> bool:
         """Ends the loop as a leak. Returns False if its growth is allowed."""
         __tracebackhide__ = True

@@ -58,6 +58,9 @@ class Measurement:
         if self._agreement and not self._is_over:
             self._agreement.leave()
 
+    def discard(self) -> None:
+        self._library.leakloop_python_discard(self._run)
+
     def trace_everything(self) -> None:
         self._library.leakloop_python_trace_everything(self._run)
 

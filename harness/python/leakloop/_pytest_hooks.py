@@ -116,7 +116,10 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     outcome = yield
     if call.when == "call":
         # An attribute of the report travels from an xdist worker too.
-        outcome.get_result().leakloop_loops = register.loops_made - before
+        outcome.get_result().leakloop_loops = (
+            register.loops_made - before - register.loops_discarded
+        )
+        register.loops_discarded = 0
         outcome.get_result().leakloop_left_out = item.stash.get(LEFT_OUT, False)
         outcome.get_result().leakloop_remarks = register.take_remarks()
 

@@ -23,7 +23,7 @@ class Abandonable(Protocol):
 
 class Register:
     def __init__(self) -> None:
-        self.loops_made = 0
+        self.loops_made = self.loops_discarded = 0
         self.excuses_leaks: Callable[[], bool] = bool  # true in a test that is expected to fail
         self.test_thread: int | None = None
         self.variables: Mapping[str, object] = {}

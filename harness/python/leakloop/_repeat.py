@@ -10,7 +10,7 @@ import pytest
 
 from leakloop import _library, _test_steps
 from leakloop._error import LeakError
-from leakloop._loop import loop
+from leakloop._loop import Loop, loop
 from leakloop._pytest_hooks import LEFT_OUT
 from leakloop._register import register
 from leakloop._runs import FAULTS, Runs, UsedUp
@@ -80,10 +80,13 @@ def _repeat(item: pytest.Function, marker: pytest.Mark | None, body: Callable[[]
             with register.naming(_variables_of(item)):
                 if _test_steps.flag(held_graph, runs.run_like_first, name, options):
                     return None
-        _rehearse(runs, name, marker)
         with register.naming(_variables_of(item)):
+            measured = loop(name, **options)
+            iterations = iter(measured)
+            if next(iterations, None) is not None:
+                _rehearse(runs, measured, name, marker)
             try:
-                for _ in loop(name, **options):
+                for _ in iterations:
                     runs.run()
             except _SKIPS as skip:
                 raise LeakError(f"the test passed at first, but then skipped: {skip}") from skip
@@ -97,16 +100,17 @@ def _variables_of(item: pytest.Function) -> dict[str, object]:
     return {**item.funcargs, **({"self": item.instance} if item.instance else {})}
 
 
-def _rehearse(runs: Runs, name: str, marker: pytest.Mark | None) -> None:
+def _rehearse(runs: Runs, measured: Loop, name: str, marker: pytest.Mark | None) -> None:
+    """It is the loop's first iteration, whose growth is start-up."""
     __tracebackhide__ = True
     try:
         return runs.rehearse()
-    except UsedUp as fault:
-        why = str(fault)
-        if marker:
-            raise LeakError(f"the test cannot be repeated: {why}") from None
     except FAULTS as fault:
-        why = f"it fails when run a second time, with {_gist(fault)}"
+        measured._discard()
+        if isinstance(fault, UsedUp):
+            why = str(fault)
+        else:
+            why = f"it fails when run a second time, with {_gist(fault)}"
         if marker:
             raise LeakError("the test passes once, but fails when it is repeated") from fault
     _note_unchecked(name, why)

@@ -30,6 +30,8 @@ static __attribute__((noinline)) void borrow(size_t size) {
 static void step(const char *kind, long i, size_t size) {
     if (size > 0 && strcmp(kind, "peak") == 0) {
         borrow(size);
+    } else if (size > 0 && strcmp(kind, "tenth") == 0) {
+        borrow(i % 10 == 9 ? size : 1);
     } else if (size > 0 || strcmp(kind, "leak") == 0) {
         remember(size ? size : 40);
     } else if (strcmp(kind, "slow") == 0) {
@@ -41,7 +43,8 @@ static void step(const char *kind, long i, size_t size) {
     }
 }
 
-/* "NAME+BYTES" leaks that much, except that "peak+BYTES" only needs it. */
+/* "NAME+BYTES" leaks that much, except that "peak+BYTES" only needs it, and "tenth+BYTES" does so
+ * in every tenth iteration. */
 static int loop(char *kind) {
     char *plus = strchr(kind, '+');
     size_t size = plus ? strtoul(plus + 1, NULL, 10) : 0;
