@@ -41,7 +41,7 @@ typedef struct holder {
     bool is_from_store;   /* it made the container's own room, or extended the graph */
     bool is_weak;         /* its text says so too */
     bool has_descriptors; /* what it keeps is known to have some open */
-    bool is_global;       /* its root is a module's or a static variable */
+    bool is_global;       /* it has one name in the whole program, with no index */
 } holder;
 
 static inline const char *holder_kind_name(holder_kind kind) {

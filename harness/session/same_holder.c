@@ -58,19 +58,31 @@ static followed_stack *follower_of(const meter_state *state, const stack *stack)
     return (followed_stack *)each;
 }
 
-/* A search is only for stacks that the last did not ask about. */
+/* Once a holder is found, its container may take more room at any time, in a single step. */
+static bool is_in_question(const meter_state *state) {
+    const same_holder *left_out = &state->history.same_holder;
+    return meter_is_judged(state) && state->assessment.status == UNDECIDED &&
+           !left_out->taken_back_at && (left_out->is_found || is_suspect(&state->history));
+}
+
+/* Whether anything grows that no search of all objects has asked about. */
 static bool has_news(const meter_state *state) {
     bool has = !state->meter->trace && !state->history.same_holder.was_sought;
     for (const stack_series *each = state->history.stacks; each && !has; each = each->next) {
-        has = !((const followed_stack *)each)->was_sought && gains_steadily(each);
+        has = !((const followed_stack *)each)->was_sought && !each->is_left_out &&
+              (gains_steadily(each) || (each->part && each->part->has_regrown));
     }
-    return has || state->history.same_holder.is_found;
+    return has;
 }
 
 /* As outcome_explain() does, but each stack stays a site of its own. */
 static void find_causes(outcome *outcome, const driver_knowledge *driver) {
     bool is_narrow = outcome->session.sought_roots;
-    for (const meter_state *each = NULL; (each = next_suspect(&outcome->session, each));) {
+    for (const meter_state *each = outcome->session.meters; each < meters_end(&outcome->session);
+         each++) {
+        if (!is_in_question(each) || is_table_of_others(each, &outcome->session)) {
+            continue;
+        }
         assessment assessment = {.reason = REASON_SAME_HOLDER};
         attribute_gains(&assessment.attribution, &each->history);
         findings_add(&outcome->suspects, each->meter, &each->history, &assessment, &outcome->arena);
@@ -148,6 +160,11 @@ static bool leave_out_flagged(outcome *outcome, const driver_knowledge *driver, 
         state->history.same_holder.was_sought |= !outcome->session.sought_roots;
         has_any |= each->meter->trace ? leave_out_stacks(state, each, list, outcome)
                                       : leave_out_meter(state, each, list, outcome);
+        /* A thorough loop lasts until the container's next step, which needs a stack at once. */
+        if (state->history.same_holder.is_found &&
+            !policy_of(&outcome->session.plan)->misses_rare_growth) {
+            meter_state_trace_everything(state);
+        }
     }
     overlook_everywhere(&outcome->session, false);
     outcome->suspects = NULL;
@@ -159,37 +176,63 @@ static bool leave_out_flagged(outcome *outcome, const driver_knowledge *driver, 
 
 /* A search of all objects costs more than most tests do, so a driver first tries the few variables
  * that the flagged holders hang from. */
-static bool seek(outcome *outcome, const driver_knowledge *driver, const text *list) {
-    session *session = &outcome->session;
+static bool seek_narrowly(outcome *outcome, const driver_knowledge *driver, const text *list) {
     text roots = {0};
-    bool has_any = false;
-    if (driver->find_holders) {
-        flagged_list_roots(list, &roots);
-        session->sought_roots = text_string(&roots);
-        has_any = leave_out_flagged(outcome, driver, list);
-        session->sought_roots = NULL;
-    }
+    flagged_list_roots(list, &roots);
+    outcome->session.sought_roots = text_string(&roots);
+    bool has_any = leave_out_flagged(outcome, driver, list);
+    outcome->session.sought_roots = NULL;
     text_release(&roots);
-    bool is_whole_due = !driver->find_holders || judged_iterations(session) > START_UP;
-    return has_any || (is_whole_due && leave_out_flagged(outcome, driver, list));
+    return has_any;
+}
+
+/* It is not the same leak after all, so its stacks are judged like any others from now on. */
+static void take_back_what_has_stopped(session *session) {
+    for (meter_state *each = session->meters; each < meters_end(session); each++) {
+        if (!each->history.same_holder.is_found || same_holder_grows(&each->history)) {
+            continue;
+        }
+        for (stack_series *of_stack = each->history.stacks; of_stack; of_stack = of_stack->next) {
+            stack_at(((followed_stack *)of_stack)->id)->is_suppressed &= !of_stack->left_out_at;
+        }
+        same_holder_take_back(&each->history, judged_iterations(session));
+        each->same_finding = NULL;
+        session->expects_same_holder = false;
+    }
 }
 
 bool same_holder_seek(outcome *outcome, const driver_knowledge *driver) {
     session *session = &outcome->session;
+    take_back_what_has_stopped(session);
     uint64_t samples = judged_iterations(session);
     bool has_doubled = (samples & (samples - 1)) == 0;
-    if (!has_doubled || worst_status(session) != UNDECIDED || !next_suspect(session, NULL)) {
+    bool is_found = false, grows = false, is_news = false;
+    for (const meter_state *each = session->meters; each < meters_end(session); each++) {
+        is_found |= is_in_question(each) && each->history.same_holder.is_found;
+        grows |= is_in_question(each) && is_suspect(&each->history);
+        is_news |= is_in_question(each) && has_news(each);
+    }
+    bool is_early = same_holder_may_be_sought(&session->plan, samples);
+    bool is_due =
+        worst_status(session) == UNDECIDED &&
+        ((grows && has_doubled && is_early) ||
+         (is_found && samples >= 2UL * START_UP && samples >= plan_first_look(&session->plan)));
+    text list = {0};
+    if (!is_due || !read_flagged(&list)) {
         return false;
     }
-    text list = {0};
-    bool is_sought = same_holder_may_be_sought(&session->plan, samples) && read_flagged(&list);
-    bool is_due = false;
-    for (meter_state *each = NULL; is_sought && (each = next_suspect(session, each));) {
-        is_due |= samples >= START_UP && has_news(each);
+    for (meter_state *each = NULL; (each = next_suspect(session, each));) {
         meter_state_suspect(each, session, SUSPICION_GROWTH);
     }
-    bool has_any = is_due && seek(outcome, driver, &list);
-    session->expects_same_holder = has_any || (is_sought && samples < START_UP);
+    bool has_any = samples >= START_UP && (is_news || is_found) && driver->find_holders &&
+                   seek_narrowly(outcome, driver, &list);
+    if (!has_any && is_news && has_doubled &&
+        samples >= START_UP + (driver->find_holders != NULL)) {
+        has_any = leave_out_flagged(outcome, driver, &list);
+    }
+    if (grows && has_doubled) {
+        session->expects_same_holder = has_any || samples < START_UP;
+    }
     text_release(&list);
     return has_any;
 }
@@ -197,7 +240,7 @@ bool same_holder_seek(outcome *outcome, const driver_knowledge *driver) {
 bool same_holder_needs_samples(const session *session) {
     bool needs = false;
     for (const meter_state *each = session->meters; each < meters_end(session); each++) {
-        needs |= !same_holder_has_rate(&each->history, &session->plan, session->iterations);
+        needs |= !same_holder_is_settled(&each->history, &session->plan, session->iterations);
     }
     return needs;
 }

@@ -9,7 +9,7 @@
 /* For each look, after the meters are assessed. Returns whether it has left anything out. */
 bool same_holder_seek(outcome *outcome, const driver_knowledge *driver);
 
-/* Whether the loop has to go on, to measure the rate of what is left out. */
+/* Whether the loop has to go on, to measure what is left out or to judge what no longer is. */
 bool same_holder_needs_samples(const session *session);
 
 /* For when the decision is final. */

@@ -52,6 +52,7 @@ typedef struct same_holder {
     amount level, gained;
     double squares; /* of the gains in size */
     uint64_t samples, samples_at_last_gain;
+    uint64_t taken_back_at; /* in the loop's samples, or 0 */
 } same_holder;
 
 typedef struct meter_history {

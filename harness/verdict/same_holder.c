@@ -12,8 +12,9 @@ bool same_holder_may_be_sought(const plan *plan, uint64_t samples) {
 }
 
 bool gains_steadily(const stack_series *of_stack) {
-    return of_stack->part && !of_stack->twin_of &&
-           recent_growth(&of_stack->part->live, FIELD_COUNT) > 0;
+    const series *live = of_stack->part && !of_stack->twin_of ? &of_stack->part->live : NULL;
+    return live && live->length >= WINDOWS &&
+           rises_each_time(last_buckets(whole_slice(live, FIELD_COUNT), live->length / 4 + 1));
 }
 
 void same_holder_add_stack(meter_history *history, stack_series *of_stack, uint64_t iterations) {
@@ -56,8 +57,22 @@ bool same_holder_grows(const meter_history *history) {
             (left_out->gained.size > 0 && 2 * left_out->samples_at_last_gain > left_out->samples));
 }
 
-bool same_holder_has_rate(const meter_history *history, const plan *plan, uint64_t iterations) {
+void same_holder_take_back(meter_history *history, uint64_t samples) {
+    history->same_holder = (same_holder){.taken_back_at = samples};
+    for (stack_series *each = history->stacks; each; each = each->next) {
+        if (each->left_out_at) {
+            each->is_left_out = each->is_final = each->has_items = false;
+            each->left_out_at = 0;
+        }
+    }
+}
+
+bool same_holder_is_settled(const meter_history *history, const plan *plan, uint64_t iterations) {
     const same_holder *left_out = &history->same_holder;
+    if (left_out->taken_back_at && !plan_is_over(plan, iterations)) {
+        /* So that the stretch that decides it lies after that. */
+        return plan_samples(plan, iterations) >= 3 * left_out->taken_back_at;
+    }
     double sum = (double)left_out->gained.size, error = LARGEST_ERROR * sum;
     return !same_holder_grows(history) ||
            plan_samples(plan, iterations) >= plan_flagging_look(plan) ||

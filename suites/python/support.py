@@ -43,7 +43,10 @@ class LoopTest(unittest.TestCase):
         self.addCleanup(scratch.cleanup)
         self.scratch = Path(scratch.name)
         self.folder = self.scratch / "results"
-        variables = mock.patch.dict(os.environ, LEAKLOOP_RESULTS=str(self.folder))
+        # Each loop stands for a run of its own, and hears of no other's holders.
+        variables = mock.patch.dict(
+            os.environ, LEAKLOOP_RESULTS=str(self.folder), LEAKLOOP_FLAGGED=os.devnull
+        )
         variables.start()
         self.addCleanup(variables.stop)
 
@@ -97,6 +100,7 @@ class LoopTest(unittest.TestCase):
 
     def execute(self, *command, status, **variables):
         ours = ("LD_PRELOAD", "PYTHONMALLOC", "PYTHONPATH", "LEAKLOOP_RUN", "TORCH_FR_BUFFER_SIZE")
+        ours += ("LEAKLOOP_FLAGGED",)
         inherited = {key: value for key, value in os.environ.items() if key not in ours}
         done = subprocess.run(
             [str(word) for word in command],

@@ -104,7 +104,7 @@ class Programs(LoopTest):
             "  from leakloop._launch import restart_with_meters",
             "  restart_with_meters()",
             "for _ in leakloop.loop('x'): pass",
-            "own = 'LEAKLOOP_RUN', 'LEAKLOOP_RESTARTED'",
+            "own = 'LEAKLOOP_RUN', 'LEAKLOOP_RESTARTED', 'LEAKLOOP_FLAGGED'",
             "with open('environment', 'w') as out:",
             "  print(sorted(each for each in os.environ.items() if each[0] not in own), file=out)",
         )

@@ -42,7 +42,7 @@ PROGRAM = """
     def check(name, body):
         state = eval(name.partition(":")[2] or "None")
         gauges = {"pool": lambda: LEVEL[0]} if "LEVEL" in body else None
-        step = eval("lambda i, state: " + body)
+        step = eval(f"lambda i, state: ({body})")
         try:
             for i in leakloop.loop(name, gauges=gauges):
                 step(i, state)

@@ -485,7 +485,7 @@ class Names(WatchTest):
 
     def test_no_step_is_an_error_that_says_what_to_pass(self):
         self.assertEqual(self.watch("pass", status=2), [])
-        self.assertIn("Pass --step FUNCTION", self.output)
+        self.assertIn("Pass --step the name of a function", self.output)
 
     def test_hidden_objects_are_an_error(self):
         script = self.write("train.py", program("pass"))

@@ -48,6 +48,13 @@ int rename(const char *from, const char *to) {
     return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
+int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
+    if (is_due()) {
+        die_unless_disk_is_full();
+    }
+    return (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
+}
+
 int unlink(const char *path) {
     if (is_due()) {
         die_unless_disk_is_full();

@@ -106,7 +106,12 @@ class Results(MishapCase):
         earlier = set(folder.iterdir())
         loop = self.at_every_point(SPECIMEN, "leak", status=LEAK, fewest=3, LEAKLOOP_RESULTS=folder)
         for finished in loop:
-            reports = self.report(folder, status=LEAK if finished else ERROR)
+            # The last change only removes the unfinished result, which is replaced by then.
+            has_verdict = any(
+                '"verdict": "leak"' in each.read_text() for each in folder.glob("leak.*.json")
+            )
+            self.assertTrue(has_verdict or not finished)
+            reports = self.report(folder, status=LEAK if has_verdict else ERROR)
             self.assertEqual(reports.categories["earlier"], "Clean")
             for path in set(folder.iterdir()) - earlier:
                 path.unlink()

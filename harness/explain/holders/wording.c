@@ -253,7 +253,8 @@ static growth_form word_held(draft *draft, path path) {
     uintptr_t code = root->file ? root->file->code : root->code;
     const module *owner = code ? names_locate(code).module : NULL;
     draft->holder->root = variable.name;
-    draft->holder->is_global = variable.name && root->file;
+    draft->holder->is_global =
+        root->file && draft->holder->expression && !strchr(draft->holder->expression, '[');
     draft->holder->module = owner ? owner->path : NULL;
     text_release(&members.suffix);
     add_steps_and_text(draft, path, variable, &members);

@@ -71,6 +71,7 @@ class Noise:
         self._collector = Collector()
         self._leftovers = Leftovers(self._collector)
         self._thaws_owed = 0
+        self._was_searched = False
         self._thawed_at = ctypes.c_int64()  # 0 for never
         self._crowd = _Crowd()
         self._iterations = ctypes.c_int64(-1)  # An int would be allocated from 257 on.
@@ -160,12 +161,17 @@ class Noise:
             self._clear_garbage()
 
     def before_explanation(self) -> None:
+        self._was_searched = True
         if self._line_hook:
             self._line_hook.pause()
 
     def after_pause(self) -> None:
-        if self._line_hook:
-            self._line_hook.begin_iteration()
+        """The program must not take the search's uncounted blocks from a free list."""
+        if self._was_searched:
+            self._was_searched = False
+            self._clear_garbage()
+            if self._line_hook:
+                self._line_hook.begin_iteration()
 
     def close(self) -> None:
         if self._line_hook:

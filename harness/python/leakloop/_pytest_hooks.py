@@ -11,6 +11,7 @@ import pytest
 from leakloop import _launch, _library
 from leakloop._error import LeakError
 from leakloop._register import register
+from leakloop._stash import LEFT_OUT, TIMEOUT
 
 _MARKER = (
     "leakloop(name=None, skip=False, **options): repeat the test's body under a leak check, with "
@@ -63,8 +64,6 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 _LOOPS_BEFORE = pytest.StashKey[int]()
-LEFT_OUT = pytest.StashKey[bool]()  # by `leakloop run --only`
-TIMEOUT = pytest.StashKey[Any]()
 
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)

@@ -11,9 +11,9 @@ import pytest
 from leakloop import _library, _test_steps
 from leakloop._error import LeakError
 from leakloop._loop import Loop, loop
-from leakloop._pytest_hooks import LEFT_OUT
 from leakloop._register import register
 from leakloop._runs import FAULTS, Runs, UsedUp
+from leakloop._stash import LEFT_OUT
 
 _UNCHECKED = "passed, but was not checked for leaks"
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)

@@ -10,9 +10,9 @@ import pytest
 from leakloop._bookkeeping import Bookkeeping
 from leakloop._fixture_contents import FixtureContents, Note
 from leakloop._loops_taken import loops_taken
-from leakloop._pytest_hooks import TIMEOUT
 from leakloop._randomness import Randomness
 from leakloop._set_up import SetUp
+from leakloop._stash import TIMEOUT
 
 FAULTS = (Exception, pytest.fail.Exception, pytest.skip.Exception)
 

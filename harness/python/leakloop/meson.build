@@ -30,6 +30,7 @@ package_files = [
   '_searches.py',
   '_set_up.py',
   '_signals.py',
+  '_stash.py',
   '_tensors.py',
   '_test_steps.py',
   '_text_files.py',

@@ -82,6 +82,8 @@ static void try_mix(uint64_t seed, score *score) {
 }
 
 int main(int argc, char **argv) {
+    /* Each mix stands for a program of its own, though all use the same holders. */
+    setenv("LEAKLOOP_FLAGGED", "/dev/null", 0);
     long count = argc > 1 ? strtol(argv[1], NULL, 10) : 1000;
     uint64_t first_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
     for (int i = 3; i < argc; i++) {
