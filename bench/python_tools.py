@@ -1,6 +1,6 @@
 """Print what leakloop, psleak and pytest-memray cost and catch on the same PyTorch workloads.
 
-Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | watch | pauses | score]...
+Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | watch | pauses | score | suites]...
 """
 
 import json
@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import step_cost
+from suite_cost import compare_suites
 
 DRIVER = Path(__file__).resolve().with_name("python_driver.py")
 WORKLOADS = DRIVER.parent.parent / "fixtures/python"
@@ -154,6 +155,7 @@ def main() -> None:
         "watch": compare_watch,
         "pauses": compare_pauses,
         "score": compare_scores,
+        "suites": compare_suites,
     }
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static struct {
-    unsigned rises_to_wait_for;
+    unsigned rises_to_wait_for, rises_between_walks;
     int64_t faults, private_bytes;
     bool has_baseline;
     int64_t baseline, level;
@@ -133,6 +133,9 @@ static reading unaccounted_read(const meter *meter, moment moment) {
         if (is_due && net.rises_to_wait_for > 0) {
             net.rises_to_wait_for--;
         } else if (is_due && count_unknown(&bytes)) {
+            /* Then it is another meter's growth that makes it rise. */
+            bool is_level = net.has_baseline && bytes - net.baseline == net.level;
+            net.rises_to_wait_for = is_level ? net.rises_between_walks : 0;
             net.baseline = net.has_baseline ? net.baseline : bytes;
             net.has_baseline = true;
             net.level = bytes - net.baseline;
@@ -156,7 +159,8 @@ static meter_availability unaccounted_start(const meter *meter, meter_setup *set
     }
     memset(&net, 0, sizeof net);
     /* What it promises rises at every sample, and most quick loops then need no walk at all. */
-    net.rises_to_wait_for = policy_of(setup->plan)->misses_rare_growth ? QUICK_LOOK - 1 : 0;
+    net.rises_between_walks = policy_of(setup->plan)->misses_rare_growth ? QUICK_LOOK - 1 : 0;
+    net.rises_to_wait_for = net.rises_between_walks;
     setup->cap.size = setup->byte_cap;
     return METER_MEASURING;
 }

@@ -52,9 +52,8 @@ void same_holder_sample(meter_history *history, amount net) {
 
 bool same_holder_grows(const meter_history *history) {
     const same_holder *left_out = &history->same_holder;
-    return left_out->is_found &&
-           (left_out->samples < FEWEST_GAINS ||
-            (left_out->gained.size > 0 && 2 * left_out->samples_at_last_gain > left_out->samples));
+    return left_out->is_found && left_out->samples - left_out->samples_at_last_gain < QUICK_LOOK &&
+           (left_out->samples < QUICK_LOOK || left_out->gained.size > 0);
 }
 
 void same_holder_take_back(meter_history *history, uint64_t samples) {

@@ -41,6 +41,20 @@ class Causes(Comparing):
         status = self.start(COMMAND, "report", self.folder(now), "--baseline", self.folder(before))
         return re.match(r" *(\w+):", self.finish(status, CLEAN, LEAK)[1])[1]
 
+    def test_a_short_loop_at_a_flagged_holder_is_known_by_that_holder(self):
+        def result(reason, rate, source="kept.append(x)"):
+            made = caused(
+                "a", cause(rate, at=line("/ci/train.py", 1, source, source)), reason=reason
+            )
+            made["findings"][0]["reason"] = reason
+            return made
+
+        long, short = result("steady", 9000), result("same_holder", 6000, "x = make()")
+        self.assertEqual(self.category(long, short), "Known")
+        self.assertEqual(self.category(short, long), "Known")  # which has the container's room
+        self.assertEqual(self.category(short, result("same_holder", 9000)), "Worse")
+        self.assertEqual(self.category(result("steady", 8000, "x = make()"), long), "Worse")
+
     def test_a_bug_is_known_by_two_of_its_function_line_holder_and_rate(self):
         def bug(function="step", source="total = total + loss", key="held total", rate=1000):
             return cause(

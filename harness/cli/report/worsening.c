@@ -93,6 +93,18 @@ static void match(bugs now, bugs before, bool by_sites) {
     }
 }
 
+/* A short loop that was told of a holder may put it at another line, and with a lower rate. */
+static void match_by_holder(bugs now, bugs before) {
+    for (bug *each = now.items; each && each < now.items + now.count; each++) {
+        for (size_t i = 0; !each->known_as && i < before.count; i++) {
+            const bug *known = &before.items[i];
+            bool fits = !strcmp(each->cause.holder.kind, "held") &&
+                        !strcmp(each->cause.key, known->cause.key) && !is_taken(known, now);
+            each->known_as = fits ? known : NULL;
+        }
+    }
+}
+
 static growth_rate rate_on(const leak_cause *cause, meter_id meter) {
     return cause_rate_on(cause, meter) ? *cause_rate_on(cause, meter) : (growth_rate){0, 0};
 }
@@ -231,7 +243,12 @@ const char *worsening(const loop_result *now, const loop_result *before, arena *
     }
     bool by_sites = !now->records_causes || !before->records_causes;
     bugs all = bugs_of(now, by_sites, arena);
-    match(all, bugs_of(before, by_sites, arena), by_sites);
+    bugs known = bugs_of(before, by_sites, arena);
+    match(all, known, by_sites);
+    if (reason_named(now->reason) == REASON_SAME_HOLDER ||
+        reason_named(before->reason) == REASON_SAME_HOLDER) {
+        match_by_holder(all, known);
+    }
     const char *how = NULL;
     for (size_t i = 0; !how && i < all.count; i++) {
         const bug *each = &all.items[i];

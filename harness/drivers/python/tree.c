@@ -11,7 +11,7 @@ typedef struct type_facts {
     const void *type;
     traverser traverser;
     size_t size; /* 0 if its objects have no storage but their own block */
-    bool is_container, is_method, is_runners, has_notes;
+    bool is_container, is_method, is_runners, is_definition, has_notes;
 } type_facts;
 
 enum { RECENT_TYPES = 1024, LOOK_AHEAD = 8 };
@@ -35,6 +35,7 @@ static type_facts *learn(tree *tree, const void *type) {
                         py.is_subtype(type, py.set_type) ||
                         base_named(type, "collections", "deque"),
         .is_method = type == py.method_type || py.is_subtype(type, py.builtin_type),
+        .is_definition = type == py.function_type || is_metaclass(type),
         .is_runners = !strncmp(module_of_type(type), "_pytest.", strlen("_pytest."))};
     return facts;
 }
@@ -113,6 +114,11 @@ static bool add(tree *tree, const void *object, object_id parent) {
 /* A person would go through a method or an object's class only if there were no other way. */
 static int add_child(const void *child, void *context) {
     tree *tree = context;
+    /* Functions and classes from before the loop lead nearly everywhere. */
+    if (tree->only_roots && facts_of(tree, child)->is_definition &&
+        !is_of_interest(tree, (uintptr_t)child)) {
+        return 0;
+    }
     put_off_list *later = child == type_of_object(tree->objects.items[tree->parent])
                               ? &tree->through_classes
                           : tree->puts_off ? &tree->through_methods
@@ -210,9 +216,7 @@ void tree_add_reachable(tree *tree, const void *fixtures) {
     walk_on(tree, &tree->through_methods);
     each_variable(false, add_if_sought, tree);
     walk(tree);
-    /* Classes lead nearly everywhere. */
-    while (!tree->has_failed &&
-           tree->through_methods.count + (tree->only_roots ? 0 : tree->through_classes.count) > 0) {
+    while (!tree->has_failed && tree->through_methods.count + tree->through_classes.count > 0) {
         walk_on(tree,
                 tree->through_methods.count ? &tree->through_methods : &tree->through_classes);
     }

@@ -13,6 +13,10 @@ class LoopFacts:
     first_node_number: int  # autograd's count of graph nodes when the loop began
     recent_node_numbers: tuple[int, ...]  # and before and after each of the RECENT_STEPS
 
+    @property
+    def has_made_nodes(self) -> bool:
+        return self.recent_node_numbers[-1] != self.first_node_number
+
 
 @dataclass(frozen=True)
 class Step:

@@ -28,8 +28,14 @@ class Survey:
             if narrow_from is None:
                 self.tensors = take(id(kind), id(getter)) if getter else take(None, None)
             else:
-                reached = Question(facts, narrow_from).arrays("Tensor") if getter else []
-                self.tensors = [each for each in reached if isinstance(each, kind) and getter.__get__(each)]
+                reached = (
+                    Question(facts, narrow_from).arrays("Tensor")
+                    if getter and facts.has_made_nodes
+                    else []
+                )
+                self.tensors = [
+                    each for each in reached if isinstance(each, kind) and getter.__get__(each)
+                ]
 
     @functools.cached_property
     def graphs(self) -> list[tuple[object, autograd.GrowingGraph]]:
