@@ -1,5 +1,5 @@
-/* A holder's line has its meter, key, function and source line, the patience that it has outlasted,
- * where that was, and its root, with a tab after each. Every line begins with a newline. */
+/* A holder's line has its root, meter, key, function and source line, the patience that it has
+ * outlasted and where that was, with tabs between. Every line begins with a newline. */
 #include "result/flagged_holders.h"
 
 #include "result/causes.h"
@@ -8,15 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { IN_BASELINE = 'b', IN_RUN = 'r', HOLDER_FIELDS = 4 };
+enum { IN_BASELINE = 'b', IN_RUN = 'r', HOLDER_FIELDS = 5 };
 
 static void add_field(text *out, const char *field) {
     text_add_printable(out, field);
     text_add(out, "\t");
 }
 
-static void add_holder(text *out, const char *meter, const char *key, const stack_frame *at) {
+static void add_holder(text *out, const char *root, const char *meter, const char *key,
+                       const stack_frame *at) {
     text_add(out, "\n");
+    add_field(out, root);
     add_field(out, meter);
     add_field(out, key);
     if (at) {
@@ -30,7 +32,7 @@ static void add_holder(text *out, const char *meter, const char *key, const stac
 }
 
 static void add_settled_loop(text *out, const char *name) {
-    text_add(out, "\n\t");
+    text_add(out, "\n\t\t");
     add_field(out, name);
 }
 
@@ -58,13 +60,12 @@ void flagged_add_loop(text *list, const loop_result *loop, bool is_of_baseline) 
     }
     for (size_t i = 0; !loop->watch && i < loop->cause_count; i++) {
         const leak_cause *cause = &loop->causes[i];
-        for (size_t k = 0; cause->at && !cause->holder.is_weak && k <= cause->also_count; k++) {
+        for (size_t k = 0; cause->at && k <= cause->also_count; k++) {
             meter_id meter = k < cause->also_count ? cause->also[k].meter : cause->meter;
             double patience = patience_outlasted(loop, meter, is_of_baseline);
             if (patience > 0) {
-                add_holder(list, meter.name, cause->key, cause->at);
-                text_format(list, "%.0f\t%c\t", patience, is_of_baseline ? IN_BASELINE : IN_RUN);
-                add_field(list, cause->holder.root);
+                add_holder(list, cause->holder.root, meter.name, cause->key, cause->at);
+                text_format(list, "%.0f\t%c", patience, is_of_baseline ? IN_BASELINE : IN_RUN);
             }
         }
     }
@@ -82,7 +83,8 @@ static bool trusts_baseline(const text *list, const growing_holder *holder) {
 
 bool flagged_has(const text *list, const growing_holder *holder) {
     text start = {0};
-    add_holder(&start, holder->meter, holder->key, holder->is_global ? NULL : holder->at);
+    add_holder(&start, holder->root, holder->meter, holder->key,
+               holder->is_global ? NULL : holder->at);
     bool trusts = trusts_baseline(list, holder), has = false;
     /* Another object of the same class may have been given a bound. */
     bool is_identified = holder->is_global || (*holder->at->function && !holder->evicts);
@@ -101,15 +103,10 @@ bool flagged_has(const text *list, const growing_holder *holder) {
 
 void flagged_list_roots(const text *list, text *roots) {
     text root = {0};
-    for (const char *line = text_string(list); *line; line += 1 + strcspn(line + 1, "\n")) {
-        const char *end = line + strcspn(line + 1, "\n"),
-                   *start = memrchr(line, '\t', (size_t)(end - line));
+    for (const char *line = text_string(list); (line = strchr(line, '\n')); line++) {
         root.length = 0;
-        if (line[1] != '\t' && start) {
-            text_add_bytes(&root, start, (size_t)(end - start) + 1);
-            text_add(roots,
-                     strstr(text_string(roots), text_string(&root)) ? "" : text_string(&root));
-        }
+        text_format(&root, "\t%.*s\t", (int)strcspn(line + 1, "\t"), line + 1);
+        text_add(roots, strstr(text_string(roots), text_string(&root)) ? "" : text_string(&root));
     }
     text_release(&root);
 }

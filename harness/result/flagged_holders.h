@@ -14,7 +14,7 @@ void flagged_add_loop(text *list, const loop_result *loop, bool is_of_baseline);
 
 /* Where a loop grows. */
 typedef struct growing_holder {
-    const char *loop, *meter, *key;
+    const char *loop, *root, *meter, *key;
     const stack_frame *at; /* the line that stores it */
     double patience;       /* of the loop */
     bool is_global;        /* so the key alone says which it is */

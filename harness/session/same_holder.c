@@ -32,12 +32,13 @@ static bool read_flagged(text *list) {
 
 static bool is_flagged(const text *list, const cause *cause, const meter *meter,
                        const outcome *outcome) {
-    if (!cause || (cause->holder && cause->holder->is_weak)) {
+    if (!cause) {
         return false;
     }
     arena scratch = {0};
     stack_frame at = describe_line(&cause->location.at, &scratch);
     growing_holder growing = {outcome->name,
+                              cause->holder && cause->holder->root ? cause->holder->root : "",
                               meter->name,
                               cause->holder ? cause->holder->key
                                             : cause->portions->finding->meter->name,

@@ -104,5 +104,7 @@ def held_by(path: Path, name: Name, text: str, last: Step, hint: str | None = No
         module=_owning_module(path),
         bound=next((each.bound for each in reversed(path.steps) if each.bound), 0),
         identity=path.steps[-1].address,
-        is_global=name.place.startswith("module ") and "[" not in name.written,
+        is_global=bool(path.module)
+        and not path.code
+        and not any("[" in each.text for each in name.steps),
     )
