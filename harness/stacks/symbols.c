@@ -187,10 +187,16 @@ static bool is_checker(const frame *frame) {
     return false;
 }
 
-/* What leakloop's headers have put into the program to repeat its tests. */
+/* What leakloop's headers and mains have put into the program to repeat its tests. */
 static bool is_in_adapter(const frame *frame) {
-    const char *slash = frame->file ? strrchr(frame->file, '/') : NULL;
-    return slash && (!strcmp(slash, "/leakloop-check.h") || !strcmp(slash, "/leakloop-gtest.hpp"));
+    static const char *const places[] = {
+        "/leakloop-check.h",     "/leakloop-gtest.hpp", "/leakloop-catch2.hpp",
+        "/leakloop-doctest.hpp", "share/leakloop/",     "harness/mains/"};
+    bool is_in_one = false;
+    for (size_t i = 0; frame->file && i < sizeof places / sizeof *places; i++) {
+        is_in_one |= strstr(frame->file, places[i]) != NULL;
+    }
+    return is_in_one;
 }
 
 trace symbols_of(const stack *stack, arena *arena) {

@@ -33,7 +33,7 @@ static suite_record *record;
 static const leakloop_options *suite_options;
 static pid_t suite_process, test_process;
 static leakloop_run *loop;
-static uint64_t loops_before_test;
+static uint64_t loops_before_test, runs_before_loop;
 static const char *late_obstacle;
 static atomic_bool is_marked_once;
 
@@ -154,16 +154,23 @@ void leakloop_suite_start_(const char *name) {
     }
 }
 
+static bool has_own_loop(void) { return loops_ended() > loops_before_test; }
+
+static bool is_to_run_once(void) { return is_marked_once || name_is_left_out(record->name); }
+
 static bool begin_loop(const char *obstacle) {
-    if (loops_ended() > loops_before_test) {
-        record->looped++; /* by its own loop, around which there can be no other */
+    if (has_own_loop()) {
+        record->looped++; /* There can be no other around it. */
         return false;
     }
-    if (obstacle || is_marked_once || name_is_left_out(record->name)) {
+    if (obstacle || is_to_run_once()) {
         say_not_looped(obstacle ? obstacle : "it calls leakloop_once()");
         return false;
     }
-    randomness_save(&after_first_run);
+    if (record->runs == 1) {
+        randomness_save(&after_first_run);
+    }
+    runs_before_loop = record->runs;
     record->phase = REPEATING;
     loop = leakloop_begin(record->name, suite_options);
     return true;
@@ -190,22 +197,37 @@ const char *leakloop_suite_finish_(void) {
     if (record->phase == REPEATING && end_loop() != LEAKLOOP_CLEAN) {
         fault = late_obstacle ? describe_interruption(late_obstacle) : leakloop_message();
     }
-    record->looped += record->phase == REPEATING && !late_obstacle && record->runs > 1;
+    record->looped +=
+ record->phase == REPEATING && !late_obstacle && record->runs > runs_before_loop;
     record->phase = BETWEEN_TESTS;
     return fault;
+}
+
+static const char *run_with_retry(const char *(*run)(void *context), void *context) {
+    const char *obstacle = run(context);
+    if (obstacle && draws_anew && randomness_differs(&before_first_run, &after_first_run)) {
+        draws_anew = false;
+        randomness_restore(&before_first_run);
+        obstacle = run(context);
+    }
+    return obstacle;
 }
 
 const char *leakloop_suite_repeat_(const char *obstacle, bool may_fail,
                                    const char *(*run)(void *context), void *context) {
     draws_anew = true;
+    /* Many a test counts on static state that only its first run has. That is no fault. */
+    if (is_in_test() && !obstacle && !has_own_loop() && !is_to_run_once()) {
+        randomness_save(&after_first_run);
+        record->runs++;
+        if (run_with_retry(run, context)) {
+            obstacle = "it fails or skips when run a second time";
+            randomness_restore(&after_first_run);
+        }
+    }
     while (leakloop_suite_again_(obstacle)) {
         loop->measurement.outcome.expects_leak |= may_fail;
-        obstacle = run(context);
-        if (obstacle && draws_anew && randomness_differs(&before_first_run, &after_first_run)) {
-            draws_anew = false;
-            randomness_restore(&before_first_run);
-            obstacle = run(context);
-        }
+        obstacle = run_with_retry(run, context);
         obstacle = may_fail ? NULL : obstacle;
     }
     return leakloop_suite_finish_();

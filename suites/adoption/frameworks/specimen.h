@@ -33,6 +33,11 @@ static inline bool asks_to_run_once(void) {
     return keeps_a_block();
 }
 
+static inline bool passes_only_once(void) {
+    static int runs;
+    return ++runs == 1;
+}
+
 static inline bool fails_in_run_3(void) {
     static int runs;
     return ++runs < 3;

@@ -52,7 +52,7 @@ class GoogleTest(CommandTest):
     def test_each_run_has_a_new_fixture_and_the_suite_is_set_up_once(self):
         output = self.run_tests("Fixture.*", "20", status=0)
         self.assertEqual([result["iterations"] for result in self.results()], [20])
-        self.assertEqual(output.count("torn down"), 21)
+        self.assertEqual(output.count("torn down"), 22)
 
     def test_a_leak_in_a_fixture_counts(self):
         self.run_tests("LeakyFixture.*", status=1)

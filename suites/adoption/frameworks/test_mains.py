@@ -71,6 +71,7 @@ class EveryFramework:
         output = self.run_tests("healthy", "leaks", "opts_out", "fixture", status=self.failed)
         self.assertEqual(self.verdicts(), {"healthy": "clean", "leaks": "leak", "fixture": "clean"})
         self.assertRegex(output, r"(?s)24 B in 1 block per iteration.*in remember")
+        self.assertNotRegex(output, r"called from.*(leakloop|run_again|__wrap)")
         self.assertIn("opts_out: it calls leakloop_once()", output)
         self.assertIn("looped 3 of 4 tests", output)
 
@@ -114,6 +115,12 @@ class WithRetries(EveryFramework):
     def test_new_random_numbers_find_a_leak_that_the_first_did_not(self):
         self.run_tests("leaks_by_chance", status=self.failed)
         self.assertEqual(self.verdicts(), {"leaks_by_chance": "leak"})
+
+    def test_one_that_fails_in_its_second_run_passes_unchecked(self):
+        output = self.run_tests("passes_once", "healthy", status=0)
+        self.assertIn("passes_once: it fails or skips when run a second time", output)
+        self.assertEqual(self.verdicts(), {"healthy": "clean"})
+        self.assertEqual(len(list(self.folder.glob("*.unchecked"))), 1)
 
     def report(self, *names, status):
         self.run_tests(*names, status=status, **self.junit)

@@ -17,6 +17,7 @@ TEST_CASE("leaks", "[plain]") { REQUIRE(keeps_a_block()); }
 TEST_CASE("opts_out", "[plain]") { REQUIRE(asks_to_run_once()); }
 TEST_CASE("fails") { FAIL("its own failure"); }
 TEST_CASE("fails_later") { REQUIRE(fails_in_run_3()); }
+TEST_CASE("passes_once") { REQUIRE(passes_only_once()); }
 TEST_CASE("exits") { REQUIRE(exits_in_run_3()); }
 TEST_CASE("crashes") {
     SECTION("inner") { REQUIRE(crashes_in_run_3()); }

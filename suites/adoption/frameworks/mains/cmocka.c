@@ -18,6 +18,7 @@ TEST(leaks, assert_true(keeps_a_block()))
 TEST(opts_out, assert_true(asks_to_run_once()))
 TEST(fails, fail_msg("%s", "its own failure"))
 TEST(fails_later, assert_true(fails_in_run_3()))
+TEST(passes_once, assert_true(passes_only_once()))
 TEST(exits, assert_true(exits_in_run_3()))
 TEST(seeded, assert_true(relies_on_its_seed()))
 TEST(draws, assert_true(draws()))
@@ -54,7 +55,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest all[] = {
         ROW(healthy), ROW(leaks),  ROW(opts_out),      ROW(fails), ROW(fails_later),
         ROW(exits),   ROW(seeded), ROW(draws),         ROW(skips), ROW(leaks_by_chance),
-        ROW(fixture), ROW(mocks),  ROW(leaves_a_value)};
+        ROW(fixture), ROW(mocks),  ROW(leaves_a_value), ROW(passes_once)};
     struct CMUnitTest chosen[sizeof all / sizeof *all] = {{0}};
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
         for (int j = 1; j < argc; j++) {
