@@ -14,7 +14,9 @@ struct leakloop_run {
     bool is_given_up;
     leakloop_verdict verdict;
     char message[LONGEST_MESSAGE];
-    const void *section_type; /* for suites/sections.h */
+    /* For suites/sections.h. A loop around a whole test runs all of its sections. */
+    bool refuses_sections;
+    const void *section_type;
 };
 
 /* leakloop_next(), less the measurement_stop() at the end. */

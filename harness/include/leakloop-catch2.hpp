@@ -100,7 +100,6 @@ private:
 
     // The others are to hear of a crash, and so of the sections that Catch2 3 is about to end.
     void fatalErrorEncountered(Catch::StringRef error) override {
-        leakloop_suite_abandoned_();
         for (size_t i = 0; CATCH_VERSION_MAJOR >= 3 && i < open_.size(); i++) {
             others->sectionStarting(open_[i]);
         }

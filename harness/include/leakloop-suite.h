@@ -35,7 +35,7 @@ LEAKLOOP_API const char *leakloop_suite_repeat_(const char *obstacle, bool may_f
 /* Sums up. Returns false if the framework `passed` a run that must not pass. */
 LEAKLOOP_API bool leakloop_suite_end_(size_t tests_before_filters, bool passed);
 
-/* For a process that is exiting: whether it leaves a suite or a test's loop half done. */
+/* Whether the process is exiting, and leaves a suite or a test's loop half done. */
 LEAKLOOP_API bool leakloop_suite_abandoned_(void);
 
 struct SRunner;

@@ -94,7 +94,13 @@ void __wrap_UnityDefaultTestRun(test_part *body, const char *name, int line) {
     Unity.CurrentTestLineNumber = (UNITY_LINE_TYPE)line;
     Unity.NumberOfTests++;
     UNITY_CLR_DETAILS();
+#ifdef UNITY_EXEC_TIME_START
+    UNITY_EXEC_TIME_START();
     repeat();
+    UNITY_EXEC_TIME_STOP();
+#else
+    repeat();
+#endif
     __real_UnityConcludeTest();
     leakloop_suite_prepare_();
 }
@@ -125,8 +131,8 @@ void __wrap_UnityConcludeTest(void) {
             run();
             test.set_up = NULL;
         }
-        if (!test.set_up && !why && TEST_PROTECT()) {
-            tearDown();
+        if (!test.set_up && TEST_PROTECT()) {
+            call(tearDown);
         }
         finish();
     }

@@ -168,6 +168,7 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
     if (!is_long_run && !list_facts) {
         const known_holder *records =
             find_framework_records(&heap->history, &session->plan, tallies);
+        question.seeks_records = records;
         cache = records ? records : cache;
     }
     overlook_everywhere(session, false);

@@ -189,9 +189,9 @@ static bool is_checker(const frame *frame) {
 
 /* What leakloop's headers and mains have put into the program to repeat its tests. */
 static bool is_in_adapter(const frame *frame) {
-    static const char *const places[] = {
-        "/leakloop-check.h",     "/leakloop-gtest.hpp", "/leakloop-catch2.hpp",
-        "/leakloop-doctest.hpp", "share/leakloop/",     "harness/mains/"};
+    static const char *const places[] = {"/leakloop-check.h",    "/leakloop-gtest.hpp",
+                                         "/leakloop-catch2.hpp", "/leakloop-doctest.hpp",
+                                         "share/leakloop/",      "harness/mains/"};
     bool is_in_one = false;
     for (size_t i = 0; frame->file && i < sizeof places / sizeof *places; i++) {
         is_in_one |= strstr(frame->file, places[i]) != NULL;

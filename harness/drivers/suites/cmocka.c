@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -36,14 +37,22 @@ static struct {
     leakloop_cmocka_fixture_ *group_set_up, *group_tear_down;
     void *group_state, *test_state;
     unsigned jumps_at_return;
-    bool has_returned, is_repeating;
+    bool has_returned, is_repeating, is_hidden;
     int reports, shown[STDERR_FILENO + 1]; /* descriptors, while it repeats */
 } adapter;
 
-/* In a later run, the test's own output is shown and cmocka's goes into `reports`. */
+/* In a later run, cmocka's output goes into `reports`, and the test's own where the test sends it.
+ */
 static void show_output(bool shows) {
-    for (int fd = STDOUT_FILENO; adapter.is_repeating && fd <= STDERR_FILENO; fd++) {
+    if (!adapter.is_repeating || adapter.is_hidden != shows) {
+        return;
+    }
+    adapter.is_hidden = !shows;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         fflush(fd == STDOUT_FILENO ? stdout : stderr);
+        if (!shows) {
+            dup3(fd, adapter.shown[fd], O_CLOEXEC);
+        }
         dup2(shows ? adapter.shown[fd] : adapter.reports, fd);
     }
 }
@@ -182,9 +191,18 @@ int leakloop_cmocka_run_(const leakloop_cmocka_calls_ *calls, const char *name,
     }
     adapter =
         (__typeof__(adapter)){calls, name, group_set_up, group_tear_down, .group_state = NULL};
+    /* cmocka has one place for the handlers that it will put back, which later runs overwrite. */
+    static const int caught[] = {SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS};
+    struct sigaction handlers[sizeof caught / sizeof *caught];
+    for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
+        sigaction(caught[i], NULL, &handlers[i]);
+    }
     int failures =
         calls->run_group(name, (const void *)stand_ins, count, group_set_up ? set_up_group : NULL,
                          group_tear_down ? tear_down_group : NULL);
+    for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
+        sigaction(caught[i], &handlers[i], NULL);
+    }
     /* One group of several may well have nothing to loop. */
     leakloop_suite_end_(count, false);
     pages_unmap(stand_ins, size);

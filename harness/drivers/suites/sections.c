@@ -45,13 +45,14 @@ void sections_check(leakloop_run *run) {
 
 void leakloop_sections_expect_(leakloop_run *run, const void *type) {
     if (run) {
+        run->refuses_sections = true;
         run->section_type = type;
     }
 }
 
 void leakloop_sections_refuse_(void) {
     leakloop_run *run = loop_of_this_thread();
-    if (run && !run->is_over) {
+    if (run && run->refuses_sections && !run->is_over) {
         caller_state state = measurement_enter();
         refuse(&run->measurement.outcome);
         measurement_leave(state);

@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -35,7 +36,7 @@ static pid_t suite_process, test_process;
 static leakloop_run *loop;
 static uint64_t loops_before_test, runs_before_loop;
 static const char *late_obstacle;
-static atomic_bool is_marked_once;
+static atomic_bool is_marked_once, is_exiting;
 
 /* New random numbers may lead to a leak that the first run's did not, but a test may rely on a seed
  * from outside it. So it draws new ones only while a failure with them can be taken back. */
@@ -111,6 +112,8 @@ void suite_close_interrupted_test(void) {
 
 void leakloop_once(void) { is_marked_once = true; }
 
+static void note_exit(void) { is_exiting = true; }
+
 bool leakloop_suite_begin_(const leakloop_options *options) {
     if (record) {
         return suite_refuse("a suite cannot be repeated inside another that is being repeated");
@@ -120,6 +123,9 @@ bool leakloop_suite_begin_(const leakloop_options *options) {
     if (shared == MAP_FAILED) {
         return suite_refuse("the suite cannot be repeated: " NO_MEMORY_FOR_RECORDS);
     }
+    /* The adapters ask from a destructor, which also runs when a plugin that has one is closed. */
+    static bool awaits_exit;
+    awaits_exit = awaits_exit || atexit(note_exit) == 0;
     record = shared;
     suite_options = options;
     suite_process = getpid();
@@ -198,7 +204,7 @@ const char *leakloop_suite_finish_(void) {
         fault = late_obstacle ? describe_interruption(late_obstacle) : leakloop_message();
     }
     record->looped +=
- record->phase == REPEATING && !late_obstacle && record->runs > runs_before_loop;
+        record->phase == REPEATING && !late_obstacle && record->runs > runs_before_loop;
     record->phase = BETWEEN_TESTS;
     return fault;
 }
@@ -265,8 +271,8 @@ bool leakloop_suite_end_(size_t tests_before_filters, bool passed) {
 }
 
 bool leakloop_suite_abandoned_(void) {
-    bool is_abandoned =
-        record && (suite_process == getpid() || (is_in_test() && record->phase == REPEATING));
+    bool is_abandoned = is_exiting && record &&
+                        (suite_process == getpid() || (is_in_test() && record->phase == REPEATING));
     if (is_abandoned) {
         suite_close_interrupted_test();
     }

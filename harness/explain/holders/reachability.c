@@ -326,7 +326,8 @@ static bool mark_all(marking *marking) {
 
 const char *reachability_find(reachability_question question, reachability_visitor *visit,
                               void *context) {
-    if (snapshot_why_no_roots() && !question.is_gaining && question.fact_count == 0) {
+    if (snapshot_why_no_roots() && !question.is_gaining && question.fact_count == 0 &&
+        !question.seeks_records) {
         return NULL;
     }
     marking marking = {snapshot_current(), .question = question};

@@ -35,6 +35,7 @@ typedef struct reachability_question {
     /* What these two keep is bounded: native caches by their variables, and entries by stack. */
     bool seeks_cache_variables;
     const bool *is_cache_entry;
+    bool seeks_records; /* of a test framework, which are known without any roots */
 } reachability_question;
 
 /* For the loop's thread, as own work, while the meters run. It visits mappings too. A block is lost

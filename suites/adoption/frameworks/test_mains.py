@@ -225,6 +225,10 @@ class Cmocka(WithRetries, CommandTest):
         self.assertEqual(self.verdicts(), {"mocks": "clean"})
         self.assertEqual(output.count("[ RUN      ]"), 2)
 
+    def test_closing_a_plugin_that_was_linked_the_same_way_is_no_exit(self):
+        self.run_tests("closes_a_plugin", status=0)
+        self.assertEqual(self.verdicts(), {"closes_a_plugin": "clean"})
+
     def test_a_value_that_is_left_over_is_the_tests_own_failure(self):
         self.assertNotIn("passed at first", self.run_tests("leaves_a_value", status=1))
         self.assertEqual(self.verdicts(), {})

@@ -22,6 +22,11 @@ add_executable(cmocka cmocka.c)
 target_include_directories(cmocka SYSTEM PRIVATE ${CMOCKA_INCLUDE})
 target_link_libraries(cmocka PRIVATE leakloop::cmocka ${CMOCKA_LIBRARY})
 
+add_library(plugin MODULE)
+target_link_libraries(plugin PRIVATE leakloop::cmocka ${CMOCKA_LIBRARY})
+target_compile_definitions(cmocka PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
+target_link_libraries(cmocka PRIVATE ${CMAKE_DL_LIBS})
+
 if(UNITY)
   add_library(unity_library ${UNITY}/src/unity.c ${UNITY}/extras/fixture/src/unity_fixture.c)
   target_include_directories(unity_library SYSTEM PUBLIC ${UNITY}/src ${UNITY}/extras/fixture/src)

@@ -1,6 +1,7 @@
 /* Its arguments are the tests to run. */
 #include "../specimen.h"
 
+#include <dlfcn.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
@@ -23,6 +24,7 @@ TEST(exits, assert_true(exits_in_run_3()))
 TEST(seeded, assert_true(relies_on_its_seed()))
 TEST(draws, assert_true(draws()))
 TEST(leaks_by_chance, assert_true(leaks_with_other_numbers()))
+TEST(closes_a_plugin, assert_int_equal(dlclose(dlopen(PLUGIN, RTLD_NOW)), 0))
 TEST(skips, skip())
 TEST(fixture, assert_int_equal(++*(int *)*state, 8))
 
@@ -53,14 +55,15 @@ int main(int argc, char **argv) {
 #define ROW(name)                                                                                  \
     { #name, test_##name, set_up, tear_down, NULL }
     const struct CMUnitTest all[] = {
-        ROW(healthy), ROW(leaks),  ROW(opts_out),      ROW(fails), ROW(fails_later),
-        ROW(exits),   ROW(seeded), ROW(draws),         ROW(skips), ROW(leaks_by_chance),
-        ROW(fixture), ROW(mocks),  ROW(leaves_a_value), ROW(passes_once)};
+        ROW(healthy), ROW(leaks),  ROW(opts_out),       ROW(fails),       ROW(fails_later),
+        ROW(exits),   ROW(seeded), ROW(draws),          ROW(skips),       ROW(leaks_by_chance),
+        ROW(fixture), ROW(mocks),  ROW(leaves_a_value), ROW(passes_once), ROW(closes_a_plugin)};
     struct CMUnitTest chosen[sizeof all / sizeof *all] = {{0}};
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
         for (int j = 1; j < argc; j++) {
             chosen[i] = strcmp(all[i].name, argv[j]) ? chosen[i] : all[i];
         }
     }
-    return cmocka_run_group_tests_name("group", chosen, set_up_group, NULL);
+    int failures = cmocka_run_group_tests_name("group", chosen, set_up_group, NULL);
+    return signal(SIGSEGV, SIG_DFL) == SIG_DFL ? failures : 99;
 }
