@@ -16,6 +16,9 @@ from rows import FIXTURES, HOME, PYTORCH, ROOT, Case
 AS_OF = "--uploaded-prior-to=2026-12-31T00:00:00Z"
 PEERS = ["psleak==0.1.7", "pytest-memray==1.11.0"]
 LEAKLOOP = ROOT / "build/harness"
+LINKED = [f"-L{LEAKLOOP}", f"-Wl,-rpath,{LEAKLOOP}", "-lleakloop"]
+HEADERS = ROOT / "harness/include"
+PROBE = FIXTURES / "native/probe.c"
 
 
 class RowError(Exception):
@@ -52,12 +55,24 @@ def made_once(kind: str, inputs: object, make: Callable[[Path], None]) -> Path:
     return folder
 
 
+def call_common(*command: object) -> None:
+    call("bash", "-c", 'source "$0" && "$@"', ROOT / "ci/common.sh", *command)
+
+
 def conda(packages: list[str]) -> Path:
     def make(folder: Path) -> None:
-        script = 'source "$0" && conda_environment "$@"'
-        call("bash", "-c", script, ROOT / "ci/common.sh", folder, *packages)
+        call_common("conda_environment", folder, *packages)
 
     return made_once("conda", packages, make)
+
+
+def debian(release: str) -> Path:
+    def make(folder: Path) -> None:
+        call_common("debian_source", folder, release.partition("_")[0])
+        if not any(folder.glob(f"{release}.orig.tar.*")):
+            raise RowError(f"cannot be installed: this system's packages do not have {release}")
+
+    return made_once("debian", release, make)
 
 
 def venv(base: Path, packages: list[str], sdist: str = "") -> Path:
@@ -97,24 +112,57 @@ def edited(case: Case) -> Path:
     return made_once("sources", (case.source, text), make) / source.name
 
 
-def built(case: Case, prefix: Path, source: Path) -> Path:
-    probe = FIXTURES / "native/probe.c"
-    compiler, *flags = (word.format(prefix=prefix) for word in case.build)
+def compiler_of(case: Case, prefix: Path, project: Path = Path()) -> tuple[str, list[str]]:
+    compiler, *flags = (word.format(prefix=prefix, project=project) for word in case.build)
     flags += ["-isystem", f"{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
-    linked = [f"-L{LEAKLOOP}", f"-Wl,-rpath,{LEAKLOOP}", "-lleakloop"]
+    return compiler, flags
+
+
+def built(case: Case, prefix: Path, source: Path) -> Path:
+    compiler, flags = compiler_of(case, prefix)
 
     def make(folder: Path) -> None:
         program, hooks = folder / "program.o", folder / "probe.o"
-        call(compiler, "-g", "-O2", f"-I{probe.parent}", "-c", source, "-o", program, *flags)
-        for name, define, first in (("plain", [], []), ("leakloop", ["-DWITH_LEAKLOOP"], linked)):
-            call("gcc", "-g", f"-I{ROOT}/harness/include", *define, "-c", probe, "-o", hooks)
+        call(compiler, "-g", "-O2", f"-I{PROBE.parent}", "-c", source, "-o", program, *flags)
+        for name, define, first in (("plain", [], []), ("leakloop", ["-DWITH_LEAKLOOP"], LINKED)):
+            call("gcc", "-g", f"-I{HEADERS}", *define, "-c", PROBE, "-o", hooks)
             call(compiler, program, hooks, "-o", folder / name, *first, *flags)
 
-    return made_once("programs", (source, compiler, flags, probe.read_text()), make)
+    return made_once("programs", (source, compiler, flags, PROBE.read_text()), make)
+
+
+def built_suite(case: Case, prefix: Path) -> Path:
+    """Its own files are compiled once, and linked with a plain main and with leakloop's."""
+    project = debian(case.debian)
+    compiler, flags = compiler_of(case, prefix, project)
+    flags = ["-g", "-O1", "-w", *flags]
+    sources = sorted({path for pattern in case.files for path in project.glob(pattern)})
+    sources = [path for path in sources if not any(map(path.match, case.without))]
+
+    def compile_all(folder: Path) -> None:
+        for number, source in enumerate(sources):
+            # Some of a suite's files have a main of their own.
+            renamed = f"-Dmain=main_{number}"
+            call(compiler, "-c", source, "-o", folder / f"{number}.o", renamed, *flags)
+        call("gcc", "-c", PROBE, "-o", folder / "probe.o")
+
+    objects = made_once("objects", (compiler, flags, sources, PROBE.read_text()), compile_all)
+    probe = FIXTURES / f"frameworks/{case.framework}.cc"
+    main = ROOT / f"harness/mains/{case.framework}_main.cc"
+
+    def link(folder: Path) -> None:
+        ours = ["-DWITH_LEAKLOOP", f"-I{HEADERS}", main, *LINKED]
+        for name, first in (("plain", []), ("leakloop", ours)):
+            call(compiler, probe, *sorted(objects.glob("*.o")), "-o", folder / name, *first, *flags)
+
+    parts = [main, *sorted(HEADERS.iterdir()), *sorted(probe.parent.iterdir())]
+    return made_once("programs", (objects, [each.read_text() for each in parts]), link)
 
 
 def install(case: Case) -> Installed:
     environment = conda(case.conda)
+    if case.framework:
+        return Installed(environment, built_suite(case, environment))
     if case.build:
         return Installed(environment, built(case, environment, edited(case)))
     if case.pip or case.sdist:

@@ -53,7 +53,7 @@ def growth(levels: list[int]) -> int:
         return 0
     levels = levels[-4 * fifth :]
     fall, at = min((rise, at) for at, rise in enumerate(differences(levels), 1))
-    levels[at:] = [level - min(fall, 0) for level in levels[at:]]
+    levels[at:] = [level - int(min(fall, 0)) for level in levels[at:]]
     floors = [min(levels[start : start + fifth]) for start in range(0, len(levels), fifth)]
     rises = differences(levels)
     stretches = (rises[i : i + RISING_STEPS] for i in range(len(rises) - RISING_STEPS + 1))

@@ -19,6 +19,7 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         "thorough": {"kind": "suite"},
         "quick": {"kind": "suite", "flags": ["--leakloop-quick"]},
     },
+    "frameworks": {"thorough": {"kind": "suite"}, "quick": {"kind": "suite", "flags": ["--quick"]}},
     "programs": {"healthy": {"kind": "watch"}, "leaking": {"kind": "watch"}},
     "native": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
     "leaks": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
@@ -39,6 +40,12 @@ class Case:
     edit: list[str] = field(default_factory=list)
     # The compiler and its flags, in which {prefix} is the conda environment.
     build: list[str] = field(default_factory=list)
+    # A native suite: its release as Debian's archive is named, patterns for the files to compile in
+    # it and for those to leave out, and its framework, as fixtures/field/frameworks names them.
+    debian: str = ""
+    files: list[str] = field(default_factory=list)
+    without: list[str] = field(default_factory=list)
+    framework: str = ""
 
     # Arguments of Python before the source, and those of the program or of pytest.
     launcher: list[str] = field(default_factory=list)
@@ -77,6 +84,10 @@ class Case:
     @property
     def group(self) -> str:
         return self.name.partition("/")[0]
+
+    @property
+    def is_pytest(self) -> bool:
+        return self.kind == "suite" and not self.framework
 
     @property
     def truth(self) -> dict[str, int]:

@@ -11,7 +11,7 @@ from rows import Case
 COLUMNS = {"case": 36, "tool": 11, "truth": 18, "verdict": 32, "LEAK": 4, "line": 6}
 COLUMNS |= {"CPU time": 8, "CPU": 7, "pause": 7, "peak": 6, "status": 0}
 
-TOTALS = {"": 16, "tool": 11, "leaks caught": 12, "line first": 10, "or inside": 9}
+TOTALS = {"": 20, "tool": 11, "leaks caught": 12, "line first": 10, "or inside": 9}
 TOTALS |= {"healthy": 7, "false alarms": 12, "LEAK printed": 12, "no verdict": 10}
 TOTALS |= {"CPU time": 17, "CPU": 15, "pause": 17, "peak": 0}
 
@@ -96,7 +96,7 @@ def totals_in_words(lines: list[Line]) -> str:
     parts: dict[tuple[str, str], list[Line]] = {}
     for line in lines:
         case = line.case
-        part = f"suites, {case.name.rpartition('/')[2]}" if case.kind == "suite" else case.group
+        part = case.group + (f", {case.name.rpartition('/')[2]}" if case.kind == "suite" else "")
         # Native leaks stand apart, so that the peers are compared on the same ones.
         part += ", native" if case.build and case.group == "leaks" else ""
         parts.setdefault((part, line.tool), []).append(line)

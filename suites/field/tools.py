@@ -41,22 +41,22 @@ def can_run(tool: str, case: Case) -> bool:
         return False
     if tool not in PEERS:
         return True
-    return case.kind == "loop" and not case.build or case.kind == "suite" and tool != "psleak"
+    return not case.build and (case.kind == "loop" or case.kind == "suite" and tool != "psleak")
 
 
 def command_of(tool: str, case: Case, installed: Installed, results: Path) -> list[object]:
     python, is_ours = installed.environment / "bin/python", tool == "leakloop"
     program: list[object] = [python, *case.launcher, installed.target]
-    if case.kind == "suite":
+    if case.build:
+        program = [installed.target / ("leakloop" if is_ours and case.kind != "watch" else "plain")]
+    elif case.is_pytest:
         program = [python, "-m", "pytest", "-p", "probe_pytest", "-p", "no:cacheprovider"]
         program += ["--rootdir=.", "--override-ini=addopts=", "--override-ini=required_plugins="]
-    elif case.build:
-        program = [installed.target / ("leakloop" if is_ours and case.kind == "loop" else "plain")]
     program += case.arguments
     if not is_ours:
         return program
     flags = ["--results", results, "--label", f"case={case.name}"]
-    if case.kind == "suite":
+    if case.is_pytest:
         return [LEAKLOOP / "leakloop", "run", *flags, "--", *program, "--leakloop-all", *case.flags]
     verb = "watch" if case.kind == "watch" else "run"
     return [LEAKLOOP / "leakloop", verb, *flags, *case.flags, "--", *program]
@@ -76,6 +76,7 @@ def variables_of(tool: str, case: Case, installed: Installed, folder: Path) -> d
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",
         "HOME": str(folder),
+        "TEST_TMPDIR": str(folder),
         "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
         # Cases run side by side, and pools of threads that spin would count as CPU time.
@@ -102,7 +103,7 @@ def run(tool: str, case: Case, installed: Installed, folder: Path, steps: int) -
     with (folder / "output").open("w") as output, (folder / "errors").open("w") as errors:
         child = subprocess.Popen(
             [*measured, *map(str, command_of(tool, case, installed, folder / "results"))],
-            cwd=installed.target if case.kind == "suite" else folder,
+            cwd=installed.target if case.is_pytest else folder,
             env=variables_of(tool, case, installed, folder) | {"FIELD_STEPS": str(steps)},
             stdin=subprocess.DEVNULL,
             stdout=output,
