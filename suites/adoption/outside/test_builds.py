@@ -32,6 +32,22 @@ def verdicts(folder):
     return {result["name"]: result["verdict"] for result in results}
 
 
+def add_cmocka_test(project):
+    """To a Meson project. Returns whether cmocka is there."""
+    if not run(project, "sh", "-c", "pkg-config --modversion cmocka 2>/dev/null || true"):
+        assert not os.environ.get("CI"), "cmocka is not installed"
+        return False
+    specimen = SOURCE / "suites/adoption/frameworks/mains/cmocka.c"
+    with (project / "meson.build").open("a") as build:
+        mains = "[dependency('leakloop-cmocka'), dependency('cmocka')]"
+        print(f"executable('mocked', '{specimen}', dependencies: {mains})", file=build)
+    return True
+
+
+def repeats_tests(program):
+    return "looped 2 of 2" in run(program.parent, program, "healthy", "leaks", status=1)
+
+
 class Subproject(unittest.TestCase):
     def test_a_wrap_gives_the_library_and_the_command(self):
         project = HOME / "meson-user"
@@ -40,6 +56,7 @@ class Subproject(unittest.TestCase):
         (project / "subprojects/leakloop.wrap").write_text(wrap)
         (project / "meson.build").write_text(example("project("))
         shutil.copy(SOURCE / "examples/running_loss.c", project)
+        has_cmocka = add_cmocka_test(project)
 
         run(project, "meson", "setup", "build", "--force-fallback-for=leakloop")
         output = run(project, "meson", "test", "-C", "build", "--print-errorlogs", status=1)
@@ -49,6 +66,9 @@ class Subproject(unittest.TestCase):
         self.assertEqual(statuses, {"plain": 0, "with results": 1})
         self.assertEqual(verdicts(project / "build/results"), {"train/running_loss": "leak"})
         self.assertRegex(output, r"running_loss\.c:\d+  total = add")
+        if has_cmocka:
+            run(project, "meson", "compile", "-C", "build", "mocked")
+            self.assertTrue(repeats_tests(project / "build/mocked"))
 
 
 class Source(unittest.TestCase):
@@ -78,6 +98,16 @@ class Tarball(unittest.TestCase):
         self.assertIn("grows by 16 B", run(HOME, "./running_loss", status=1))
         run(HOME, "./running_loss", "fixed")
 
+    def test_meson_has_the_mains_through_pkg_config(self):
+        project = HOME / "meson-installed"
+        project.mkdir()
+        (project / "meson.build").write_text("project('user', 'c')\n")
+        if not add_cmocka_test(project):
+            self.skipTest("cmocka is not installed")
+        run(project, "meson", "setup", "build", PKG_CONFIG_PATH=HOME / ".local/lib/pkgconfig")
+        run(project, "meson", "compile", "-C", "build")
+        self.assertTrue(repeats_tests(project / "build/mocked"))
+
     def test_cmake_with_googletest(self):
         project = HOME / "cmake-user"
         project.mkdir()
@@ -85,9 +115,8 @@ class Tarball(unittest.TestCase):
         if not has_gtest and not os.environ.get("CI"):
             self.skipTest("CMake or GoogleTest is not installed")
         (project / "CMakeLists.txt").write_text(example("cmake_minimum_required"))
-        (project / "tests.cc").write_text(example("#include <leakloop-gtest.hpp>"))
+        (project / "tests.cc").write_text(example("#include <gtest/gtest.h>"))
         installed = {
-            "PKG_CONFIG_PATH": HOME / ".local/lib/pkgconfig",
             "PATH": f"{HOME}/.local/bin:{os.environ['PATH']}",
             "CXXFLAGS": "-Wall -Wextra -Wpedantic -Wshadow -Werror -fno-exceptions",
         }
@@ -100,7 +129,7 @@ class Tarball(unittest.TestCase):
         failed = [test for test in tests if test.find("failure") is not None]
         self.assertEqual(len(tests), 3)
         self.assertEqual([test.get("name") for test in failed], ["Trainer.KeepsEveryLoss"])
-        self.assertRegex(failed[0].findtext("system-out"), r"tests\.cc:6  TEST.*KeepsEveryLoss")
+        self.assertRegex(failed[0].findtext("system-out"), r"tests\.cc:7  TEST.*KeepsEveryLoss")
 
 
 if __name__ == "__main__":
