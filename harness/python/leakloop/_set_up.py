@@ -73,6 +73,7 @@ class SetUp:
         for name in [name for name, each in self.definitions.items() if not each.cached_result]:
             del self.definitions[name]
             self._item.funcargs.pop(name, None)
+            getattr(self._request, "_arg2index", {}).pop(name, None)  # pytest 7
         of_item: Any = self._item.session._setupstate.stack[self._item][0]
         lists = [of_item, *(each._finalizers for each in self.definitions.values())]
         lengths = list(map(len, lists))
