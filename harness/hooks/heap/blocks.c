@@ -241,8 +241,9 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
 /* A new block is full of its predecessors' pointers. With those, lost blocks would seem to hold one
  * another, and one stale root to hold them all. A checker has to see the block as it is. */
 static void wipe(void *block, size_t size) {
-    enum { MOST_BYTES = 2048 }; /* A larger one may have pages that the program never touches. */
-    if (size <= MOST_BYTES && LOAD(heap_block_table.is_kept)) {
+    /* A larger one of the program's may have pages that it never touches. */
+    size_t most = doing_own_work() ? SMALLEST_RESERVE : 2048;
+    if (size <= most && LOAD(heap_block_table.is_kept)) {
         memset(block, 0, size);
     }
 }
@@ -259,7 +260,7 @@ void blocks_add_slowly(void *block, size_t size, const void *return_address, con
     if (!block && !doing_own_work()) {
         note_smallest(&smallest_refused, size);
     }
-    if (blocks_add_filled(block, size, return_address, frame)) {
+    if (blocks_add_filled(block, size, return_address, frame) || (block && doing_own_work())) {
         wipe(block, size);
     }
 }
