@@ -115,7 +115,7 @@ static bool add(tree *tree, const void *object, object_id parent) {
 static int add_child(const void *child, void *context) {
     tree *tree = context;
     /* Functions and classes from before the loop lead nearly everywhere. */
-    if (tree->only_roots && facts_of(tree, child)->is_definition &&
+    if (tree->only_roots && (tree->keeps_to_new || facts_of(tree, child)->is_definition) &&
         !is_of_interest(tree, (uintptr_t)child)) {
         return 0;
     }
@@ -132,6 +132,17 @@ static int add_child(const void *child, void *context) {
     return tree->has_failed;
 }
 
+static int is_from_loop(const void *child, void *tree) {
+    return is_of_interest(tree, (uintptr_t)child);
+}
+
+/* A flagged container has all that the earlier loops have leaked, which is none of this one's. */
+static bool is_long_and_gains(tree *tree, const void *object, const type_facts *facts) {
+    enum { MORE_THAN_ATTRIBUTES = 128 };
+    return tree->only_roots && facts->is_container && length_of(object) > MORE_THAN_ATTRIBUTES &&
+           facts->traverser.traverse(object, is_from_loop, tree);
+}
+
 static void walk(tree *tree) {
     for (; !tree->has_failed && tree->reached < tree->objects.count; tree->reached++) {
         if (tree->reached + LOOK_AHEAD < tree->objects.count) {
@@ -142,7 +153,9 @@ static void walk(tree *tree) {
         tree->parent = (object_id)tree->reached;
         tree->puts_off = facts->is_method;
         if (can_traverse(facts->traverser, object)) {
+            tree->keeps_to_new = is_long_and_gains(tree, object, facts);
             facts->traverser.traverse(object, add_child, tree);
+            tree->keeps_to_new = false;
         }
         const object_notes *notes = facts->has_notes ? tree_notes_on(tree, object) : NULL;
         for (const python_note *each = notes ? notes->first : NULL; note_is_on(tree, each, object);

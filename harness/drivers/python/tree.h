@@ -48,7 +48,7 @@ typedef struct tree {
     handles notes_by_object, types;
     put_off_list through_methods, through_classes;
     object_id parent;
-    bool puts_off, has_failed;
+    bool puts_off, keeps_to_new, has_failed;
 } tree;
 
 /* From the user's variables first, with `fixtures` before all, and then from the libraries'. */
