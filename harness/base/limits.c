@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -38,7 +39,9 @@ uint64_t address_space_left(void) {
     return left;
 }
 
-static uint64_t tightest_above(const char *mount, const char *group, const char *file) {
+/* Gives the folder of the group that has it, too. */
+static uint64_t tightest_above(const char *mount, const char *group, const char *file,
+                               char folder[PATH_MAX]) {
     uint64_t tightest = UINT64_MAX;
     for (int length = (int)strcspn(group, "\n"); length >= 0; length--) {
         if (group[length] != '/' && group[length] != '\n' && group[length] != '\0') {
@@ -47,8 +50,9 @@ static uint64_t tightest_above(const char *mount, const char *group, const char 
         char path[PATH_MAX];
         uint64_t limit;
         snprintf(path, sizeof path, "/sys/fs/cgroup/%s%.*s/%s", mount, length, group, file);
-        if (file_read_number(path, 0, &limit)) {
-            tightest = smaller(tightest, limit);
+        if (file_read_number(path, 0, &limit) && limit < tightest) {
+            tightest = limit;
+            snprintf(folder, PATH_MAX, "%.*s", (int)(base_name(path) - path), path);
         }
     }
     return tightest;
@@ -56,7 +60,7 @@ static uint64_t tightest_above(const char *mount, const char *group, const char 
 
 /* The tightest on this process's control group or its ancestors. */
 static uint64_t cgroup_limit(const char *controller, const char *version_2_file,
-                             const char *version_1_file) {
+                             const char *version_1_file, char folder[PATH_MAX]) {
     enum { LONGEST_LIST = 64 * 1024 };
     text groups = {0};
     uint64_t limit = UINT64_MAX;
@@ -66,33 +70,67 @@ static uint64_t cgroup_limit(const char *controller, const char *version_2_file,
         const char *version_1 = strstr(text_string(&groups), key);
         const char *version_2 = strstr(text_string(&groups), "0::");
         if (version_1) {
-            limit = tightest_above(controller, version_1 + strlen(key), version_1_file);
+            limit = tightest_above(controller, version_1 + strlen(key), version_1_file, folder);
         } else if (version_2) {
-            limit = tightest_above("", version_2 + strlen("0::"), version_2_file);
+            limit = tightest_above("", version_2 + strlen("0::"), version_2_file, folder);
         }
     }
     text_release(&groups);
     return limit;
 }
 
+static char memory_group[PATH_MAX];
+
 /* These two are read once, since that takes longer than a short loop does. */
 
 uint64_t threads_of_group(void) {
     static _Atomic uint64_t limit;
-    return limit = limit ? limit : cgroup_limit("pids", "pids.max", "pids.max");
+    return limit =
+               limit ? limit : cgroup_limit("pids", "pids.max", "pids.max", (char[PATH_MAX]){0});
 }
 
 uint64_t memory_of_machine_or_group(void) {
     static _Atomic uint64_t limit;
     return limit = limit ? limit
                          : smaller((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
-                                   cgroup_limit("memory", "memory.max", "memory.limit_in_bytes"));
+                                   cgroup_limit("memory", "memory.max", "memory.limit_in_bytes",
+                                                memory_group));
+}
+
+uint64_t sum_in_file(const char *path, const char *const *keys) {
+    enum { LONGEST_FILE = 1 << 20 };
+    text lines = {0};
+    text_add(&lines, "\n");
+    file_read(path, LONGEST_FILE, &lines);
+    uint64_t sum = 0;
+    for (; *keys; keys++) {
+        const char *line = strstr(text_string(&lines), *keys);
+        sum += line ? strtoull(line + strlen(*keys), NULL, 10) : 0;
+    }
+    text_release(&lines);
+    return sum;
+}
+
+uint64_t memory_resident(void) {
+    uint64_t pages = 0;
+    file_read_number("/proc/self/statm", 1, &pages);
+    return pages * (uint64_t)getpagesize();
 }
 
 uint64_t memory_left(void) {
-    uint64_t pages = 0, whole = memory_of_machine_or_group();
-    file_read_number("/proc/self/statm", 1, &pages);
-    return smaller(address_space_left(), whole - smaller(whole, pages * (uint64_t)getpagesize()));
+    uint64_t whole = memory_of_machine_or_group();
+    return smaller(address_space_left(), whole - smaller(whole, memory_resident()));
+}
+
+uint64_t memory_available(void) {
+    uint64_t whole = memory_of_machine_or_group();
+    uint64_t of_machine = 1024 * SUM_IN_FILE("/proc/meminfo", "\nMemAvailable:", "\nSwapFree:");
+    char path[PATH_MAX + sizeof "memory.stat"];
+    snprintf(path, sizeof path, "%smemory.stat", memory_group);
+    /* The kernel drops the page cache before it kills. Version 1 has the first two. */
+    uint64_t used = *memory_group ? SUM_IN_FILE(path, "\ntotal_rss ", "\ntotal_shmem ") : 0;
+    used = used || !*memory_group ? used : SUM_IN_FILE(path, "\nanon ", "\nshmem ");
+    return smaller(of_machine ? of_machine : whole, whole - smaller(whole, used));
 }
 
 int64_t cap_within(uint64_t limit, uint64_t leaked) {

@@ -18,6 +18,7 @@ typedef struct thread_state {
     struct ledger *counting; /* `ledger`, but NULL during own work: one test on the hot path */
     struct ledger *ledger;
     uintptr_t stack_base;
+    size_t until_sample;                  /* in bytes, for the heap's profile */
     size_t (*size_of_block)(void *block); /* while one is freed that is not malloc's */
     unsigned own_work;
     bool is_resizing; /* so one of the program's blocks is in no record */

@@ -43,6 +43,7 @@ cli_sources = files(
   'run/environment.c',
   'run/launch.c',
   'run/memcheck.c',
+  'run/no_step.c',
   'run/relay.c',
   'run/request.c',
   'run/run_files.c',

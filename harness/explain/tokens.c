@@ -1,6 +1,7 @@
 #include "explain/tokens.h"
 
 #include "base/files.h"
+#include "stacks/cells.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -35,6 +36,10 @@ static bool is_edited_since_build(const frame *frame, const struct stat *source)
 
 /* Opening a pipe would wait for ever. */
 static bool read_source(const frame *frame, text *file) {
+    if (cell_of(frame->file) && frame->line > 0) {
+        text_add(file, cell_of(frame->file)->text);
+        return true;
+    }
     struct stat status;
     return frame->file && frame->line > 0 && stat(frame->file, &status) == 0 &&
            S_ISREG(status.st_mode) && !is_edited_since_build(frame, &status) &&

@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static char mark_path[PATH_MAX];
@@ -40,7 +41,11 @@ static void leave_mark(mark_kind kind, pid_t process, int number) {
         return;
     }
     int saved_errno = errno;
-    crash_mark mark = {(int32_t)kind, process, getpid(), (int32_t)own_kind, number};
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    crash_mark mark = {(int32_t)kind, process,
+                       getpid(),      (int32_t)own_kind,
+                       number,        .microseconds = now.tv_sec * 1000000 + now.tv_nsec / 1000};
     /* Not libc's calls: a thread that was cancelled in them would lose the status that it has
      * taken. */
     long fd =

@@ -202,6 +202,8 @@ static reading heap_read(const meter *meter, moment moment) {
     return reading;
 }
 
+int64_t heap_level_roughly(void) { return heap.last_level + blocks_rise(); }
+
 int64_t heap_level_now(void) {
     int64_t level = sum_sites().size;
     for (const ledger *ledger = ledger_newest(); ledger; ledger = ledger->older) {

@@ -21,4 +21,7 @@ bool heap_find_block(const void *start, loop_block *found);
 /* What the loop has acquired and still holds, less what it has released from before. */
 int64_t heap_level_now(void);
 
+/* The same in constant time, with suppressed blocks among those since the last sample. */
+int64_t heap_level_roughly(void);
+
 #endif

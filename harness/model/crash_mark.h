@@ -16,6 +16,8 @@ typedef enum mark_kind {
 typedef struct crash_mark {
     int32_t kind, process, parent, parent_kind;
     int32_t number; /* of the status or the signal */
+    int32_t unused;
+    int64_t microseconds; /* since 1970 */
 } crash_mark;
 
 #endif

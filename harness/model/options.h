@@ -22,6 +22,8 @@
 #define SYMBOLS_VARIABLE "LEAKLOOP_SYMBOLS"
 /* The files in which the processes above this one have found the step, a line for each. */
 #define STEP_FILES_VARIABLE "LEAKLOOP_STEP_FILES"
+/* What `leakloop watch` has put at the start of PYTHONPATH. */
+#define PYTHON_PATH_VARIABLE "LEAKLOOP_PYTHONPATH"
 /* The folder of results that the command will remove. */
 #define TEMPORARY_RESULTS_VARIABLE "LEAKLOOP_TEMPORARY_RESULTS"
 

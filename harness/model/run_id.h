@@ -17,6 +17,11 @@ enum { LONGEST_RUN_ID = 64 };
 /* Ends the name of the file that crash_mark.h describes. */
 #define CRASH_SUFFIX ".crash"
 
+/* Under `watch`, of a process's count of steps, and of the file in which Python notes its script.
+ * The command removes both. */
+#define STEPS_SUFFIX ".steps"
+#define SCRIPTS_SUFFIX ".scripts"
+
 typedef struct run_id {
     char text[LONGEST_RUN_ID + 1];
 } run_id;

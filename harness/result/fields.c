@@ -70,6 +70,7 @@ static const value_type growth = RECORD(METER, RATE);
 const value_type cause_type = RECORD(
     METER, RATE, FIELD("share", real, share), FIELD("sites", whole, site_count),
     FIELD("pace", string, pace), FIELD("key", string, key), OPTIONAL("process", string, process),
+    OPTIONAL("of_passes", flag, is_of_passes), OPTIONAL("after_step", whole, after_step),
     OPTIONAL("seen_at", whole, seen_at), ITEMS("also", growth, also, also_count, false),
     POINTER("at", frame_type, at), POINTER("origin", frame_type, origin),
     POINTER("inside", frame_type, inside),
@@ -106,10 +107,26 @@ static const value_type worker = RECORD(
     ITEMS("samples", sample, samples, sample_count, false));
 #undef OF
 
+#define OF memory_share
+static const value_type share = RECORD(
+    FIELD("bytes", whole, bytes), OPTIONAL("holder", string, holder), POINTER("at", frame_type, at));
+#undef OF
+
+#define OF memory_use
+static const value_type use = RECORD(
+    FIELD("phase", string, phase), OPTIONAL("pool", string, pool), FIELD("step", whole, step),
+    FIELD("bytes", whole, bytes), POINTER("at", frame_type, at),
+    OPTIONAL("refusals", whole, refusals), OPTIONAL("room", whole, room),
+    OPTIONAL("from_leak", flag, is_from_leak), OPTIONAL("recovered", flag, has_recovered),
+    ITEMS("largest", share, shares, share_count, false));
+#undef OF
+
 #define OF watch_record
 static const value_type watch = RECORD(
     FIELD("step", string, step), FIELD("convicted_at", whole, flagged_at),
     OPTIONAL("ended_after", real, ended_after), OPTIONAL("worker_of", whole, worker_of),
+    OPTIONAL("reason_so_far", string, reason_so_far), OPTIONAL("tentative", flag, is_tentative),
+    ITEMS("peaks", use, peaks, peak_count, true), POINTER("shortage", use, shortage),
     FIELD("epoch_count", whole, epoch_count), ITEMS("epochs", sample, epochs, mark_count, false),
     ITEMS("clock", sample, clock, clock_count, false),
     ITEMS("workers", worker, workers, worker_count, true));

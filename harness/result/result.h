@@ -94,6 +94,8 @@ typedef struct leak_cause {
     double share; /* of the meter's growth; 0 if unknown */
     double site_count;
     double seen_at; /* the step at which a watch has found its holder, unless that was the last */
+    double after_step; /* if it grows in passes that are no steps: how many steps came first */
+    bool is_of_passes;
     const char *pace, *key;
     const char *process;               /* unless it is the one that the result is of */
     stack_frame *at, *origin, *inside; /* each may be NULL */
@@ -142,13 +144,45 @@ typedef struct worker_record {
     size_t sample_count;
 } worker_record;
 
+typedef struct memory_share {
+    double bytes;
+    const char *holder; /* a variable, in words */
+    stack_frame *at;    /* may be NULL */
+} memory_share;
+
+/* What was in memory at one moment: at a peak, or when it ran short. */
+typedef struct memory_use {
+    const char *pool;  /* "" for the host's memory */
+    const char *phase; /* one of those below */
+    double step;       /* how many had been taken */
+    double bytes;      /* in use at a peak; in a shortage, those that were asked for, or 0 */
+    memory_share *shares;
+    size_t share_count;
+    /* The rest is for a shortage. */
+    stack_frame *at;       /* that has asked, or NULL */
+    double refusals, room; /* with no refusal, so much was left */
+    bool is_from_leak, has_recovered;
+} memory_use;
+
+/* The `step` of a child that takes none. _watch/children.py has it too. */
+#define PARENTS_STEP "a step of its parent"
+
+#define PHASE_START_UP "start_up"
+#define PHASE_STEPS "steps"
+#define PHASE_PASSES "passes"
+#define PHASE_END "end"
+
 typedef struct watch_record {
     const char *step;
+    const char *reason_so_far; /* while it runs: the one that it would end with now */
+    bool is_tentative;         /* its steps are only the calls of a module */
+    memory_use *peaks, *shortage;
     double flagged_at, epoch_count, ended_after, worker_of;
+    double killed_after;  /* of a worker, in seconds; only the command knows it */
     meter_sample *clock;  /* some steps, each with its microseconds as the value */
     meter_sample *epochs; /* the numbers of some, each with its first step as the value */
     worker_record *workers;
-    size_t clock_count, mark_count, worker_count;
+    size_t clock_count, mark_count, worker_count, peak_count;
 } watch_record;
 
 typedef struct loop_label {

@@ -2,6 +2,7 @@
 
 #include "model/verdict_names.h"
 #include "result/causes.h"
+#include "result/memory_words.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -111,6 +112,14 @@ static void add_growth(text *out, const loop_result *loop, const leak_cause *cau
         return;
     }
     text_add(out, " grows by ");
+    if (cause->is_of_passes) {
+        text_add_quantity(out, growth.rate.size, true);
+        text_format(out,
+                    cause->after_step > 0 ? " with each pass after step %.0f" : " with each pass",
+                    cause->after_step);
+        text_add(out, ", in autograd graphs that no backward uses");
+        return;
+    }
     words_add_rate(out, growth.rate, growth.meter);
     if (finding) {
         add_manner(out, cause, finding);
@@ -266,6 +275,7 @@ void words_add_details(text *out, const loop_result *loop) {
     if (loop->cause_count > CAUSES_SHOWN) {
         text_format(out, "    and %zu more, each smaller\n", loop->cause_count - CAUSES_SHOWN);
     }
+    words_add_memory(out, loop->watch, "    ");
     for (size_t i = 0; i < loop->note_count; i++) {
         add_line(out, "    ", loop->notes[i]);
     }

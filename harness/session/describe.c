@@ -4,6 +4,9 @@
 #include "explain/tokens.h"
 #include "session/notes.h"
 #include "session/pace.h"
+#include "session/passes.h"
+#include "session/shortage.h"
+#include "stacks/cells.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,7 +38,7 @@ static stack_frame describe_frame(const frame *frame, arena *arena) {
     char offset[sizeof "0x" + 2 * sizeof frame->offset];
     int length = snprintf(offset, sizeof offset, "0x%" PRIxPTR, frame->offset);
     return (stack_frame){or_empty(frame->function),
-                         or_empty(frame->file),
+                         cell_of(frame->file) ? cell_of(frame->file)->title : or_empty(frame->file),
                          or_empty(frame->module),
                          or_empty(arena_copy(arena, offset, (size_t)length)),
                          .source = "",
@@ -219,13 +222,21 @@ static void add_meter(loop_result *told, const meter_state *state, const outcome
     }
 }
 
-static watch_record *describe_watch(const timeline *timeline, arena *arena) {
+static watch_record *describe_watch(const outcome *outcome, arena *arena) {
+    const timeline *timeline = outcome->timeline;
     watch_record *told = timeline ? arena_take(arena, sizeof *told) : NULL;
     if (!told) {
         return NULL;
     }
-    *told = (watch_record){timeline->step, (double)timeline->flagged_at, (double)timeline->epochs,
-                           timeline->ended_after, .worker_of = timeline->worker_of};
+    *told = (watch_record){timeline->step,
+                           reason_name(timeline->reason_so_far),
+                           timeline->is_tentative,
+                           .shortage = describe_shortage(arena),
+                           .flagged_at = (double)timeline->flagged_at,
+                           .epoch_count = (double)timeline->epochs,
+                           .ended_after = timeline->ended_after,
+                           .worker_of = timeline->worker_of};
+    describe_peaks(told, outcome, arena);
     for (uint64_t i = 0; i << timeline->halvings < timeline->epochs; i++) {
         ARENA_ADD(arena, told->epochs, told->mark_count,
                   (meter_sample){(double)((i << timeline->halvings) + 1),
@@ -283,7 +294,7 @@ loop_result describe(const outcome *outcome, arena *arena) {
     told.pid = getpid();
     told.started_us = (double)outcome->started;
     told.seconds = outcome->seconds;
-    told.watch = describe_watch(outcome->timeline, arena);
+    told.watch = describe_watch(outcome, arena);
     for (const cause *each = outcome->causes; each; each = each->next) {
         ARENA_ADD(arena, told.causes, told.cause_count, describe_cause(each, outcome, arena));
     }
@@ -295,6 +306,9 @@ loop_result describe(const outcome *outcome, arena *arena) {
     }
     for (size_t i = 0; i < session->meter_count; i++) {
         add_meter(&told, &session->meters[i], outcome, arena);
+    }
+    if (outcome->timeline && told.verdict == LEAKLOOP_LEAK) {
+        passes_describe(&told, arena);
     }
     add_lines(&told, outcome, arena);
     return told;

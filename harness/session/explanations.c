@@ -61,6 +61,7 @@ void explanation_add(text *words, const outcome *outcome) {
                                "failed assertion or an exception"),
         [REASON_FORKED] = ("this is a forked child, and the loop belongs to its parent. Leave the "
                            "child with _exit() or exec"),
+        [REASON_OUT_OF_MEMORY] = OUT_OF_MEMORY_WORDS,
         [REASON_NO_LONGER_LEAKS] =
             "the loop is marked as an expected leak, but it is clean. Remove the mark",
     };

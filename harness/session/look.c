@@ -1,7 +1,9 @@
 #include "session/look.h"
 
 #include "session/graphs.h"
+#include "session/passes.h"
 #include "session/same_holder.h"
+#include "session/shortage.h"
 #include "session/unsettled.h"
 #include "session/watch_findings.h"
 
@@ -92,6 +94,13 @@ static void decide(outcome *outcome, bool is_over) {
 }
 
 void decide_so_far(outcome *outcome) { decide(outcome, true); }
+
+void decide_beyond_meters(outcome *outcome) {
+    reason reason = decide_on_watch(outcome->reason, passes_have_leak(), shortage_stands());
+    if (outcome->timeline && reason != outcome->reason) {
+        outcome_decide(outcome, reason);
+    }
+}
 
 static void conclude_loop(outcome *outcome, const driver_knowledge *driver) {
     session *session = &outcome->session;

@@ -16,6 +16,9 @@ void assess_meters(outcome *outcome);
 /* Decides the outcome as it stands, by the latest assessments. */
 void decide_so_far(outcome *outcome);
 
+/* Once it is decided: a watch also goes by its passes, and by memory that has run out. */
+void decide_beyond_meters(outcome *outcome);
+
 /* Decides a loop if a meter has reached its cap, which cannot wait for a look. */
 void check_caps(outcome *outcome);
 

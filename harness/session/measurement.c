@@ -207,6 +207,9 @@ static void conclude(measurement *measurement) {
         outcome_decide(outcome, last);
     }
     measurement_stop(measurement);
+    if (!outcome->exemptions.is_left_out) {
+        decide_beyond_meters(outcome);
+    }
     if (!outcome->causes) {
         outcome_find_causes(outcome);
     }
@@ -230,8 +233,9 @@ static void publish(measurement *measurement) {
     bool is_failure =
         result.verdict != LEAKLOOP_CLEAN && !result.expects_leak && !result.is_excused;
     /* The command reports a watch, once it has the workers' results too. */
-    bool is_reported = measurement->watching ? !*path || outcome->reason == REASON_UNWRITABLE
-                                             : is_failure || !outcome->exemptions.is_left_out;
+    bool is_reported = outcome->exemptions.is_left_out ? is_failure
+                                                       : !measurement->watching || !*path ||
+                                                             outcome->reason == REASON_UNWRITABLE;
     if (is_reported) {
         terminal_report(&measurement->progress, outcome, &result,
                         !(is_failure && measurement->is_failure_shown));

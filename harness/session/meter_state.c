@@ -29,8 +29,7 @@ void meter_state_open(meter_state *state, session *session, const meter *meter, 
     text explanation = {0};
     setup.explanation = &explanation;
     state->meter = meter;
-    state->is_only_shown =
-        meter->shown_only || (meter->is_of_reserves && !policy_of(&session->plan)->judges_reserves);
+    state->is_only_shown = meter->shown_only;
     if (meter_is_skipped(meter)) {
         text_add(&explanation, "left out by " SKIP_METERS_VARIABLE);
         set_availability(state, session, METER_NOT_MEASURED, &explanation);
@@ -154,9 +153,9 @@ static bool sample_sites(meter_state *state, session *session, amount total) {
     return true;
 }
 
-static const suppression *find_suppression(const stack *stack, session *session) {
+const suppression *suppression_for(const stack *stack, session *session) {
     arena scratch = {0};
-    trace trace = symbols_of(stack, &scratch);
+    trace trace = session->suppressions ? symbols_of(stack, &scratch) : (struct trace){0};
     const suppression *found = NULL;
     for (const suppression *each = session->suppressions; each && !found; each = each->next) {
         for (const frame *frame = trace.frames; frame < trace.frames + trace.depth; frame++) {
@@ -190,6 +189,17 @@ static bool follow_new_stacks(meter_state *state, session *session) {
     return true;
 }
 
+/* NumPy's and PyTorch's have a shape, which is as good as a declared bound: a replay buffer is one.
+ */
+static bool is_array(const stack *stack) {
+    bool is = false;
+    for (size_t i = 0; stack->python_depth > 0 && i < stack->depth; i++) {
+        const char *file = stack->frames[i].module ? base_name(stack->frames[i].module->path) : "";
+        is |= strstr(file, "_multiarray_umath") || !strcmp(file, "libc10.so");
+    }
+    return is;
+}
+
 /* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
 static void begin_holding(followed_stack *followed, session *session) {
     stack *stack = (struct stack *)followed->of_stack.stack;
@@ -197,10 +207,14 @@ static void begin_holding(followed_stack *followed, session *session) {
     stack->has_held = true;
     if (session->suppressions) {
         overlook_everywhere(session, true);
-        followed->suppressed_by = find_suppression(stack, session);
+        followed->suppressed_by = suppression_for(stack, session);
         overlook_everywhere(session, false);
         stack->is_suppressed |= followed->suppressed_by != NULL;
         followed->of_stack.is_left_out |= followed->suppressed_by != NULL;
+    }
+    if (stack->owner == touched_meter.records && is_array(stack) &&
+        policy_of(&session->plan)->program_is_in_charge) {
+        followed->of_stack.is_left_out = stack->is_bounded = true;
     }
     /* Each time that a test framework's list of records doubles, it is a new reserve. */
     if (session->bounded_by && stack->owner != heap_meter.records && !stack->is_suppressed &&

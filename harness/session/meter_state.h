@@ -91,6 +91,9 @@ void meter_state_suspect(meter_state *state, session *session, suspicion suspici
 /* The same for all that the meter counts, whether it rises or not. */
 void meter_state_trace_everything(meter_state *state);
 
+/* The first pattern that matches a frame of the stack, or NULL. It names the frames. */
+const suppression *suppression_for(const stack *stack, session *session);
+
 /* Brackets the naming of frames, since libdw keeps descriptors open. */
 void overlook_everywhere(const session *session, bool beginning);
 

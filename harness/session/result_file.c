@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <time.h>
 
 bool result_file_place(const char *folder, const outcome *outcome, const char *suffix, text *path) {
     enum { LONGEST_STEM = 80 };
@@ -45,11 +46,17 @@ bool unfinished_store(const outcome *outcome, const char *path) {
     unfinished.explanation = (text){0};
     /* A worker is often stopped by a signal, and its parent says whether that was a failure. */
     bool is_worker = outcome->timeline && outcome->timeline->worker_of;
-    if (outcome->findings || (is_worker && outcome->session.iterations > 0)) {
+    bool has_samples = outcome->timeline && outcome->session.iterations > 0;
+    if (outcome->findings || has_samples) {
         decide_so_far(&unfinished);
-    } else {
+    }
+    timeline timeline = outcome->timeline ? *outcome->timeline : (struct timeline){0};
+    if (!outcome->findings && !(is_worker && has_samples)) {
+        timeline.reason_so_far = has_samples ? unfinished.reason : REASON_TOO_SHORT;
         outcome_decide(&unfinished, REASON_UNFINISHED);
     }
+    unfinished.timeline = outcome->timeline ? &timeline : NULL;
+    decide_beyond_meters(&unfinished);
     if (!outcome->findings && outcome_verdict(&unfinished) != LEAKLOOP_CLEAN) {
         /* Naming lines loads debug information, which a loop that may yet be clean should not pay
          * for. But many a program aborts when its arena is full. */
@@ -71,6 +78,18 @@ bool unfinished_is_due(const outcome *outcome, double stored_at) {
     bool has_doubled = iterations >= START_UP && (iterations & (iterations - 1)) == 0;
     return outcome->seconds >= stored_at + 1 ||
            (has_doubled && (outcome->timeline || next_suspect(&outcome->session, NULL)));
+}
+
+void stepless_store(const char *name, text *path) {
+    const char *folder = variable_value(RESULTS_VARIABLE);
+    outcome bare = {.timeline = &(timeline){.step = ""}};
+    configure(&bare, name, NULL, &(leakloop_options){0});
+    if (folder && (path->length > 0 || result_file_place(folder, &bare, RESULT_SUFFIX, path))) {
+        bare.started = (int64_t)time(NULL) * 1000000;
+        unfinished_store(&bare, text_string(path));
+    }
+    text_release(&bare.explanation);
+    arena_release(&bare.session.arena);
 }
 
 void unchecked_store(const char *name, const leakloop_options *options, const char *why) {

@@ -22,4 +22,7 @@ bool unfinished_is_due(const outcome *outcome, double stored_at);
 /* Leaves a file for a test that ran without a loop. `options`, for its labels, may be NULL. */
 void unchecked_store(const char *name, const leakloop_options *options, const char *why);
 
+/* For a process that runs short of memory while it has no watch. `path` starts as {0}. */
+void stepless_store(const char *name, text *path);
+
 #endif

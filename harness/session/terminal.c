@@ -2,8 +2,10 @@
 
 #include "base/ci_log.h"
 #include "model/style.h"
+#include "result/memory_words.h"
 #include "result/words.h"
 #include "session/describe.h"
+#include "session/shortage.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -155,6 +157,7 @@ void terminal_report_leak(const outcome *outcome) {
     add_headline(&out, &flagged);
     arena scratch = {0};
     loop_result result = describe(&flagged, &scratch);
+    result.watch = NULL; /* Its peak is for the summary. */
     words_add_details(&out, &result);
     arena_release(&scratch);
     text_add(&out,
@@ -172,4 +175,39 @@ void terminal_report_retraction(const outcome *outcome, const char *why) {
     add_title(&out, outcome);
     text_format(&out, ": %s\n", why);
     ci_log_show(&out);
+}
+
+void terminal_report_start(const outcome *outcome) {
+    text out = {0};
+    text_add(&out, "leakloop: watching ");
+    add_title(&out, outcome);
+    text_add(&out, ". Each step is ");
+    text_add_printable(&out, outcome->timeline->step);
+    text_add(&out, "\n");
+    ci_log_show(&out);
+}
+
+void terminal_report_passes(const outcome *outcome, const loop_result *found) {
+    text out = {0};
+    text_add(&out, "\n");
+    style_add_verdict(&out, LEAKLOOP_LEAK);
+    text_add(&out, " in the passes of ");
+    add_title(&out, outcome);
+    text_add(&out, "\n");
+    words_add_cause(&out, found, found->causes, "    ", true);
+    ci_log_show(&out);
+}
+
+void terminal_report_shortage(const char *name) {
+    arena scratch = {0};
+    const memory_use *shortage = describe_shortage(&scratch);
+    text out = {0};
+    if (shortage) {
+        text_add(&out, "\nleakloop: ");
+        text_add_printable(&out, name);
+        text_add(&out, " may soon be stopped\n");
+        words_add_shortage(&out, shortage, "    ");
+    }
+    ci_log_show(&out);
+    arena_release(&scratch);
 }

@@ -21,4 +21,9 @@ void terminal_report(progress *progress, const outcome *outcome, const loop_resu
 void terminal_report_leak(const outcome *outcome);
 void terminal_report_retraction(const outcome *outcome, const char *why);
 
+/* These three are for a watch too. */
+void terminal_report_start(const outcome *outcome);
+void terminal_report_passes(const outcome *outcome, const loop_result *found);
+void terminal_report_shortage(const char *name);
+
 #endif

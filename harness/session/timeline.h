@@ -2,14 +2,17 @@
 #ifndef LEAKLOOP_SESSION_TIMELINE_H
 #define LEAKLOOP_SESSION_TIMELINE_H
 
+#include "verdict/reasons.h"
 #include "verdict/series.h"
 
 enum { MOST_EPOCH_MARKS = 128 };
 
 typedef struct timeline {
-    const char *step; /* what counts as one, in words */
-    int worker_of;    /* the training process that this one loads data for, or 0 */
-    bool is_restart;  /* such a worker, and one that takes the place of an earlier */
+    const char *step;     /* what counts as one, in words */
+    int worker_of;        /* the training process that this one works for, or 0 */
+    bool is_restart;      /* such a worker, and one that takes the place of an earlier */
+    bool is_tentative;    /* its steps are the calls of a module, and training may yet begin */
+    reason reason_so_far; /* for a result that is stored while it runs */
     uint64_t flagged_at;
     uint64_t collected_at; /* the last sample that had no garbage in it, where there is any */
     double ended_after;    /* seconds; 0 while it runs */

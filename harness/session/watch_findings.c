@@ -106,6 +106,13 @@ static bool note_evictions(outcome *outcome) {
     return is_news;
 }
 
+/* What a module's calls gather may be features for a training that has yet to begin. */
+static bool is_time_to_say(const outcome *outcome) {
+    const finding *first = outcome->findings;
+    return !outcome->timeline->is_tentative || first->reason == REASON_LOST ||
+           climb_nears(&first->history->climbs[FIELD_SIZE], first->history->cap.size);
+}
+
 static void flag(watch_findings *state, measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     uint64_t samples = judged_iterations(&outcome->session);
@@ -126,9 +133,11 @@ static void flag(watch_findings *state, measurement *measurement) {
             measurement->watching->timeline.flagged_at = outcome->session.iterations;
         }
         measurement_store(measurement);
-        if (cause_count(outcome) > causes_before) {
-            terminal_report_leak(outcome);
-        }
+        state->is_unsaid |= cause_count(outcome) > causes_before;
+    }
+    if (state->is_unsaid && is_time_to_say(outcome)) {
+        state->is_unsaid = false;
+        terminal_report_leak(outcome);
     }
     state->leading_size = leading_size(outcome);
 }
@@ -138,10 +147,13 @@ static void retract(watch_findings *state, measurement *measurement) {
     bool is_final = state->is_of_graph && !outcome->graph.findings &&
                     heap_state_of(&outcome->session)->history.structure.graph_is_wasted;
     if (!is_final) {
-        terminal_report_retraction(
-            outcome,
-            remarks_note_retraction(outcome, state->is_of_graph || is_released(state, outcome)));
+        const char *why =
+            remarks_note_retraction(outcome, state->is_of_graph || is_released(state, outcome));
+        if (!state->is_unsaid) {
+            terminal_report_retraction(outcome, why);
+        }
     }
+    state->is_unsaid = false;
     forget_findings(state, outcome, true);
     state->explained_at = 0;
     if (!graph_bring_back(outcome)) {

@@ -1,7 +1,10 @@
 #include "session/watching.h"
 
 #include "base/own_work.h"
+#include "meters/heap.h"
+#include "session/last_interval.h"
 #include "session/look.h"
+#include "session/shortage.h"
 #include "session/watch_findings.h"
 #include "verdict/watch_policy.h"
 
@@ -12,6 +15,8 @@ void watching_open(watching *watching, measurement *measurement, const char *nam
     measurement->outcome.timeline = &watching->timeline;
     measurement_open(measurement, name, options);
     measurement_sample(measurement);
+    phase_set((phase){0});
+    high_water_note_resident();
 }
 
 /* Returns the test that has called for a search, to be made again without the garbage; or NULL. */
@@ -78,6 +83,8 @@ bool watching_after_sample(measurement *measurement) {
     timeline *timeline = &measurement->watching->timeline;
     const session *session = &measurement->outcome.session;
     series_add(&timeline->microseconds, (amount){(int64_t)(measurement->outcome.seconds * 1e6), 0});
+    phase_set((phase){.step = session->iterations});
+    shortage_note_step();
     bool reaches_cap = false;
     for (meter_state *each = session->meters; !timeline->is_restart && each < meters_end(session);
          each++) {
@@ -140,14 +147,25 @@ void watching_end(measurement *measurement) {
         return;
     }
     measurement->watching->timeline.ended_after = measurement_seconds(measurement);
+    meter_state *heap = heap_state_of(session);
+    bool has_leapt = heap && last_interval_take(measurement, heap);
     /* Growth since the last look may be garbage, so those steps can only speak for the program. */
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         status before = each->assessment.status > BOUNDED ? each->assessment.status : BOUNDED;
         if (meter_is_judged(each)) {
             meter_state_assess(each, session, open_findings(outcome));
+            bool may_worsen = has_leapt && each == heap;
             each->assessment.status =
-                each->assessment.status > before ? before : each->assessment.status;
+                each->assessment.status > before && !may_worsen ? before : each->assessment.status;
         }
+    }
+    /* Predictions that are gathered and then dropped are what such a program is for. */
+    if (heap && outcome->timeline->is_tentative && !heap->history.structure.keeps_losing &&
+        2 * heap_level_now() < heap->level) {
+        heap->assessment.status = BOUNDED;
+    }
+    if (has_leapt) {
+        watch_update_findings(measurement);
     }
     watch_close_findings(measurement);
     decide_so_far(outcome);

@@ -20,6 +20,7 @@ typedef struct watch_findings {
     uint64_t explained_at, evictions_found_at, last_flagged_at;
     double explained_growth;
     bool is_of_graph;     /* at least in part */
+    bool is_unsaid;       /* in the terminal */
     int64_t leading_size; /* what the first site held at the last look that flagged */
 } watch_findings;
 

@@ -8,4 +8,7 @@
  * process. Returns NULL once there are too many. */
 const stack *lasting_stack_take(void);
 
+/* The same, with only as much of the stack as it takes to name the user's line. */
+const stack *lasting_line_take(void);
+
 #endif

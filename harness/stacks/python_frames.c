@@ -224,7 +224,9 @@ bool python_is_library(const char *path) {
 bool python_call_is_users(python_call call) {
     char file[LONGEST_STRING];
     copy_string(call.code, python.layout.file, file);
-    return !python_is_leakloops(file) && !python_is_library(file);
+    /* A shim's is "<shim>" or "__init__". */
+    return !python_is_leakloops(file) && !python_is_library(file) && strcmp(file, "<shim>") != 0 &&
+           !python_is_shim("", file);
 }
 
 typedef struct kept_string {

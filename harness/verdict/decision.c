@@ -216,6 +216,15 @@ reason decide_on_end(reason reason, bool expects_leak) {
     return !reason ? REASON_LEFT_EARLY : no_longer_leaks ? REASON_NO_LONGER_LEAKS : reason;
 }
 
+reason decide_on_watch(reason reason, bool wastes_passes, bool is_out_of_memory) {
+    /* Under a limit on address space, the tables of blocks are the first to go. */
+    bool yields = gravity_of(reason) <= GRAVITY_CUT_OFF || reason == REASON_LOST_COUNT;
+    return !yields            ? reason
+           : wastes_passes    ? REASON_GRAPH
+           : is_out_of_memory ? REASON_OUT_OF_MEMORY
+                              : reason;
+}
+
 bool yields_to_fault(reason reason) {
     return gravity_of(reason) <= GRAVITY_GROWING || reason == REASON_BLIND;
 }

@@ -71,6 +71,9 @@ reason decide_on_time(const plan *plan, double seconds);
 /* For a run that has ended with this reason, or was left without one. */
 reason decide_on_end(reason reason, bool expects_leak);
 
+/* What a watch knows beyond its meters may be worse than what they say. */
+reason decide_on_watch(reason reason, bool wastes_passes, bool is_out_of_memory);
+
 /* Whether a meter's fault takes its place. One that has lost count also fails any proof that it
  * can see. */
 bool yields_to_fault(reason reason);

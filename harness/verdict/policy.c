@@ -9,7 +9,6 @@ const policy policies[MODES] = {
                        .looks_per_doubling = 4, /* so a verdict is late by a quarter at most */
                        .patience = 5UL * BASE_HORIZON,
                        .searches_before_passing = true,
-                       .judges_reserves = true,
                        .trickle = 1,
                        .trickle_share = 0.1},
     [MODE_QUICK] = {.first_look = QUICK_LOOK,
@@ -19,7 +18,6 @@ const policy policies[MODES] = {
                     .patience = 5UL * BASE_HORIZON,
                     .misses_rare_growth = true,
                     .searches_early = true,
-                    .judges_reserves = true,
                     .trickle = 1,
                     .trickle_share = 0.1},
     [MODE_WATCH] = {.first_look = START_UP / 2,

@@ -19,8 +19,7 @@ typedef struct policy {
     bool misses_rare_growth;      /* it promises only what shows in every iteration */
     bool searches_before_passing; /* for lost blocks, if any were kept */
     bool searches_early;          /* for those and for graphs, long before counts could flag */
-    bool judges_reserves;
-    bool traces_from_start; /* every site, until it is spared */
+    bool traces_from_start;       /* every site, until it is spared */
     /* The program decides how long it runs, is never waited for, and goes on after a verdict,
      * which may then be retracted. */
     bool program_is_in_charge;

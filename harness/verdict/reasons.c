@@ -38,6 +38,7 @@ static const struct {
     [REASON_RANK_GONE] = {"other_rank", GRAVITY_ERROR, ""},
     [REASON_NO_LONGER_LEAKS] = {"no_longer_leaks", GRAVITY_ERROR, ""},
     [REASON_NO_STEP] = {"no_step", GRAVITY_ERROR, ""},
+    [REASON_OUT_OF_MEMORY] = {"out_of_memory", GRAVITY_ERROR, ""},
 };
 
 gravity gravity_of(reason reason) { return reasons[reason].gravity; }

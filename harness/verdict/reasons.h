@@ -39,8 +39,12 @@ typedef enum reason {
     REASON_RANK_GONE,
     REASON_NO_LONGER_LEAKS,
     REASON_NO_STEP,
+    REASON_OUT_OF_MEMORY,
     REASONS
 } reason;
+
+/* The command gives these reasons too, to a program that has not lived to give them. */
+#define OUT_OF_MEMORY_WORDS "the program ran out of memory"
 
 leakloop_verdict verdict_for(reason reason);
 

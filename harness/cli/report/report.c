@@ -4,7 +4,9 @@
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
 #include "model/verdict_names.h"
+#include "result/memory_words.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +42,20 @@ entry *report_add_other(report *report, category category, leakloop_verdict coun
     return added;
 }
 
+static void add_memory_facts(report *report, entry *entry) {
+    text lines = {0}, line = {0};
+    words_add_memory(&lines, entry->loop->watch, "");
+    for (const char *rest = text_string(&lines); text_take_line(&line, &rest);) {
+        char *label = store_format(report->arena, "%s", text_string(&line));
+        label += strspn(label, " ");
+        char *end = label + strcspn(label, ":");
+        *label = (char)toupper(*label);
+        *end = '\0';
+        report_add_fact(report, entry, label, end + strlen(": "));
+    }
+    text_release(&lines);
+}
+
 entry *report_add_loop(report *report, const loop_result *loop, const char *lane) {
     static const category by_verdict[] = {[LEAKLOOP_CLEAN] = CATEGORY_CLEAN,
                                           [LEAKLOOP_LEAK] = CATEGORY_LEAK,
@@ -53,6 +69,7 @@ entry *report_add_loop(report *report, const loop_result *loop, const char *lane
         word_summary(loop, report->arena));
     added->loop = loop;
     added->lane = lane_is_a_label(loop, lane) ? "" : lane;
+    add_memory_facts(report, added);
     for (size_t i = 0; i < loop->remark_count; i++) {
         report_add_fact(report, added, REMARK_LABEL, loop->remarks[i].text);
     }
@@ -104,7 +121,8 @@ static void count(report *report, const entry *entry) {
 void report_finish(report *report) {
     for (size_t i = 0; i < report->entry_count; i++) {
         entry *each = &report->entries[i];
-        if (each->category == CATEGORY_CLEAN && each->loop && each->loop->remark_count > 0) {
+        if (each->category == CATEGORY_CLEAN && each->loop &&
+            (each->loop->remark_count > 0 || (each->loop->watch && each->loop->watch->shortage))) {
             each->category = CATEGORY_REMARKED;
         }
         count(report, each);

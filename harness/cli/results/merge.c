@@ -37,8 +37,13 @@ static const char *key_of(const leak_cause *cause, arena *arena) {
     return store_text(arena, &key);
 }
 
+static const char *kind_of(const loop_result *worker) {
+    return worker_loads_data(worker) ? "DataLoader worker" : "worker";
+}
+
 /* Returns its index in the parent. */
-static size_t merge_cause(merging *merging, leak_cause cause, const char *worker, double scale) {
+static size_t merge_cause(merging *merging, leak_cause cause, const loop_result *of, double scale) {
+    const char *worker = worker_number(of);
     loop_result *parent = merging->parent;
     arena *arena = merging->arena;
     while (merging->count < parent->cause_count) {
@@ -53,14 +58,14 @@ static size_t merge_cause(merging *merging, leak_cause cause, const char *worker
     if (at == parent->cause_count) {
         STORE_ADD(arena, parent->causes, parent->cause_count, cause);
         STORE_ADD(arena, merging->workers, merging->count, worker);
-        parent->causes[at].process = store_format(arena, "DataLoader worker %s", worker);
+        parent->causes[at].process = store_format(arena, "%s %s", kind_of(of), worker);
         parent->causes[at].rate = (growth_rate){0, 0};
         parent->causes[at].also_count = 0;
         parent->causes[at].seen_at = 0;
     } else {
         merging->workers[at] = store_format(arena, "%s, %s", merging->workers[at], worker);
         parent->causes[at].process =
-            store_format(arena, "DataLoader workers %s", merging->workers[at]);
+            store_format(arena, "%ss %s", kind_of(of), merging->workers[at]);
     }
     merge_growth(&parent->causes[at], (meter_growth){cause.meter, scaled(cause.rate, scale)},
                  arena);
@@ -123,9 +128,12 @@ static void take_verdict(merging *merging, const loop_result *worker) {
     parent->verdict = worker->verdict;
     parent->reason = worker->reason;
     parent->explanation = *worker->explanation
-                              ? store_format(merging->arena, "in DataLoader worker %s: %s",
+                              ? store_format(merging->arena, "in %s %s: %s", kind_of(worker),
                                              worker_number(worker), worker->explanation)
                               : "";
+    if (worker->watch->shortage) {
+        parent->watch->shortage = worker->watch->shortage;
+    }
     parent->notes = worker->notes;
     parent->note_count = worker->note_count;
     parent->cause_count = parent->finding_count = parent->suspect_count = merging->count = 0;
@@ -141,7 +149,7 @@ static void accuse(merging *merging, const loop_result *worker) {
     double scale = worker->iterations / fmax(1, worker_steps(parent, worker));
     size_t *places = store_array(merging->arena, worker->cause_count, sizeof *places);
     for (size_t i = 0; i < worker->cause_count; i++) {
-        places[i] = merge_cause(merging, worker->causes[i], worker_number(worker), scale);
+        places[i] = merge_cause(merging, worker->causes[i], worker, scale);
     }
     finding_list growing = growing_meters(worker);
     for (size_t i = 0; i < growing.count; i++) {
@@ -189,16 +197,40 @@ static void remark_on_restart(loop_result *parent, const loop_result *worker, ar
     text words = {0};
     text_format(&words, "%s grew by ", cause->meter.name);
     text_add_quantity(&words, cause->rate.size, true);
-    text_format(&words, " a batch in DataLoader worker %s", worker_number(worker));
+    text_format(&words, " a %s in %s %s", worker_loads_data(worker) ? "batch" : "step",
+                kind_of(worker), worker_number(worker));
     if (cause->at) {
         text_add(&words, " (");
         words_add_place(&words, cause->at);
         text_add(&words, ")");
     }
-    text_add(&words,
-             ", and was let go when the worker ended. With persistent_workers it would leak");
+    text_format(&words, ", and was let go when the worker ended. %s it would leak",
+                worker_loads_data(worker) ? "With persistent_workers" : "In one that lives on");
     STORE_ADD(arena, parent->remarks, parent->remark_count,
               (loop_remark){"released_growth", store_text(arena, &words)});
+}
+
+/* Workers that have a new data set in each epoch are all judged, and the last live to the end. */
+static bool ends_as_others_have(const loop_result *parent, loop_result *const *workers,
+                                size_t index, arena *arena) {
+    const loop_result *worker = workers[index];
+    for (size_t i = 0; i < index && worker->cause_count > 0; i++) {
+        if (workers[i]->cause_count > 0 && 2 * workers[i]->iterations > worker->iterations &&
+            !worker_has_lived_to_the_end(parent, workers[i]) &&
+            !strcmp(key_of(workers[i]->causes, arena), key_of(worker->causes, arena))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A signal stops a persistent worker, and its parent says whether that was a failure. Any other
+ * child is sampled at odd times, so only what is sure counts. */
+static bool has_news(const loop_result *worker) {
+    gravity gravity = gravity_in(worker);
+    return worker_loads_data(worker)
+               ? gravity >= GRAVITY_GROWING && gravity != GRAVITY_CUT_OFF
+               : gravity == GRAVITY_LEAK || reason_named(worker->reason) == REASON_OUT_OF_MEMORY;
 }
 
 void merge_workers(loop_result *parent, loop_result *const *workers, size_t count, arena *arena) {
@@ -207,11 +239,11 @@ void merge_workers(loop_result *parent, loop_result *const *workers, size_t coun
     for (size_t i = 0; i < count; i++) {
         const loop_result *each = workers[i];
         worker_record *line = worker_line_add(parent, each, arena);
-        /* A signal stops a persistent worker, and its parent says whether that was a failure. */
-        if (gravity_in(each) < GRAVITY_GROWING || gravity_in(each) == GRAVITY_CUT_OFF) {
+        if (!has_news(each)) {
             continue;
         }
-        if (each->verdict == LEAKLOOP_ERROR || worker_has_lived_to_the_end(parent, each)) {
+        if (each->verdict == LEAKLOOP_ERROR || (worker_has_lived_to_the_end(parent, each) &&
+                                                !ends_as_others_have(parent, workers, i, arena))) {
             line->grows = true;
             accuse(&merging, each);
         } else if (each->cause_count > 0 && each->causes->meter.counts_bytes &&

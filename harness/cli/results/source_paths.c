@@ -40,6 +40,15 @@ static void shorten_frames(stack_frame *frames, size_t count, const char *here, 
     }
 }
 
+static void shorten_uses(const memory_use *uses, size_t count, const char *here, json_t *cuts) {
+    for (const memory_use *use = uses; uses && use < uses + count; use++) {
+        shorten_frames(use->at, 1, here, cuts);
+        for (size_t i = 0; i < use->share_count; i++) {
+            shorten_frames(use->shares[i].at, 1, here, cuts);
+        }
+    }
+}
+
 static void shorten_loop(const loop_result *loop, const char *here, json_t *cuts) {
     finding_list growing = growing_meters(loop);
     for (size_t i = 0; i < growing.count; i++) {
@@ -52,6 +61,10 @@ static void shorten_loop(const loop_result *loop, const char *here, json_t *cuts
         for (size_t j = 0; j < loop->meters[i].peak_line_count; j++) {
             shorten_frames(&loop->meters[i].peak_lines[j].at, 1, here, cuts);
         }
+    }
+    if (loop->watch) {
+        shorten_uses(loop->watch->peaks, loop->watch->peak_count, here, cuts);
+        shorten_uses(loop->watch->shortage, 1, here, cuts);
     }
     for (size_t i = 0; i < loop->cause_count; i++) {
         const leak_cause *cause = &loop->causes[i];

@@ -15,6 +15,10 @@ const char *worker_number(const loop_result *worker) {
     return "";
 }
 
+bool worker_loads_data(const loop_result *worker) {
+    return strcmp(worker->watch->step, PARENTS_STEP) != 0;
+}
+
 enum { ITERATION, MICROSECONDS };
 
 /* Reads a result's clock either way, between its points. */
@@ -39,7 +43,7 @@ static double parents_step(const loop_result *parent, const loop_result *worker,
 }
 
 static double step_at_end(const loop_result *parent, const loop_result *worker) {
-    double end = worker->watch->ended_after;
+    double end = fmax(worker->watch->ended_after, worker->watch->killed_after);
     return parents_step(parent, worker, end > 0 ? end : INFINITY);
 }
 

@@ -7,6 +7,9 @@
 
 const char *worker_number(const loop_result *worker);
 
+/* Any other is a child that goes by its parent's steps. */
+bool worker_loads_data(const loop_result *worker);
+
 /* How many steps the parent took while the worker had the batches that it has stored. */
 double worker_steps(const loop_result *parent, const loop_result *worker);
 

@@ -7,6 +7,7 @@
 #include "cli/run/launch.h"
 #include "cli/run/request.h"
 #include "cli/run/summary_text.h"
+#include "cli/run/watched.h"
 #include "cli/support/store.h"
 #include "model/options.h"
 #include "model/run_id.h"
@@ -89,7 +90,9 @@ static bool store_outcome(const run *run, leakloop_verdict verdict, const char *
     text_add(&json, ", \"folder\": ");
     text_add_json(&json, run->given_folder);
     text_add(&json, ",\n ");
-    if (run->ending.status >= 0) {
+    if (run->summary.was_stopped) {
+        text_add(&json, "\"stopped\": true, ");
+    } else if (run->ending.status >= 0) {
         text_format(&json,
                     WIFEXITED(run->ending.status) ? "\"exit_status\": %d, " : "\"signal\": %d, ",
                     WIFEXITED(run->ending.status) ? WEXITSTATUS(run->ending.status)
@@ -115,7 +118,7 @@ static void execute(run *run) {
     }
     if (launch_and_wait(&run->request, command, &run->ending, &summary->command_fault)) {
         summary_collect(summary, run->folder, run->id.text,
-                        run->request.baseline.count ? &run->baseline : NULL);
+                        run->request.baseline.count ? &run->baseline : NULL, run->ending);
         summary_judge_command(summary, run->id.text, run->ending);
     } else {
         summary->command_verdict = LEAKLOOP_ERROR;
@@ -160,6 +163,7 @@ static bool carry_out(run *run, text *error) {
         execute(run);
         summary_print(summary, run->is_temporary ? NULL : run->folder);
     }
+    watched_tidy(run->folder, run->id.text, run->arena);
     unlink(known_leaks);
     unlink(flagged);
     return has_begun && store_outcome(run, summary->command_verdict,
@@ -177,14 +181,15 @@ static void record_refusal(run *run, const text *error) {
     text_release(&ignored);
 }
 
-/* A shell goes on with its script after Ctrl-C unless the command has died of it. */
-static void die_of_interrupt(void) {
-    sigset_t interrupt;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
+/* A shell goes on with its script after Ctrl-C unless the command has died of it, and a scheduler
+ * tells a job that it has stopped from one that has failed. */
+static void die_of(int number) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
     fflush(NULL);
-    raise(SIGINT);
-    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
 }
 
 int run_command(int argc, char **argv, arena *arena, text *error) {
@@ -210,11 +215,12 @@ int run_command(int argc, char **argv, arena *arena, text *error) {
                       ? (succeeded ? summary_bisect_status(&run.summary) : CANNOT_TELL)
                       : (int)(succeeded ? summary_verdict(&run.summary) : LEAKLOOP_ERROR);
     summary_release(&run.summary);
-    if (succeeded && run.ending.status >= 0 && WIFSIGNALED(run.ending.status) &&
-        WTERMSIG(run.ending.status) == SIGINT) {
-        die_of_interrupt();
+    int status = succeeded && run.ending.status > 0 ? run.ending.status : 0;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (signal == SIGINT || (signal && run.summary.was_stopped)) {
+        die_of(signal);
     }
-    return verdict;
+    return run.summary.was_stopped && WEXITSTATUS(status) ? WEXITSTATUS(status) : verdict;
 }
 
 leakloop_verdict exec_command(int argc, char **argv, arena *arena, text *error) {

@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/handles.h"
 #include "cli/support/store.h"
-#include "model/crash_mark.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -65,6 +64,16 @@ death_toll deaths_judge(const deaths *deaths, const result_set *set) {
     }
     handles_release(&processes);
     return toll;
+}
+
+const crash_mark *deaths_find(const deaths *deaths, double pid) {
+    const crash_mark *marks = deaths->marks.storage.data;
+    for (size_t i = deaths->marks.length / sizeof *marks; i-- > 0;) {
+        if (marks[i].kind == MARK_KILLED && marks[i].process == pid) {
+            return &marks[i];
+        }
+    }
+    return NULL;
 }
 
 void deaths_release(deaths *deaths) { text_release(&deaths->marks); }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/results/result_set.h"
+#include "model/crash_mark.h"
 
 typedef struct deaths {
     text marks; /* the crash_marks that the run left */
@@ -20,6 +21,10 @@ typedef struct death_toll {
 void deaths_read(deaths *deaths, const char *path);
 
 death_toll deaths_judge(const deaths *deaths, const result_set *set);
+
+/* The mark of the signal that has killed the process, or NULL. */
+const crash_mark *deaths_find(const deaths *deaths, double pid);
+
 void deaths_release(deaths *deaths);
 
 #endif

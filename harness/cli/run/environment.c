@@ -52,11 +52,11 @@ static void prepare_python(const char *library, int open_flags, bool is_watch, a
         const char *folder = store_format(arena, "%.*s/%s", length, library, installed_or_built[i]);
         if (access(folder, F_OK) == 0) {
             folder = without(":", folder, open_flags, arena);
-            prepend("PYTHONPATH", folder, arena);
             if (is_watch) {
-                prepend("PYTHONPATH", store_format(arena, "%s/leakloop/_watch/boot", folder),
-                        arena);
+                folder = store_format(arena, "%s/leakloop/_watch/boot:%s", folder, folder);
+                setenv(PYTHON_PATH_VARIABLE, folder, 1);
             }
+            prepend("PYTHONPATH", folder, arena);
             break;
         }
     }

@@ -1,5 +1,6 @@
 #include "cli/run/launch.h"
 
+#include "cli/run/no_step.h"
 #include "cli/run/symbol_server.h"
 
 #include <errno.h>
@@ -56,7 +57,8 @@ bool launch_and_wait(const run_request *request, char *const *command, ending *e
     /* The command starts only now, so that it gets no signal that the witness misses. */
     witness witness = witness_start(request->command[0]);
     send(line[0], "", 1, MSG_NOSIGNAL);
-    struct ending relayed = relay_until_exit(program, &witness);
+    struct ending relayed =
+        relay_until_exit(program, &witness, request->is_watch ? no_step_remind : NULL);
     witness_stop(&witness);
     symbol_server_stop(&server);
     if (recv(line[0], &failure, sizeof failure, MSG_DONTWAIT) > 0) {

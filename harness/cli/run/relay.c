@@ -1,5 +1,7 @@
 #include "cli/run/relay.h"
 
+#include "base/limits.h"
+
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -79,7 +81,20 @@ static bool cancels(const siginfo_t *signal, pid_t program) {
            action.sa_handler != SIG_IGN;
 }
 
-ending relay_until_exit(pid_t program, const witness *witness) {
+bool ending_is_stop(ending ending) {
+    enum { SHELL_SIGNAL_BASE = 128 };
+    return (ending.cancelled_by == SIGTERM ||
+            (WIFSIGNALED(ending.status)
+                 ? WTERMSIG(ending.status)
+                 : WEXITSTATUS(ending.status) - SHELL_SIGNAL_BASE) == SIGTERM);
+}
+
+static uint64_t kills_for_memory(void) { return SUM_IN_FILE("/proc/vmstat", "\noom_kill "); }
+
+ending relay_until_exit(pid_t program, const witness *witness, void (*remind)(void)) {
+    enum { SECONDS_TO_REMINDER = 20 };
+    time_t reminder = time(NULL) + SECONDS_TO_REMINDER;
+    uint64_t kills = kills_for_memory();
     sigset_t all;
     sigfillset(&all);
     int status = 0, stop = 0, cancelled_by = 0;
@@ -91,7 +106,11 @@ ending relay_until_exit(pid_t program, const witness *witness) {
             stop = 0;
         }
         siginfo_t signal;
-        int number = sigwaitinfo(&all, &signal);
+        if (remind && time(NULL) >= reminder) {
+            remind();
+            remind = NULL;
+        }
+        int number = sigtimedwait(&all, &signal, remind ? &(struct timespec){.tv_sec = 1} : NULL);
         bool is_childs_news = number == SIGCHLD && signal.si_code > 0;
         if (number > 0 && !is_childs_news) {
             cancelled_by = cancels(&signal, program) ? number : cancelled_by;
@@ -103,5 +122,5 @@ ending relay_until_exit(pid_t program, const witness *witness) {
     for (siginfo_t signal; sigtimedwait(&all, &signal, &(struct timespec){0}) > 0;) {
         cancelled_by = cancels(&signal, program) ? signal.si_signo : cancelled_by;
     }
-    return (ending){status, cancelled_by};
+    return (ending){status, cancelled_by, program, kills_for_memory() > kills};
 }

@@ -122,7 +122,7 @@ static void list_flags(flag *flags, settings *given, run_request *request) {
                       .values = &given->results};
     if (is_watch) {
         *flags++ = (flag){"step", "FUNCTION",
-                          "each call of it is a step (default: that of PyTorch's optimizers)",
+                          "each call of it is a step (default: PyTorch's, Keras's or optax's)",
                           .values = &given->step};
     } else {
         *flags++ =

@@ -3,6 +3,7 @@
 #include "cli/report/baseline.h"
 #include "cli/report/failures.h"
 #include "cli/results/document.h"
+#include "cli/run/no_step.h"
 #include "cli/run/run_files.h"
 #include "cli/run/watched.h"
 #include "cli/support/store.h"
@@ -32,11 +33,12 @@ static void add_file(summary *summary, const char *path) {
 }
 
 void summary_collect(summary *summary, const char *folder, const char *run_id,
-                     const result_set *baseline) {
+                     const result_set *baseline, ending ending) {
     report *report = &summary->report;
     result_set *set = &summary->set;
     arena *arena = set->arena = report->arena;
-    if (summary->is_watch && !watched_complete(folder, run_id, &summary->messages, arena)) {
+    if (summary->is_watch &&
+        !watched_complete(folder, run_id, ending, &summary->deaths, &summary->messages, arena)) {
         text_format(fail(summary, LEAKLOOP_ERROR), "a result cannot be written: %m");
     }
     words paths = {0};
@@ -64,7 +66,7 @@ void summary_collect(summary *summary, const char *folder, const char *run_id,
 static void explain_no_loop(summary *summary) {
     text *words = fail(summary, LEAKLOOP_ERROR);
     if (summary->is_watch) {
-        watched_explain_no_step(words);
+        no_step_explain(words);
     } else if (variable_value(ONLY_VARIABLE)) {
         text_add(words, "the command ran no loop that matches ");
         text_add_quoted(words, variable_value(ONLY_VARIABLE));
@@ -86,9 +88,18 @@ void summary_judge_command(summary *summary, const char *run_id, ending ending) 
     if (summary->command_verdict == LEAKLOOP_ERROR) {
         return;
     }
-    if (WIFSIGNALED(status)) {
-        text_format(fail(summary, LEAKLOOP_ERROR), "the command was killed by signal %d (%s)",
-                    WTERMSIG(status), strsignal(WTERMSIG(status)));
+    summary->was_stopped = summary->is_watch && ending_is_stop(ending);
+    if (summary->was_stopped) {
+        summary->has_failed_program = false;
+        if (summary->set.loop_count + summary->set.fault_count == 0) {
+            explain_no_loop(summary);
+        }
+    } else if (WIFSIGNALED(status)) {
+        text_format(fail(summary, LEAKLOOP_ERROR), "the command was killed by signal %d (%s)%s",
+                    WTERMSIG(status), strsignal(WTERMSIG(status)),
+                    WTERMSIG(status) == SIGKILL && ending.has_kill_for_memory
+                        ? ", most likely by the kernel for lack of memory"
+                        : "");
     } else if (ending.cancelled_by && !summary->is_watch) {
         text_format(fail(summary, LEAKLOOP_ERROR),
                     "the run was cancelled by signal %d (%s), so loops may be missing",

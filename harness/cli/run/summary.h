@@ -19,12 +19,13 @@ typedef struct summary {
     leakloop_verdict command_verdict;
     text command_fault;
     bool has_failed_program; /* whatever the command's status */
+    bool was_stopped;        /* a watch, by SIGTERM: its status is then the program's own */
 } summary;
 
 /* Takes in the files that this run left in the folder, and no others, and judges its loops.
  * `baseline` may be NULL. */
 void summary_collect(summary *summary, const char *folder, const char *run_id,
-                     const result_set *baseline);
+                     const result_set *baseline, ending ending);
 
 /* Call after summary_collect(). */
 void summary_judge_command(summary *summary, const char *run_id, ending ending);

@@ -135,6 +135,10 @@ void summary_print(summary *summary, const char *folder) {
         style_add_verdict(&out, summary->command_verdict);
         text_format(&out, " %s\n", text_string(&summary->command_fault));
     }
+    text_add(&out,
+             summary->was_stopped
+                 ? "  The run was stopped by SIGTERM. The verdict is on the steps until then.\n"
+                 : "");
     text_add(&out, "leakloop: ");
     style_add(&out, verdict, verdict_name(verdict));
     add_totals(&out, summary);

@@ -6,22 +6,70 @@
 #include "cli/run/run_files.h"
 #include "cli/support/store.h"
 #include "cli/support/strings.h"
-#include "model/options.h"
+#include "model/run_id.h"
 #include "result/words.h"
 #include "result/writer.h"
+#include "verdict/schedule.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 typedef struct stored {
     const char *path;
     loop_result result;
     double worker_of;
+    bool is_changed, is_void;
 } stored;
 
 static int earlier_first(const void *a, const void *b) {
     return compare_numbers(((const stored *)a)->result.started_us,
                            ((const stored *)b)->result.started_us);
+}
+
+static void give_reason(stored *each, reason reason, const char *explanation) {
+    loop_result *result = &each->result;
+    result->verdict = verdict_for(reason);
+    result->reason = reason_name(reason);
+    result->explanation = explanation;
+    result->watch->reason_so_far = "";
+    if (result->verdict == LEAKLOOP_CLEAN) {
+        result->suspect_count = result->cause_count = 0;
+    }
+    each->is_changed = true;
+}
+
+/* A process that a signal has ended could not say how that came. */
+static void take_ending(stored *each, ending ending, const deaths *deaths) {
+    loop_result *result = &each->result;
+    const crash_mark *death = deaths_find(deaths, result->pid);
+    int signal = death                                                     ? death->number
+                 : result->pid == ending.pid && WIFSIGNALED(ending.status) ? WTERMSIG(ending.status)
+                                                                           : 0;
+    if (each->worker_of && death && result->watch->ended_after == 0) {
+        result->watch->killed_after = ((double)death->microseconds - result->started_us) / 1e6;
+    }
+    reason so_far = reason_named(result->watch->reason_so_far);
+    bool is_short = result->watch->shortage && !result->watch->shortage->has_recovered;
+    if (signal == SIGKILL && ending.has_kill_for_memory && result->verdict != LEAKLOOP_LEAK &&
+        (is_short || !each->worker_of)) {
+        give_reason(each, REASON_OUT_OF_MEMORY, OUT_OF_MEMORY_WORDS ", and the kernel killed it");
+    } else if (reason_named(result->reason) == REASON_UNFINISHED && so_far && !is_short &&
+               ending_is_stop(ending)) {
+        give_reason(each, so_far,
+                    verdict_for(so_far) == LEAKLOOP_CLEAN
+                        ? ""
+                        : "the run was stopped before its steps could tell");
+    }
+}
+
+/* Such a process is no trainer: it has run short of memory and coped, or has called a module a few
+ * times beside one that trains. */
+static bool is_void(const stored *each, ending ending, bool has_trainer) {
+    const loop_result *result = &each->result;
+    return !*result->watch->step ? ending.status == 0
+                                 : has_trainer && result->watch->is_tentative &&
+                                       reason_named(result->reason) == REASON_TOO_SHORT;
 }
 
 static bool complete(stored *parent, stored *all, size_t count, arena *arena) {
@@ -35,10 +83,12 @@ static bool complete(stored *parent, stored *all, size_t count, arena *arena) {
     if (worker_count > 0) {
         merge_workers(&parent->result, workers, worker_count, arena);
     }
-    return worker_count == 0 || result_write(parent->path, &loop_type, &parent->result);
+    return !(worker_count > 0 || parent->is_changed) ||
+           result_write(parent->path, &loop_type, &parent->result);
 }
 
-bool watched_complete(const char *folder, const char *run_id, text *out, arena *arena) {
+bool watched_complete(const char *folder, const char *run_id, ending ending, deaths *deaths,
+                      text *out, arena *arena) {
     words paths = {0};
     run_files_list(folder, run_id, &paths, arena);
     stored *all = store_array(arena, paths.count, sizeof *all);
@@ -52,12 +102,22 @@ bool watched_complete(const char *folder, const char *run_id, text *out, arena *
             !read_loop_result(text_string(&content), content.length, arena, &each->result)) {
             each->worker_of = each->result.watch ? each->result.watch->worker_of : 0;
             count++;
+        } else if (has_suffix(paths.items[i], CRASH_SUFFIX)) {
+            deaths_read(deaths, paths.items[i]);
+        }
+    }
+    bool has_trainer = false;
+    for (stored *each = all; each < all + count; each++) {
+        if (each->result.watch) {
+            take_ending(each, ending, deaths);
+            has_trainer |= !each->worker_of && each->result.iterations >= START_UP;
         }
     }
     qsort(all, count, sizeof *all, earlier_first);
     bool is_written = true;
     for (stored *each = all; each < all + count; each++) {
-        if (!each->worker_of) {
+        each->is_void = each->result.watch && is_void(each, ending, has_trainer);
+        if (!each->worker_of && !each->is_void) {
             is_written &= complete(each, all, count, arena);
             content.length = 0;
             words_add_message(&content, &each->result);
@@ -67,26 +127,20 @@ bool watched_complete(const char *folder, const char *run_id, text *out, arena *
     text_release(&content);
     /* Those of a process that took no step go too, or they could pass for a check of it. */
     for (const stored *each = all; each < all + count; each++) {
-        if (each->worker_of && is_written) {
+        if ((each->worker_of || each->is_void) && is_written) {
             unlink(each->path);
         }
     }
     return is_written;
 }
 
-void watched_explain_no_step(text *out) {
-    const char *name = variable_value(STEP_VARIABLE);
-    if (name) {
-        text_add(out, "no function called ");
-        text_add_quoted(out, name);
-        text_add(out, " ran, so nothing was checked. Pass --step a Python function, as `step`, "
-                      "`Class.method` or `module.function`, or one in C or C++, as `step` or "
-                      "`Class::method`. A native program must be linked dynamically and have its "
-                      "symbols, and -g if the function is inlined. Give the class or module too if "
-                      "a script starts an installed program, or has such a function itself");
-    } else {
-        text_add(out, "no optimizer of PyTorch took a step, so nothing was checked. Pass --step "
-                      "the name of a function that runs once a step");
+void watched_tidy(const char *folder, const char *run_id, arena *arena) {
+    words paths = {0};
+    run_files_list(folder, run_id, &paths, arena);
+    for (size_t i = 0; i < paths.count; i++) {
+        if (has_suffix(paths.items[i], STEPS_SUFFIX) ||
+            has_suffix(paths.items[i], SCRIPTS_SUFFIX)) {
+            unlink(paths.items[i]);
+        }
     }
-    text_add(out, ". Python must be started without -E, -I or -S");
 }

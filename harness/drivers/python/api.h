@@ -96,6 +96,15 @@ typedef struct python_hold {
 python_hold python_hold_still(void);
 void python_let_go(python_hold hold);
 
+/* A PyMethodDef. */
+enum { FAST_CALL = 0x80 };
+typedef struct python_method {
+    const char *name;
+    void *(*function)(void *self, void *const *arguments, ssize_t count);
+    int flags;
+    const char *help;
+} python_method;
+
 /* How every object begins, and how one of variable size goes on. */
 typedef struct python_head {
     ssize_t references;

@@ -14,6 +14,7 @@
 #include "meters/touched.h"
 #include "session/process.h"
 #include "session/result_file.h"
+#include "stacks/cells.h"
 #include "stacks/vendored.h"
 
 #include <stdlib.h>
@@ -35,6 +36,10 @@ bool leakloop_python_read_frames(const python_layout *layout, const char *packag
         python_frames_stop();
     }
     return works;
+}
+
+void leakloop_python_add_source(const char *file, const char *title, const char *text) {
+    cell_add(file, title, text);
 }
 
 bool leakloop_python_is_library(const char *path) {

@@ -3,7 +3,7 @@
 #ifndef LEAKLOOP_DRIVERS_PYTHON_BINDING_H
 #define LEAKLOOP_DRIVERS_PYTHON_BINDING_H
 
-#include "drivers/watch/watch.h"
+#include "drivers/loop.h"
 #include "explain/holder.h"
 #include "explain/holders/reachability.h"
 #include "model/known_holders.h"
@@ -12,7 +12,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 10 };
+enum { BINDING_VERSION = 12 };
 
 /* What the library calls in the package. It returns one of these. */
 typedef int package_callback(int argument);
@@ -25,6 +25,9 @@ LEAKLOOP_API int leakloop_python_version(void);
 LEAKLOOP_API bool leakloop_python_read_frames(const python_layout *layout, const char *package,
                                               const char *libraries, int line, int caller_line,
                                               const void *value);
+
+/* The text of a file that is not on disk, such as a notebook's cell, and its name for people. */
+LEAKLOOP_API void leakloop_python_add_source(const char *file, const char *title, const char *text);
 
 LEAKLOOP_API bool leakloop_python_is_library(const char *path);
 
@@ -79,13 +82,6 @@ LEAKLOOP_API bool leakloop_python_next(leakloop_run *run);
  * give, unless the growth is allowed or suppressed. It returns whether it has. */
 LEAKLOOP_API void leakloop_python_trace_everything(leakloop_run *run);
 LEAKLOOP_API bool leakloop_python_flag_graph(leakloop_run *run, const char *words);
-
-/* These three are as in watch.h. A step returns whether the watch is complete. `clear_garbage` is
- * called as the program's work, with the collection. */
-LEAKLOOP_API leakloop_run *leakloop_python_watch(const watch_subject *subject,
-                                                 package_callback *clear_garbage);
-LEAKLOOP_API bool leakloop_python_watch_step(bool begins_epoch);
-LEAKLOOP_API void leakloop_python_watch_end(void);
 
 LEAKLOOP_API uint64_t leakloop_python_iterations(const leakloop_run *run);
 

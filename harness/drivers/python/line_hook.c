@@ -67,12 +67,6 @@ static void *on_line(void *none, void *const *arguments, ssize_t count) {
 }
 
 const void *leakloop_python_line_callback(void) {
-    enum { FAST_CALL = 0x80 };
-    static const struct {
-        const char *name;
-        void *(*function)(void *self, void *const *arguments, ssize_t count);
-        int flags;
-        const char *help;
-    } definition = {"on_line", on_line, FAST_CALL, NULL};
+    static const python_method definition = {"on_line", on_line, FAST_CALL, NULL};
     return &definition;
 }

@@ -1,7 +1,9 @@
 /* Makes a step of each call of the C or C++ function that --step names. */
 #include "base/list.h"
 #include "base/loaded.h"
+#include "drivers/watch/allocations.h"
 #include "drivers/watch/detour.h"
+#include "drivers/watch/namesakes.h"
 #include "drivers/watch/program.h"
 #include "drivers/watch/watch.h"
 #include "explain/holders/roots.h"
@@ -35,6 +37,13 @@ static void on_step(const uintptr_t registers[DETOUR_REGISTERS]) {
         return;
     }
     int saved_errno = errno;
+    if (detour_count > 1 && !namesake_begins_step(text_string(&wanted))) {
+        errno = saved_errno;
+        return;
+    }
+    if (allocations_stop_following()) {
+        watch_discard();
+    }
     /* The last call has ended by now. The program's threads may still be running, so its exit
      * handlers must not. */
     if (watch_is_complete()) {
@@ -81,6 +90,7 @@ static void search_file(const struct dl_phdr_info *file) {
     entries_find(path, text_string(&wanted), is_users, divert, &search);
     if (search.entries.count > 0) {
         program_pass_on(file->dlpi_name);
+        allocations_name_program(program_invocation_short_name);
     }
     LIST_RELEASE(search.entries);
 }

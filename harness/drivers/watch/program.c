@@ -42,9 +42,23 @@ bool program_is_python(void) {
     return program_definition("Py_IsInitialized") && starts_with(base_name(executable()), "python");
 }
 
+bool program_is_installed(void) { return is_installed(executable()); }
+
+/* A script may have set the variable anew, and Python has yet to read it. */
+static void restore_python_path(void) {
+    const char *ours = variable_value(PYTHON_PATH_VARIABLE), *set = variable_value("PYTHONPATH");
+    if (ours && !(set && starts_with(set, ours))) {
+        text path = {0};
+        text_format(&path, set ? "%s:%s" : "%s%s", ours, set ? set : "");
+        setenv("PYTHONPATH", text_string(&path), 1);
+        text_release(&path);
+    }
+}
+
 __attribute__((constructor)) static void note_interpreter(void) {
     if (program_is_python()) {
         origins_wait_for_library();
+        restore_python_path();
     }
 }
 

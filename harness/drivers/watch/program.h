@@ -8,6 +8,8 @@
 /* Whether this process is the interpreter itself. */
 bool program_is_python(void);
 
+bool program_is_installed(void);
+
 /* Whether a bare name may mean a function of this process. */
 bool program_is_watched(void);
 

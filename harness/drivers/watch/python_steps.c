@@ -3,6 +3,7 @@
 
 #include "base/loaded.h"
 #include "drivers/python/api.h"
+#include "drivers/watch/python_codes.h"
 
 typedef void *evaluator(void *thread, const char *frame, int is_thrown_into);
 
@@ -10,6 +11,7 @@ typedef void *evaluator(void *thread, const char *frame, int is_thrown_into);
 static struct {
     evaluator *(*get_evaluator)(void *interpreter);
     void (*set_evaluator)(void *interpreter, evaluator *evaluator);
+    evaluator *own_evaluator;
     int (*compare)(const void *string, const void *other);
     void *(*call)(void *callable, ...);
     void (*retain)(void *object);
@@ -68,17 +70,45 @@ static void *evaluate_unheard(void *thread, const char *frame) {
     return result;
 }
 
+static bool may_stop_hearing(void) {
+    return is_311 && !py.next_thread(py.first_thread(py.this_interpreter()));
+}
+
+static bool find_functions(void) {
+    if (!python.call) {
+        python.get_evaluator = program_definition("_PyInterpreterState_GetEvalFrameFunc");
+        python.set_evaluator = program_definition("_PyInterpreterState_SetEvalFrameFunc");
+        python.own_evaluator = program_definition("_PyEval_EvalFrameDefault");
+        python.compare = program_definition("PyUnicode_Compare");
+        python.retain = program_definition("Py_IncRef");
+        python.call = program_definition("PyObject_CallFunctionObjArgs");
+    }
+    return python_api() && python.get_evaluator && python.set_evaluator;
+}
+
+void *python_call_aside(void *callable, const void *first, const void *second, const void *third) {
+    /* Within a compiled function torch.compile stands in front, and would compile the callback. */
+    evaluator *plain = NULL, *front = NULL;
+    if (find_functions()) {
+        plain = next_evaluator ? evaluate : python.own_evaluator;
+        front = python.get_evaluator(py.this_interpreter());
+    }
+    bool replaces =
+        front != plain && front != python.own_evaluator && replace_evaluator(front, plain);
+    bool was_in_callback = is_in_callback;
+    is_in_callback = true;
+    void *answer = python.call(callable, first, second, third, NULL);
+    is_in_callback = was_in_callback;
+    if (replaces) {
+        replace_evaluator(plain, front);
+    }
+    return answer;
+}
+
 static void *call_back(const char *frame, const char *code) {
     bool has_variables = is_311 && int_at(frame, VARIABLE_COUNT_311) > 0;
-    /* Within a compiled function torch.compile stands in front, and would compile the callback. */
-    evaluator *front = python.get_evaluator(py.this_interpreter());
-    replace_evaluator(front, evaluate);
-    is_in_callback = true;
-    void *answer = python.call(on_call, code, is_311 ? pointer_in(frame, GLOBALS_311) : frame,
-                               has_variables ? pointer_in(frame, VARIABLES_311) : NULL, NULL);
-    is_in_callback = false;
-    replace_evaluator(evaluate, front);
-    return answer;
+    return python_call_aside(on_call, code, is_311 ? pointer_in(frame, GLOBALS_311) : frame,
+                             has_variables ? pointer_in(frame, VARIABLES_311) : NULL);
 }
 
 static __attribute__((noinline)) void *evaluate_named(void *thread, const char *frame,
@@ -88,9 +118,8 @@ static __attribute__((noinline)) void *evaluate_named(void *thread, const char *
         return NULL;
     }
     py.release(answer);
-    bool may_stop_hearing = is_311 && !py.next_thread(py.first_thread(py.this_interpreter()));
-    return answer == py.true_ && may_stop_hearing ? evaluate_unheard(thread, frame)
-                                                  : next_evaluator(thread, frame, false);
+    return answer == py.true_ && may_stop_hearing() ? evaluate_unheard(thread, frame)
+                                                    : next_evaluator(thread, frame, false);
 }
 
 static void *evaluate(void *thread, const char *frame, int is_thrown_into) {
@@ -106,26 +135,35 @@ static void *evaluate(void *thread, const char *frame, int is_thrown_into) {
     }
     const char *code = pointer_in(frame, FRAME_CODE);
     const char *name = pointer_in(code, is_311 ? CODE_NAME_311 : CODE_NAME_310);
+    int heard =
+        python_codes_have(code) && is_starting(frame, code) ? python_codes_hear(code, frame) : 0;
+    if (heard < 0) {
+        return NULL;
+    }
+    if (!on_call) {
+        return heard > 0 && may_stop_hearing() ? evaluate_unheard(thread, frame)
+                                               : next_evaluator(thread, frame, false);
+    }
     return (is_same(name, names[0]) || is_same(name, names[1])) && is_starting(frame, code)
                ? evaluate_named(thread, frame, code)
                : next_evaluator(thread, frame, false);
 }
 
-void leakloop_python_hear_calls(void *callback, void *name, void *other_name, int minor_version) {
-    python.get_evaluator = program_definition("_PyInterpreterState_GetEvalFrameFunc");
-    python.set_evaluator = program_definition("_PyInterpreterState_SetEvalFrameFunc");
-    python.compare = program_definition("PyUnicode_Compare");
-    python.call = program_definition("PyObject_CallFunctionObjArgs");
-    python.retain = program_definition("Py_IncRef");
+void leakloop_python_evaluate(int minor_version) {
     /* A build that traces references has larger objects, and this function. */
     bool is_laid_out_so = sizeof(void *) == 8 && !program_definition("_Py_ForgetReference");
-    if (!python_api() || !python.set_evaluator || !is_laid_out_so || on_call) {
-        return;
+    if (find_functions() && is_laid_out_so && !next_evaluator) {
+        is_311 = minor_version == 11;
+        next_evaluator = python.get_evaluator(py.this_interpreter());
+        python.set_evaluator(py.this_interpreter(), evaluate);
     }
-    python.retain(on_call = callback);
-    python.retain(names[0] = name);
-    python.retain(names[1] = other_name);
-    is_311 = minor_version == 11;
-    next_evaluator = python.get_evaluator(py.this_interpreter());
-    python.set_evaluator(py.this_interpreter(), evaluate);
+}
+
+void leakloop_python_hear_calls(void *callback, void *name, void *other_name, int minor_version) {
+    if (find_functions() && !on_call) {
+        python.retain(names[0] = name);
+        python.retain(names[1] = other_name);
+        python.retain(on_call = callback);
+        leakloop_python_evaluate(minor_version);
+    }
 }

@@ -11,6 +11,18 @@
 LEAKLOOP_API void leakloop_python_hear_calls(void *callback, void *name, void *other_name,
                                              int minor_version);
 
+/* For the same releases: has the calls of python_codes.h heard. */
+LEAKLOOP_API void leakloop_python_evaluate(int minor_version);
+
+/* With the GIL, in any release. Calls it with the arguments before the first NULL, where neither
+ * torch.compile nor the evaluator hears of that. Returns a new reference, or NULL. */
+void *python_call_aside(void *callable, const void *first, const void *second, const void *third);
+
+/* For any thread, from inside an interposed call. They have the main thread call `attend` in
+ * _leakloop_imports.py soon; the second only until that has returned False. */
+void python_ask_attention(void);
+void python_ask_attention_to_parent(void);
+
 /* With the GIL; it may set an exception. The handlers of `signals`, a bit for each from 1 on, run
  * before the call or after it. One that raises before it cancels it. */
 LEAKLOOP_API void leakloop_python_call_undisturbed(void *callable, uint64_t signals);

@@ -4,6 +4,7 @@
 #include "base/pages.h"
 #include "base/used_pages.h"
 #include "hooks/heap/give_way.h"
+#include "hooks/heap/profile.h"
 #include "hooks/reserves.h"
 
 #include <string.h>
@@ -88,6 +89,9 @@ void *block_table_add_slowly(void *block, size_t size, size_t origin_key) {
         bool has_origin = origin_is_wanted(origin_key) && origin_take(block, origin_key, NO_SITE);
         block_table_enter((uintptr_t)block, size, has_origin);
         reserves_add_block(block, size, origin_key);
+        if (!doing_own_work() && profile_wants(size)) {
+            profile_enter(block, size);
+        }
     }
     return block;
 }

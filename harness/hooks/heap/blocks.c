@@ -5,6 +5,7 @@
 #include "hooks/heap/block_table.h"
 #include "hooks/heap/callers.h"
 #include "hooks/heap/peak.h"
+#include "hooks/heap/profile.h"
 #include "hooks/reserves.h"
 #include "stacks/stacks.h"
 
@@ -17,7 +18,7 @@ static shadow fine_shadow;
 static size_t (*_Atomic size_of_unknown)(void *block);
 static bool expects_small_ones;
 static _Atomic bool recording, lost_count, watching, handing_over;
-static _Atomic bool counts_frees;
+static _Atomic bool counts_frees, traces_every_block;
 static _Atomic uint64_t clock_now, frees_counted;
 static _Atomic int64_t smallest_refused;
 static _Atomic unsigned char first_state; /* of a site, once it is seen */
@@ -112,6 +113,7 @@ static resizing take_out(void *block) {
     if (LOAD(watching)) {
         peak_note_death(block);
     }
+    profile_remove(block);
     slot *slot = slot_of((uintptr_t)block);
     if (slot) {
         return empty_slot(slot);
@@ -201,16 +203,24 @@ static void note_regrowth(resizing old, bool by_realloc) {
     }
 }
 
+static provenance provenance_of(size_t site, const void *return_address, const void *frame) {
+    bool is_traced = visit_site(site) == SITE_TRACED;
+    return LOAD(traces_every_block) ? (provenance){.stack = stack_take(&heap_blocks)}
+           : is_traced ? caller_trace(&heap_blocks, return_address, frame, LOAD(clock_now))
+                       : (provenance){0};
+}
+
 static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
                     const void *return_address, const void *frame) {
     size_t site = site_of(return_address, frame), key = origin_key(return_address, frame);
     resizing record = {stamp_of(KIND_OWN, 0), size};
     stack_id stack = NO_STACK;
+    bool is_sample = !doing_own_work() && profile_wants(size);
     if (!doing_own_work()) {
-        provenance from = visit_site(site) == SITE_TRACED
-                              ? caller_trace(&heap_blocks, return_address, frame, LOAD(clock_now))
-                              : (provenance){0};
-        caller_id spared = from.spared;
+        provenance from = provenance_of(site, return_address, frame);
+        /* Any caller will do to send a sample's free the slow way. */
+        caller_id spared =
+            from.spared ? from.spared : is_sample && !from.stack && size < ENTRY_LARGE;
         stack = from.stack;
         unsigned kind = stack_is_suppressed(stack) ? KIND_SUPPRESSED : KIND_COUNTED;
         record.entry = with_stack(stamp_of(kind, birth), stack | spared) | (uint64_t)site
@@ -235,6 +245,9 @@ static stack_id add(ledger *ledger, void *block, size_t size, uint64_t birth,
         latest_traced.block = (resizing){entry, size};
     }
     reserves_add_block(block, size, key);
+    if (is_sample) {
+        profile_enter(block, size);
+    }
     return stack;
 }
 
@@ -307,6 +320,11 @@ void blocks_resize_end(resizing old, void *block, size_t size, const void *retur
     }
 }
 
+static void renew_stamp(void) {
+    bool is_slow = !recording || watching || traces_every_block;
+    STORE(heap_blocks.stamp, is_slow ? 0 : stamp_of(KIND_COUNTED, LOAD(clock_now)));
+}
+
 static void forget_all(void) {
     shadow_clear(&heap_blocks.shadow, GRAIN);
     shadow_clear(&fine_shadow, FINE_GRAIN);
@@ -331,11 +349,11 @@ bool blocks_start(const blocks_setup *setup) {
     callers_forget();
     sites_seen = 0;
     first_state = SITE_SEEN;
-    lost_count = false;
+    lost_count = traces_every_block = false;
     size_of_unknown = setup->size_of_unknown;
     heap_blocks.fine_below = fine_below;
-    blocks_set_clock(0, false);
     recording = true;
+    blocks_set_clock(0, false);
     heap_blocks.interposing = setup->interposing;
     return true;
 }
@@ -464,7 +482,7 @@ void blocks_set_clock(uint64_t now, bool watch) {
     }
     STORE(watching, watch);
     STORE(clock_now, now);
-    STORE(heap_blocks.stamp, watch ? 0 : stamp_of(KIND_COUNTED, now));
+    renew_stamp();
 }
 
 void blocks_count_frees(void) {
@@ -475,9 +493,7 @@ void blocks_count_frees(void) {
 
 uint64_t blocks_frees_counted(void) {
     counts_frees = false;
-    if (recording && !watching) {
-        heap_blocks.stamp = stamp_of(KIND_COUNTED, clock_now);
-    }
+    renew_stamp();
     return recording ? frees_counted : UINT64_MAX;
 }
 
@@ -495,6 +511,19 @@ void blocks_trace_every_site(void) {
     for (size_t i = 0, site; (site = blocks_site_at(i)) < SITES; i++) {
         STORE(heap_blocks.site_states[site], SITE_TRACED);
     }
+}
+
+void blocks_trace_every_block(bool does) {
+    traces_every_block = does;
+    renew_stamp();
+}
+
+int64_t blocks_rise(void) {
+    int64_t sum = 0;
+    for (const ledger *each = ledger_newest(); each; each = each->older) {
+        sum += LOAD(each->rise);
+    }
+    return sum;
 }
 
 unsigned blocks_calls_at(size_t site) { return LOAD(calls_seen[site]); }

@@ -68,7 +68,9 @@ ALWAYS_INLINE void blocks_add(void *block, size_t size, const void *return_addre
     slot *slot;
     if (LIKELY(shadow_shortcut(&heap_blocks.shadow, GRAIN, address, &slot) && block && ledger &&
                stamp && size < ENTRY_LARGE && size >= LOAD(heap_blocks.fine_below) &&
+               size < this_thread.until_sample &&
                LOAD(heap_blocks.site_states[site]) == SITE_SEEN && !LOAD(*slot))) {
+        this_thread.until_sample -= size;
         STORE(*slot, stamp | (address & ENTRY_PLACE) | (uint64_t)site << ENTRY_SITE_SHIFT |
                          (uint64_t)size << ENTRY_SIZE_SHIFT);
         amount change = {(int64_t)size, 1};
@@ -171,6 +173,12 @@ uint64_t blocks_frees_counted(void);
 int64_t blocks_peak_rise(void);
 
 void blocks_trace_every_site(void);
+
+/* While this is set every block gets a stack, and none is spared. */
+void blocks_trace_every_block(bool does);
+
+/* What all threads have gained in bytes since the clock was set. */
+int64_t blocks_rise(void);
 
 /* How often the site allocated in the last iteration that was watched, up to BUSY_CALLS. */
 unsigned blocks_calls_at(size_t site);

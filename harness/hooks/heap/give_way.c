@@ -7,6 +7,7 @@
 #include "base/thread_progress.h"
 #include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
+#include "hooks/heap/profile.h"
 
 enum { GOING = -1, PATIENCE_NAPS = 10000 };
 
@@ -68,7 +69,11 @@ bool give_way_to(size_t size) {
     uint64_t ours = pages_in_use(), left = address_space_left();
     bool may_help = !doing_own_work() && left != UINT64_MAX && size - smaller(size, left) <= ours;
     if (may_help) {
+        profile_tell(ALLOCATION_AT_LIMIT, size);
         give_way_now();
+    }
+    if (!may_help || address_space_left() < size) {
+        profile_tell(ALLOCATION_REFUSED, size);
     }
     return may_help;
 }

@@ -13,10 +13,10 @@ from leakloop._signals import is_from_signal_handler
 
 _NO_VALUE = -(2**63)
 
-# What the library reads: a value, its capacity, its peak, and a pool's reserve. The last cell is
-# the framework's figure of the peak, as it was before the loop.
-_Cells = ctypes.c_int64 * 5
-_PEAK, _RESERVE, _EARLIER_PEAK = 2, 3, 4
+# What the library reads: a value, its capacity, its peak, and a pool's reserve. The last cells are
+# the framework's figure of the peak: as it was before the loop, and as it is.
+_Cells = ctypes.c_int64 * 6
+_PEAK, _RESERVE, _EARLIER_PEAK, _LATEST_PEAK = 2, 3, 4, 5
 
 
 def _bounded(value: int) -> int:
@@ -86,6 +86,7 @@ class Gauges:
         for pool, cells in self.pools.items():
             try:
                 cells[0], cells[_RESERVE], cells[1], peak = pool.read()
+                cells[_LATEST_PEAK] = peak
                 if self._follows_peaks:
                     cells[_PEAK] = peak if peak > cells[_EARLIER_PEAK] else _NO_VALUE
                     pool.restart_peak()
@@ -98,6 +99,12 @@ class Gauges:
                 ) from error
         for read, cells in self._own:
             cells[0] = _bounded(read())
+
+    def note_peaks(self) -> None:
+        """For a watch, after a reading."""
+        for pool, cells in self.pools.items():
+            name = _library.encode(pool.name)
+            _library.library().leakloop_python_note_pool_peak(name, cells[_LATEST_PEAK])
 
     def follow_peaks(self, limit: int) -> str | None:
         """Only on request, since the program may be reading those figures too. Returns a fault."""

@@ -42,12 +42,22 @@ def _newest_number(tensor: object) -> int:
     return autograd.number_of(graph_of(tensor))
 
 
-class _Waiting:
-    def __init__(self, graph: autograd.GrowingGraph) -> None:
+def may_hook_nodes() -> bool:
+    """Compiled autograd would trace the hooks, and compile once more without them."""
+    return not getattr(sys.modules.get("torch._dynamo.config"), "compiled_autograd", False)
+
+
+class Waiting:
+    """Nodes that no backward has been through."""
+
+    def __init__(self, nodes: list[Any]) -> None:
         self._has_run = [False]
         # The root alone may be a side branch of a graph that is used.
-        spread = graph.new_nodes[:: 1 + len(graph.new_nodes) // _MOST_HOOKS]
-        self._hook = _hook_on(spread, self._has_run)
+        self._hook = _hook_on(nodes[:: 1 + len(nodes) // _MOST_HOOKS], self._has_run)
+
+    @property
+    def is_used(self) -> bool:
+        return self._has_run[0]
 
     def is_wasted(self) -> bool | None:
         return None if self._hook() else not self._has_run[0]
@@ -80,19 +90,17 @@ class GraphUse:
         # In an array, since a tuple or an int that is kept would be the program's growth.
         self._numbers = array.array("q", [self._first_number] * (RECENT_STEPS + 1))
         self._makes_graphs = False
-        self._followed: list[_Waiting | _Spent] = []
+        self._followed: list[Waiting | _Spent] = []
 
     def facts(self, iterations: int, collects: bool) -> LoopFacts:
         return LoopFacts(max(1, iterations), collects, self._first_number, tuple(self._numbers))
 
     def follow(self, graphs: Graphs) -> None:
         """In place of those before. As own work."""
-        # Compiled autograd would trace the hooks, and compile once more without them.
-        may_hook = not getattr(sys.modules.get("torch._dynamo.config"), "compiled_autograd", False)
         self._followed = [
-            _Spent(tensor, graphs) if is_spent else _Waiting(graph)
+            _Spent(tensor, graphs) if is_spent else Waiting(graph.new_nodes)
             for tensor, graph, is_spent in graphs[:_MOST_FOLLOWED]
-            if is_spent or may_hook
+            if is_spent or may_hook_nodes()
             if hasattr(graph_of(tensor), "register_prehook")  # From PyTorch 1.13.
         ]
 

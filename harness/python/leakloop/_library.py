@@ -1,4 +1,4 @@
-"""libleakloop's functions and structs, as leakloop.h and binding.h declare them."""
+"""libleakloop's functions and structs, as leakloop.h and drivers/ declare them."""
 
 import ctypes
 import functools
@@ -10,7 +10,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 10
+BINDING_VERSION = 12
 
 # What a sample is good for, as schedule.h has it.
 START_UP = 16
@@ -75,7 +75,12 @@ class WatchSubject(ctypes.Structure):
         ("step", c_char_p),
         ("worker_of", c_int),
         ("is_restart", c_bool),
+        ("certainty", c_int),
     )
+
+
+class LargeHolder(ctypes.Structure):
+    _fields_ = (("holder", c_char_p), ("bytes", ctypes.c_int64), ("block", c_size_t))
 
 
 HOLDER_KINDS = ("lost", "cycle", "held")
@@ -148,6 +153,25 @@ _PROTOTYPES = {
     "python_watch": (c_void_p, c_void_p, PackageCallback),
     "python_watch_step": (c_bool,),  # A declared argument would be a block in each sample.
     "python_watch_end": (None,),
+    "python_watch_discard": (None,),
+    "python_parent": (c_int,),
+    "python_parents_steps": (c_uint64,),
+    "python_note_passes": (None,),
+    "python_note_pool_peak": (None, c_char_p, ctypes.c_int64),
+    "python_rough_level": (ctypes.c_int64,),
+    "python_trace_passes": (None, c_bool),
+    "python_explain_passes": (c_bool, c_uint64, c_void_p, c_size_t),
+    "python_settle_passes": (None, c_bool, c_bool),
+    "python_name_program": (None, c_char_p),
+    "python_note_refusal": (None, c_char_p, c_uint64, c_char_p, c_char_p, c_int),
+    "python_has_shortage": (c_bool,),
+    "python_name_large_holders": (None, c_void_p),
+    "python_weigh": (ctypes.c_int64, c_void_p, c_void_p, c_void_p),
+    "python_evaluate": (None, c_int),
+    "python_hear_code": (None, c_void_p, c_void_p, c_bool),
+    "python_start_callback": (c_void_p,),
+    "python_raise_callback": (c_void_p,),
+    "python_add_source": (None, c_char_p, c_char_p, c_char_p),
     "python_iterations": (c_uint64, c_void_p),
     "python_clear_at_lines": (None, c_void_p),
     "python_line_callback": (c_void_p,),

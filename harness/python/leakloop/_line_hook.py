@@ -15,7 +15,7 @@ _SetHook = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 # Made once, since each would be left behind as a cycle.
 _SET_TRACE = _SetHook(("PyEval_SetTrace", ctypes.pythonapi))
 _SET_PROFILE = _SetHook(("PyEval_SetProfile", ctypes.pythonapi))
-_NEW_FUNCTION = ctypes.PYFUNCTYPE(
+NEW_FUNCTION = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
@@ -63,7 +63,7 @@ class LineHook:
         monitoring.use_tool_id(tool, "leakloop")
         self._undo.callback(monitoring.free_tool_id, tool)
         line = monitoring.events.LINE
-        callback = _NEW_FUNCTION(library().leakloop_python_line_callback(), None, None)
+        callback = NEW_FUNCTION(library().leakloop_python_line_callback(), None, None)
         monitoring.register_callback(tool, line, callback)
         self._undo.callback(monitoring.register_callback, tool, line, None)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from typing import Any, Protocol
 
 from leakloop import _frames, _library, _tensors
+from leakloop._cells import hand_in_cells
 from leakloop._gauges import Gauges
 from leakloop._graph_use import GraphUse
 from leakloop._holders import find_holders
@@ -100,6 +101,10 @@ class Searches:
         if interruption:
             raise interruption
 
+    def use_survey(self, survey: Survey | None) -> None:
+        """For the rest of the pause."""
+        self._survey = survey
+
     def _list_facts(self, need: int) -> None:
         self._survey = None
         if self._collector:
@@ -110,9 +115,12 @@ class Searches:
     def _find_holders(self, is_narrow: int) -> None:
         """A narrow search starts only at the variables of holders that are flagged already."""
         try:
+            hand_in_cells()
             if self._collector:
                 self._collector.before_explanation()
-            survey = self._survey or Survey(self._facts(), register.variables if is_narrow else None)
+            survey = self._survey or Survey(
+                self._facts(), register.variables if is_narrow else None
+            )
             find_holders(self._run, survey, register.variables, self._pools)
         except BaseException as error:
             if not _is_the_programs(error):

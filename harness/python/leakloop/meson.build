@@ -3,6 +3,7 @@ package_files = [
   '__main__.py',
   '_bookkeeping.py',
   '_object_facts.py',
+  '_cells.py',
   '_collector.py',
   '_error.py',
   '_fixture_contents.py',

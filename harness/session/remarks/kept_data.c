@@ -106,7 +106,7 @@ void remark_on_kept_data(outcome *outcome) {
     if (heap && outcome->timeline) {
         remark_on_slow_growth(outcome, heap);
     }
-    if (touched && touched->is_only_shown) {
+    if (touched && outcome->timeline && touched->assessment.status <= ALLOWED) {
         remark_on_reserve(outcome);
     }
 }

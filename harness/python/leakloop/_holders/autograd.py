@@ -63,7 +63,7 @@ def _judge(nodes: list[Any], facts: LoopFacts) -> GrowingGraph | None:
         new = [node for node in nodes if first <= node._sequence_nr() < _UNNUMBERED]
         parts = {(node._sequence_nr() - first) * _PARTS_OF_LOOP // span for node in new}
         grows = len(parts) >= min(_PARTS_OF_LOOP, facts.iterations)
-        if not grows and (recent := _of_every_recent_part(new, facts)):
+        if not grows and (recent := of_every_recent_part(new, facts)):
             grows, new, steps = True, recent, RECENT_STEPS
     else:  # An old release, or a graph from another thread, which counts by itself.
         new = nodes
@@ -76,10 +76,10 @@ def _judge(nodes: list[Any], facts: LoopFacts) -> GrowingGraph | None:
     return GrowingGraph(frozenset(nodes), new, None if is_cut else len(new) / steps, kinds)
 
 
-def _of_every_recent_part(nodes: list[Any], facts: LoopFacts) -> list[Any]:
+def of_every_recent_part(nodes: list[Any], facts: LoopFacts) -> list[Any]:
     """The nodes from the latest steps, if each part of those has left some."""
     starts = facts.recent_node_numbers[: -1 : RECENT_STEPS // _PARTS_OF_LOOP]
-    recent = [node for node in nodes if node._sequence_nr() >= starts[0]]
+    recent = [node for node in nodes if starts[0] <= node._sequence_nr() < _UNNUMBERED]
     parts = {bisect.bisect(starts, node._sequence_nr()) for node in recent}
     return recent if len(parts) == _PARTS_OF_LOOP else []
 

@@ -4,15 +4,19 @@ import functools
 import importlib
 import os
 import sys
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from leakloop._watch.session import Worker
-from leakloop._watch.steps import steps
+from leakloop._watch.steps import Kind, steps
 
 _WORKER = "torch.utils.data._utils.worker"
 _PASS = "_leakloop_pass"
+
+# The data sets whose workers have been judged for a whole pass, by their ids.
+_gone_through: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
 
 
 @dataclass
@@ -26,7 +30,7 @@ class _WorkerLoop:
     def __call__(self, *arguments: object, **keywords: object) -> None:
         module: Any = importlib.import_module(_WORKER)
         fetchers = importlib.import_module("torch.utils.data._utils.fetch")
-        steps.worker = Worker(self.parent, 0, self.is_restart)
+        steps.worker, steps.kind = Worker(self.parent, 0, self.is_restart), Kind.BATCH
         for kind in (fetchers._MapDatasetFetcher, fetchers._IterableDatasetFetcher):
             kind.fetch = self._counting(kind.fetch, module.get_worker_info)
         try:
@@ -39,7 +43,7 @@ class _WorkerLoop:
         def counted(*arguments: object) -> Any:
             batch = fetch(*arguments)
             steps.worker = Worker(self.parent, about().id, self.is_restart)
-            steps.take("a batch")
+            steps.take(Kind.BATCH, "a batch")
             return batch
 
         return counted
@@ -50,16 +54,11 @@ def _follow_workers(loader_type: Any) -> None:
     _WorkerLoop.own, loop = module._worker_loop, _WorkerLoop()
     module._worker_loop = loop
     get_iterator = loader_type._get_iterator
-    first_started_at: dict[type, object] = {}
 
     @functools.wraps(get_iterator)
     def _get_iterator(loader: Any) -> Any:
         loop.parent = os.getpid()
-        interval = steps.interval = steps.interval or object()
-        loop.is_restart = (
-            not loader.persistent_workers
-            and first_started_at.setdefault(type(loader.dataset), interval) is not interval
-        )
+        loop.is_restart = not loader.persistent_workers and id(loader.dataset) in _gone_through
         return get_iterator(loader)
 
     loader_type._get_iterator = _get_iterator
@@ -76,7 +75,12 @@ def _follow_passes(iterator_type: Any) -> None:
 
     @functools.wraps(take_next)
     def __next__(iterator: Any) -> Any:  # noqa: N807
-        batch = take_next(iterator)
+        try:
+            batch = take_next(iterator)
+        except StopIteration:
+            if iterator._num_workers and hasattr(iterator._dataset, "__weakref__"):
+                _gone_through[id(iterator._dataset)] = iterator._dataset
+            raise
         steps.source = vars(iterator).setdefault(_PASS, object())
         return batch
 

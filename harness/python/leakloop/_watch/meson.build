@@ -1,9 +1,16 @@
 package_files = [
   '__init__.py',
+  'children.py',
+  'hearing.py',
+  'keras.py',
+  'largest.py',
   'loaders.py',
   'named.py',
-  'optimizers.py',
+  'optax.py',
+  'passes.py',
+  'pytorch.py',
   'session.py',
+  'shortage.py',
   'steps.py',
 ]
 foreach name : package_files

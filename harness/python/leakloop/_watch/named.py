@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from leakloop import _frames, _variables
-from leakloop._watch.steps import steps
+from leakloop._watch.steps import Kind, steps
 
 if TYPE_CHECKING:
     from _leakloop_program import Program
@@ -82,13 +82,13 @@ class Calls:
             if code is compiled or (code.co_name == last and self.is_running_in(outer)):
                 return False
             outer = outer.f_back
-        if steps.worker:
+        if steps.kind == Kind.BATCH:
             return False
         if self._program and file is not self._passed_on:
             self._program.pass_on(file)
             self._passed_on = file
         steps.exit_if_complete()
-        steps.take(self._words)
+        steps.take(Kind.NAMED, self._words)
         return True
 
     def _counting(self, compile_it: Any) -> Any:

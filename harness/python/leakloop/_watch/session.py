@@ -6,25 +6,31 @@ import functools
 import gc
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from leakloop import _frames, _library
-from leakloop._collector import clear_type_cache
+from leakloop._cells import hand_in_cells
+from leakloop._collector import clear_type_cache, is_automatic
 from leakloop._error import LeakError
 from leakloop._gauges import Gauges
 from leakloop._graph_use import GraphUse
 from leakloop._holders.facts import LoopFacts
+from leakloop._holders.survey import Survey
 from leakloop._pools.pytorch import giving_way_to_profiler
 from leakloop._ranks import rank_labels
 from leakloop._searches import Searches
 from leakloop._signals import is_from_signal_handler
+
+# As watch.h has them.
+SURE, LIKELY, TENTATIVE = range(3)
 
 
 @dataclass(frozen=True)
 class Worker:
     parent: int
     number: int
-    is_restart: bool
+    is_restart: bool = False
 
 
 def _forget_freed_shared_tensors() -> None:
@@ -47,7 +53,7 @@ def _leave_mark() -> int:
 def _clear_garbage(mark: int, collection: int) -> None:
     """It freezes nothing, and never collects for a program that has switched that off."""
     library = _library.library_with_gil()
-    if collection and gc.isenabled():
+    if collection and is_automatic():
         if collection == _library.COLLECT_YOUNG and library.leakloop_python_make_garbage_young(
             mark
         ):
@@ -59,7 +65,7 @@ def _clear_garbage(mark: int, collection: int) -> None:
     _forget_freed_shared_tensors()
 
 
-def _program_name() -> str:
+def program_name() -> str:
     folder, file = os.path.split(sys.argv[0] if getattr(sys, "argv", None) else "")
     name = os.path.basename(folder) if file == "__main__.py" else file
     return "python" if name in ("", "-", "-c") else name
@@ -68,7 +74,7 @@ def _program_name() -> str:
 class Session:
     """Nothing that goes wrong in here reaches the program. It makes the result an error."""
 
-    def __init__(self, step: str, worker: Worker | None) -> None:
+    def __init__(self, step: str, certainty: int, worker: Worker | None) -> None:
         self._library = library = _library.library()
         self._surroundings = contextlib.ExitStack()
         self._gauges: Gauges | None = None
@@ -80,12 +86,14 @@ class Session:
 
         labels = {**rank_labels(), **({"worker": worker.number} if worker else {})}
         subject = _library.WatchSubject(
-            name=_library.encode(_program_name()),
+            name=_library.encode(program_name()),
             labels=_library.encode(",".join(f"{key}={value}" for key, value in labels.items())),
             step=_library.encode(step),
             worker_of=worker.parent if worker else 0,
             is_restart=bool(worker and worker.is_restart),
+            certainty=certainty,
         )
+        _library.as_own_work(hand_in_cells)
         self._run = library.leakloop_python_watch(ctypes.byref(subject), self._on_garbage)
         if self._run:
             self._searches.begin(self._run, notes_lengths=not (worker and worker.is_restart))
@@ -107,13 +115,15 @@ class Session:
 
     def _facts(self) -> LoopFacts:
         iterations = self._library.leakloop_python_iterations(self._run)
-        return self._graph_use.facts(iterations, gc.isenabled())
+        return self._graph_use.facts(iterations, is_automatic())
 
     def step(self, begins_epoch: bool) -> bool:
         """Returns whether the program has run for as long as was asked."""
         try:
             if self._gauges and self._run:
                 self._gauges.read()
+                if self._gauges.pools:
+                    self._gauges.note_peaks()
         except (LeakError, RuntimeError) as fault:
             if is_from_signal_handler(fault):
                 raise
@@ -124,7 +134,19 @@ class Session:
         self._searches.end_pause()
         return is_complete
 
+    def search(self, survey: Survey, explain: Callable[[], bool]) -> bool:
+        self._searches.use_survey(survey)
+        try:
+            return explain()
+        finally:
+            self._searches.end_pause()
+
+    def discard(self) -> None:
+        self._library.leakloop_python_watch_discard()
+        self.release()
+
     def end(self) -> None:
+        _library.as_own_work(hand_in_cells)
         self._library.leakloop_python_watch_end()
         self.release()
 

@@ -124,7 +124,8 @@ def _evaluate(listener: Listener) -> None:
                 frame = _UnmadeFrame(code, frame, first, _frame_at(1))
             has_begun = listener.is_wanted(frame) and listener.note(frame)
         # Another greenlet may take a step while this one waits in its own.
-        return has_begun and "greenlet" not in sys.modules
+        # PyTorch's passes are counted within a step too.
+        return has_begun and "greenlet" not in sys.modules and "torch" not in sys.modules
 
     if hear_calls := library_function("hear_calls"):
         hear_calls(on_call, listener.last, _MODULE, sys.version_info.minor)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class _Loader:
     """Stands in for the module's own until that has run."""
 
-    def __init__(self, spec: "Any", action: "Action") -> None:
-        self._spec, self._own, self._action = spec, spec.loader, action
+    def __init__(self, spec: "Any", actions: "list[Action]") -> None:
+        self._spec, self._own, self._actions = spec, spec.loader, actions
 
     def __getattr__(self, name: str) -> "Any":
         return getattr(self._own, name)
@@ -25,12 +25,13 @@ class _Loader:
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = self._spec.loader = self._own
         self._own.exec_module(module)
-        self._action(module)
+        for action in self._actions:
+            action(module)
 
 
 class _Finder:
     def __init__(self) -> None:
-        self.actions: dict[str, Action] = {}
+        self.actions: dict[str, list[Action]] = {}
         self.loading_threads: set[int] = set()
         self._first_path = sys.path[:]
 
@@ -58,7 +59,7 @@ def after_import(name: str, action: "Action") -> None:
     if name in sys.modules:
         action(sys.modules[name])
     else:
-        _finder.actions[name] = action
+        _finder.actions.setdefault(name, []).append(action)
 
 
 def library_function(name: str) -> "Callable[..., object] | None":
@@ -103,9 +104,17 @@ def load(part: str) -> "Any":
         finally:
             _finder.loading_threads.discard(_thread.get_ident())
 
-    undisturbed(import_it)
-    return sys.modules[name] if sys.modules["leakloop._library"].is_loaded() else None
+    if name not in sys.modules and library_function("version"):
+        undisturbed(import_it)
+    return sys.modules.get(name)
 
 
 def follow_after_import(name: str, part: str) -> None:
     after_import(name, lambda module: (ours := load(part)) and ours.follow(module))
+
+
+def attend() -> bool:
+    """The library calls it; see python_steps.h. Returns whether the parent's steps matter here."""
+    if shortage := sys.modules.get("leakloop._watch.shortage"):
+        getattr(shortage, "shortage", None) and shortage.shortage.attend()
+    return sys.modules["_leakloop_children"].on_allocation() is True

@@ -19,7 +19,7 @@ def is_standard(file: str) -> bool:
     return file.startswith(_STANDARD) and not _is_in_package(file)
 
 
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
     is_command = os.path.dirname(file).endswith("/bin") and not file.endswith(".py")
     return is_command or is_standard(file) or _is_in_package(file)
 
@@ -47,7 +47,7 @@ class Program:
 
     def note_module(self, code: "CodeType", variables: dict[str, object]) -> None:
         file, is_main = code.co_filename, variables.get("__name__") == "__main__"
-        is_own = not _is_installed(file) and (is_main or not file.startswith("<"))
+        is_own = not is_installed(file) and (is_main or not file.startswith("<"))
         if not self._inherited and (is_own or (is_main and _is_named_in_command(variables))):
             self._is_watched = True
         if is_own and _defines(code, self._function):

@@ -1,5 +1,6 @@
 package_files = [
   '_leakloop_calls.py',
+  '_leakloop_children.py',
   '_leakloop_imports.py',
   '_leakloop_program.py',
   'sitecustomize.py',

@@ -8,20 +8,40 @@ import os
 import sys
 
 
+def _note_script() -> None:
+    """For the command's advice, if no step comes; see no_step.c."""
+    script, preloaded = "".join(sys.argv[:1]), os.environ.get("LD_PRELOAD", "")
+    lines = [os.path.abspath(script)] if script.endswith(".py") else []
+    lines += [] if "libleakloop" in preloaded or "/proc/" in preloaded else ["LD_PRELOAD"]
+    folder, run = os.environ.get("LEAKLOOP_RESULTS"), os.environ.get("LEAKLOOP_RUN")
+    if lines and folder and run:
+        try:  # noqa: SIM105
+            with open(f"{folder}/python.{run}.scripts", "ab") as notes:
+                notes.write(os.fsencode("".join(f"{each}\n" for each in lines)))
+        except OSError:
+            pass
+
+
 def _watch() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.stderr.write("leakloop: watching needs Python 3.10 or later\n")
         return
+    import _leakloop_children
     from _leakloop_imports import follow_after_import
 
+    _note_script()
+    _leakloop_children.follow()
+    for framework in ("numpy", "jax"):
+        follow_after_import(framework, "shortage")
     follow_after_import("torch.utils.data.dataloader", "loaders")
-    name = os.environ.get("LEAKLOOP_STEP", "").strip()
-    if name:
+    follow_after_import("torch", "pytorch")
+    follow_after_import("keras", "keras")
+    follow_after_import("tf_keras", "keras")
+    follow_after_import("optax", "optax")
+    if name := os.environ.get("LEAKLOOP_STEP", "").strip():
         from _leakloop_calls import follow
 
         follow(name)
-    else:
-        follow_after_import("torch.optim.optimizer", "optimizers")
 
 
 def _run_the_programs_own() -> None:
