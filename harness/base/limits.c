@@ -97,16 +97,21 @@ uint64_t memory_of_machine_or_group(void) {
                                                 memory_group));
 }
 
+uint64_t sum_in(const text *lines, const char *const *keys) {
+    uint64_t sum = 0;
+    for (; *keys; keys++) {
+        const char *line = strstr(text_string(lines), *keys);
+        sum += line ? strtoull(line + strlen(*keys), NULL, 10) : 0;
+    }
+    return sum;
+}
+
 uint64_t sum_in_file(const char *path, const char *const *keys) {
     enum { LONGEST_FILE = 1 << 20 };
     text lines = {0};
     text_add(&lines, "\n");
     file_read(path, LONGEST_FILE, &lines);
-    uint64_t sum = 0;
-    for (; *keys; keys++) {
-        const char *line = strstr(text_string(&lines), *keys);
-        sum += line ? strtoull(line + strlen(*keys), NULL, 10) : 0;
-    }
+    uint64_t sum = sum_in(&lines, keys);
     text_release(&lines);
     return sum;
 }

@@ -28,7 +28,10 @@ uint64_t memory_available(void);
 
 /* Of the numbers after some keys, each of which starts with a newline, in a file such as /proc's.
  */
+struct text;
+uint64_t sum_in(const struct text *lines, const char *const *keys);
 uint64_t sum_in_file(const char *path, const char *const *keys);
+#define SUM_IN(lines, ...) sum_in(lines, (const char *const[]){__VA_ARGS__, NULL})
 #define SUM_IN_FILE(path, ...) sum_in_file(path, (const char *const[]){__VA_ARGS__, NULL})
 
 /* A loop's share of a limit. It is half of what earlier loops have left of the process's share. */

@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include "base/limits.h"
+#include "base/own_work.h"
 
 #include <errno.h>
 #include <stdalign.h>
@@ -72,9 +73,13 @@ bool pages_can_spare(size_t size) {
     return left == UINT64_MAX || (size <= left && left - size >= bytes_mapped + size);
 }
 
+static THREAD_LOCAL bool insists;
+
+void pages_insist(bool does) { insists = does; }
+
 void *pages_map(size_t size) {
     /* The small ones are needed to say what has happened. */
-    if (size > CHUNK_SIZE && !pages_can_spare(size)) {
+    if (size > CHUNK_SIZE && !insists && !pages_can_spare(size)) {
         return NULL;
     }
     int saved_errno = errno;

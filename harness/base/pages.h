@@ -11,6 +11,9 @@
  * program at least as much as it has itself, and so is refused before the program is. */
 bool pages_can_spare(size_t size);
 
+/* While it does, this thread takes what it needs. For saying why memory has run out. */
+void pages_insist(bool does);
+
 /* Returns NULL on failure, or if a large size cannot be spared. Pages cost nothing until they are
  * written. */
 void *pages_map(size_t size);

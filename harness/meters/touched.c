@@ -320,7 +320,7 @@ static meter_availability touched_start(const meter *meter, meter_setup *setup) 
     (void)meter;
     if (!LOAD(heap_block_table.is_kept)) {
         text_add(setup->explanation, TOUCHES_PAGES_ITSELF);
-        return METER_NOT_MEASURED;
+        return METER_DISPLACED;
     }
     memory memory;
     bool sees = memory_open_briefly(&memory) && sees_planted_byte(&memory);
@@ -329,7 +329,7 @@ static meter_availability touched_start(const meter *meter, meter_setup *setup) 
         text_add(
             setup->explanation,
             "the kernel does not tell which pages are in use, or they are all locked in memory");
-        return METER_NOT_MEASURED;
+        return METER_DISPLACED;
     }
     reserve *each;
     for (size_t i = 0; (each = reserve_at(i)); i++) {

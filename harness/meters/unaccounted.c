@@ -151,11 +151,11 @@ static meter_availability unaccounted_start(const meter *meter, meter_setup *set
     int64_t bytes;
     if (!LOAD(heap_block_table.is_kept)) {
         text_add(setup->explanation, TOUCHES_PAGES_ITSELF);
-        return METER_NOT_MEASURED;
+        return METER_DISPLACED;
     }
     if (!read_private_bytes(&bytes) || access("/proc/thread-self/pagemap", R_OK) != 0) {
         text_add(setup->explanation, "the kernel does not tell which pages are in use");
-        return METER_NOT_MEASURED;
+        return METER_DISPLACED;
     }
     memset(&net, 0, sizeof net);
     /* What it promises rises at every sample, and most quick loops then need no walk at all. */

@@ -150,6 +150,10 @@ static void add_peak(watch_record *told, memory_use peak, const outcome *outcome
 void describe_peaks(watch_record *told, const outcome *outcome, arena *arena) {
     memory_use peak = describe_moment(&water.peak, outcome->session.has_stopped, arena);
     peak.bytes = (double)highest_resident();
+    /* Every program has some for its imports. */
+    while (peak.share_count > 0 && peak.shares[peak.share_count - 1].bytes < peak.bytes / MARGIN) {
+        peak.share_count--;
+    }
     if (peak.bytes > 0) {
         add_peak(told, peak, outcome, arena);
     }

@@ -1,5 +1,6 @@
 #include "session/look.h"
 
+#include "base/limits.h"
 #include "session/graphs.h"
 #include "session/passes.h"
 #include "session/same_holder.h"
@@ -146,6 +147,7 @@ void look(measurement *measurement) {
         return;
     }
     inspection_need need = heap ? need_of(measurement, heap) : INSPECTION_NOT_DUE;
+    int64_t resident = need ? (int64_t)memory_resident() : 0;
     if (need && inspect(heap, &outcome->session, measurement->driver.list_facts, need)) {
         if (!measurement->watching) {
             explain_graph_ahead(outcome, heap, &measurement->driver);
@@ -156,6 +158,10 @@ void look(measurement *measurement) {
         watch_update_findings(measurement);
     } else {
         conclude_loop(outcome, &measurement->driver);
+    }
+    if (need) {
+        int64_t gain = (int64_t)memory_resident() - resident;
+        outcome->session.resident_from_searches += gain > 0 ? gain : 0;
     }
 }
 

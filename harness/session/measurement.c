@@ -11,6 +11,7 @@
 #include "session/process.h"
 #include "session/result_file.h"
 #include "session/same_holder.h"
+#include "session/shortage.h"
 #include "session/watching.h"
 #include "stacks/queries.h"
 #include "stacks/vendored.h"
@@ -221,7 +222,9 @@ static void publish(measurement *measurement) {
     const char *path = text_string(&measurement->result_path);
     arena scratch = {0};
     loop_result result = describe(outcome, &scratch);
-    if (*path && !result_file_write(path, &result, &scratch)) {
+    /* With no memory left, what was stored when it ran out has to do. */
+    if (*path && !result_file_write(path, &result, &scratch) &&
+        !(errno == ENOMEM && shortage_stands())) {
         fail_to_store(outcome, path);
         outcome->kept_in = NULL;
         result = describe(outcome, &scratch);

@@ -37,6 +37,7 @@ typedef struct session {
      * While the second is, it spends nothing on exact lines. */
     const char *sought_roots;
     bool expects_same_holder;
+    int64_t resident_from_searches; /* in bytes */
     bool has_stopped;
     bool lacks_names; /* for a stack that a suppression might have matched */
 } session;

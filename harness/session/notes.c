@@ -1,6 +1,7 @@
 #include "session/notes.h"
 
 #include "result/words.h"
+#include "session/process.h"
 #include "stacks/queries.h"
 
 static void add_way_to_sites(text *out, const outcome *outcome) {
@@ -51,7 +52,10 @@ void notes_add(text *out, const outcome *outcome) {
     add_notes_on_causes(out, outcome);
     for (size_t i = 0; i < outcome->session.meter_count; i++) {
         const meter_state *state = &outcome->session.meters[i];
-        if (state->availability == METER_DISPLACED) {
+        /* The meters of pages are out for the whole process, which its first loop has said. */
+        bool is_said = (state->meter->is_of_reserves || state->meter->is_last_resort) &&
+                       loops_ended() > 0 && !outcome->timeline;
+        if (state->availability == METER_DISPLACED && !is_said) {
             text_format(out, "%s is not measured: %s\n", state->meter->name, state->explanation);
         }
     }

@@ -85,7 +85,7 @@ void stepless_store(const char *name, text *path) {
     outcome bare = {.timeline = &(timeline){.step = ""}};
     configure(&bare, name, NULL, &(leakloop_options){0});
     if (folder && (path->length > 0 || result_file_place(folder, &bare, RESULT_SUFFIX, path))) {
-        bare.started = (int64_t)time(NULL) * 1000000;
+        bare.started = ((int64_t)time(NULL) + 1) * 1000000; /* after any watch that it has had */
         unfinished_store(&bare, text_string(path));
     }
     text_release(&bare.explanation);

@@ -85,7 +85,7 @@ bool shortage_note(request request, const outcome *outcome) {
     }
     latest.is_from_leak =
         passes_are_piling_up() || (outcome ? is_from_leak(&request, outcome) : latest.is_from_leak);
-    latest.is_news = request.event != ALLOCATION_AT_LIMIT;
+    latest.is_news = request.event != ALLOCATION_AT_LIMIT || !was_told;
     return latest.is_noted = true;
 }
 
@@ -122,6 +122,10 @@ void shortage_add_holder(const char *holder, int64_t bytes, uintptr_t block) {
 }
 
 void shortage_note_step(void) { latest.has_recovered = latest.refusals > 0; }
+
+void shortage_note_end(const outcome *outcome) {
+    latest.is_from_leak |= !latest.is_noted && is_from_leak(&(request){0}, outcome);
+}
 
 bool shortage_may_kill(void) { return latest.request.event == ALLOCATION_SAMPLED; }
 

@@ -30,6 +30,9 @@ bool shortage_take_news(void);
 
 void shortage_note_step(void);
 
+/* Under a limit on address space, a watch may have to end before memory runs out. */
+void shortage_note_end(const outcome *outcome);
+
 /* Nothing is refused then: the kernel ends the process. */
 bool shortage_may_kill(void);
 

@@ -1,10 +1,9 @@
 #include "session/watching.h"
 
 #include "base/own_work.h"
-#include "meters/heap.h"
+#include "session/high_water.h"
 #include "session/last_interval.h"
 #include "session/look.h"
-#include "session/shortage.h"
 #include "session/watch_findings.h"
 #include "verdict/watch_policy.h"
 
@@ -83,8 +82,6 @@ bool watching_after_sample(measurement *measurement) {
     timeline *timeline = &measurement->watching->timeline;
     const session *session = &measurement->outcome.session;
     series_add(&timeline->microseconds, (amount){(int64_t)(measurement->outcome.seconds * 1e6), 0});
-    phase_set((phase){.step = session->iterations});
-    shortage_note_step();
     bool reaches_cap = false;
     for (meter_state *each = session->meters; !timeline->is_restart && each < meters_end(session);
          each++) {
@@ -140,6 +137,20 @@ inspection_need watching_inspection_need(const measurement *measurement, const m
     return is_news ? INSPECTION_OF_GRAPHS : is_worse ? INSPECTION_FOR_FACTS : INSPECTION_NOT_DUE;
 }
 
+/* Predictions that are gathered and then dropped are what a run of inference is for. */
+static bool leave_out_dropped(meter_history *history) {
+    bool has_any = false;
+    for (stack_series *each = history->stacks; each; each = each->next) {
+        bool is_dropped =
+            stack_series_gains_blocks(each) &&
+            2 * tally_read(&((const stack *)each->stack)->counted).size < each->held.size;
+        has_any |= is_dropped;
+        each->is_left_out |= is_dropped;
+        each->is_final |= is_dropped;
+    }
+    return has_any;
+}
+
 void watching_end(measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     session *session = &outcome->session;
@@ -149,6 +160,7 @@ void watching_end(measurement *measurement) {
     measurement->watching->timeline.ended_after = measurement_seconds(measurement);
     meter_state *heap = heap_state_of(session);
     bool has_leapt = heap && last_interval_take(measurement, heap);
+    bool has_dropped = heap && outcome->timeline->is_tentative && leave_out_dropped(&heap->history);
     /* Growth since the last look may be garbage, so those steps can only speak for the program. */
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         status before = each->assessment.status > BOUNDED ? each->assessment.status : BOUNDED;
@@ -159,12 +171,8 @@ void watching_end(measurement *measurement) {
                 each->assessment.status > before && !may_worsen ? before : each->assessment.status;
         }
     }
-    /* Predictions that are gathered and then dropped are what such a program is for. */
-    if (heap && outcome->timeline->is_tentative && !heap->history.structure.keeps_losing &&
-        2 * heap_level_now() < heap->level) {
-        heap->assessment.status = BOUNDED;
-    }
-    if (has_leapt) {
+    if (has_leapt || (has_dropped && worst_status(session) == FLAGGED)) {
+        measurement->watching->findings.explained_at = 0;
         watch_update_findings(measurement);
     }
     watch_close_findings(measurement);

@@ -5,8 +5,8 @@ endif
 
 python_suites = {
   'python': ['causes', 'harm', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs',
-             'same_holder', 'step', 'structure', 'watch'],
-  'pytorch': ['jax', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
+             'same_holder', 'step', 'structure', 'watch', 'whole_run'],
+  'pytorch': ['jax', 'passes', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
   'installed': ['wheel'],
 }
 foreach suite, names : python_suites

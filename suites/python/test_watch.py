@@ -237,8 +237,9 @@ class Verdicts(StepTest):
         self.assertNotIn("full", self.output)
 
     def test_cycles_are_leaks_if_the_collector_is_off(self):
-        result = self.judge("ring = [i]; ring.append(ring)", "gc.disable()", status=1)
-        self.assertEqual(result["causes"][0]["holder"]["kind"], "cycle")
+        for switch in ("gc.disable()", "gc.set_threshold(0)"):
+            result = self.judge("ring = [i]; ring.append(ring)", switch, status=1)
+            self.assertEqual(result["causes"][0]["holder"]["kind"], "cycle")
 
     def test_a_bounded_container_that_is_filling(self):
         before = "ring = collections.deque(maxlen=100_000)"
@@ -341,7 +342,14 @@ class Epochs(StepTest):
                 self.assert_cause(result["causes"][0], keep, "`kept` holds")
 
     def test_twice_is_too_few_to_tell(self):
-        self.judge("pass", steps=300, each_epoch="kept.append(bytes(500_000))", status=3)
+        for steps, status in ((100, 0), (200, 3), (290, 3), (300, 1)):
+            with self.subTest(steps):
+                keep = "kept.append(bytes(500_000))"
+                self.judge("pass", steps=steps, each_epoch=keep, status=status)
+
+    def test_garbage_after_the_last_step_is_no_second_time(self):
+        ring = "ring = [bytes(500_000)]; ring.append(ring); kept[:] = [ring]"
+        self.judge("pass", steps=200, each_epoch=ring, status=0)
 
     def test_what_is_replaced_or_summed_up_once_an_epoch_is_not(self):
         self.judge("pass", each_epoch="kept[:] = [bytes(20_000) for _ in range(10)]", status=0)

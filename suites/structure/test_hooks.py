@@ -10,14 +10,15 @@ LIBRARY = os.environ["LIBRARY"]
 
 # None of these takes a lock of the loader or of libc, allocates, or is a cancellation point.
 HARMLESS = re.compile(
-    r"(__)?(mem(cpy|set|cmp|move)|str(cmp|ncmp|len|r?chr|str))(_chk)?|bcmp|syscall|getpid"
+    r"(__)?(mem(cpy|set|cmp|move)|str(cmp|ncmp|len|r?chr|str|cspn))(_chk)?|bcmp|syscall|getpid"
     r"|getpagesize|madvise|__sbrk|__errno_location|__stack_chk_fail|_dl_find_object"
     r"|malloc_usable_size|__asan_get_alloc_stack"
     r"|pthread_(self|equal|setcancelstate|attr_get(detachstate|stacksize)|mutex_(un)?lock)"
     r"|__sigsetjmp|__pthread_(register_cancel|unregister_cancel|unwind_next)"
 )
 
-# The rule's exceptions, which docs/contributing/architecture.md explains.
+# The rule's exceptions, which docs/contributing/architecture.md explains. A watch's listener
+# to the heap's profile is one too, and is reached through a pointer.
 EXCEPTIONS = {"resolve_next", "late_operator", "search_under_the_loaders_lock"}
 
 

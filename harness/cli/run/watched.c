@@ -63,6 +63,22 @@ static void take_ending(stored *each, ending ending, const deaths *deaths) {
     }
 }
 
+/* Under a limit on address space, a watch may have had to end before memory ran out. */
+static bool hand_shortage_back(const stored *later, stored *all) {
+    for (stored *each = all; !*later->result.watch->step && each < later; each++) {
+        if (each->result.pid == later->result.pid && each->result.watch) {
+            each->result.watch->shortage = later->result.watch->shortage;
+            each->is_changed = true;
+            if (each->result.verdict != LEAKLOOP_LEAK &&
+                reason_named(later->result.reason) == REASON_OUT_OF_MEMORY) {
+                give_reason(each, REASON_OUT_OF_MEMORY, later->result.explanation);
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Such a process is no trainer: it has run short of memory and coped, or has called a module a few
  * times beside one that trains. */
 static bool is_void(const stored *each, ending ending, bool has_trainer) {
@@ -110,13 +126,14 @@ bool watched_complete(const char *folder, const char *run_id, ending ending, dea
     for (stored *each = all; each < all + count; each++) {
         if (each->result.watch) {
             take_ending(each, ending, deaths);
+            each->is_void = hand_shortage_back(each, all);
             has_trainer |= !each->worker_of && each->result.iterations >= START_UP;
         }
     }
     qsort(all, count, sizeof *all, earlier_first);
     bool is_written = true;
     for (stored *each = all; each < all + count; each++) {
-        each->is_void = each->result.watch && is_void(each, ending, has_trainer);
+        each->is_void |= each->result.watch && is_void(each, ending, has_trainer);
         if (!each->worker_of && !each->is_void) {
             is_written &= complete(each, all, count, arena);
             content.length = 0;

@@ -118,6 +118,7 @@ static void name_large_holders(measurement *measurement, void *holders) {
         shortage_add_holder(each->holder, each->bytes, each->block);
     }
     allocations_report(measurement, true);
+    allocations_keep_spare(true);
 }
 
 void leakloop_python_name_large_holders(const large_holder *holders) {

@@ -78,6 +78,7 @@ int64_t leakloop_python_weigh(const void *object, void *arrays, uintptr_t *large
         return 0;
     }
     python_hold hold = python_hold_still();
+    pages_insist(true);
     if (!scales.types.record_size) {
         scales.types.record_size = sizeof(type_weight);
         each_namespace(pass_over, NULL);
@@ -89,6 +90,7 @@ int64_t leakloop_python_weigh(const void *object, void *arrays, uintptr_t *large
         const void *next = scales.pending.items[--scales.pending.count];
         weight_of(next)->traverser.traverse(next, add, NULL);
     }
+    pages_insist(false);
     python_let_go(hold);
     *largest = scales.most ? scales.largest : 0;
     return scales.bytes;

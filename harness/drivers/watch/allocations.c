@@ -14,9 +14,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Address space that is set aside for saying that there is none. pages_map() grants small pieces
- * whatever the limit. */
-enum { SPARE_PIECES = 16, SPARE_BYTES = 256 * 1024 };
+/* pages_map() grants small pieces whatever the limit. */
+enum { SPARE_PIECES = 24, SPARE_BYTES = 256 * 1024 };
 
 static bool is_python, is_users_program;
 static char program_name[256];
@@ -31,7 +30,7 @@ static struct process {
 static void start_afresh(void) { process = (struct process){.is_forked = true}; }
 IN_FORKED_CHILD(start_afresh);
 
-static void keep_spare(bool does) {
+void allocations_keep_spare(bool does) {
     for (size_t i = 0; i < SPARE_PIECES; i++) {
         pages_unmap(does ? NULL : spare[i], SPARE_BYTES);
         spare[i] = !does ? NULL : spare[i] ? spare[i] : pages_map(SPARE_BYTES);
@@ -40,7 +39,7 @@ static void keep_spare(bool does) {
 
 void allocations_name_program(const char *name) {
     snprintf(program_name, sizeof program_name, "%s", name);
-    keep_spare(true);
+    allocations_keep_spare(true);
 }
 
 void allocations_note_watch(void) {
@@ -72,17 +71,17 @@ static void report(void *context) {
     const occasion *now = context;
     if (shortage_note(now->request, now->measurement ? &now->measurement->outcome : NULL)) {
         allocations_report(now->measurement, !is_python || now->request.room == 0);
-        if (now->request.event != ALLOCATION_AT_LIMIT) {
-            python_ask_attention();
-        }
+        python_ask_attention();
     }
 }
 
 void allocations_note_shortage(measurement *measurement, void *given) {
     const request *asked = given;
-    keep_spare(false);
+    allocations_keep_spare(false);
+    pages_insist(true);
     call_with_room(report, &(occasion){*asked, measurement});
-    keep_spare(asked->event != ALLOCATION_REFUSED);
+    pages_insist(false);
+    allocations_keep_spare(asked->event != ALLOCATION_REFUSED);
 }
 
 void allocations_check_room(measurement *measurement) {

@@ -10,7 +10,11 @@
 /* Marks the process as one whose shortage is worth a result even before its first step. */
 void allocations_name_program(const char *name);
 
-/* These four are own work, with the turn. `measurement` may be NULL. */
+/* These five are own work, with the turn. `measurement` may be NULL. */
+
+/* Of address space, for saying that there is none. */
+void allocations_keep_spare(bool does);
+
 void allocations_note_watch(void);
 void allocations_check_room(measurement *measurement);
 

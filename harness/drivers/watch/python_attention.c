@@ -1,5 +1,6 @@
 /* Has Python come to the package from wherever the program is, as it does for a signal. */
 #include "base/fork.h"
+#include "base/own_work.h"
 #include "drivers/python/api.h"
 #include "drivers/watch/python_steps.h"
 
@@ -16,6 +17,10 @@ IN_FORKED_CHILD(start_afresh);
 /* Only what a signal's handler has raised gets out. */
 static int attend(void *unused) {
     (void)unused;
+    if (doing_own_work()) {
+        is_asked = false;
+        return 0;
+    }
     void *modules = python_api() ? py.from_sys("modules") : NULL;
     void *module = modules ? py.item_named(modules, "_leakloop_imports") : NULL;
     void *function = module ? py.item_named(py.dict_of_module(module), "attend") : NULL;

@@ -97,6 +97,8 @@ static void close_current(void) {
     if (current->run.measurement.outcome.session.iterations >= START_UP) {
         announce();
     }
+    allocations_keep_spare(false);
+    shortage_note_end(&current->run.measurement.outcome);
     watching_end(&current->run.measurement);
     measurement_close(&current->run.measurement);
     current = NULL;
@@ -107,6 +109,8 @@ void watch_step(bool begins_epoch) {
         return;
     }
     caller_state state = measurement_enter();
+    phase_set((phase){.step = phase_now().step + 1});
+    shortage_note_step();
     if (current) {
         measurement *measurement = &current->run.measurement;
         const session *session = &measurement->outcome.session;

@@ -1,9 +1,12 @@
 /* Remarks on levels that climb in a clean run. */
 #include "base/loaded.h"
+#include "base/used_pages.h"
+#include "meters/children.h"
 #include "session/remarks/parts.h"
 #include "verdict/climbs.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 static const stack_series *stack_with_highest_sawtooth(const meter_state *state) {
     const stack_series *found = NULL;
@@ -53,21 +56,61 @@ static double judged_growth(const session *session) {
     return sum;
 }
 
-static text *remark_on_ascent(outcome *outcome, const meter *meter, double explained) {
+static void add_run(uintptr_t start, uintptr_t end, void *sum) {
+    *(double *)sum += (double)(end - start);
+}
+
+typedef struct own_pages {
+    int page_map;
+    double bytes;
+} own_pages;
+
+static void add_own(uintptr_t start, uintptr_t end, void *context) {
+    own_pages *own = context;
+    used_pages_each(own->page_map, start, end, add_run, &own->bytes);
+}
+
+/* At most: leakloop's tables, and what its searches have brought in. */
+static double own_memory(const session *session) {
+    own_pages own = {used_pages_open(), (double)session->resident_from_searches};
+    if (own.page_map >= 0) {
+        pages_each(add_own, &own);
+        close(own.page_map);
+    }
+    return own.bytes;
+}
+
+static void remark_on_resident(outcome *outcome) {
     enum { SMALLEST = 8 << 20 };
-    const meter_state *state = state_of(&outcome->session, meter);
+    const meter_state *state = state_of(&outcome->session, &rss_meter);
     sawtooth ascent = state ? highest_ascent(state->points, state->point_count) : (sawtooth){0};
-    /* A checker keeps freed blocks back on purpose. */
-    if (ascent.height < SMALLEST + 2 * explained || under_sanitizer() || under_valgrind()) {
-        return NULL;
+    double least = SMALLEST + 2 * judged_growth(&outcome->session);
+    ascent.height -= ascent.height < least ? 0 : own_memory(&outcome->session);
+    if (ascent.height < least) {
+        return;
     }
     text *remark = remark_begin(outcome, REMARK_RESIDENT_GROWTH);
-    text_add(remark,
-             meter == &rss_meter ? "resident memory" : "the private memory of child processes");
-    text_add(remark, " grew by ");
+    text_add(remark, "resident memory grew by ");
     text_add_quantity(remark, ascent.height, true);
-    text_format(remark, " in %" PRIu64 " iterations, with no leak on any meter. ", ascent.samples);
-    return remark;
+    text_format(remark,
+                " in %" PRIu64
+                " iterations, with no leak on any meter. Small blocks that last may be "
+                "keeping the allocator from reusing the room between them: copy them into one "
+                "buffer, or try jemalloc or MALLOC_MMAP_THRESHOLD_=65536. Reading a mapped file "
+                "looks the same",
+                ascent.samples);
+}
+
+static void remark_on_copies(outcome *outcome) {
+    if (state_of(&outcome->session, &children_meter) && children_copied() > 0) {
+        text *remark = remark_begin(outcome, REMARK_RESIDENT_GROWTH);
+        text_add(remark, "the private memory of child processes grew by ");
+        text_add_quantity(remark, (double)children_copied(), true);
+        text_add(remark,
+                 " in copies of their parent's pages. A forked worker copies each page of "
+                 "Python objects that it reads: keep a dataset in arrays or tensors, and not "
+                 "in lists or dicts");
+    }
 }
 
 void remark_on_levels(outcome *outcome) {
@@ -76,15 +119,9 @@ void remark_on_levels(outcome *outcome) {
     for (size_t i = 0; !is_said && i < session->meter_count; i++) {
         remark_on_release(outcome, &session->meters[i]);
     }
-    text *remark = remark_on_ascent(outcome, &rss_meter, judged_growth(session));
-    if (remark) {
-        text_add(remark, "Small blocks that last may be keeping the allocator from reusing the "
-                         "room between them: copy them into one buffer, or try jemalloc or "
-                         "MALLOC_MMAP_THRESHOLD_=65536. Reading a mapped file looks the same");
-    }
-    remark = remark_on_ascent(outcome, &children_meter, 0);
-    if (remark) {
-        text_add(remark, "A forked worker copies each page of Python objects that it reads: keep a "
-                         "dataset in arrays or tensors, and not in lists or dicts");
+    /* A checker keeps freed blocks back on purpose. */
+    if (!under_sanitizer() && !under_valgrind()) {
+        remark_on_resident(outcome);
+        remark_on_copies(outcome);
     }
 }

@@ -160,23 +160,26 @@ class Reserves(ProgramTest):
         self.build("leakloop_gauge_add(&pool);", "used = i % 40 * 100;", ARENA + gauge)
         self.judge("clean")
 
-    def test_under_watch_it_is_a_remark(self):
+    def test_under_watch_it_is_a_leak_or_if_it_is_slow_a_remark(self):
         main = """
-            int main(void) {
+            int main(int argc, char **argv) {
                 arena = malloc(SIZE);
-                for (int i = 0; i < 300; i++) take(5000, 1);
+                for (int i = 0; i < 300; i++) take(atoi(argv[1]), 1);
                 free(arena);
             }
         """
         self.compile("trainer", ARENA + main)
         command = (COMMAND, "watch", "--results", self.folder, "--step", "take", "--", "./trainer")
-        if "Zydis" in self.execute("sh", "-c", '"$@"; true', "sh", *command, status=0):
+        if "Zydis" in self.execute("sh", "-c", '"$@"; true', "sh", *command, 500, status=0):
             self.skipTest("built without Zydis")
         (result,) = self.results()
         self.assertEqual(result["verdict"], "clean")
         self.assertRegex(
             self.remarks_of(result)["bounded_growth"],
-            r"touched grows by 5000 B .*arena = malloc.* full in 53\d\d\d more steps",
+            r"touched grows by 500 B .*arena = malloc.* full in 53\d{4} more steps",
+        )
+        self.assertRegex(
+            self.execute(*command, 5000, status=1), r"arena = malloc.*\n +touched grows by 5000 B"
         )
 
 

@@ -136,6 +136,30 @@ class Builds(NativeTest):
                 self.assertEqual(result["iterations"], 100)
                 self.assertIn("history", result["causes"][0]["holder"]["text"])
 
+    def test_functions_of_one_name_make_one_step(self):
+        text = """
+            #include <vector>
+            #define APART __attribute__((noinline))
+            struct Layer { double weight = 1; APART void step(int i) { weight -= i; } };
+            struct Schedule { int count = 0; APART void step() { count++; } } schedule;
+            struct Trainer {
+                std::vector<Layer> layers{24};
+                std::vector<std::vector<char>> kept;
+                OUTER void step(int i) {
+                    for (auto &layer : layers) layer.step(i);
+                    kept.emplace_back(1500, 1);
+                }
+            };
+            int main() {
+                Trainer trainer;
+                for (int i = 0; i < 200; i++) trainer.step(i), schedule.step();
+            }
+        """
+        for outer in ("APART", "__attribute__((always_inline))"):
+            with self.subTest(outer):
+                program = self.build(text, f"-DOUTER={outer}", compiler="g++")
+                self.assertEqual(self.watch(program, "step", status=1)["iterations"], 200)
+
     def test_a_library_that_is_linked_or_loaded_later(self):
         body = TRAINER.replace("int main(", "int train(")
         library = self.build(
@@ -192,6 +216,54 @@ class InCharge(NativeTest):
         self.assertEqual(
             self.watch(self.build(text, "-pthread"), "step", status=0)["iterations"], 2002
         )
+
+    def test_a_forked_worker_goes_by_its_parents_steps(self):
+        text = """
+            #include <stdlib.h>
+            #include <sys/wait.h>
+            #include <unistd.h>
+            int down[2], up[2];
+            char byte, *volatile batch;
+            __attribute__((noinline)) void step(void) { write(down[1], "", 1); read(up[0], &byte, 1); }
+            int main(void) {
+                pipe(down), pipe(up);
+                if (fork() == 0) {
+                    for (close(down[1]); read(down[0], &byte, 1) == 1; write(up[1], "", 1)) {
+                        free(getenv("LEAK") ? NULL : batch);
+                        batch = malloc(100000);
+                    }
+                    _exit(0);
+                }
+                for (int i = 0; i < 300; i++) step();
+                close(down[1]);
+                wait(NULL);
+            }
+        """
+        program = self.build(text, "-w")
+        self.watch(program, "step", status=0)
+        (cause,) = self.watch(program, "step", status=1, LEAK="1")["causes"]
+        self.assertEqual(cause["at"]["source"], "batch = malloc(100000);")
+
+    def test_a_refusal_that_ends_in_a_crash_has_its_lines(self):
+        text = """
+            #include <vector>
+            std::vector<char> data(64 << 20), batch;
+            __attribute__((noinline)) void step(long i) {
+                batch.resize(i < 50 ? 100 : 1L << 46);
+            }
+            int main() { for (int i = 0; i < 99; i++) step(i); }
+        """
+        result = self.watch(self.build(text, compiler="g++"), "step", "--warmup", "0", status=2)
+        shortage = result["watch"]["shortage"]
+        self.assertEqual((result["reason"], shortage["at"]["line"]), ("out_of_memory", 5))
+        self.assertIn("data(64 << 20)", shortage["largest"][0]["at"]["source"])
+
+    def test_meters_that_a_sanitizer_rules_out_are_named(self):
+        program = self.build(
+            TRAINER, "-DATTRIBUTES=__attribute__((noinline))", "-fsanitize=address"
+        )
+        self.watch(program, "train_batch", status=0)
+        self.assertIn("touched is not measured: a sanitizer", self.output)
 
     def test_iterations_end_it(self):
         program = self.build(TRAINER, "-DATTRIBUTES=")
