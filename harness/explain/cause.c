@@ -1,5 +1,6 @@
 #include "explain/cause.h"
 
+#include "explain/holders/library_caches.h"
 #include "explain/source.h"
 
 #include <string.h>
@@ -111,9 +112,48 @@ static bool is_same_bug(const cause *cause, const holder *holder, const fix_loca
 static bool is_same_holder(const holder *a, const holder *b) {
     return a->kind == b->kind &&
            (a->kind == HOLDER_HELD
-                ? a->identity == b->identity
+                ? a->identity == b->identity || (a->tape && a->tape == b->tape)
                 : a->allocation_stacks[0] && !memcmp(a->allocation_stacks, b->allocation_stacks,
                                                      sizeof a->allocation_stacks));
+}
+
+/* NULL when out of memory. */
+static holder *with_more_text(const holder *given, const char *lead, const char *more,
+                              arena *arena) {
+    holder *amended = arena_take(arena, sizeof *amended);
+    text words = {0};
+    text_format(&words, "%s; %s%s", given->text, lead, more);
+    const char *kept = amended ? arena_copy(arena, text_string(&words), words.length) : NULL;
+    text_release(&words);
+    if (kept) {
+        *amended = *given;
+        amended->text = kept;
+    }
+    return kept ? amended : NULL;
+}
+
+/* The line that has made an object is not to blame for its count. An extension is: the one that has
+ * made it, or else the one that it was handed to. */
+static const holder *blame_extension(const grouping *grouping, const blamed_site *site,
+                                     fix_location *location) {
+    const finding *heap = finding_for(grouping->findings, &heap_meter);
+    const blamed_site *of_object = site;
+    for (size_t i = 0; heap && i < heap->site_count; i++) {
+        of_object = heap->sites[i].stack == site->holder->allocation_stacks[0] ? &heap->sites[i]
+                                                                               : of_object;
+    }
+    arena *arena = grouping->arena;
+    const frame *maker = fix_location_extension(location);
+    const holder *amended = NULL;
+    if (maker) {
+        const char *name = strstr(maker->module, "-packages/");
+        name = name ? strchr(name, '/') + 1 : base_name(maker->module);
+        amended = with_more_text(site->holder, "it was made by the extension ", name, arena);
+    } else if (of_object->handover) {
+        *location = fix_location_of_stack(of_object->handover, arena);
+        amended = with_more_text(site->holder, "it was handed to ", of_object->receiver, arena);
+    }
+    return amended ? amended : site->holder;
 }
 
 static cause *cause_for(grouping *grouping, const blamed_site *site) {
@@ -127,6 +167,9 @@ static cause *cause_for(grouping *grouping, const blamed_site *site) {
         return NULL;
     }
     fix_location location = fix_location_of_holder(holder, site->stack, grouping->arena);
+    if (holder && holder->is_object) {
+        holder = blame_extension(grouping, site, &location);
+    }
     cause *found = grouping->causes;
     while (found && !is_same_bug(found, holder, &location)) {
         found = found->next;
@@ -231,6 +274,8 @@ static void place_site(grouping *grouping, const finding *finding, blamed_site *
             site->cause->site_count++ ? site->cause->origin : origin_of(grouping, site);
         site->cause->iterations_left =
             site->iterations_left ? site->iterations_left : site->cause->iterations_left;
+        const known_holder *row = site->trace.depth > 0 ? library_cache_of(site->stack) : NULL;
+        site->cause->fills_cache |= row && row->kind == KNOWN_NATIVE_ENTRIES;
         site->cause->descriptors +=
             site->holder && site->holder->has_descriptors ? site->growth[FIELD_COUNT] : 0;
         add_growth(grouping, site->cause, finding, site->growth);
@@ -262,16 +307,14 @@ static void place_finding(grouping *grouping, const finding *finding) {
 }
 
 static void own_up_to_missing_store(cause *cause, arena *arena) {
-    holder *amended = cause->location.only_allocates ? arena_take(arena, sizeof *amended) : NULL;
-    text words = {0};
+    holder *amended = cause->location.only_allocates
+                          ? with_more_text(cause->holder, "this line allocates it, ",
+                                           "and none was found that stores it", arena)
+                          : NULL;
     if (amended) {
-        *amended = *cause->holder;
-        text_format(&words, "%s; this line allocates it, and none was found that stores it",
-                    amended->text);
-        amended->text = arena_copy(arena, text_string(&words), words.length);
-        cause->holder = amended->text ? amended : cause->holder;
+        amended->only_allocates = true;
+        cause->holder = amended;
     }
-    text_release(&words);
 }
 
 static double size_in_bytes(const portion *portion) {
@@ -330,20 +373,31 @@ static bool is_slight(const portion *portion, const holder *holder) {
                                                             : 0);
 }
 
+/* Beside a leak, the verdict cannot tell what such a cache's entries keep from that leak. */
+static bool is_only_cache(const cause *cause) {
+    return cause->fills_cache &&
+           (!cause->holder || cause->holder->is_weak || cause->holder->has_not_grown);
+}
+
 static bool is_negligible(const cause *cause) {
     const portion *each = cause->portions;
     while (each && is_slight(each, cause->holder)) {
         each = each->next;
     }
-    return !each;
+    return !each || is_only_cache(cause) || (cause->holder && cause->holder->has_not_grown);
+}
+
+static bool leads_rather(const cause *a, const cause *b) {
+    return is_only_cache(a) != is_only_cache(b) && !is_negligible(is_only_cache(a) ? b : a)
+               ? is_only_cache(b)
+               : size_in_bytes(a->portions) > size_in_bytes(b->portions);
 }
 
 static cause *largest_first(cause *unsorted) {
     cause *sorted = NULL, *largest = NULL;
     for (cause *each = unsorted; each; each = each->next) {
         lead_with_largest(each);
-        if (each->portions &&
-            (!largest || size_in_bytes(each->portions) > size_in_bytes(largest->portions))) {
+        if (each->portions && (!largest || leads_rather(each, largest))) {
             largest = each;
         }
     }

@@ -15,6 +15,7 @@ typedef struct portion {
 typedef struct cause {
     struct cause *next;
     bool is_listed;
+    bool fills_cache; /* some of its blocks are entries of a known one, which has a bound */
     size_t index;
     portion *portions; /* the one that matters most first */
     size_t site_count;

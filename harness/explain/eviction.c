@@ -5,7 +5,7 @@
 enum { MOST_LINES_AWAY = 12 };
 
 typedef struct uses {
-    bool measures, measures_any, overwrites, removes, slices;
+    bool measures, measures_any, overwrites, removes;
 } uses;
 
 static bool is_any(const token *token, const char *const *spellings) {
@@ -34,20 +34,9 @@ static bool is_comparison(const token *first, const token *end) {
 static void note_use(uses *uses, const token *first, const token *name, const token *end,
                      bool is_the_store) {
     const token *method = name + 2 < end && is_any(name + 1, ANY_OF(".", "->")) ? name + 2 : end;
-    bool is_target = has_any(name, end, ANY_OF("=")), is_deleted = token_is(first, "del");
-    bool has_slice = has_any(name, end, ANY_OF("[")) && has_any(name, end, ANY_OF(":"));
-    uses->measures |= is_comparison(first, end) &&
-                      (has_any(first, name, ANY_OF("len")) || token_is(method, "size"));
-    uses->overwrites |= !is_the_store && is_target && token_is(name + 1, "[");
-    uses->removes |=
-        is_deleted || has_any(first, name, ANY_OF("heappop", "heappushpop", "heapreplace")) ||
-        is_any(method,
-               ANY_OF("pop", "popleft", "popitem", "remove", "pop_front", "pop_back", "erase"));
-    bool is_reassigned = false;
-    for (const token *earlier = first; earlier < name; earlier++) {
-        is_reassigned |= tokens_are_alike(earlier, name) && has_any(earlier, name, ANY_OF("="));
-    }
-    uses->slices |= has_slice && (is_deleted || is_reassigned) && !token_is(name + 3, "]");
+    uses->measures |= is_comparison(first, end) && token_is(method, "size");
+    uses->overwrites |= !is_the_store && has_any(name, end, ANY_OF("=")) && token_is(name + 1, "[");
+    uses->removes |= is_any(method, ANY_OF("pop", "remove", "pop_front", "pop_back", "erase"));
 }
 
 bool source_evicts_from(const frame *frame, const char *name) {
@@ -59,11 +48,10 @@ bool source_evicts_from(const frame *frame, const char *name) {
         while (!end->ends_statement) {
             end++;
         }
-        bool is_boundary = has_any(first, end, ANY_OF("def", "class"));
-        if (first->line > frame->line + (is_boundary ? 0 : MOST_LINES_AWAY)) {
+        if (first->line > frame->line + MOST_LINES_AWAY) {
             break;
         }
-        uses = is_boundary || first->line < frame->line - MOST_LINES_AWAY ? (struct uses){0} : uses;
+        uses = first->line < frame->line - MOST_LINES_AWAY ? (struct uses){0} : uses;
         /* Lists that are filled side by side are trimmed by the length of one. */
         uses.measures_any |=
             is_comparison(first, end) && has_any(first, end, ANY_OF("len", "size"));
@@ -75,5 +63,5 @@ bool source_evicts_from(const frame *frame, const char *name) {
         }
     }
     passage_release(&passage);
-    return uses.slices || (uses.measures_any && uses.removes) || (uses.measures && uses.overwrites);
+    return (uses.measures_any && uses.removes) || (uses.measures && uses.overwrites);
 }

@@ -5,8 +5,8 @@
 
 #include "stacks/symbols.h"
 
-/* Whether the code around the frame's line, in its function, cuts the container of that name to a
- * slice, or both compares a length and takes out or overwrites an item. */
+/* Whether the code around the frame's line, in C or C++, both compares a length and takes out or
+ * overwrites an item of the container of that name. */
 bool source_evicts_from(const frame *frame, const char *name);
 
 #endif

@@ -63,6 +63,22 @@ finding *finding_for(finding *findings, const meter *meter) {
     return findings;
 }
 
+void findings_give_descriptors_sites(finding **list, arena *arena) {
+    finding *descriptors = finding_for(*list, &fds_meter);
+    const finding *heap = finding_for(*list, &heap_meter);
+    for (size_t i = 0; descriptors && heap && i < heap->site_count; i++) {
+        blamed_site site = heap->sites[i];
+        site.growth[FIELD_SIZE] = site.growth[FIELD_COUNT];
+        if (site.holder && site.holder->has_descriptors) {
+            finding_add_site(descriptors, site, arena);
+        }
+    }
+    while (*list && *list != heap) {
+        list = &(*list)->next;
+    }
+    *list = *list ? (*list)->next : NULL;
+}
+
 reason findings_reason(const finding *findings) {
     while (findings->next && verdict_for(findings->reason) != LEAKLOOP_LEAK) {
         findings = findings->next;
@@ -185,9 +201,11 @@ void holders_find(finding *findings, bool is_last, arena *arena) {
         for (size_t i = 0; i < each->site_count && next < questions.count; i++) {
             const question *answer = &questions.items[next];
             if (answer->stack == each->sites[i].stack && answer->meter == each->meter) {
-                each->sites[i].holder = answer->holder;
+                bool tells = !answer->holder || !answer->holder->is_interpreters;
+                const char *note = tells ? answer->note : "no variable was found that keeps it";
+                each->sites[i].holder = tells ? answer->holder : NULL;
                 each->holder_note =
-                    each->holder_note || answer->is_minor ? each->holder_note : answer->note;
+                    each->holder_note || answer->is_minor ? each->holder_note : note;
                 next++;
             }
         }

@@ -14,7 +14,11 @@ typedef struct blamed_site {
     trace trace;            /* empty until finding_name_sites(), and past MAX_SITES */
     const holder *holder;   /* NULL if unknown. One that is set before holders_find() stands */
     double iterations_left; /* until its reserve is full, or 0 */
-    struct cause *cause;    /* these two are for causes_find() */
+    /* Should its blocks be lost objects of Python's: the line that hands them to a call, or NULL,
+     * and words for that call. */
+    const stack *handover;
+    const char *receiver;
+    struct cause *cause; /* these two are for causes_find() */
     frame origin;
 } blamed_site;
 
@@ -55,6 +59,10 @@ void finding_name_sites(finding *finding, arena *arena);
 
 /* NULL if the meter has none. */
 finding *finding_for(finding *findings, const meter *meter);
+
+/* Takes the heap's finding out of the list. Those of its sites that keep descriptors open become
+ * sites of the descriptors' finding. */
+void findings_give_descriptors_sites(finding **list, arena *arena);
 
 /* That of the first which is a leak. */
 reason findings_reason(const finding *findings);

@@ -86,12 +86,17 @@ static fix_location at_place(trace trace, size_t place, int line) {
     return found;
 }
 
-static fix_location outside_wrappers(const stack *stack, bool is_held, arena *arena) {
+/* Every node of a graph goes through the same few operators and constructors. */
+typedef enum passing { PAST_NOTHING, PAST_WRAPPERS, PAST_OPERATORS } passing;
+
+static fix_location outside_wrappers(const stack *stack, bool is_held, passing passing,
+                                     arena *arena) {
     trace trace = symbols_of(stack, arena);
     size_t place = trace_best_place(trace);
     const frame *callee = NULL;
-    for (size_t caller; (caller = next_of_users(trace, place)) < trace.depth &&
-                        is_wrapper(&trace.frames[place], callee, is_held);
+    for (size_t caller; passing && (caller = next_of_users(trace, place)) < trace.depth &&
+                        ((passing == PAST_OPERATORS && trace.frames[place].is_operator) ||
+                         is_wrapper(&trace.frames[place], callee, is_held));
          place = caller) {
         callee = &trace.frames[place];
     }
@@ -99,7 +104,7 @@ static fix_location outside_wrappers(const stack *stack, bool is_held, arena *ar
 }
 
 fix_location fix_location_of_stack(const stack *stack, arena *arena) {
-    return outside_wrappers(stack, false, arena);
+    return outside_wrappers(stack, false, PAST_WRAPPERS, arena);
 }
 
 static const frame *users_python_frame(const stack *stack) {
@@ -116,24 +121,22 @@ frame origin_of_stack(const stack *stack, bool may_name, arena *arena) {
     return found ? *found : may_name ? fix_location_of_stack(stack, arena).at : (frame){0};
 }
 
-/* Of "model.layers[2].cache" they are "cache" and "layers". A key that is a string is a name too.
- */
+enum { MOST_NAMES = 8 };
+
+/* Of "model.layers[2].cache" they are "cache", "layers" and "model", and then NULL. */
 typedef struct last_names {
-    const char *last, *owner;
-    size_t count;
+    const char *all[MOST_NAMES];
 } last_names;
 
 static last_names last_names_in(const char *expression, arena *arena) {
     last_names names = {0};
-    int depth = 0;
     for (const char *at = expression; at && *at;) {
-        bool is_key = *at == '\'';
-        size_t length = is_key + strcspn(at + is_key, is_key ? "'" : ".->[]: ()*");
-        if (length > 0 && (depth == 0 || is_key)) {
-            names = (last_names){arena_copy(arena, at, length), names.last, names.count + 1};
+        size_t length = strcspn(at, ".->[]: ()*");
+        if (length > 0) {
+            memmove(names.all + 1, names.all, sizeof names.all - sizeof *names.all);
+            names.all[0] = arena_copy(arena, at, length);
         }
-        depth += (*at == '[') - (*at == ']');
-        at += length + (is_key ? at[length] != '\0' : length == 0);
+        at += length ? length : *at == '[' ? strcspn(at, "]") : 1;
     }
     return names;
 }
@@ -162,29 +165,49 @@ static bool move_to_store(fix_location *found, size_t first, const char *name, u
     return false;
 }
 
-/* From the surest evidence down. An object whose name is not its own may be a container too. */
-static bool find_store(fix_location *found, const holder *holder, last_names names, arena *arena) {
+/* A graph's head is a field of the value that the user updates. */
+static bool find_update(fix_location *found, last_names names, arena *arena) {
     size_t first = trace_best_place(found->trace);
-    bool is_python = frame_is_python(&found->at);
+    while (first < found->place && found->trace.frames[first].is_operator) {
+        first = next_of_users(found->trace, first);
+    }
+    for (extent_searched extent = OWN_LINES; extent <= LATER_LINES; extent++) {
+        for (size_t i = 0; i < MOST_NAMES; i++) {
+            if (move_to_store(found, first, names.all[i],
+                              BY_VERB | BY_ASSIGNMENT | (extent == LATER_LINES ? BY_ADDRESS : 0),
+                              extent, arena)) {
+                return true;
+            }
+        }
+    }
+    const frame *callee = fix_location_callee(found);
+    return (callee && callee->is_operator && frame_is_users(callee)) ||
+           move_to_store(found, first, names.all[0], BY_VERB, WHOLE_FILES, arena);
+}
+
+/* From the surest evidence down. An object whose name is not its own may be a container too. */
+static bool find_store(fix_location *found, last_names names, arena *arena) {
+    size_t first = trace_best_place(found->trace);
+    const char *last = names.all[0];
     const char *container =
-        (is_python || names.count > 2) && !same_string(names.owner, "self") ? names.owner : NULL;
-    return move_to_store(found, first, names.last, BY_VERB | BY_ASSIGNMENT, OWN_LINES, arena) ||
-           holder->is_from_store ||
-           move_to_store(found, first, names.last, BY_VERB | BY_ADDRESS, LATER_LINES, arena) ||
-           (is_python && move_to_store(found, first, names.last, BY_VERB, WHOLE_FILES, arena)) ||
-           move_to_store(found, first, names.last, BY_ASSIGNMENT, LATER_LINES, arena) ||
+        names.all[2] && !same_string(names.all[1], "self") ? names.all[1] : NULL;
+    return move_to_store(found, first, last, BY_VERB | BY_ASSIGNMENT, OWN_LINES, arena) ||
+           move_to_store(found, first, last, BY_VERB | BY_ADDRESS, LATER_LINES, arena) ||
+           move_to_store(found, first, last, BY_ASSIGNMENT, LATER_LINES, arena) ||
            move_to_store(found, first, container, BY_VERB, LATER_LINES, arena) ||
-           (!is_python && move_to_store(found, first, names.last, BY_VERB, WHOLE_FILES, arena)) ||
+           move_to_store(found, first, last, BY_VERB, WHOLE_FILES, arena) ||
            move_to_store(found, first, container, BY_VERB, WHOLE_FILES, arena);
 }
 
 static fix_location of_store(const holder *holder, const stack *allocation_stack, arena *arena) {
-    fix_location found = outside_wrappers(allocation_stack, true, arena);
+    fix_location found = outside_wrappers(allocation_stack, true,
+                                          holder->is_chain ? PAST_OPERATORS : PAST_WRAPPERS, arena);
     last_names names = last_names_in(holder->expression, arena);
-    bool is_found = find_store(&found, holder, names, arena);
-    bool evicts = is_found && names.last && source_evicts_from(&found.at, names.last);
+    const char *last = names.all[0];
+    bool is_found = (holder->is_chain ? find_update : find_store)(&found, names, arena);
+    bool evicts = is_found && last && source_evicts_from(&found.at, last);
     /* A container of the user's own stores on behalf of whoever has called it. */
-    while (move_to_store(&found, next_of_users(found.trace, found.place), names.owner, BY_VERB,
+    while (move_to_store(&found, next_of_users(found.trace, found.place), names.all[1], BY_VERB,
                          OWN_LINES, arena)) {
         is_found = true;
     }
@@ -192,7 +215,7 @@ static fix_location of_store(const holder *holder, const stack *allocation_stack
     is_found |= callee && !frame_is_python(&found.at) && !frame_is_users(callee);
     found.evicts = evicts;
     found.only_allocates =
-        names.last && !is_found && found.at.file && !fix_location_inside_library(&found);
+        last && !is_found && found.at.file && !fix_location_inside_library(&found);
     return found;
 }
 
@@ -207,16 +230,23 @@ static bool runs_later(const fix_location *a, const fix_location *b) {
     return false;
 }
 
+typedef struct closing {
+    fix_location location;
+    bool has_link, is_in_one_call;
+} closing;
+
 /* A ring is closed where its last member is made, unless a later line links the members. */
-static fix_location of_ring(const holder *holder, arena *arena) {
+static closing closing_of(const holder *holder, passing passing, arena *arena) {
     fix_location members[MOST_ALLOCATION_STACKS], last = {0};
     frame beside[MOST_ALLOCATION_STACKS + 1];
     size_t count = 0, beside_count = 0;
     for (; count < MOST_ALLOCATION_STACKS && holder->allocation_stacks[count]; count++) {
-        members[count] = fix_location_of_stack(holder->allocation_stacks[count], arena);
+        members[count] = outside_wrappers(holder->allocation_stacks[count], false, passing, arena);
         last = count == 0 || runs_later(&members[count], &last) ? members[count] : last;
     }
+    bool is_in_one_call = true;
     for (size_t i = 0; i < count; i++) {
+        is_in_one_call &= fix_locations_have_one_caller(&members[i], &last);
         if (frames_are_one_function(&members[i].at, &last.at) &&
             members[i].at.line <= last.at.line) {
             bool is_first = beside_count == 0 || members[i].at.line < beside[0].line;
@@ -226,14 +256,49 @@ static fix_location of_ring(const holder *holder, arena *arena) {
         }
     }
     beside[beside_count++] = last.at;
-    return at_place(last.trace, last.place, source_link_among(beside, beside_count));
+    int link = source_link_among(beside, beside_count);
+    return (closing){at_place(last.trace, last.place, link), link > 0, is_in_one_call};
+}
+
+/* An operator is to blame only if it makes the whole ring, and links it too. */
+static fix_location of_ring(const holder *holder, arena *arena) {
+    closing outside = closing_of(holder, PAST_WRAPPERS, arena);
+    closing inside = outside.has_link ? outside : closing_of(holder, PAST_NOTHING, arena);
+    return outside.has_link || (inside.has_link && inside.is_in_one_call)
+               ? inside.location
+               : closing_of(holder, PAST_OPERATORS, arena).location;
+}
+
+static bool is_in_namespace(const frame *frame, const char *namespace) {
+    const char *found = frame->function ? strstr(frame->function, namespace) : NULL;
+    return found && found < frame->function + strcspn(frame->function, "(<");
+}
+
+/* A library's headers may pass for the user's. */
+static fix_location outside_library(const char *namespace, const stack *stack, arena *arena) {
+    trace trace = symbols_of(stack, arena);
+    size_t place = trace_best_place(trace);
+    while (next_of_users(trace, place) < trace.depth &&
+           is_in_namespace(&trace.frames[place], namespace)) {
+        place = next_of_users(trace, place);
+    }
+    return at_place(trace, place, 0);
 }
 
 fix_location fix_location_of_holder(const holder *holder, const stack *site, arena *arena) {
     const stack *allocation_stack =
         holder && holder->allocation_stacks[0] ? holder->allocation_stacks[0] : site;
+    if (holder && holder->fix) {
+        fix_location found = fix_location_of_stack(holder->fix, arena);
+        found.evicts = holder->evicts;
+        found.only_allocates = holder->only_allocates && !fix_location_inside_library(&found);
+        return found;
+    }
     if (holder && holder->kind == HOLDER_CYCLE && holder->allocation_stacks[0]) {
         return of_ring(holder, arena);
+    }
+    if (holder && holder->tape) {
+        return outside_library(holder->tape->owner, allocation_stack, arena);
     }
     return holder && holder->kind == HOLDER_HELD ? of_store(holder, allocation_stack, arena)
                                                  : fix_location_of_stack(allocation_stack, arena);
@@ -244,17 +309,32 @@ const frame *fix_location_callee(const fix_location *location) {
     return callee && callee->function ? callee : NULL;
 }
 
-/* Through these goes whatever any library above them does. */
-static bool is_framework(const frame *frame) {
+bool frame_is_framework(const frame *frame) {
     static const char *const folders[] = {"/torch/", "/jax/", "/jaxlib/", "/numpy/"};
-    return has_any(frame->file, folders, COUNT(folders)) ||
-           !(strstr(frame->file, "-packages/") || is_vendored(frame->file));
+    const char *path = frame_is_python(frame) ? frame->file : frame->module;
+    return !path || has_any(path, folders, COUNT(folders)) ||
+           !(strstr(path, "-packages/") || is_vendored(path));
 }
 
 static bool is_runtime(const frame *frame) {
     static const char *const modules[] = {"/libc.so", "/libstdc++.", "/libc++.", "/ld-linux"};
     return !frame->function || has_any(frame->module, modules, COUNT(modules)) ||
            (frame->file && strstr(frame->file, "/include/c++/"));
+}
+
+/* It was compiled into the library from the headers of C++ or of Python. */
+static bool is_from_header(const frame *frame) {
+    return (frame->file && strstr(frame->file, "/include/")) || is_in_namespace(frame, "std::");
+}
+
+const frame *fix_location_extension(const fix_location *location) {
+    const frame *found = NULL;
+    for (size_t i = 0; i < location->place && !frame_is_python(&location->trace.frames[i]); i++) {
+        const frame *each = &location->trace.frames[i];
+        bool says_more = !found || (!found->function && each->function);
+        found = says_more && !frame_is_framework(each) && !is_from_header(each) ? each : found;
+    }
+    return found;
 }
 
 /* The backward pass has no Python frame for the node that it runs. */
@@ -275,12 +355,12 @@ const frame *fix_location_inside_library(const fix_location *location) {
         return users == first || is_runtime(users - 1) ? NULL : users - 1;
     }
     for (const frame *each = first; each < users; each++) {
-        if (frame_is_python(each) && !is_framework(each)) {
+        if (frame_is_python(each) && !frame_is_framework(each)) {
             return each;
         }
         bool tells = frame_is_python(each) ? strstr(each->file, "-packages/") != NULL
                                            : is_autograd_node(each);
         in_framework = in_framework || !tells ? in_framework : each;
     }
-    return in_framework;
+    return in_framework ? in_framework : fix_location_extension(location);
 }

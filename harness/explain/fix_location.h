@@ -30,6 +30,13 @@ const frame *fix_location_callee(const fix_location *location);
 /* The frame below it that says most of what a library does there, or NULL. */
 const frame *fix_location_inside_library(const fix_location *location);
 
+/* The innermost frame below it that is of an extension of Python's, but no framework's, or NULL. */
+const frame *fix_location_extension(const fix_location *location);
+
+/* Whether whatever any library above it does goes through the frame, as through PyTorch or Python's
+ * own modules. For one that is not the user's. */
+bool frame_is_framework(const frame *frame);
+
 /* Whether the same calls lead to both. */
 bool fix_locations_have_one_caller(const fix_location *a, const fix_location *b);
 

@@ -4,6 +4,7 @@
 #define LEAKLOOP_EXPLAIN_PYTHON_OBJECTS_H
 
 #include "base/memory.h"
+#include "base/text.h"
 
 /* Notes a type whose objects are linked. Returns false when out of memory. */
 bool python_objects_know_type(uintptr_t type);
@@ -22,5 +23,9 @@ size_t python_objects_find_links(const uintptr_t *words, size_t count);
 
 /* Whether the two words at `links` are in one of the collector's lists. Any address will do. */
 bool python_objects_are_linked(memory *memory, uintptr_t links);
+
+/* If a live object of Python's lies in the block, it adds the name of its class and returns its
+ * count of references. Else it returns 0. */
+uint64_t python_objects_add_class(text *out, memory *memory, span block);
 
 #endif

@@ -44,9 +44,13 @@ static void explain_site(blamed_site *site, arena *arena) {
     reserve_add_use(&words, &filling);
     text_format(&words, "; %s", amended->text ? amended->text : "");
     amended->text = keep(&words, arena);
-    amended->hint = "reset the arena or context in each iteration, or make a new one. If it is a "
-                    "ring, set patience to how long it takes to wrap";
+    amended->hint =
+        amended->tape
+            ? amended->hint
+            : "reset the arena or context in each iteration, or make a new one. If it is a "
+              "ring, set patience to how long it takes to wrap";
     amended->expression = NULL;
+    amended->fix = NULL;
     amended->allocation_stacks[0] = site->stack;
     amended->identity = amended->identity ? amended->identity : filling.whole.start;
     site->holder = amended->text ? amended : site->holder;

@@ -2,6 +2,7 @@
 
 #include "explain/tokens.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
@@ -53,7 +54,7 @@ static bool is_variable(statement within, const token *token) {
 
 static const token *assignment_in(statement statement) {
     for (const token *at = statement.first; at < statement.end; at++) {
-        bool is_compound = at->length == 2 && at->start[1] == '=' && strchr("+-*/|&@", *at->start);
+        bool is_compound = at->length == 2 && at->start[1] == '=' && strchr("+-*/|&", *at->start);
         if (at->depth == 0 && (token_is(at, "=") || is_compound)) {
             return at;
         }
@@ -61,14 +62,19 @@ static const token *assignment_in(statement statement) {
     return NULL;
 }
 
+/* In a call's arguments, and not as a reference among a function's parameters. */
+static bool is_addressed(const token *name) {
+    return name->depth > 0 && token_is(name - 1, "&") && !token_is_name(name - 2) &&
+           !token_is(name - 2, ">");
+}
+
 /* Those that a statement assigns to, wholly or by a field of their own, or passes the address of.
  */
 static void add_receivers(names *names, statement statement) {
     for (const token *at = statement.first; at < statement.end; at++) {
-        bool is_addressed = at > statement.first && token_is(at - 1, "&") && at->depth > 0;
         bool is_filled = at + 3 < statement.end && token_is(at + 1, ".") && token_is(at + 3, "=");
         if (is_variable(statement, at) &&
-            (is_filled || (!is_access(at + 1) && (token_is(at + 1, "=") || is_addressed)))) {
+            (is_filled || (!is_access(at + 1) && (token_is(at + 1, "=") || is_addressed(at))))) {
             add_name(names, at);
         }
     }
@@ -158,10 +164,50 @@ handing source_hands_on(const frame *frame, bool plain_bytes) {
     return found;
 }
 
+/* By the type in its nearest declaration above. */
+static bool is_status(const passage *passage, const token *variable) {
+    static const char *const types[] = {"int",      "long",       "bool",
+                                        "*size_t",  "*int32_t",   "*[Ss]tatus*",
+                                        "*[Ee]rr*", "*[Rr]esult", "*_int"};
+    const token *at = variable;
+    while (at > passage->tokens.items &&
+           !(tokens_are_alike(at, variable) && !token_is(at - 1, "return") &&
+             !token_is(at - 1, "else") && (token_is_name(at - 1) || token_is(at - 1, "*")))) {
+        at--;
+    }
+    text type = {0};
+    if (at > passage->tokens.items) {
+        text_add_bytes(&type, at[-1].start, at[-1].length);
+    }
+    bool is = false;
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        is |= !fnmatch(types[i], text_string(&type), 0);
+    }
+    text_release(&type);
+    return is;
+}
+
+receipt source_receipt(const frame *frame) {
+    passage passage = {0};
+    receipt found = NO_RECEIPT;
+    bool has_source = passage_read_file(&passage, frame);
+    for (statement each = {0}; has_source && next_statement(&passage, &each);) {
+        bool is_own = each.first->line <= frame->line && frame->line <= each.end->line;
+        for (const token *at = each.first; is_own && at < each.end; at++) {
+            found |= token_is_name(at) && is_addressed(at) ? AS_ARGUMENT : NO_RECEIPT;
+            found |= token_is(at + 1, "=") && !is_status(&passage, at) ? AS_RESULT : NO_RECEIPT;
+        }
+    }
+    passage_release(&passage);
+    return found;
+}
+
 static bool is_storing_verb(const token *token) {
-    static const char *const verbs[] = {"add",    "append", "emplace",  "enqueue",
-                                        "extend", "grow",   "heappush", "insert",
-                                        "push",   "put",    "set",      "store"};
+    static const char *const verbs[] = {"add",    "append", "emplace", "enqueue", "extend", "grow",
+                                        "insert", "push",   "put",     "set",     "store"};
+    if (token->start[token->length - 1] == '_') {
+        return true; /* In place, as libraries of tensors write it. */
+    }
     for (size_t at = 0; at < token->length; at++) {
         bool starts_word = at == 0 || token->start[at - 1] == '_' || token->start[at] < 'a';
         for (size_t i = 0; starts_word && i < sizeof verbs / sizeof *verbs; i++) {
@@ -198,33 +244,22 @@ static unsigned form_of_call(statement statement, const token *name) {
         !token_is(opener, "(") || assignment_in(statement)) {
         return 0;
     }
-    bool is_addressed = token_is(opener + 1, "&");
-    return (is_addressed ? BY_ADDRESS : 0) |
-           (is_storing_verb(opener - 1) && (is_addressed || token_is(after, ",")) ? BY_VERB : 0);
-}
-
-/* The last token of `name` or of `["name"]`, if it starts here. */
-static const token *end_of_name(const token *at, const char *name) {
-    if (*name != '\'') {
-        return token_is(at, name) ? at : NULL;
-    }
-    bool is_key = strchr("'\"", *at->start) && at->length == strlen(name) + 1 &&
-                  !strncmp(at->start + 1, name + 1, at->length - 2) && token_is(at + 1, "]");
-    return is_key ? at + 1 : NULL;
+    bool has_address = token_is(opener + 1, "&");
+    return (has_address ? BY_ADDRESS : 0) |
+           (is_storing_verb(opener - 1) && (has_address || token_is(after, ",")) ? BY_VERB : 0);
 }
 
 static int store_in(statement statement, const char *name, unsigned forms) {
     const token *equals = forms & BY_ASSIGNMENT ? assignment_in(statement) : NULL;
     for (const token *at = statement.first; at < statement.end; at++) {
-        const token *end = end_of_name(at, name);
-        if (!end) {
+        if (!token_is(at, name)) {
             continue;
         }
-        const token *after = past_subscripts(end + 1);
+        const token *after = past_subscripts(at + 1);
         bool is_assigned = equals && at < equals &&
                            (after == equals || token_is(after, ",") || token_is(after, ")"));
-        if (is_assigned || form_of_call(statement, end) & forms) {
-            return end->line;
+        if (is_assigned || form_of_call(statement, at) & forms) {
+            return at->line;
         }
     }
     return 0;

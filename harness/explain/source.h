@@ -1,5 +1,5 @@
-/* What a line of source does with the memory that it has allocated. A stack leads to the function,
- * and only the text tells which of its lines keeps the result. */
+/* What a line of C or C++ does with the memory that it has allocated. A stack leads to the
+ * function, and only the text tells which of its lines keeps the result. */
 #ifndef LEAKLOOP_EXPLAIN_SOURCE_H
 #define LEAKLOOP_EXPLAIN_SOURCE_H
 
@@ -11,11 +11,15 @@ typedef enum handing { HANDING_UNKNOWN, HANDED_TO_CALLER, NOT_HANDED_ON } handin
  * Where it returns `plain_bytes`, whatever is computed from that counts too. */
 handing source_hands_on(const frame *frame, bool plain_bytes);
 
+/* How the frame's line may get something that has to be released. A status is no such result. */
+typedef enum receipt { NO_RECEIPT, AS_RESULT = 1, AS_ARGUMENT = 2 } receipt;
+receipt source_receipt(const frame *frame);
+
 /* A call is to `append`, `push` or the like, or passes the address. */
 typedef enum store_form { BY_VERB = 1, BY_ADDRESS = 2, BY_ASSIGNMENT = 4 } store_form;
 
 /* The first line, from the frame's own to the end of its function, that stores in one of those
- * `forms` into a variable or field of that name; or 0. A key's name starts with a quote. */
+ * `forms` into a variable or field of that name; or 0. */
 int source_store_into(const frame *frame, const char *name, unsigned forms);
 
 /* The only line in the frame's whole file that does so by a verb, or 0. */

@@ -35,7 +35,7 @@ static bool is_edited_since_build(const frame *frame, const struct stat *source)
 }
 
 /* Opening a pipe would wait for ever. */
-static bool read_source(const frame *frame, text *file) {
+bool source_read(const frame *frame, text *file) {
     if (cell_of(frame->file) && frame->line > 0) {
         text_add(file, cell_of(frame->file)->text);
         return true;
@@ -66,7 +66,7 @@ static size_t length_without_blanks(const char *line) {
 
 const char *source_line_of(const frame *frame, arena *arena) {
     text file = {0}, line = {0};
-    const char *at = read_source(frame, &file) ? start_of_line(&file, frame->line) : NULL;
+    const char *at = source_read(frame, &file) ? start_of_line(&file, frame->line) : NULL;
     if (at) {
         at += strspn(at, BLANKS);
         text_add_bytes(&line, at, length_without_blanks(at));
@@ -92,16 +92,30 @@ bool tokens_are_alike(const token *a, const token *b) {
 
 bool token_is_name(const token *token) { return is_name_character(*token->start); }
 
-static size_t length_of_comment(const char *at, bool is_python) {
-    if (*at == '#' || (!is_python && !strncmp(at, "//", 2))) {
+static size_t length_of_comment(const char *at) {
+    if (*at == '#' || !strncmp(at, "//", 2)) {
         return strcspn(at, "\n");
     }
-    const char *end = !is_python && !strncmp(at, "/*", 2) ? strstr(at + 2, "*/") : NULL;
+    const char *end = !strncmp(at, "/*", 2) ? strstr(at + 2, "*/") : NULL;
     return end ? (size_t)(end + 2 - at) : 0;
 }
 
+/* As in R"x(...)x", which may have any text. */
+static size_t length_of_raw_string(const char *at) {
+    size_t mark = strncmp(at, "R\"", 2) ? 0 : 2 + strcspn(at + 2, "(\n");
+    for (const char *end = at; mark && at[mark] == '(' && (end = strchr(end + 1, ')'));) {
+        if (!strncmp(end + 1, at + 2, mark - 2) && end[mark - 1] == '"') {
+            return (size_t)(end - at) + mark;
+        }
+    }
+    return 0;
+}
+
 static size_t length_of_token(const char *at) {
-    size_t length = 1;
+    size_t length = 1, raw = length_of_raw_string(at);
+    if (raw) {
+        return raw;
+    }
     if (*at == '"' || *at == '\'') {
         while (at[length] && at[length] != *at && at[length] != '\n') {
             length += 1 + (at[length] == '\\' && at[length + 1]);
@@ -111,7 +125,7 @@ static size_t length_of_token(const char *at) {
     while (is_name_character(*at) && is_name_character(at[length])) {
         length++;
     }
-    bool is_pair = !strncmp(at, "->", 2) || (at[1] == '=' && strchr("=!<>+-*/|&@", *at));
+    bool is_pair = !strncmp(at, "->", 2) || (at[1] == '=' && strchr("=!<>+-*/|&", *at));
     return length + is_pair;
 }
 
@@ -120,17 +134,16 @@ static bool leaves_function(const char *line) {
     const char *word = line + strspn(line, BLANKS),
                *after = word + (*word ? length_of_token(word) : 0);
     bool is_label = is_name_character(*word) && after[0] == ':' && after[1] != ':';
-    return (word == line && *line != '\n' && *line != '#' && !is_label) ||
-           !strncmp(word, "def ", 4) || !strncmp(word, "async def ", 10);
+    return word == line && *line != '\n' && *line != '#' && !is_label;
 }
 
 /* With 0 for `own_line` it goes to the end of the file. */
-static bool split(passage *passage, const char *at, int line, int own_line, bool is_python) {
+static bool split(passage *passage, const char *at, int line, int own_line) {
     for (int depth = 0; *at && (!own_line || line < own_line + MOST_LINES);) {
-        size_t comment = length_of_comment(at, is_python);
+        size_t comment = length_of_comment(at);
         size_t length = comment ? comment : length_of_token(at);
         depth -= !comment && depth > 0 && strchr(")]", *at);
-        bool ends = !comment && depth == 0 && strchr(is_python ? ";\n" : ";{}", *at);
+        bool ends = !comment && depth == 0 && strchr(";{}", *at);
         if ((ends || (!comment && !strchr(BLANKS "\n", *at))) &&
             !LIST_ADD(passage->tokens, (token){at, length, line, depth, ends})) {
             return false;
@@ -152,7 +165,8 @@ static bool goes_on(const char *line) {
 }
 
 bool passage_read(passage *passage, const frame *frame) {
-    if (!read_source(frame, &passage->file) || !start_of_line(&passage->file, frame->line)) {
+    if (frame_is_python(frame) || !source_read(frame, &passage->file) ||
+        !start_of_line(&passage->file, frame->line)) {
         return false;
     }
     int first = frame->line;
@@ -160,13 +174,12 @@ bool passage_read(passage *passage, const frame *frame) {
            goes_on(start_of_line(&passage->file, first - 1))) {
         first--;
     }
-    return split(passage, start_of_line(&passage->file, first), first, frame->line,
-                 frame_is_python(frame));
+    return split(passage, start_of_line(&passage->file, first), first, frame->line);
 }
 
 bool passage_read_file(passage *passage, const frame *frame) {
-    return read_source(frame, &passage->file) &&
-           split(passage, start_of_line(&passage->file, 1), 1, 0, frame_is_python(frame));
+    return !frame_is_python(frame) && source_read(frame, &passage->file) &&
+           split(passage, start_of_line(&passage->file, 1), 1, 0);
 }
 
 void passage_release(passage *passage) {

@@ -1,4 +1,4 @@
-/* The words and signs of C, C++ or Python, from one line to about the end of its function. */
+/* The words and signs of C or C++, from one line to about the end of its function. */
 #ifndef LEAKLOOP_EXPLAIN_TOKENS_H
 #define LEAKLOOP_EXPLAIN_TOKENS_H
 
@@ -20,8 +20,12 @@ typedef struct passage {
     LIST(token) tokens; /* the last ends a statement */
 } passage;
 
-/* Starts with the statement that the frame's line belongs to. Returns false if there is no source,
- * or it is newer than the program. Release it in either case. */
+/* The whole file, in any language. Returns false if there is none, or it is newer than the program.
+ */
+bool source_read(const frame *frame, text *file);
+
+/* Starts with the statement that the frame's line belongs to. Returns false for Python, and where
+ * source_read() does. Release it in either case. */
 bool passage_read(passage *passage, const frame *frame);
 bool passage_read_file(passage *passage, const frame *frame);
 void passage_release(passage *passage);

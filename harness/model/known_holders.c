@@ -53,6 +53,23 @@ const known_holder known_holders[] = {
     /* torchmetrics/metric.py appends each batch to those of its states that are lists. */
     {KNOWN_STORE, "torchmetrics.metric", "Metric",
      .cure = "this metric stores every batch: call its reset() when the value has been computed"},
+    /* matplotlib/_pylab_helpers.py has every figure that pyplot has made, until it is closed. */
+    {KNOWN_STORE, "matplotlib._pylab_helpers", "Gcf",
+     .cure = "pyplot keeps every figure: call plt.close(figure) when it has been saved or shown"},
+    /* pyadjoint/tape.py has a block for each operation since the tape was last cleared. */
+    {KNOWN_STORE, "pyadjoint.tape", "Tape",
+     .cure = "reset the tape in each step, with get_working_tape().clear_tape()"},
+
+    {KNOWN_LAZY_ARRAY, "mlx.core", "array", .cure = "evaluate it in each step, with mx.eval()"},
+    {KNOWN_LAZY_ARRAY, "tinygrad.tensor", "Tensor",
+     .cure = "evaluate it in each step, with its realize()"},
+
+    {KNOWN_NATIVE_GRAPH,
+     "torch::autograd::", .cure = "detach() it, or update it under a torch::NoGradGuard"},
+    {KNOWN_NATIVE_GRAPH, "autodiff::detail::",
+     .cure = "a var keeps the expression that made it: compute this from autodiff::val() of each"},
+    /* adept/Stack.h records each statement until the next recording begins. */
+    {KNOWN_NATIVE_TAPE, "adept::", .cure = "reset the tape in each step, with new_recording()"},
 };
 
 const size_t known_holder_count = sizeof known_holders / sizeof *known_holders;

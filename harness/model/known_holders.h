@@ -13,7 +13,7 @@ typedef enum known_kind {
     KNOWN_OPTIMIZER,
     KNOWN_BOUNDED_CLASS,
     KNOWN_PACKAGE, /* all that the Python package `owner` keeps */
-    KNOWN_STORE,   /* a class whose lists grow until the user empties them */
+    KNOWN_STORE,   /* a class whose containers grow until the user empties them */
     /* The caches that the folders `owner` fill, once a stack through the files `name` grows. Both
      * are lists with colons, and `words` names the compiler. */
     KNOWN_COMPILER,
@@ -22,6 +22,10 @@ typedef enum known_kind {
     /* What is allocated beneath a function that has both `owner` and `name` in its name, in any
      * file, since a test framework is often compiled into the program. */
     KNOWN_FRAMEWORK_RECORDS,
+    KNOWN_LAZY_ARRAY, /* a Python class whose objects keep their graph until they are evaluated */
+    /* A chain, and any other holder, of what functions with `owner` in their name allocate. */
+    KNOWN_NATIVE_GRAPH,
+    KNOWN_NATIVE_TAPE,
 } known_kind;
 
 /* _holders/known.py mirrors it. */

@@ -10,7 +10,10 @@ void frame_add_key(text *out, const stack_frame *frame) {
 
 void cause_add_key(text *out, const leak_cause *cause) {
     text_format(out, "%s\n", cause->key);
-    frame_add_key(out, cause_place(cause));
+    /* Any number of lines may allocate what one bug keeps. */
+    if (!cause->holder.lacks_store) {
+        frame_add_key(out, cause_place(cause));
+    }
 }
 
 bool frames_share_function(const stack_frame *a, const stack_frame *b) {

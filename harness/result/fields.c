@@ -39,7 +39,7 @@ static const value_type step = RECORD(
 static const value_type holder = RECORD(
     FIELD("text", string, text), FIELD("kind", string, kind), FIELD("hint", string, hint),
     OPTIONAL("root", string, root), OPTIONAL("module", string, module),
-    OPTIONAL("bound", whole, bound), FIELD("weak", flag, is_weak),
+    OPTIONAL("bound", whole, bound), FIELD("weak", flag, is_weak), OPTIONAL("lacks_store", flag, lacks_store),
     ITEMS("path", step, steps, step_count, false));
 #undef OF
 

@@ -29,6 +29,7 @@ typedef struct leak_holder {
     const char *kind, *text, *hint, *root, *module;
     double bound;
     bool is_weak;
+    bool lacks_store; /* no line was found that stores into it */
     holder_link *steps;
     size_t step_count;
 } leak_holder;

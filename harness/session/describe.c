@@ -74,7 +74,7 @@ static leak_holder describe_holder(const holder *holder, arena *arena) {
     leak_holder told = {holder_kind_name(holder->kind), or_empty(holder->text),
                         or_empty(holder->hint),         or_empty(holder->root),
                         or_empty(holder->module),       (double)holder->bound,
-                        .is_weak = holder->is_weak};
+                        .is_weak = holder->is_weak,     .lacks_store = holder->only_allocates};
     for (size_t i = 0; i < holder->step_count; i++) {
         holder_step step = holder->steps[i];
         ARENA_ADD(arena, told.steps, told.step_count,

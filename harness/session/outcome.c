@@ -122,13 +122,31 @@ void outcome_find_causes(outcome *outcome) {
     }
 }
 
+/* Descriptors have no stacks, but the objects that keep them open have, however little of the heap
+ * they take. Returns whether it has added a finding of the heap for that. */
+static bool borrow_heap_sites(outcome *outcome) {
+    const meter_state *heap = state_of(&outcome->session, &heap_meter);
+    assessment assessment = {.reason = REASON_GROWING};
+    if (!heap || !finding_for(outcome->findings, &fds_meter) ||
+        finding_for(outcome->findings, &heap_meter)) {
+        return false;
+    }
+    attribute_gains(&assessment.attribution, &heap->history);
+    return findings_add(&outcome->findings, heap->meter, &heap->history, &assessment,
+                        &outcome->arena);
+}
+
 void outcome_explain(outcome *outcome, const driver_knowledge *driver) {
+    bool has_borrowed = borrow_heap_sites(outcome);
     overlook_everywhere(&outcome->session, true);
     if (driver->find_holders) {
         driver->find_holders();
     }
     outcome_list_targets(outcome);
     holders_find(outcome->findings, false, &outcome->arena);
+    if (has_borrowed) {
+        findings_give_descriptors_sites(&outcome->findings, &outcome->arena);
+    }
     overlook_everywhere(&outcome->session, false);
     outcome_find_causes(outcome);
 }

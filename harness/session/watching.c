@@ -34,21 +34,23 @@ static news_test *search_due(watching *watching, const measurement *measurement,
 /* A collection is the program's own affair, so there is one only before a search, before the
  * status gets worse, and while it is bad whenever the run has doubled. A full one takes long, and
  * is kept for growth that has outlasted a young one. */
-static collection collection_due(const watching *watching, outcome *outcome, uint64_t samples) {
+static collection collection_due(measurement *measurement, uint64_t samples) {
+    const watching *watching = measurement->watching;
+    outcome *outcome = &measurement->outcome;
     bool is_last = outcome->session.iterations + 1 == outcome->session.plan.last_step;
     if (is_last || watching->owed) {
         return is_last ? COLLECT_ALL : watching->owed;
     }
     assess_meters(outcome);
     status now = worst_status(&outcome->session);
-    bool is_due = watching->search ||
+    bool is_due = watching->search || (now == FLAGGED && watch_is_explanation_due(measurement)) ||
                   (now >= UNDECIDED &&
                    (now > watching->status || samples >= 2 * watching->timeline.collected_at));
     return !is_due ? COLLECT_NOTHING : watching->status >= UNDECIDED ? COLLECT_ALL : COLLECT_YOUNG;
 }
 
 static void clear_garbage(watching *watching, measurement *measurement, uint64_t samples) {
-    watching->made = collection_due(watching, &measurement->outcome, samples);
+    watching->made = collection_due(measurement, samples);
     watching->timeline.collected_at = watching->made ? samples : watching->timeline.collected_at;
     unsigned depth = own_work_suspend(); /* What it frees is the program's. */
     measurement->driver.clear_garbage(watching->made);

@@ -212,13 +212,13 @@ bool python_is_library(const char *path) {
     }
     for (const char *folder = python.libraries; *folder;) {
         size_t length = strcspn(folder, "\n");
-        if (is_inside(path, folder, length)) {
-            return true;
+        if (*folder == '<' ? !strncmp(path, folder, length) : is_inside(path, folder, length)) {
+            return *folder != '<';
         }
         folder += length + (folder[length] != '\0');
     }
     return python_is_interpreter(path) || strstr(path, "/site-packages/") ||
-           strstr(path, "/dist-packages/") || !strncmp(path, "<frozen ", strlen("<frozen "));
+           strstr(path, "/dist-packages/") || *path == '<';
 }
 
 bool python_call_is_users(python_call call) {

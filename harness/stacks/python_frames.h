@@ -26,7 +26,9 @@ typedef struct python_layout {
 } python_layout;
 
 /* `package` is the folder of the leakloop package, and `libraries` has a line for each folder whose
- * code is not the user's. Returns false if the process has no CPython. Not while a loop runs. */
+ * code is not the user's. Code without a file is generated, and so not the user's either, unless a
+ * line has the start of its name, such as "<stdin>". Returns false if the process has no CPython.
+ * Not while a loop runs. */
 bool python_frames_start(const python_layout *layout, const char *package, const char *libraries);
 void python_frames_stop(void);
 
@@ -72,7 +74,7 @@ extent python_evaluator(void);
 bool python_is_leakloops(const char *file);
 bool python_is_interpreter(const char *module);
 
-/* Whether a source file or module belongs to the interpreter or to an installed package. */
+/* Whether a source file or module is generated, or belongs to the interpreter or a package. */
 bool python_is_library(const char *path);
 
 #endif

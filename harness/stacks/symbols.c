@@ -112,6 +112,7 @@ static void remember(location location, const answer *answers, size_t depth) {
         frame->takes_out_pointer = place->takes_out_pointer;
         frame->is_lambda = place->is_lambda;
         frame->is_implicit = place->is_implicit;
+        frame->is_operator = place->is_operator;
     }
     found->location = location;
     found->depth = depth;

@@ -11,8 +11,8 @@ typedef struct frame {
     const char *file;
     const char *module;
     uintptr_t offset;
-    const char *makes, *takes; /* these five as in symbols/query.h */
-    bool takes_out_pointer, is_lambda, is_implicit;
+    const char *makes, *takes; /* these six as in symbols/query.h */
+    bool takes_out_pointer, is_lambda, is_implicit, is_operator;
     int line;
 } frame;
 

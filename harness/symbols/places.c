@@ -164,9 +164,13 @@ static const char *type_name_of(Dwarf_Die *die) {
     return NULL;
 }
 
+/* An inlined call lists them in any order, so they are read from what it is an instance of. */
 static void read_parameters(Dwarf_Die *function, source_place *place) {
-    Dwarf_Die child, type;
-    for (int end = dw->dwarf_child(function, &child); !end;
+    Dwarf_Die child, type, origin;
+    Dwarf_Attribute attribute;
+    bool is_instance = dw->dwarf_formref_die(
+        dw->dwarf_attr_integrate(function, DW_AT_abstract_origin, &attribute), &origin);
+    for (int end = dw->dwarf_child(is_instance ? &origin : function, &child); !end;
          end = dw->dwarf_siblingof(&child, &child)) {
         if (dw->dwarf_tag(&child) == DW_TAG_formal_parameter) {
             place->takes = place->takes ? place->takes : type_name_of(&child);
@@ -186,6 +190,14 @@ static bool is_lambda(Dwarf_Die *function, const char *name) {
     const char *bare = die_string(function, DW_AT_name);
     return bare && !strncmp(bare, "operator()", strlen("operator()")) &&
            (is_artificial(function) || strstr(name, "$_") || strstr(name, "E_cl"));
+}
+
+/* A constructor has the name of the class that it takes, without template arguments. */
+static bool is_operator(Dwarf_Die *function, const char *takes) {
+    const char *bare = die_string(function, DW_AT_name);
+    size_t length = bare ? strcspn(bare, "<>=!+-*/%&|^~[ ") : 0;
+    return length > 0 && ((length == strlen("operator") && !strncmp(bare, "operator", length)) ||
+                          (takes && !strncmp(bare, takes, length) && strchr("<", takes[length])));
 }
 
 static source_place call_place(search *search, Dwarf_Die *inlined) {
@@ -232,6 +244,7 @@ static size_t find_places(debug_file *file, uintptr_t offset, source_place place
         read_parameters(function, &places[i]);
         places[i].is_lambda = is_lambda(function, places[i].function);
         places[i].is_implicit = is_artificial(function) && !places[i].is_lambda;
+        places[i].is_operator = is_operator(function, places[i].takes);
         if (!is_outermost) {
             places[i + 1] = call_place(&search, function);
             places[i + 1].folder = folder;

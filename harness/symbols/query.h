@@ -41,6 +41,7 @@ typedef struct source_place {
     bool takes_out_pointer; /* a parameter that points to a pointer */
     bool is_lambda;
     bool is_implicit; /* such as a copy constructor that the compiler has written */
+    bool is_operator; /* or a constructor, but not a functor's call */
     int line;
 } source_place;
 

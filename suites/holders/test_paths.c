@@ -61,7 +61,7 @@ START_TEST(a_path_has_a_symbol_a_site_and_a_chain) {
         assert_contains(string_at(holder, "path.1.file"), "suites/holders/test_paths.c");
         ck_assert_int_eq(number_at(holder, "path.1.line"), creation_line);
         ck_assert_int_eq(number_at(holder, "path.2.count"), 1024);
-        assert_contains(string_at(holder, "hint"), "detach");
+        assert_contains(string_at(holder, "hint"), "each block keeps the next alive");
     }
 }
 END_TEST

@@ -4,9 +4,10 @@ if get_option('b_sanitize') != 'none'
 endif
 
 python_suites = {
-  'python': ['causes', 'harm', 'hidden', 'holders', 'loop', 'noise', 'plugin', 'pools', 'programs',
-             'same_holder', 'step', 'structure', 'watch', 'whole_run'],
-  'pytorch': ['jax', 'passes', 'pytorch', 'pytorch_causes', 'pytorch_watch', 'ranks'],
+  'python': ['causes', 'cures', 'harm', 'hidden', 'holders', 'loop', 'native_cures', 'noise',
+             'plugin', 'pools', 'programs', 'same_holder', 'step', 'structure', 'watch', 'whole_run'],
+  'pytorch': ['jax', 'passes', 'pytorch', 'pytorch_causes', 'pytorch_cures', 'pytorch_watch',
+              'ranks'],
   'installed': ['wheel'],
 }
 foreach suite, names : python_suites

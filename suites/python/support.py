@@ -116,6 +116,20 @@ class LoopTest(unittest.TestCase):
         return done.stdout
 
 
+class CureTest(LoopTest):
+    options = {"quick": True, "patience": 8}
+
+    def assert_cure(self, make_step, line, holder, hint, *arguments):
+        """`make_step` is told whether to apply the cure. Returns the one cause without that."""
+        causes = self.causes_of(make_step(False, *arguments), **self.options)
+        self.assertEqual(len(causes), 1, self.message)
+        self.assertIn(line, causes[0]["at"]["source"], self.message)
+        self.assertRegex(causes[0]["holder"]["text"], holder)
+        self.assertRegex(causes[0]["holder"]["hint"], hint)
+        self.assert_clean(make_step(True, *arguments), **self.options)
+        return causes[0]
+
+
 class WatchTest(LoopTest):
     def watch(self, program, *options, status, **variables):
         """Returns the one result, if there is just one. The program's output is in `output`."""

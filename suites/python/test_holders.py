@@ -164,7 +164,7 @@ class Holders(LoopTest):
     def test_a_cycle_that_only_the_collector_frees(self):
         holder = self.holder_of(lambda i: Trial(), collect=False)
         self.assertEqual(holder["kind"], "cycle")
-        self.assertIn("Trial.callback -> method.__self__ -> back", holder["text"])
+        self.assertIn("Trial.callback -> report(), a bound method -> back", holder["text"])
 
 
 if __name__ == "__main__":

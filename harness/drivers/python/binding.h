@@ -12,7 +12,7 @@
 #include <leakloop.h>
 
 /* Goes up with each change here, so that a package refuses another version's library. */
-enum { BINDING_VERSION = 12 };
+enum { BINDING_VERSION = 13 };
 
 /* What the library calls in the package. It returns one of these. */
 typedef int package_callback(int argument);
@@ -156,6 +156,20 @@ LEAKLOOP_API const known_holder *leakloop_python_known_holder(size_t index);
 /* Whether one of the stack's frames is in a Python file or a module whose path has `part` in it. */
 LEAKLOOP_API bool leakloop_python_stack_passes(uintptr_t number, const char *part);
 
+/* With the GIL. A list of the stack's Python frames, as _holders/stacks.py has them. */
+LEAKLOOP_API void *leakloop_python_frames(uintptr_t stack);
+
+/* With the GIL. The bytes of a source file, or None if it has changed or cannot be read. */
+LEAKLOOP_API void *leakloop_python_source(const char *file);
+
+/* Any stack that has a frame on one of these lines, or 0. */
+LEAKLOOP_API uintptr_t leakloop_python_stack_through(const char *file, int first, int last);
+
+/* A stack of that line, with the Python frames of `callers` from `first` on. That may be 0. */
+LEAKLOOP_API uintptr_t leakloop_python_stack_from(leakloop_run *run, const char *file, int line,
+                                                  const char *function, uintptr_t callers,
+                                                  size_t first);
+
 /* The iteration in which the object was made, or 0 for one from before the loop. */
 LEAKLOOP_API uint64_t leakloop_python_birth(uintptr_t address);
 
@@ -213,7 +227,9 @@ LEAKLOOP_API void *leakloop_python_arrays(const python_question *question, const
 /* With the GIL. Describes an object that `holder` refers to; see records.h. */
 LEAKLOOP_API void *leakloop_python_record(const void *holder, const void *object);
 
-/* Both copy what they are given. */
+/* These copy what they are given. */
+LEAKLOOP_API void leakloop_python_set_receiver(leakloop_run *run, size_t site, uintptr_t handover,
+                                               const char *receiver);
 LEAKLOOP_API void leakloop_python_set_holder(leakloop_run *run, const char *meter, size_t site,
                                              const holder *holder);
 LEAKLOOP_API void leakloop_python_note_on_holders(leakloop_run *run, const char *note);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 /* Those that are known to grow go first, before a stale pointer can, and then those whose fields
- * are exact. */
-typedef enum turn { GROWING_GRAPHS, CONTAINERS, OTHERS, TURNS } turn;
+ * are exact. Of those without a path, a tensor is likelier to keep the rest than to be kept. */
+typedef enum turn { GROWING_GRAPHS, CONTAINERS, OTHERS, UNREACHED, TURNS } turn;
 
 /* The path goes on into a child that has this much of its parent's share. */
 static const double MOST = 0.6;
@@ -20,6 +20,7 @@ typedef struct sharing {
     tree *tree;
     handles sites; /* their places, by stack */
     LIST(bool) is_taken;
+    LIST(object_id) reserved_for; /* plus one, by node */
     LIST(node_id) pending;
     LIST(size_t) latest; /* by site: its last entry in `found`, plus one */
     owned_list *found;
@@ -71,7 +72,9 @@ static bool take(sharing *sharing, node_id id) {
 }
 
 static void follow(sharing *sharing, edge edge) {
-    if (!edge.is_far && take(sharing, edge.target)) {
+    object_id reserver = sharing->reserved_for.items[edge.target];
+    if (!edge.is_far && (!reserver || reserver == sharing->owner + 1) &&
+        take(sharing, edge.target)) {
         sharing->has_failed |= !LIST_ADD(sharing->pending, (node_id)edge.target);
     }
 }
@@ -99,6 +102,19 @@ static void take_storage(sharing *sharing, const void *object, span fields) {
     }
 }
 
+static void reserve_first_blocks(sharing *sharing, object_id owner) {
+    const tree *tree = sharing->tree;
+    const void *object = tree->objects.items[owner];
+    span fields = tree_fields_of(sharing->tree, object, &(bool){0});
+    for (uintptr_t at = fields.start; owner < tree->reached && at < fields.end; at += sizeof at) {
+        node_id target = graph_node_at(tree->graph, *(const uintptr_t *)at);
+        if (target != NO_NODE && !sharing->reserved_for.items[target] &&
+            !graph_edge_for(tree->graph, NULL, target, *(const uintptr_t *)at).is_far) {
+            sharing->reserved_for.items[target] = owner + 1;
+        }
+    }
+}
+
 static bool has_growing_graph(const tree *tree, const void *object) {
     const object_notes *notes = tree_notes_on(tree, object);
     const python_note *each = notes ? notes->first : NULL;
@@ -117,6 +133,10 @@ static void share_out(sharing *sharing) {
         take(sharing, graph_node_at(tree->graph, (uintptr_t)tree->objects.items[*each]));
     }
     for (turn now = 0; now < TURNS; now++) {
+        /* What is computed from a lazy array leads to its graph too, but only through its node. */
+        for (const object_id *each = tree->owners.items; now == OTHERS && each < end; each++) {
+            reserve_first_blocks(sharing, *each);
+        }
         for (const object_id *each = tree->owners.items; each < end; each++) {
             const void *object = tree->objects.items[*each];
             const void *holder = tree->parents.items[*each] == NO_OBJECT
@@ -126,8 +146,9 @@ static void share_out(sharing *sharing) {
             span fields = tree_fields_of(tree, object, &is_container);
             turn own = has_growing_graph(tree, holder) && tree_part_of(tree, holder, object)
                            ? GROWING_GRAPHS
-                       : is_container ? CONTAINERS
-                                      : OTHERS;
+                       : is_container                                         ? CONTAINERS
+                       : *each < tree->reached || tree_notes_on(tree, object) ? OTHERS
+                                                                              : UNREACHED;
             sharing->owner = *each;
             if (own == now) {
                 take_storage(sharing, object, fields);
@@ -144,8 +165,9 @@ static int by_site_and_owner(const void *a, const void *b) {
 
 bool owners_find(tree *tree, const finding *heap, owned_list *found) {
     sharing sharing = {tree, .sites.record_size = sizeof(size_t), .found = found};
-    sharing.has_failed =
-        !index_sites(&sharing, heap) || !LIST_MAKE(sharing.is_taken, tree->graph->nodes.count);
+    sharing.has_failed = !index_sites(&sharing, heap) ||
+                         !LIST_MAKE(sharing.is_taken, tree->graph->nodes.count) ||
+                         !LIST_MAKE(sharing.reserved_for, tree->graph->nodes.count);
     if (!sharing.has_failed) {
         share_out(&sharing);
     }
@@ -161,6 +183,7 @@ bool owners_find(tree *tree, const finding *heap, owned_list *found) {
     }
     handles_release(&sharing.sites);
     LIST_RELEASE(sharing.is_taken);
+    LIST_RELEASE(sharing.reserved_for);
     LIST_RELEASE(sharing.pending);
     LIST_RELEASE(sharing.latest);
     return !sharing.has_failed;

@@ -82,14 +82,17 @@ void *record_of(const tree *tree, const void *holder, const void *object) {
     link link = holder ? link_between(tree, holder, object) : (struct link){UNWRITTEN, NULL};
     loop_block own = {0}, storage = storage_of(object);
     own = is_empty(block_around((uintptr_t)object, &own)) ? (loop_block){0} : own;
+    /* A block keeps the birth of its first room, which may be the first iteration's. */
+    storage.birth += storage.size > 0 && storage.birth == 0;
     bool is_array = base_named(type, "torch", "Tensor") || base_named(type, "numpy", "ndarray");
     bool is_live_reference =
         base_named(type, NULL, "ReferenceType") || base_named(type, "builtins", "weakref");
     is_live_reference = is_live_reference && content_of_cell(object) != py.none;
-    return py.build("(kOiNOnkkkkkOi)", object, type, link.kind,
+    return py.build("(kOiNOnkkkkkOiO)", object, type, link.kind,
                     link.key ? link.key : py.build("O", py.none), code_of(object),
                     length_of(object), bound_of(object), own.birth, storage.birth, own.stack,
-                    storage.stack, is_array ? object : py.none, is_live_reference);
+                    storage.stack, is_array ? object : py.none, is_live_reference,
+                    is_metaclass(type) ? object : py.none);
 }
 
 void *leakloop_python_record(const void *holder, const void *object) {
@@ -115,6 +118,12 @@ static bool take_newest(ssize_t index, const void *key, const void *item, void *
     return true;
 }
 
+static int take_any(const void *item, void *context) {
+    sample *sample = context;
+    sample->parts[sample->count++] = item;
+    return sample->count == ITEMS_SAMPLED;
+}
+
 static int take_part(const void *part, void *context) {
     sample *sample = context;
     if (sample->asked < MOST_PARTS && birth_of(part)) {
@@ -138,6 +147,9 @@ static void *record_of_contents(const tree *tree, const void *container) {
     of_items = (sample){.from = length_of(container) - ITEMS_SAMPLED};
     of_key = (sample){0};
     each_item(container, take_newest, &of_items);
+    if (container && py.is_subtype(type_of_object(container), py.set_type)) {
+        each_referent(container, take_any, &of_items);
+    }
     if (of_items.last_key) {
         each_item(of_items.last_key, take_newest, &of_key);
     }

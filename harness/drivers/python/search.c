@@ -195,13 +195,18 @@ static void *answer_reserves(search *search) {
     return paths;
 }
 
-static void *list_unreached(const search *search) {
+/* Their addresses, or those of them that are tensors. */
+static void *list_unreached(const search *search, bool as_tensors) {
     const tree *tree = &search->tree;
-    void *addresses = py.new_list(0);
+    void *list = py.new_list(0);
     for (size_t i = tree->reached; search->has_unreached_owner && i < tree->objects.count; i++) {
-        addresses = records_add(addresses, py.build("k", tree->objects.items[i]));
+        const void *object = tree->objects.items[i];
+        if (!as_tensors ||
+            (birth_of(object) && base_named(type_of_object(object), "torch", "Tensor"))) {
+            list = records_add(list, py.build(as_tensors ? "O" : "k", object));
+        }
     }
-    return addresses;
+    return list;
 }
 
 static bool grow_tree(tree *tree, const python_question *question) {
@@ -232,9 +237,10 @@ void *leakloop_python_search(const leakloop_run *run, const python_question *que
     search.tree.reserves_end = reserves.count ? reserves.items + reserves.count : NULL;
     void *sites =
         grow_tree(&search.tree, question) ? answer_sites(&search, heap_finding(run)) : NULL;
-    void *result = sites ? py.build("(NNNN)", sites, answer_notes(&search),
-                                    answer_reserves(&search), list_unreached(&search))
-                         : NULL;
+    void *result = sites
+                       ? py.build("(NNNNN)", sites, answer_notes(&search), answer_reserves(&search),
+                                  list_unreached(&search, false), list_unreached(&search, true))
+                       : NULL;
     handles_each(&search.paths, release_path, NULL);
     handles_release(&search.paths);
     handles_release(&search.referrers);

@@ -1,7 +1,11 @@
 /* Shows the package the blamed sites, and takes its holders for them. */
 #include "drivers/python/sites.h"
 
+#include "drivers/python/api.h"
 #include "drivers/python/binding.h"
+#include "drivers/python/records.h"
+#include "explain/fix_location.h"
+#include "explain/tokens.h"
 #include "meters/gauges.h"
 #include "meters/touched.h"
 
@@ -52,6 +56,64 @@ static const char *keep(leakloop_run *run, const char *string) {
     return string ? arena_copy(&run->measurement.outcome.arena, string, strlen(string)) : NULL;
 }
 
+void *leakloop_python_frames(uintptr_t number) {
+    const stack *stack = (const struct stack *)number;
+    void *list = py.new_list(0);
+    for (size_t i = 0; stack && i < stack->python_depth; i++) {
+        const frame *each = stack->python_frames[i];
+        list = records_add(list, py.build("(yiyii)", each->file, each->line, each->function,
+                                          frame_is_users(each), frame_is_framework(each)));
+    }
+    return list ? list : py.raise_no_memory();
+}
+
+void *leakloop_python_source(const char *file) {
+    text source = {0};
+    bool is_read = source_read(&(frame){.file = file, .line = 1, .module = PYTHON_MODULE}, &source);
+    void *bytes = py.build("y", is_read ? text_string(&source) : NULL);
+    text_release(&source);
+    return bytes;
+}
+
+uintptr_t leakloop_python_stack_through(const char *file, int first, int last) {
+    for (size_t id = stacks_count(); id > 0; id--) {
+        for (size_t i = 0; i < stack_at(id)->python_depth; i++) {
+            const frame *each = stack_at(id)->python_frames[i];
+            if (first <= each->line && each->line <= last && !strcmp(each->file, file)) {
+                return (uintptr_t)stack_at(id);
+            }
+        }
+    }
+    return 0;
+}
+
+uintptr_t leakloop_python_stack_from(leakloop_run *run, const char *file, int line,
+                                     const char *function, uintptr_t callers, size_t first) {
+    arena *arena = &run->measurement.outcome.arena;
+    const stack *above = (const stack *)callers;
+    size_t depth = 1 + (above ? above->python_depth - first : 0);
+    struct made {
+        stack stack;
+        frame own;
+        const frame *frames[];
+    } *made = arena_take(arena, sizeof *made + depth * sizeof(frame *));
+    if (made) {
+        made->own = (frame){keep(run, function), keep(run, file), PYTHON_MODULE, .line = line};
+        for (size_t i = 0; i < depth; i++) {
+            made->frames[i] = i == 0 ? &made->own : above->python_frames[first + i - 1];
+        }
+        made->stack = (stack){.python_frames = made->frames, .python_depth = depth};
+    }
+    return made && made->own.file ? (uintptr_t)&made->stack : 0;
+}
+
+void leakloop_python_set_receiver(leakloop_run *run, size_t place, uintptr_t handover,
+                                  const char *receiver) {
+    blamed_site *site = &heap_finding(run)->sites[place];
+    site->receiver = keep(run, receiver);
+    site->handover = site->receiver ? (const stack *)handover : NULL;
+}
+
 static const holder *keep_holder(leakloop_run *run, const holder *given) {
     arena *arena = &run->measurement.outcome.arena;
     holder *kept = given ? arena_take(arena, sizeof *kept) : NULL;
@@ -65,7 +127,6 @@ static const holder *keep_holder(leakloop_run *run, const holder *given) {
     kept->text = keep(run, given->text);
     kept->hint = keep(run, given->hint);
     kept->key = keep(run, given->key);
-    kept->expression = keep(run, given->expression);
     kept->root = keep(run, given->root);
     kept->module = keep(run, given->module);
     for (const holder_step *step = given->steps; step < given->steps + given->step_count; step++) {

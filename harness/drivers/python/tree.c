@@ -11,8 +11,11 @@ typedef struct type_facts {
     const void *type;
     traverser traverser;
     size_t size; /* 0 if its objects have no storage but their own block */
-    bool is_container, is_method, is_runners, is_definition, has_notes;
+    bool is_container, is_method, is_runners, is_searchs, is_definition, has_notes;
 } type_facts;
+
+/* Its objects keep the tensors that it asks about, and a watch's hooks lead to them. */
+#define SEARCH_PACKAGE "leakloop._holders."
 
 enum { RECENT_TYPES = 1024, LOOK_AHEAD = 8 };
 
@@ -36,6 +39,7 @@ static type_facts *learn(tree *tree, const void *type) {
                         base_named(type, "collections", "deque"),
         .is_method = type == py.method_type || py.is_subtype(type, py.builtin_type),
         .is_definition = type == py.function_type || is_metaclass(type),
+        .is_searchs = !strncmp(module_of_type(type), SEARCH_PACKAGE, strlen(SEARCH_PACKAGE)),
         .is_runners = !strncmp(module_of_type(type), "_pytest.", strlen("_pytest."))};
     return facts;
 }
@@ -94,7 +98,8 @@ static bool is_new(tree *tree, const void *object) {
 static bool add(tree *tree, const void *object, object_id parent) {
     const type_facts *facts = facts_of(tree, object);
     bool is_plain = !facts->size && !facts->traverser.traverse;
-    if ((is_plain && !is_of_interest(tree, (uintptr_t)object)) || !is_new(tree, object)) {
+    if (facts->is_searchs || (is_plain && !is_of_interest(tree, (uintptr_t)object)) ||
+        !is_new(tree, object)) {
         return false;
     }
     object_id id = (object_id)tree->objects.count;
@@ -111,7 +116,8 @@ static bool add(tree *tree, const void *object, object_id parent) {
     return !tree->has_failed;
 }
 
-/* A person would go through a method or an object's class only if there were no other way. */
+/* A person would go through a method, a class or a library's function only if there were no other
+ * way. What a class or a library keeps has a name of its own. */
 static int add_child(const void *child, void *context) {
     tree *tree = context;
     /* Functions and classes from before the loop lead nearly everywhere. */
@@ -119,10 +125,8 @@ static int add_child(const void *child, void *context) {
         !is_of_interest(tree, (uintptr_t)child)) {
         return 0;
     }
-    put_off_list *later = child == type_of_object(tree->objects.items[tree->parent])
-                              ? &tree->through_classes
-                          : tree->puts_off ? &tree->through_methods
-                                           : NULL;
+    put_off_list *later =
+        is_metaclass(type_of_object(child)) ? &tree->through_classes : tree->later;
     if (!later) {
         add(tree, child, tree->parent);
     } else if (!address_set_has(&tree->seen, (uintptr_t)child) &&
@@ -151,7 +155,11 @@ static void walk(tree *tree) {
         const void *object = tree->objects.items[tree->reached];
         const type_facts *facts = facts_of(tree, object);
         tree->parent = (object_id)tree->reached;
-        tree->puts_off = facts->is_method;
+        tree->later =
+            facts->is_method ? &tree->through_methods
+            : tree->is_at_users && facts->type == py.function_type && !is_users_function(object)
+                ? &tree->through_classes
+                : NULL;
         if (can_traverse(facts->traverser, object)) {
             tree->keeps_to_new = is_long_and_gains(tree, object, facts);
             facts->traverser.traverse(object, add_child, tree);
@@ -224,9 +232,11 @@ void tree_add_reachable(tree *tree, const void *fixtures) {
     if (fixtures) {
         each_variable_in(fixtures, add_variable, tree);
     }
+    tree->is_at_users = true;
     each_variable(true, add_if_sought, tree);
     walk(tree);
     walk_on(tree, &tree->through_methods);
+    tree->is_at_users = false;
     each_variable(false, add_if_sought, tree);
     walk(tree);
     while (!tree->has_failed && tree->through_methods.count + tree->through_classes.count > 0) {

@@ -34,7 +34,7 @@ typedef struct rooted {
 /* Starts with only the first four set. */
 typedef struct tree {
     const graph *graph;
-    const char *only_roots; /* the names of variables between tabs, or NULL for all */
+    const char *only_roots;   /* the names of variables between tabs, or NULL for all */
     const python_note *notes; /* those of one object together */
     size_t note_count;
     span *reserves, *reserves_end; /* an object that points into one of these is kept too */
@@ -48,7 +48,9 @@ typedef struct tree {
     handles notes_by_object, types;
     put_off_list through_methods, through_classes;
     object_id parent;
-    bool puts_off, keeps_to_new, has_failed;
+    put_off_list *later; /* for the children of `parent`, or NULL */
+    bool is_at_users;    /* The libraries' variables are still to come. */
+    bool keeps_to_new, has_failed;
 } tree;
 
 /* From the user's variables first, with `fixtures` before all, and then from the libraries'. */

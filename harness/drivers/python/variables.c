@@ -21,6 +21,10 @@ static const char *file_of(const void *code) {
     return text_of(pointer_in(code, (size_t)python_frames_layout()->file));
 }
 
+bool is_users_function(const void *function) {
+    return is_users_file(file_of(py.code_of(function)));
+}
+
 static void each_in_frame(const char *frame, variable_visitor *visit, void *context) {
     enum { TAG_BITS = 3 }; /* from 3.14; with both, it is a number and no pointer */
     const python_layout *layout = python_frames_layout();

@@ -30,4 +30,6 @@ python_variable variable_holding(const void *object, const void *value);
 /* Whether this thread's innermost frame has a variable of that name, with that value. */
 bool variables_are_readable(const char *name, const void *value);
 
+bool is_users_function(const void *function);
+
 #endif

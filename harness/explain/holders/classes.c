@@ -1,6 +1,7 @@
 #include "explain/holders/classes.h"
 
 #include "base/loaded.h"
+#include "explain/python_objects.h"
 #include "stacks/symbols.h"
 
 #include <stdio.h>
@@ -89,12 +90,15 @@ static const char *past_namespaces(const char *name) {
 
 bool classes_add_of_block(text *out, memory *memory, const node *block) {
     const char *name = class_of(memory, block);
-    if (name && !strncmp(name, COUNTS_IN_PLACE, strlen(COUNTS_IN_PLACE))) {
+    if (!name) {
+        return python_objects_add_class(out, memory, node_span(block)) > 0;
+    }
+    if (!strncmp(name, COUNTS_IN_PLACE, strlen(COUNTS_IN_PLACE))) {
         name += strlen(COUNTS_IN_PLACE);
         add_readable(out, past_namespaces(name), end_of_argument(name));
         return true;
     }
-    bool tells = name && !strstr(name, "std::_");
+    bool tells = !strstr(name, "std::_");
     if (tells) {
         classes_add_readable(out, past_namespaces(name));
     }

@@ -1,14 +1,12 @@
-/* Cures for what the search for pointers has found, in the language of the code. */
+/* The cure for a holder that the native search has found. */
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_HINTS_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_HINTS_H
 
 #include "explain/holder.h"
+#include "explain/holders/roots.h"
 
-#include "base/pages.h"
-
-typedef enum growth_form { AS_CONTAINER, AS_CHAIN, IN_LIBRARY } growth_form;
-
-/* `holder` is whole but for its hint. Returns NULL where none is known to fit. */
-const char *hint_for(const holder *holder, growth_form form, bool is_mapping, arena *arena);
+/* NULL where the evidence is too thin for one. `root` is NULL unless the memory is held. It also
+ * tells the holder if it is a known tape. */
+const char *hint_for(holder *holder, const root *root, bool is_mapping, arena *arena);
 
 #endif

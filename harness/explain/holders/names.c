@@ -59,11 +59,23 @@ static void add_without_arguments(text *out, const char *name) {
     }
 }
 
+/* Only a template's name starts with one. */
+static const char *past_result_type(const char *name) {
+    const char *start = name;
+    bool is_template = *name && name[strlen(name) - 1] == '>';
+    for (int depth = 0; is_template && *name && strncmp(name, "operator", strlen("operator")) != 0;
+         name++) {
+        depth += (*name == '<' || *name == '(') - (*name == '>' || *name == ')');
+        start = *name == ' ' && depth == 0 ? name + 1 : start;
+    }
+    return start;
+}
+
 /* A name as the source has it, without what the compiler adds. */
 static void add_plain_name(text *out, const char *name) {
     text bare = {0}, readable = {0};
     text_add_bytes(&bare, name, length_without_parameters(name));
-    classes_add_readable(&readable, text_string(&bare));
+    classes_add_readable(&readable, past_result_type(text_string(&bare)));
     bare.length = 0;
     (readable.length > LONGEST_NAME ? add_without_arguments : text_add)(&bare,
                                                                         text_string(&readable));

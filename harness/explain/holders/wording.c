@@ -5,13 +5,15 @@
 #include "explain/holders/folding.h"
 #include "explain/holders/hints.h"
 #include "explain/holders/names.h"
+#include "explain/python_objects.h"
+#include "stacks/python_frames.h"
 #include "stacks/room.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* No balanced tree is this deep. */
-enum { LONG_CHAIN = 64 };
+/* No balanced tree is as deep as the first. What a smart pointer leads to is no standard one. */
+enum { LONG_CHAIN = 64, SHORT_CHAIN = 8 };
 
 /* A ring, then what hangs off it, and one step for the root or the way back. */
 enum { MOST_STEPS = 2 * MOST_FOLDS + 1 };
@@ -237,7 +239,21 @@ static uint64_t identity_of(const draft *draft, path path, variable variable, si
     return hash_add_string(identity, draft->holder->expression);
 }
 
-static growth_form word_held(draft *draft, path path) {
+static uint64_t references_to(const draft *draft, node_id id, text *class) {
+    return python_objects_add_class(class, draft->found->memory, node_span(node_at(draft, id)));
+}
+
+/* Python's variables lie in its own structures and mappings, and in the C stack beneath them. */
+static bool starts_in_interpreter(const draft *draft, path path, const module *owner) {
+    const root *root = draft->found->root;
+    text class = {0};
+    bool does = (owner && python_is_interpreter(owner->path)) ||
+                (!root->file && !root->variable && references_to(draft, *path.items, &class));
+    text_release(&class);
+    return does;
+}
+
+static void word_held(draft *draft, path path) {
     const root *root = draft->found->root;
     variable variable = names_variable(root, draft->arena);
     members members = {0};
@@ -264,14 +280,12 @@ static growth_form word_held(draft *draft, path path) {
     add_allocation_stacks(draft, path, 1);
     draft->holder->identity = identity_of(draft, path, variable, members.passed);
     draft->points_to_record = members.points_to_record;
+    draft->holder->is_interpreters = starts_in_interpreter(draft, path, owner);
     /* A long way in may also lead to a single container. */
-    bool grows_as_chain =
-        draft->longest_chain >= LONG_CHAIN && draft->found->representative.peers > 1 &&
-        (!members.container ||
-         !strncmp(members.container + strcspn(members.container, "_<"), "_ptr<", 5));
-    return root->file && root->file->is_system ? IN_LIBRARY
-           : grows_as_chain                    ? AS_CHAIN
-                                               : AS_CONTAINER;
+    const char *container = members.container;
+    bool is_pointer = container && !strncmp(container + strcspn(container, "_<"), "_ptr<", 5);
+    draft->holder->is_chain = draft->longest_chain >= (is_pointer ? SHORT_CHAIN : LONG_CHAIN) &&
+                              draft->found->representative.peers > 1 && (!container || is_pointer);
 }
 
 static void word_cycle(draft *draft, path whole, node_id closer) {
@@ -294,12 +308,32 @@ static void word_cycle(draft *draft, path whole, node_id closer) {
     LIST_RELEASE(ring);
 }
 
+/* A ring of Python's objects looks lost too, since each is pointed to on the inside. */
+static bool has_spare_reference(const draft *draft, node_id head, text *class) {
+    const graph *graph = draft->reach->graph;
+    uint64_t left = references_to(draft, head, class);
+    for (size_t i = 0; left > 0 && i < graph->edges.count; i++) {
+        left -= graph->edges.items[i].target == head;
+    }
+    return left > 0;
+}
+
 static void word_loss(draft *draft, path path) {
     const char *stray_root = draft->found->stray_root;
-    add_path(draft,
-             stray_root ? "probably lost: nothing points to the start of "
-                        : "lost: nothing points to ",
-             path.items, path.count, 0);
+    text class = {0}, words = {0};
+    draft->holder->is_object = !stray_root && has_spare_reference(draft, *path.items, &class);
+    if (draft->holder->is_object) {
+        text_format(&words,
+                    "an object of type `%s` has a reference count that nothing accounts for",
+                    text_string(&class));
+        add_step(draft, "lost: ", (holder_step){0}, &words);
+    } else {
+        add_path(draft,
+                 stray_root ? "probably lost: nothing points to the start of "
+                            : "lost: nothing points to ",
+                 path.items, path.count, 0);
+    }
+    text_release(&class);
     if (stray_root) {
         text_format(&draft->whole, "; only %s points into it, which is weak evidence of a holder",
                     stray_root);
@@ -321,7 +355,6 @@ static void word(void *context) {
     if (draft->lacks_memory) {
         return;
     }
-    growth_form form = AS_CONTAINER;
     holder->is_weak = draft->found->is_weak;
     holder->kind = draft->found->root                                              ? HOLDER_HELD
                    : visit->kind == HOLDER_LOST && owns_itself(draft, *path.items) ? HOLDER_CYCLE
@@ -329,7 +362,7 @@ static void word(void *context) {
     text_format(&draft->key, "%s%s", holder_kind_name(holder->kind),
                 draft->found->root ? " by " : "");
     if (draft->found->root) {
-        form = word_held(draft, path);
+        word_held(draft, path);
     } else if (holder->kind == HOLDER_CYCLE) {
         word_cycle(draft, path, visit->kind == HOLDER_CYCLE ? visit->source : *path.items);
     } else {
@@ -341,7 +374,8 @@ static void word(void *context) {
     holder->step_count = draft->step_count;
     holder->text = keep(draft, &draft->whole);
     holder->key = keep(draft, &draft->key);
-    holder->hint = hint_for(holder, form, node_at(draft, *path.items)->is_mapping, draft->arena);
+    holder->hint =
+        hint_for(holder, draft->found->root, node_at(draft, *path.items)->is_mapping, draft->arena);
     LIST_RELEASE(path);
 }
 

@@ -100,6 +100,12 @@ def _library_folders() -> tuple[str, ...]:
     return tuple(sorted(folders | {os.path.realpath(each) for each in folders}))
 
 
+def _typed_code() -> tuple[str, ...]:
+    """How the names start of code that has no file, and that a person has written all the same."""
+    is_command = getattr(sys, "argv", [])[:1] == ["-c"]
+    return "<stdin", "<python-input", "<ipython-input", "<doctest", *["<string>"] * is_command
+
+
 def is_leakloops_file(path: str) -> bool:
     return path.startswith(PACKAGE + os.sep)
 
@@ -111,7 +117,7 @@ def is_users_file(path: str) -> bool:
 def _teach(marker: object) -> bool:
     layout = _layout(sys._getframe(), marker)
     laid_out = (ctypes.c_int32 * len(layout))(*layout)
-    known = (laid_out, encode(PACKAGE), encode("\n".join(_library_folders())))
+    known = (laid_out, encode(PACKAGE), encode("\n".join(_library_folders() + _typed_code())))
     read = library_with_gil().leakloop_python_read_frames
     return bool(read(*known, sys._getframe().f_lineno, sys._getframe(1).f_lineno, id(marker)))
 

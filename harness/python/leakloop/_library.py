@@ -10,7 +10,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void
 
 from leakloop._error import LeakError
 
-BINDING_VERSION = 12
+BINDING_VERSION = 13
 
 # What a sample is good for, as schedule.h has it.
 START_UP = 16
@@ -84,6 +84,8 @@ class LargeHolder(ctypes.Structure):
 
 
 HOLDER_KINDS = ("lost", "cycle", "held")
+HOLDER_FLAGS: tuple[str, ...] = ("is_weak", "has_descriptors", "is_global", "is_chain", "is_object")
+HOLDER_FLAGS += ("is_interpreters", "has_not_grown", "evicts", "only_allocates")
 MOST_ALLOCATION_STACKS = 16
 
 
@@ -111,11 +113,10 @@ class Holder(ctypes.Structure):
         ("module", c_char_p),
         ("bound", c_uint64),
         ("allocation_stacks", c_size_t * MOST_ALLOCATION_STACKS),
+        ("fix", c_size_t),
+        ("tape", c_void_p),
         ("identity", c_uint64),
-        ("is_from_store", c_bool),
-        ("is_weak", c_bool),
-        ("has_descriptors", c_bool),
-        ("is_global", c_bool),
+        *((each, c_bool) for each in HOLDER_FLAGS),
     )
 
 
@@ -209,6 +210,11 @@ _PROTOTYPES = {
     "python_note_garbage": (None, c_void_p, ctypes.c_int64, c_char_p),
     "python_known_holder": (c_void_p, c_size_t),
     "python_stack_passes": (c_bool, c_size_t, c_char_p),
+    "python_frames": (ctypes.py_object, c_size_t),
+    "python_source": (ctypes.py_object, c_char_p),
+    "python_stack_through": (c_size_t, c_char_p, c_int, c_int),
+    "python_stack_from": (c_size_t, c_void_p, c_char_p, c_int, c_char_p, c_size_t, c_size_t),
+    "python_set_receiver": (None, c_void_p, c_size_t, c_size_t, c_char_p),
     "python_storage_stack": (c_size_t, c_void_p),
     "python_behind": (c_size_t, c_void_p, c_int, c_void_p, c_size_t),
     "python_tracked_at": (ctypes.py_object, c_size_t),

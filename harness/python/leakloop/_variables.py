@@ -20,6 +20,12 @@ def own_dict(holder: object) -> Any:
     return None
 
 
+def globals_of(file: str) -> dict[str, object]:
+    """Those of the module that was loaded from it."""
+    modules = [each for each in list(sys.modules.values()) if type(each) is types.ModuleType]
+    return next((vars(each) for each in modules if vars(each).get("__file__") == file), {})
+
+
 def locals_of(frame: types.FrameType) -> dict[str, object]:
     """Empty for a module's frame, whose variables are globals."""
     shown, code = frame.f_locals, frame.f_code

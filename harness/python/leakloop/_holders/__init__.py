@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from leakloop import _library, _tensors
-from leakloop._holders import arrays, autograd, compilers, question, reachable
+from leakloop._holders import arrays, autograd, compilers, question, reachable, receivers
 from leakloop._holders.compilers import Compiler
 from leakloop._holders.facts import Holder
 from leakloop._holders.garbage import Garbage
 from leakloop._holders.records import Path, records
+from leakloop._holders.source import Sources
 from leakloop._holders.survey import Survey
 from leakloop._pools.pool import Pool
 
@@ -24,6 +25,7 @@ _ENOUGH_IF_NARROW = 0.75
 # A block that is replaced by a larger one may be there twice.
 _FEW_BLOCKS = 2
 _GRAPHS_NAMED = 256
+_HANDOVERS_SOUGHT = 32
 
 
 def find_holders(
@@ -55,19 +57,24 @@ def find_holders(
 
     for place, site in list(wanted.items()):
         if holder := _holder_of_site(search, place, site, at_work):
-            library.leakloop_python_set_holder(run, b"heap", place, _laid_out(holder))
+            library.leakloop_python_set_holder(run, b"heap", place, _laid_out(run, holder))
             del wanted[place]
     for compiler in at_work:
         _put_down_to(compiler, run, b"heap", wanted)
+    # The native search comes later, and may find these to be lost objects.
+    for place in list(wanted)[: 0 if survey.is_narrow else _HANDOVERS_SOUGHT]:
+        if found := receivers.handover_of(search.sources, wanted[place].stack):
+            words = _library.encode(found[1])
+            library.leakloop_python_set_receiver(run, place, found[0].as_stack(run), words)
     for place, path in zip(reserves, search.of_reserves, strict=True):
         if path:
             holder = reachable.of_reserve(Path.of(path))
-            library.leakloop_python_set_holder(run, b"touched", place, _laid_out(holder))
+            library.leakloop_python_set_holder(run, b"touched", place, _laid_out(run, holder))
     for number, (pool, blamed) in enumerate(in_pools, first_in_pools):
-        holder = search.describe(number, blamed.size, is_one_block=True)
+        holder = search.describe(number, blamed.size, blamed.stack, is_one_block=True)
         rates = blamed.bytes_per_iteration, blamed.arrays_per_iteration
         library.leakloop_python_blame_gauge(
-            run, _name(pool), blamed.stack, *rates, holder and _laid_out(holder)
+            run, _name(pool), blamed.stack, *rates, holder and _laid_out(run, holder)
         )
 
 
@@ -88,7 +95,7 @@ def _sites_of(run: int, meter: bytes) -> dict[int, _Site]:
 
 
 def _put_down_to(compiler: Compiler, run: int, meter: bytes, wanted: dict[int, _Site]) -> None:
-    holder = _laid_out(compiler.holder)
+    holder = _laid_out(run, compiler.holder)
     for place in [each for each, site in wanted.items() if compiler.has_made(site.stack)]:
         _library.library().leakloop_python_set_holder(run, meter, place, holder)
         del wanted[place]
@@ -101,7 +108,7 @@ def _name(pool: Pool) -> bytes:
 def _holder_of_site(
     search: "_Search", place: int, site: _Site, at_work: list[Compiler]
 ) -> Holder | None:
-    holder = search.describe(place, site.size, site.blocks <= _FEW_BLOCKS)
+    holder = search.describe(place, site.size, site.stack, site.blocks <= _FEW_BLOCKS)
     if not holder:
         return None
     if site.blocks <= _FEW_BLOCKS and not holder.allocation_stacks:
@@ -131,6 +138,7 @@ class _Search:
         self._answers: dict[int, Any] = {}
         self._paths: dict[int, Path] = {}  # Many sites share one.
         self.of_reserves: list[Any] = []
+        self.sources = Sources()
 
     def arrays_of(self, pool: Pool) -> list[object]:
         return self._question.arrays(pool.array_class)
@@ -145,17 +153,19 @@ class _Search:
         for tensor in self._question.arrays("Tensor") if reserves else ():
             if address := _tensors.host_address_of(tensor):
                 self._question.note(tensor, question.POINTER, address)
-        sites, reached, self.of_reserves, unreached = self._question.search(run, reserves)
+        sites, reached, self.of_reserves, unreached, lost = self._question.search(run, reserves)
         self._answers = {number: rest for number, *rest in sites}
         named = [each for each in sorted(reached, key=lambda each: each[1]) if each[2]]
         self._reachable = reachable.Reachable(
-            self._facts, [(Path.of(path), self._graphs[address]) for address, _, path in named]
+            self._facts,
+            self.sources,
+            [(Path.of(path), self._graphs[address]) for address, _, path in named],
         )
         held = {address for address, _, _ in reached}
         held |= {part for address in held for part in self._question.parts.get(address, ())}
-        self._garbage = Garbage(self._facts, self._tensors, set(unreached), held)
+        self._garbage = Garbage(self._facts, self.sources, lost, set(unreached), held)
 
-    def describe(self, number: int, whole: int, is_one_block: bool) -> Holder | None:
+    def describe(self, number: int, whole: int, stack: int, is_one_block: bool) -> Holder | None:
         size, held, unreached = self._answers.get(number, (0, None, None))
         if size < max(1, whole * self._enough):
             return None
@@ -165,11 +175,11 @@ class _Search:
         if id(path) not in self._paths:
             self._paths[id(path)] = Path.of(path)
         return self._reachable.describe(
-            self._paths[id(path)], below_first / size, below_last / size, is_one_block
+            self._paths[id(path)], below_first / size, below_last / size, stack, is_one_block
         )
 
 
-def _laid_out(holder: Holder) -> object:
+def _laid_out(run: int, holder: Holder) -> object:
     encode = _library.encode
     steps = (_library.HolderStep * len(holder.steps))()
     for laid_out, step in zip(steps, holder.steps, strict=True):
@@ -182,15 +192,12 @@ def _laid_out(holder: Holder) -> object:
         text=encode(holder.text),
         hint=encode(holder.hint) if holder.hint else None,
         key=encode(holder.key),
-        expression=encode(holder.expression) if holder.expression else None,
         root=encode(holder.root) if holder.root else None,
         module=encode(holder.module) if holder.module else None,
         bound=holder.bound,
         allocation_stacks=holder.allocation_stacks[-_library.MOST_ALLOCATION_STACKS :],
+        fix=holder.fix.as_stack(run) if holder.fix else 0,
         identity=holder.identity,
-        is_from_store=holder.is_from_store,
-        is_weak=holder.is_weak,
-        has_descriptors=holder.has_descriptors,
-        is_global=holder.is_global,
+        **{each: getattr(holder, each, False) for each in _library.HOLDER_FLAGS},
     )
     return ctypes.byref(whole)

@@ -22,6 +22,11 @@ def stack_of_storage(value: object) -> int:
     return int(library_with_gil().leakloop_python_storage_stack(id(value)))
 
 
+def stack_of_node(node: object) -> int:
+    """Of autograd's. Only that of a custom Function is a Python object from the start."""
+    return stack_of(node) or stack_of_storage(node)
+
+
 def behind(value: object, hops: int) -> list[int]:
     """The addresses in the loop's blocks that so many pointers lead to, the nearest first."""
     found = (ctypes.c_size_t * _MOST_POINTERS)()

@@ -22,6 +22,7 @@ class Description:
     hint: str | None = None
     has_descriptors: bool = False
     is_weak: bool = False
+    is_known: bool = False  # The hint is from the table of known holders.
 
 
 def _pinned_by(value: Any) -> tuple[int, int, str] | None:
@@ -69,8 +70,6 @@ def _hint_by_purpose(path: Path, written: str) -> str | None:
     last = path.steps[-1]
     if issubclass(last.kind, dict) and written.endswith("_hooks"):
         return "register the hook once, or call remove() on the handle that registering returns"
-    if last.kind is list and (cure := known.cure_for_store([e.kind for e in path.steps[-3:]])):
-        return cure
     for cache in path.steps[-2:] if last.link != OWN_DICT else ():
         if cache.kind is functools._lru_cache_wrapper and not cache.bound:
             return "give the cache a maxsize" + _why_cache_misses(path.contents.last_key)
@@ -84,4 +83,7 @@ def contents_of(path: Path, written: str) -> Description:
         words = " of weak references, which is weak evidence: their objects may be kept elsewhere"
         return Description(words, is_weak=True)
     found = _of_items(items + parts) or Description()
-    return dataclasses.replace(found, hint=_hint_by_purpose(path, written) or found.hint)
+    hint = _hint_by_purpose(path, written)
+    if not hint and (row := known.row_for(known.STORE, path.steps[-3:])):
+        return dataclasses.replace(found, hint=row.cure.decode(), is_known=True)
+    return dataclasses.replace(found, hint=hint or found.hint)

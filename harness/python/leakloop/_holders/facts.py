@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from leakloop._holders.stacks import Line
+
 # A graph that has grown for so many steps counts, whenever it began.
 RECENT_STEPS = 16
 
@@ -34,13 +36,15 @@ class Holder:
     steps: list[Step]
     key: str
     hint: str | None = None
-    expression: str | None = None
     root: str | None = None
     module: str | None = None
     bound: int = 0
     identity: int = 0
     allocation_stacks: tuple[int, ...] = ()
-    is_from_store: bool = False
+    fix: Line | None = None
     is_weak: bool = False
     has_descriptors: bool = False
     is_global: bool = False
+    has_not_grown: bool = False
+    evicts: bool = False
+    only_allocates: bool = False

@@ -1,79 +1,84 @@
 """Describes Python objects that no variable leads to."""
 
-import collections
 from collections.abc import Set
 
-from leakloop._holders import blocks, rings
+from leakloop._holders import blocks, lines, rings
 from leakloop._holders.facts import Holder, LoopFacts, Step
-from leakloop._holders.records import OWN_DICT, Record
+from leakloop._holders.records import OWN_DICT, VARIABLE, Record
+from leakloop._holders.source import Sources
+from leakloop._holders.stacks import Line
 
-_TENSORS_TRIED = 64
+_TRIES_FOR_A_SITE, _TRIES_IN_ALL = 256, 1024
 _LINKS_SHOWN = 8
 
 
 class Garbage:
     def __init__(
-        self, facts: LoopFacts, tensors: list[object], unreached: Set[int], reached: Set[int]
+        self,
+        facts: LoopFacts,
+        sources: Sources,
+        tensors: list[object],
+        unreached: Set[int],
+        reached: Set[int],
     ) -> None:
-        """`reached` has only tensors and their parts. Both sets are of addresses."""
-        self._facts, self._unreached, self._reached = facts, unreached, reached
-        self._rings_by_birth: dict[int, list[rings.Ring]] = {}
-        self._tensors_by_birth = collections.defaultdict(list)
-        for each in tensors:
-            if id(each) in unreached:
-                self._tensors_by_birth[blocks.birth(each)].append(each)
+        """Both sets are of addresses. `tensors` are unreached, and `reached` has only tensors and
+        their parts."""
+        self._facts, self._sources = facts, sources
+        self._unreached, self._reached = unreached, reached
+        self._untried = [(blocks.birth(each), each) for each in tensors]
+        self._tries_left = _TRIES_IN_ALL
+        self._keepers: dict[int, rings.Ring] = {}  # by the address of what they keep
+        self._known: dict[tuple[int, ...], Holder] = {}
 
     def describe(self, owners: list[Record], ring_above: list[Record]) -> Holder | None:
         """None if only native code can say who has them."""
-        for owner in owners:
-            for ring in self._rings_of_iteration(owner.birth or owner.storage_birth):
-                if owner.address in ring.kept:
-                    # Only a ring that has outlived a collection is known to be beyond it.
-                    unseen = ", which the collector cannot see" if self._facts.collects else ""
-                    return _cycle(
-                        f"a cycle through C++{unseen}", ring.members, ring.words, ring.cure
-                    )
-        return _of_garbage(ring_above[::-1]) if ring_above else None
+        if ring := self._ring_keeping(owners):
+            # Only a ring that has outlived a collection is known to be beyond it.
+            unseen = ", which the collector cannot see" if self._facts.collects else ""
+            return self._of_ring(ring, f"a cycle through C++{unseen}", ring.cure)
+        if not ring_above:
+            return None
+        members = ring_above[::-1]
+        ring = rings.Ring.of(members, [each.written for each in members[1:] + members[:1]], {})
+        cure = ring.cure or "make one of these links a weakref, or clear it when the work is done"
+        return self._of_ring(ring, "a cycle that only the collector frees", cure)
 
-    def _rings_of_iteration(self, birth: int) -> list[rings.Ring]:
-        if birth not in self._rings_by_birth:
-            found = self._rings_by_birth[birth] = []
-            for tensor in self._tensors_by_birth.get(birth, [])[:_TENSORS_TRIED]:
-                is_known = any(id(tensor) in ring.kept for ring in found)
-                if not is_known and (
-                    ring := rings.ring_through(tensor, self._unreached, self._reached)
-                ):
-                    found.append(ring)
-        return self._rings_by_birth[birth]
+    def _of_ring(self, ring: rings.Ring, what: str, cure: str | None) -> Holder:
+        members = [each for each in ring.members if each.link != OWN_DICT]
+        stacks = tuple(dict.fromkeys(filter(None, (e.stack or e.storage_stack for e in members))))
+        if not stacks or stacks not in self._known:
+            links, half = ring.words, _LINKS_SHOWN // 2
+            shown = (
+                [*links[:half], "...", *links[-half:]] if len(links) > _LINKS_SHOWN + 1 else links
+            )
+            attributes = {each.key for each in ring.members if type(each.key) is str}
+            attributes |= {each.key[0] for each in ring.members if each.link == VARIABLE}
+            view = ring.view and Line.innermost(ring.view.stack or ring.view.storage_stack)
+            line = view or lines.closing_line(self._sources, stacks, attributes)
+            is_librarys = all(e and not e.frame.is_users for e in map(Line.innermost, stacks))
+            self._known[stacks] = Holder(
+                "cycle",
+                f"lost in {what}: {' -> '.join(shown)} -> back to the start",
+                [Step(link) for link in shown],
+                "cycle",
+                lines.for_whom(cure, line if is_librarys else None),
+                allocation_stacks=stacks,
+                fix=line,
+            )
+        return self._known[stacks]
 
-
-def _of_garbage(ring: list[Record]) -> Holder:
-    """Each member is followed by the one that it refers to."""
-    # It reads best from one of the program's own classes.
-    start = next((at for at, each in enumerate(ring) if each.kind.__module__ != "builtins"), 0)
-    ring = ring[start:] + ring[:start]
-    links: list[str] = []
-    for member, following in zip(ring, ring[1:] + ring[:1], strict=True):
-        if member.link == OWN_DICT and links:
-            rings.pass_through_dict(links, following.written)
-        else:
-            links.append(member.kind.__name__ + following.written)
-    cure = "make one of these links a weakref, or clear it when the work is done"
-    members = [each for each in ring if each.link != OWN_DICT]
-    return _cycle("a cycle that only the collector frees", members, links, cure)
-
-
-def _cycle(what: str, members: list[Record], links: list[str], cure: str | None) -> Holder:
-    half = _LINKS_SHOWN // 2
-    shown = [*links[:half], "...", *links[-half:]] if len(links) > _LINKS_SHOWN + 1 else links
-    text = f"lost in {what}: {' -> '.join(shown)} -> back to the start"
-    stacks = (each.stack or each.storage_stack for each in members)
-    allocation_stacks = tuple(dict.fromkeys(filter(None, stacks)))
-    return Holder(
-        "cycle",
-        text,
-        [Step(link) for link in shown],
-        "cycle",
-        cure,
-        allocation_stacks=allocation_stacks,
-    )
+    def _ring_keeping(self, owners: list[Record]) -> rings.Ring | None:
+        """Tensors of about their age are tried first. Free lists make that age inexact."""
+        birth = max(owners[0].birth, owners[0].storage_birth)
+        if self._tries_left > 0 and not any(each.address in self._keepers for each in owners):
+            self._untried.sort(key=lambda each: -abs(each[0] - birth))
+        for _ in range(_TRIES_FOR_A_SITE):
+            if found := [self._keepers[e.address] for e in owners if e.address in self._keepers]:
+                return found[0]
+            if self._untried and self._tries_left > 0:
+                _, tensor = self._untried.pop()
+                if id(tensor) not in self._keepers:
+                    self._tries_left -= 1
+                    ring = rings.ring_through(tensor, self._unreached, self._reached)
+                    self._keepers |= dict.fromkeys(ring.kept, ring) if ring else {}
+        return None

@@ -1,13 +1,14 @@
-"""Reads the library's table of known holders, for those rows that have a cure."""
+"""Reads the library's table of known holders."""
 
 import ctypes
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from leakloop._holders.records import Record
 from leakloop._library import library
 
-STORE, COMPILER = 5, 6
+OPTIMIZER, STORE, COMPILER, LAZY_ARRAY = 2, 5, 6, 10
 
 
 class _Row(ctypes.Structure):
@@ -24,8 +25,10 @@ def rows(kind: int) -> Iterator[Any]:
     return (row for row in every if row.kind == kind)
 
 
-def cure_for_store(classes: list[type]) -> str | None:
-    """`classes` are those of the objects that a list hangs from."""
+def row_for(kind: int, steps: Sequence[Record]) -> Any:
+    """That of one of these objects' classes, or None."""
+    classes = [each.defined_class or each.kind for each in steps]
     names = {f"{base.__module__}:{base.__name__}" for each in classes for base in each.__mro__}
-    found = (row for row in rows(STORE) if (row.owner + b":" + row.name).decode() in names)
-    return next((str(row.cure.decode()) for row in found), None)
+    return next(
+        (row for row in rows(kind) if (row.owner + b":" + row.name).decode() in names), None
+    )

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from leakloop._holders.facts import Holder, Step
 from leakloop._holders.records import INDEX, KEY, OWN_DICT, VARIABLE, Path, Record
 
+_FRAMEWORKS = {*sys.stdlib_module_names, "torch", "numpy", "jax"}
 # torch.nn.Module keeps its attributes in these.
 _MODULE_ATTRIBUTE = re.compile(r"\._(?:parameters|buffers|modules)\['(\w+)'\]")
 _SUBSCRIPT = re.compile(r"""\[(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\]'"])*\]""")
+_PART = re.compile(rf"\[('[^'\\]*)'\]|{_SUBSCRIPT.pattern}| -> \w+|(\w+)")
 
 
 @dataclass
@@ -32,6 +34,11 @@ class Name:
     def key(self) -> str:
         """One member of a list or a table is as good as another."""
         return f"held by `{_SUBSCRIPT.sub('[]', self.written)}` in {self.place}"
+
+    @property
+    def parts(self) -> list[str]:
+        """Its variable, attributes and keys. A key starts with a quote, and must be a string."""
+        return [key or word for key, word in _PART.findall(self.written) if key or word]
 
     @property
     def steps(self) -> list[Step]:
@@ -69,6 +76,10 @@ def name_of(path: Path) -> Name:
         holder, step, ahead = steps[at - 1], steps[at], steps[at + 1 : at + 2]
         if step.link == VARIABLE:
             name.go_to_variable(step.key[0], f"{step.key[1].co_name}()")
+        elif step.defined_class and ahead:
+            name.go_to_variable(
+                step.defined_class.__name__, f"module {step.defined_class.__module__}"
+            )
         elif ahead and (variable := variable_of_function(holder, step, ahead[0])):
             name.go_to_variable(*variable)
             at += 1
@@ -92,6 +103,18 @@ def _owning_module(path: Path) -> str | None:
     return others[-1] if others else path.module
 
 
+def files_of_owners(path: Path) -> list[str]:
+    """Where the classes on the way are written, the innermost first, and then the variable."""
+    classes = [each.defined_class or each.kind for each in reversed(path.steps)]
+    names = [str(base.__module__) for each in classes for base in each.__mro__] + [
+        path.module or ""
+    ]
+    modules = [sys.modules.get(e) for e in names if e.partition(".")[0] not in _FRAMEWORKS]
+    files = [vars(each).get("__file__") for each in modules if type(each) is types.ModuleType]
+    files += [code.co_filename for code in (*(each.code for each in path.steps), path.code) if code]
+    return [each for each in dict.fromkeys(files) if type(each) is str]
+
+
 def held_by(path: Path, name: Name, text: str, last: Step, hint: str | None = None) -> Holder:
     return Holder(
         "held",
@@ -99,7 +122,6 @@ def held_by(path: Path, name: Name, text: str, last: Step, hint: str | None = No
         [*name.steps, last],
         name.key,
         hint,
-        name.written,
         root=path.variable,
         module=_owning_module(path),
         bound=next((each.bound for each in reversed(path.steps) if each.bound), 0),

@@ -54,13 +54,14 @@ class Question:
         return found
 
     def search(self, run: int, reserves: Sequence[int]) -> Any:
-        """Returns four lists:
+        """Returns five lists:
 
         - for each site its number, the bytes accounted for, and either a path with the bytes below
           its two ends or some unreached owners with a ring above them;
         - for each note on what a variable leads to, the address, its nearness, and a path or None;
         - for each reserve a path or None;
-        - the addresses of the unreached objects, if any is an owner.
+        - the addresses of the unreached objects, if any is an owner;
+        - the tensors from the loop among those.
         """
         search = _library.library_with_gil().leakloop_python_search
         return self._ask(lambda asked: search(run, asked), reserves)

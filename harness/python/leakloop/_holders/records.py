@@ -26,6 +26,7 @@ class Record(NamedTuple):
     storage_stack: int  # the same for the largest of those blocks
     array: Any  # the object itself if it is a tensor or NumPy's, and else None
     is_live_weak_reference: bool
+    defined_class: type | None  # the object itself if it is a class
 
     @property
     def written(self) -> str:
