@@ -115,7 +115,8 @@ def judge_details(case: Case, run: Run, found: Judgement) -> None:
         cause: Result = next((each for result in run.results for each in result["causes"]), {})
         found.line = place_of_fix(case.fix, cause)
         found.faults["wrong line"] = found.line == "no"
-        holder = "{kind}: {text}".format_map(cause["holder"]) if "holder" in cause else ""
+        words = "{kind}: {text}; fix: {hint}"
+        holder = words.format_map(cause["holder"]) if "holder" in cause else ""
         found.faults["wrong holder"] = not re.search(case.holder, holder)
     if case.counts:
         found.faults["wrong count"] = any(

@@ -23,6 +23,7 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
     "programs": {"healthy": {"kind": "watch"}, "leaking": {"kind": "watch"}},
     "native": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
     "leaks": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
+    "cures": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
 }
 
 
@@ -63,7 +64,7 @@ class Case:
     # before each sample of the truth.
     steps: int = 1024
     clear: str = ""
-    # Patterns for the text or function of the line to change, and for the holder.
+    # Patterns for the text or function of the line to change, and for the holder and its cure.
     fix: str = ""
     holder: str = ""
     # A watched program's optimizer steps and epochs.
