@@ -25,6 +25,9 @@ const known_holder known_holders[] = {
     {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "ideep::utils::computation_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::global_primitive_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
+    /* TensorFlow 2.22 has such a cache for each thread of its pool, in core/util/mkl_util.h. */
+    {KNOWN_NATIVE_ENTRIES, "libtensorflow_cc.so", "dnnl", .words = ONEDNN},
+    {KNOWN_NATIVE_ENTRIES, "libtensorflow_cc.so", "tensorflow::Mkl", .words = ONEDNN},
 
     /* JAX 0.10.2's stops growing near 4,000 calls. A step that is traced anew fills it too, and
      * that is the user's to mend. */

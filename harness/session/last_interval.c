@@ -18,9 +18,13 @@ static amount further_leap(const stack_series *of_stack) {
     }
     series prolonged = of_stack->part->live;
     prolong(&prolonged, now);
-    drift_kind kind = drift_of(&prolonged, stack_series_kind(of_stack)).kind;
-    return kind == DRIFT_TWICE || kind == DRIFT_RECURRING ? amount_minus(now, of_stack->held)
-                                                          : (amount){0, 0};
+    drift drift = drift_of(&prolonged, stack_series_kind(of_stack));
+    /* Of two epochs the first ends half way. A final test may well warm up what validation did. */
+    double first = (double)(prolonged.samples - drift.span);
+    bool is_second =
+        drift.kind == DRIFT_TWICE && 2 * drift.wait < 3 * first && 2 * first < 3 * drift.wait;
+    return is_second || drift.kind == DRIFT_RECURRING ? amount_minus(now, of_stack->held)
+                                                      : (amount){0, 0};
 }
 
 static bool has_further_leaps(const meter_history *history) {

@@ -70,7 +70,10 @@ static cause *cause_of_graphs(const finding *finding, const uintptr_t *stacks, s
 static bool has_cause(const loop_result *result, const leak_cause *cause) {
     bool has = false;
     for (size_t i = 0; i < result->cause_count; i++) {
-        has |= !strcmp(result->causes[i].key, cause->key);
+        const stack_frame *at = result->causes[i].at;
+        has |=
+            !strcmp(result->causes[i].key, cause->key) ||
+            (at && cause->at && at->line == cause->at->line && !strcmp(at->file, cause->at->file));
     }
     return has;
 }

@@ -110,9 +110,11 @@ static tally_of_drifts tally_stacks(const meter_history *history, const plan *pl
 }
 
 static bool is_too_much(growth growth, const meter_history *history, double leniency) {
+    /* Reserves are read only now and then, so any growth there comes in leaps. */
+    double leap = history->never_doubles ? SURGE : PERIODIC_BYTES;
     return !history->counts_bytes
                ? growth.per_step > 0
-               : growth.per_step >= leniency * PACE || growth.periodic >= leniency * PERIODIC_BYTES;
+               : growth.per_step >= leniency * PACE || growth.periodic >= leniency * leap;
 }
 
 static void flag(assessment *assessment, reason reason) {

@@ -204,6 +204,19 @@ class Verdicts(StepTest):
         """
         self.assertEqual(self.watch(text, "--step", "handle", status=1)["iterations"], 600)
 
+    def test_first_steps_that_come_at_once(self):
+        text = """
+            import concurrent.futures, threading
+            together = threading.Barrier(8)
+            def handle(): pass
+            def serve(_):
+                together.wait()
+                for _ in range(9): handle()
+            with concurrent.futures.ThreadPoolExecutor(8) as pool:
+                list(pool.map(serve, range(8)))
+        """
+        self.assertEqual(self.watch(text, "--step", "handle", status=0)["iterations"], 72)
+
     def test_a_leak_behind_a_large_release(self):
         step = "kept.append(bytes(2000)); i == 250 and data.clear()"
         self.judge(step, "data = [bytes(50_000_000)]", status=1)

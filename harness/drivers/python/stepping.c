@@ -61,7 +61,7 @@ void leakloop_python_discard(leakloop_run *run) {
 void leakloop_python_note_graphs(leakloop_run *run, int news) {
     outcome *outcome = &run->measurement.outcome;
     /* It looks while the graph is still there. */
-    if (graph_note(outcome, (graph_news)news)) {
+    if (!outcome->session.has_stopped && graph_note(outcome, (graph_news)news)) {
         run->measurement.next_look = judged_iterations(&outcome->session) + 1;
     }
 }

@@ -142,10 +142,12 @@ class Builds(NativeTest):
             #define APART __attribute__((noinline))
             struct Layer { double weight = 1; APART void step(int i) { weight -= i; } };
             struct Schedule { int count = 0; APART void step() { count++; } } schedule;
+            volatile long latest;
             struct Trainer {
                 std::vector<Layer> layers{24};
                 std::vector<std::vector<char>> kept;
                 OUTER void step(int i) {
+                    latest = i;
                     for (auto &layer : layers) layer.step(i);
                     kept.emplace_back(1500, 1);
                 }
@@ -250,6 +252,7 @@ class InCharge(NativeTest):
             std::vector<char> data(64 << 20), batch;
             __attribute__((noinline)) void step(long i) {
                 batch.resize(i < 50 ? 100 : 1L << 46);
+                batch[0] = 1;
             }
             int main() { for (int i = 0; i < 99; i++) step(i); }
         """

@@ -8,6 +8,7 @@ import collections
 import ctypes
 import itertools
 import statistics
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from leakloop._graph_use import Waiting, may_hook_nodes
 from leakloop._holders import autograd, blocks
 from leakloop._holders.facts import RECENT_STEPS, LoopFacts
 from leakloop._holders.survey import Survey
+from leakloop._signals import unless_signalled
 from leakloop._tensors import graph_of, nodes_from
 
 _SMALLEST_NODE = 256  # bytes
@@ -66,8 +68,25 @@ class Passes:
         self._found: Waiting | None = None
         self._length = 0  # in passes, for which that graph has grown
         self._is_growing = False
+        self._busy = threading.Lock()
+
+    def _unless_busy(self, work: Callable[[], None]) -> None:
+        """No thread waits for another's search, and no fault of ours reaches the program."""
+        if not self._busy.locked():
+            with self._busy, unless_signalled(Exception):
+                work()
 
     def begin_pass(self) -> None:
+        self._unless_busy(self._begin_pass)
+
+    def end_interval(self) -> None:
+        """For a step or a backward."""
+        self._unless_busy(self._end_interval)
+
+    def end(self) -> None:
+        self._unless_busy(self._end)
+
+    def _begin_pass(self) -> None:
         self._all.now += 1
         if self._all.now == 2 * self._all.value + 1:
             _library.library().leakloop_python_note_passes()
@@ -135,8 +154,7 @@ class Passes:
             is_wasted, self._found = is_long and not self._found.is_used, None
             _library.library().leakloop_python_settle_passes(is_wasted, is_over)
 
-    def end_interval(self) -> None:
-        """For a step or a backward."""
+    def _end_interval(self) -> None:
         if self._all.now:
             self._has_made_nodes()
             self._all.end_interval()
@@ -146,7 +164,7 @@ class Passes:
         if self._found:
             self._follow()
 
-    def end(self) -> None:
+    def _end(self) -> None:
         self.end_window()
         if self._found:
             self._follow(is_over=True)

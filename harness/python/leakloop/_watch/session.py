@@ -142,6 +142,7 @@ class Session:
             self._searches.end_pause()
 
     def discard(self) -> None:
+        self._run = None
         self._library.leakloop_python_watch_discard()
         self.release()
 

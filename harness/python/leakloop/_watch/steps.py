@@ -84,9 +84,9 @@ class Steps:
         if kind > self.kind or not self._session:
             self._begin(kind, words)
         begins_epoch, self._stepped_on = self.source is not self._stepped_on, self.source
-        if self._session:
+        if session := self._session:
             shortage.attend()  # The main thread may only be waiting for this one.
-            self._is_complete = self._session.step(begins_epoch)
+            self._is_complete = session.step(begins_epoch)
 
     def _begin(self, kind: Kind, words: str) -> None:
         with self._beginning:
@@ -145,7 +145,7 @@ class Steps:
         # The forked children of multiprocessing leave this way.
         def _exit(status: int) -> NoReturn:
             try:
-                self.end()
+                steps.end()  # `self` in the closure would lead a search to our own objects.
             finally:
                 leave(status)
 

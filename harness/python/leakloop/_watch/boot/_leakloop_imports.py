@@ -51,6 +51,7 @@ class _Finder:
         return None
 
 
+_loaded: "dict[str, Any]" = {}
 _finder = _Finder()
 sys.meta_path.insert(0, _finder)
 
@@ -104,9 +105,11 @@ def load(part: str) -> "Any":
         finally:
             _finder.loading_threads.discard(_thread.get_ident())
 
-    if name not in sys.modules and library_function("version"):
+    # sys.modules has it while another thread is still half way through it.
+    if part not in _loaded and library_function("version"):
         undisturbed(import_it)
-    return sys.modules.get(name)
+        _loaded[part] = sys.modules[name]
+    return _loaded.get(part)
 
 
 def follow_after_import(name: str, part: str) -> None:
@@ -115,6 +118,6 @@ def follow_after_import(name: str, part: str) -> None:
 
 def attend() -> bool:
     """The library calls it; see python_steps.h. Returns whether the parent's steps matter here."""
-    if shortage := sys.modules.get("leakloop._watch.shortage"):
-        getattr(shortage, "shortage", None) and shortage.shortage.attend()
+    if shortage := getattr(sys.modules.get("leakloop._watch.shortage"), "shortage", None):
+        shortage.attend()
     return sys.modules["_leakloop_children"].on_allocation() is True
