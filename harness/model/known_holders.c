@@ -73,6 +73,12 @@ const known_holder known_holders[] = {
      .cure = "a var keeps the expression that made it: compute this from autodiff::val() of each"},
     /* adept/Stack.h records each statement until the next recording begins. */
     {KNOWN_NATIVE_TAPE, "adept::", .cure = "reset the tape in each step, with new_recording()"},
+
+    /* An array's shape is as good as a declared bound: a replay buffer is one. */
+    {KNOWN_NATIVE_ARRAYS, .owner = "_multiarray_umath"},
+    {KNOWN_NATIVE_ARRAYS, .owner = "libc10.so"},
+    /* driver/others/memory.c maps one more buffer, of a fixed number, when more calls overlap. */
+    {KNOWN_NATIVE_MAPPINGS, .owner = "openblas"},
 };
 
 const size_t known_holder_count = sizeof known_holders / sizeof *known_holders;

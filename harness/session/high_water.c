@@ -110,7 +110,8 @@ static bool is_at(const memory_share *share, const stack_frame *line) {
 static void add_line(memory_use *told, line_share share, bool may_name, arena *arena) {
     frame origin = share.line->python_depth ? **share.line->python_frames
                                             : origin_of_stack(share.line, may_name, arena);
-    stack_frame *at = origin.module ? arena_take(arena, sizeof *at) : NULL;
+    bool is_of_importing = origin.file && !strncmp(origin.file, "<frozen ", strlen("<frozen "));
+    stack_frame *at = origin.module && !is_of_importing ? arena_take(arena, sizeof *at) : NULL;
     if (!at) {
         return;
     }

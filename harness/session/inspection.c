@@ -194,9 +194,13 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
         enter_bounds(&session->meters[i].history, tallies, session);
     }
     if (heap->history.structure.bounded_at == session->iterations) {
-        const char *words = facts.filling ? facts.filling : cache ? cache->words : NULL;
-        session->bounded_by =
-            words ? arena_copy(&session->arena, words, strlen(words)) : session->bounded_by;
+        text words = {0};
+        text_format(&words, "%s%s%s", facts.filling ? facts.filling : "",
+                    facts.filling && cache ? ", and in " : "", cache ? cache->words : "");
+        session->bounded_by = words.length > 0
+                                  ? arena_copy(&session->arena, text_string(&words), words.length)
+                                  : session->bounded_by;
+        text_release(&words);
     }
     pages_unmap(tallies, sizeof *tallies);
     return true;

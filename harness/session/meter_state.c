@@ -189,17 +189,6 @@ static bool follow_new_stacks(meter_state *state, session *session) {
     return true;
 }
 
-/* NumPy's and PyTorch's have a shape, which is as good as a declared bound: a replay buffer is one.
- */
-static bool is_array(const stack *stack) {
-    bool is = false;
-    for (size_t i = 0; stack->python_depth > 0 && i < stack->depth; i++) {
-        const char *file = stack->frames[i].module ? base_name(stack->frames[i].module->path) : "";
-        is |= strstr(file, "_multiarray_umath") || !strcmp(file, "libc10.so");
-    }
-    return is;
-}
-
 /* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
 static void begin_holding(followed_stack *followed, session *session) {
     stack *stack = (struct stack *)followed->of_stack.stack;
@@ -212,8 +201,8 @@ static void begin_holding(followed_stack *followed, session *session) {
         stack->is_suppressed |= followed->suppressed_by != NULL;
         followed->of_stack.is_left_out |= followed->suppressed_by != NULL;
     }
-    if (stack->owner == touched_meter.records && is_array(stack) &&
-        policy_of(&session->plan)->program_is_in_charge) {
+    if (stack->owner != heap_meter.records && policy_of(&session->plan)->program_is_in_charge &&
+        is_known_reserve(stack, stack->owner == touched_meter.records)) {
         followed->of_stack.is_left_out = stack->is_bounded = true;
     }
     /* Each time that a test framework's list of records doubles, it is a new reserve. */

@@ -233,6 +233,17 @@ static bool has_news(const loop_result *worker) {
                : gravity == GRAVITY_LEAK || reason_named(worker->reason) == REASON_OUT_OF_MEMORY;
 }
 
+/* The search for a worker's holder copies pages of its own accord. */
+static void drop_resident_remarks(loop_result *parent) {
+    size_t count = parent->remark_count;
+    parent->remark_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(parent->remarks[i].kind, "resident_growth") != 0) {
+            parent->remarks[parent->remark_count++] = parent->remarks[i];
+        }
+    }
+}
+
 void merge_workers(loop_result *parent, loop_result *const *workers, size_t count, arena *arena) {
     merging merging = {parent, .arena = arena};
     const loop_result *restarted = NULL;
@@ -242,6 +253,7 @@ void merge_workers(loop_result *parent, loop_result *const *workers, size_t coun
         if (!has_news(each)) {
             continue;
         }
+        drop_resident_remarks(parent);
         if (each->verdict == LEAKLOOP_ERROR || (worker_has_lived_to_the_end(parent, each) &&
                                                 !ends_as_others_have(parent, workers, i, arena))) {
             line->grows = true;

@@ -51,6 +51,20 @@ const known_holder *library_cache_of(const stack *stack) {
     return NULL;
 }
 
+bool is_known_reserve(const stack *stack, bool is_filling) {
+    bool is = false;
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        size_t depth = row->kind == KNOWN_NATIVE_ARRAYS && is_filling
+                           ? stack->depth
+                           : row->kind == KNOWN_NATIVE_MAPPINGS;
+        for (size_t i = 0; i < depth && i < stack->depth; i++) {
+            is |= stack->frames[i].module &&
+                  strstr(base_name(stack->frames[i].module->path), row->owner);
+        }
+    }
+    return is;
+}
+
 const known_holder *framework_records_of(const stack *stack) {
     for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
         if (row->kind == KNOWN_FRAMEWORK_RECORDS &&

@@ -21,4 +21,7 @@ bool library_cache_is_ruled_out(const known_holder *row, const stack *stack);
 void library_caches_each_block(const snapshot *snapshot, void (*visit)(node_id id, void *context),
                                void *context);
 
+/* For the stack of a mapping, or of reserved room that `is_filling`. */
+bool is_known_reserve(const stack *stack, bool is_filling);
+
 #endif
