@@ -85,16 +85,20 @@ static char memory_group[PATH_MAX];
 
 uint64_t threads_of_group(void) {
     static _Atomic uint64_t limit;
-    return limit =
-               limit ? limit : cgroup_limit("pids", "pids.max", "pids.max", (char[PATH_MAX]){0});
+    if (!limit) {
+        limit = cgroup_limit("pids", "pids.max", "pids.max", (char[PATH_MAX]){0});
+    }
+    return limit;
 }
 
 uint64_t memory_of_machine_or_group(void) {
     static _Atomic uint64_t limit;
-    return limit = limit ? limit
-                         : smaller((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
-                                   cgroup_limit("memory", "memory.max", "memory.limit_in_bytes",
-                                                memory_group));
+    if (!limit) {
+        limit =
+            smaller((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
+                    cgroup_limit("memory", "memory.max", "memory.limit_in_bytes", memory_group));
+    }
+    return limit;
 }
 
 uint64_t sum_in(const text *lines, const char *const *keys) {

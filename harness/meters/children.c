@@ -14,8 +14,8 @@
 
 enum { LONGEST_LIST = 1 << 20, MOST_CHILDREN = 256 };
 
-/* Any worker copies a few pages of the interpreter's. */
-enum { COPIES_OF_START_UP = 8 << 20 };
+/* Any worker copies some of the interpreter's pages, and so does a watch of it. */
+enum { FEWEST_COPIED = 8 << 20, LEAST_PART_OF_PARENT = 16 };
 
 typedef struct child {
     long pid;
@@ -46,7 +46,9 @@ static void add_copies(long pid, int64_t copied) {
     *first = first->pid == pid ? *first : now;
     int64_t gain = now.copied - first->copied, faulted = now.faulted - first->faulted;
     gain = gain < faulted ? gain : faulted;
-    children.copied += gain < COPIES_OF_START_UP ? 0 : gain;
+    bool counts =
+        gain >= FEWEST_COPIED && (uint64_t)gain >= memory_resident() / LEAST_PART_OF_PARENT;
+    children.copied += counts ? gain : 0;
 }
 
 static void add_children_of(int thread, void *sum) {

@@ -37,8 +37,8 @@ static const char *reason_for(const memory_use *shortage) {
     return shortage->has_recovered  ? "too much was asked for at once, and the program has gone on"
            : shortage->is_from_leak ? "memory that keeps growing has taken the room"
            : !strcmp(shortage->phase, PHASE_PASSES)
-               ? "these passes need too much at once. If no backward follows them, run them under "
-                 "torch.no_grad()"
+               ? "these passes keep too much, or need too much at once. Keep less of each, with "
+                 "gradients off"
                : "no leak: the peak is too large. Ask for less at once, or free some of this first";
 }
 

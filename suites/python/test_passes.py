@@ -1,4 +1,4 @@
-"""`leakloop watch` on PyTorch outside an optimizer's steps: validation, inference, updates by hand."""
+"""`leakloop watch` outside the steps of PyTorch's optimizers: validation, inference and more."""
 
 import textwrap
 import unittest
@@ -148,7 +148,7 @@ class OutOfMemory(PassTest):
             ]
             cache, on_host = [torch.empty(1 << 30, device="meta")], torch.ones(20 << 20)
             train()
-            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.50 GiB. GPU 0 has")
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.50 GiB. GPU 0")
         """
         watch = self.judge("", main, status=2)["watch"]
         shortage = watch["shortage"]
@@ -178,7 +178,7 @@ class Reserves(PassTest):
 class Loaders(PassTest):
     LOADING = """
         class Samples(torch.utils.data.Dataset):
-            def __init__(self, length, leaks): self.length, self.leaks, self.kept = length, leaks, []
+            def __init__(self, *given): self.length, self.leaks, self.kept = *given, []
             def __len__(self): return self.length
             def __getitem__(self, i): return self.leaks and self.kept.append(bytes(9000)) or i
         def epoch(*arguments):

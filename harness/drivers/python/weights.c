@@ -88,7 +88,10 @@ int64_t leakloop_python_weigh(const void *object, void *arrays, uintptr_t *large
     add(object, NULL);
     while (scales.pending.count > 0) {
         const void *next = scales.pending.items[--scales.pending.count];
-        weight_of(next)->traverser.traverse(next, add, NULL);
+        traversal *traverse = weight_of(next)->traverser.traverse;
+        if (traverse) {
+            traverse(next, add, NULL);
+        }
     }
     pages_insist(false);
     python_let_go(hold);

@@ -22,7 +22,7 @@ def _fingerprint_of_shared() -> object:
     """getstate() makes 625 numbers, which takes longer than many a test."""
     shared = random._inst
     start, end = object.__basicsize__, random.Random.__mro__[1].__basicsize__
-    return ctypes.string_at(id(shared) + start, end - start), shared.gauss_next
+    return ctypes.string_at(id(shared) + start, end - start), shared.gauss_next  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=1)

@@ -226,7 +226,9 @@ class InCharge(NativeTest):
             #include <unistd.h>
             int down[2], up[2];
             char byte, *volatile batch;
-            __attribute__((noinline)) void step(void) { write(down[1], "", 1); read(up[0], &byte, 1); }
+            __attribute__((noinline)) void step(void) {
+                write(down[1], "", 1), read(up[0], &byte, 1);
+            }
             int main(void) {
                 pipe(down), pipe(up);
                 if (fork() == 0) {

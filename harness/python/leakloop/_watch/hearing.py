@@ -50,7 +50,7 @@ def hear_everywhere(event: int, callback: Callable[..., object]) -> None:
 
 
 def hear_errors(callback: Callable[[BaseException], None]) -> bool:
-    """Of each MemoryError and RuntimeError, in each frame that it passes. Returns whether it can."""
+    """Each MemoryError and RuntimeError, in each frame on its way. Returns whether it can."""
     if tool() is not None:
         on_raise = NEW_FUNCTION(library().leakloop_python_raise_callback(), callback, None)
         hear_everywhere(monitoring.events.RAISE, on_raise)

@@ -15,7 +15,7 @@ from leakloop._library import library_with_gil
 from leakloop._pools.pool import Pool
 
 _SHOWN, _SMALLEST, _LEAST_SHARE = 5, 1 << 20, 0.02
-_MOST_ATTRIBUTES, _DEEPEST = 256, 2
+_MOST_ATTRIBUTES, _DEEPEST, _MOST_MODULES = 256, 2, 100_000
 _NODE_BYTES, _MOST_NODES = 500, 200_000
 _CONTAINERS = (list, dict, set, tuple, collections.deque, bytes, bytearray)
 
@@ -31,7 +31,6 @@ class _Variable(NamedTuple):
     place: str
     value: object
     depth: int = 0
-    is_of_module: bool = False
 
 
 def _is_module(value: object) -> bool:
@@ -77,23 +76,34 @@ def _with_attributes(variables: list[_Variable]) -> list[_Variable]:
             seen.add(id(each.value))
             attributes = list((_variables.own_dict(each.value) or {}).items())[:_MOST_ATTRIBUTES]
             variables += [
-                _Variable(
-                    f"{each.name}.{key}", each.place, value, each.depth + 1, _is_module(each.value)
-                )
+                _Variable(f"{each.name}.{key}", each.place, value, each.depth + 1)
                 for key, value in attributes
                 if str(key)[:1] != "_" and (_is_data(value) or _variables.own_dict(value))
             ]
     return variables
 
 
+def _weights_of(module: object) -> list[object]:
+    modules, found = [module], []
+    for each in modules:  # It grows.
+        parts = _variables.own_dict(each) or {}
+        modules += [
+            one for one in parts.get("_modules", {}).values() if len(modules) < _MOST_MODULES
+        ]
+        found += [parts.get("_parameters"), parts.get("_buffers")]
+    return found
+
+
 def _turn_of(variable: _Variable) -> tuple[int, int]:
-    """A model has its weights, and not the optimizer or a graph. An object has only what its
-    attributes have left."""
-    if _is_module(variable.value):
-        return 1, variable.depth
+    """An object has only what its attributes have left."""
     if _is_data(variable.value):
-        return (0 if variable.is_of_module else 2), variable.depth
-    return 3, -variable.depth
+        return 0, variable.depth
+    return 1, -variable.depth
+
+
+def _is_jax_on_host(array: Any) -> bool:
+    is_live = hasattr(array, "is_deleted") and not array.is_deleted()
+    return is_live and all(each.platform == "cpu" for each in array.devices())
 
 
 class _Scales:
@@ -114,9 +124,8 @@ class _Scales:
                 array = array.base
             if not hasattr(type(array.base), "madvise"):  # A mapped file's pages can be dropped.
                 yield array.__array_interface__["data"][0], array.nbytes
-        elif hasattr(array, "is_deleted") and not array.is_deleted():
-            if all(each.platform == "cpu" for each in array.devices()):
-                yield id(array), array.nbytes
+        elif _is_jax_on_host(array):
+            yield id(array), array.nbytes
 
     def _data_of(self, array: object) -> Iterator[tuple[int, int]]:
         if not self._pool:
@@ -151,13 +160,17 @@ class _Scales:
 
 
 def largest_holders(frames: list[types.FrameType], pool: Pool | None) -> list[Held]:
-    """Of the pool's memory, or else of the host's. `frames` go before other threads'. As own work."""
+    """In the pool, or else on the host. `frames` go before other threads'. As own work."""
     for frame in sys._current_frames().values():
         while frame.f_back and frame not in frames:
             frames.append(frame)
             frame = frame.f_back
     frames = [each for each in frames if not _frames.is_leakloops_file(each.f_code.co_filename)]
     variables = sorted(_with_attributes(list(_variables_of(frames, of_user=True))), key=_turn_of)
+    # A model has its weights, and not the optimizer or a graph that leads to them.
+    models = [each for each in variables if _is_module(each.value)]
+    models.sort(key=lambda each: each.depth)
+    variables[:0] = [each._replace(value=_weights_of(each.value)) for each in models]
     scales = _Scales(pool)
     try:
         found = [scales.weigh(each) for each in variables]
