@@ -121,7 +121,7 @@ static bool leave_out_stacks(meter_state *state, const finding *finding, const t
                     is_flagged(list, site->cause, state->meter, outcome) ? site->cause : NULL;
                 has_items |= site->cause && gains_steadily(&followed->of_stack);
             } else if (site->cause) {
-                has_any = stack_at(followed->id)->is_suppressed = true;
+                stack_at(followed->id)->is_suppressed = has_any = true;
                 followed->holder = site->holder;
                 same_holder_add_stack(&state->history, &followed->of_stack,
                                       outcome->session.iterations);
