@@ -109,6 +109,16 @@ class Containers(CureTest):
         (cause,) = self.causes_of(step)
         self.assert_cause(cause, "log.append(bytes(900))", "^`state.earlier`")
 
+    def test_a_variable_that_is_named_like_a_key_is_no_store(self):
+        history = {"seen": collections.deque()}
+
+        def step(i):
+            seen = bytes(900)
+            history["seen"].append(seen)
+
+        (cause,) = self.causes_of(step, patience=8)
+        self.assert_cause(cause, 'history["seen"].append(seen)', "^`history")
+
     def test_what_has_not_grown_is_no_second_cause(self):
         kept, churning, window = [], {}, collections.deque()
         slots, sums = dict.fromkeys(range(50)), dict.fromkeys("abc", b"")
@@ -184,6 +194,8 @@ class Rings(CureTest):
 
 
 class Extensions(CureTest):
+    options = {"patience": 64}  # Stale pointers to the first few must not decide.
+
     def test_a_reference_that_is_never_given_back(self):
         def make(is_cured):
             def run(items):

@@ -53,7 +53,8 @@ class Statement:
         for target in self.targets:
             if isinstance(target, ast.Subscript) and refers_to(target.value, names):
                 return ADDS
-            if refers_to(target, names):
+            # A variable that is named like an attribute or a key does not replace that.
+            if refers_to(target, names) and (len(names) == 1 or not isinstance(target, ast.Name)):
                 return REPLACES
         for call in self.calls:
             receivers = [getattr(call.func, "value", None)]
