@@ -15,6 +15,9 @@
 /* A fork server or a shell may stand between. */
 enum { ANCESTORS = 3 };
 
+/* A child that has long been idle must not stall to catch up. */
+enum { MOST_AT_ONCE = 1024 };
+
 typedef _Atomic uint64_t counter;
 
 static struct family {
@@ -79,5 +82,6 @@ int parent_steps_pid(void) {
 
 uint64_t parent_steps_due(bool takes) {
     uint64_t count = family.parent ? *family.parents : 0;
-    return count - (takes ? atomic_exchange(&family.taken, count) : family.taken);
+    uint64_t taken = takes ? atomic_exchange(&family.taken, count) : atomic_load(&family.taken);
+    return smaller(count - smaller(count, taken), MOST_AT_ONCE);
 }

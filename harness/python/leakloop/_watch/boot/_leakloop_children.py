@@ -20,11 +20,9 @@ _has_parent: "Any" = None  # the library's function, in a worker
 _has_messages = False
 
 
-def _is_busy(frame: "FrameType | None") -> bool:
-    """With its start-up, or with leakloop's own work."""
-    while frame and not str(frame.f_globals.get("__name__")).startswith(
-        ("importlib.", "leakloop.")
-    ):
+def _is_within(*packages: str) -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and not str(frame.f_globals.get("__name__")).startswith(packages):
         frame = frame.f_back
     return frame is not None
 
@@ -40,15 +38,15 @@ def on_allocation() -> bool:
     is_users = main and not is_installed(main)
     if _has_messages or not (is_users or is_forked_from_watch):
         return False
-    has_parent = library_function("parent")
-    return bool(has_parent and (not has_parent() or _is_busy(sys._getframe()) or _take_steps()))
+    has_parent, is_busy = library_function("parent"), _is_within("importlib.", "leakloop.")
+    return bool(has_parent and (not has_parent() or is_busy or _take_steps()))
 
 
 def _hear_messages(connection: "Any") -> None:
     def heard(transfer: "Any") -> "Any":
         def take_steps_first(*arguments: object, **keywords: object) -> object:
             global _has_parent, _has_messages
-            if _has_parent and _has_parent() and not _is_busy(sys._getframe()):
+            if _has_parent and _has_parent() and not _is_within("leakloop."):
                 _has_messages = True
                 _has_parent = _take_steps() and _has_parent
             return transfer(*arguments, **keywords)
