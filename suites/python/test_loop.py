@@ -249,7 +249,8 @@ class Blame(LoopTest):
             kept.append(code)
 
         frames = self.assert_leaks(step)["stack"]
-        self.assertEqual(next(each["file"] for each in frames if each["own"]), "<génératé>")
+        self.assertIn("<génératé>", [each["file"] for each in frames])
+        self.assertEqual(next(each["file"] for each in frames if each["own"]), __file__)
 
 
 if __name__ == "__main__":

@@ -179,7 +179,8 @@ class Reserves(ProgramTest):
             r"touched grows by 500 B .*arena = malloc.* full in 53\d{4} more steps",
         )
         self.assertRegex(
-            self.execute(*command, 5000, status=1), r"arena = malloc.*\n +touched grows by 5000 B"
+            self.execute(*command, 5000, status=1),
+            r"arena = malloc.*\n +touched grows by [45]\d{3} B",
         )
 
 

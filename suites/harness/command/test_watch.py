@@ -159,7 +159,7 @@ class Builds(NativeTest):
         """
         for outer in ("APART", "__attribute__((always_inline))"):
             with self.subTest(outer):
-                program = self.build(text, f"-DOUTER={outer}", compiler="g++")
+                program = self.build(text, f"-DOUTER={outer}", "-O0", compiler="g++")
                 self.assertEqual(self.watch(program, "step", status=1)["iterations"], 200)
 
     def test_a_library_that_is_linked_or_loaded_later(self):
@@ -251,17 +251,20 @@ class InCharge(NativeTest):
     def test_a_refusal_that_ends_in_a_crash_has_its_lines(self):
         text = """
             #include <vector>
-            std::vector<char> data(64 << 20), batch;
+            std::vector<char> data, batch;
             __attribute__((noinline)) void step(long i) {
                 batch.resize(i < 50 ? 100 : 1L << 46);
                 batch[0] = 1;
             }
-            int main() { for (int i = 0; i < 99; i++) step(i); }
+            int main() {
+                data.resize(64 << 20);
+                for (int i = 0; i < 99; i++) step(i);
+            }
         """
         result = self.watch(self.build(text, compiler="g++"), "step", "--warmup", "0", status=2)
         shortage = result["watch"]["shortage"]
         self.assertEqual((result["reason"], shortage["at"]["line"]), ("out_of_memory", 5))
-        self.assertIn("data(64 << 20)", shortage["largest"][0]["at"]["source"])
+        self.assertIn("data.resize(64 << 20)", shortage["largest"][0]["at"]["source"])
 
     def test_meters_that_a_sanitizer_rules_out_are_named(self):
         program = self.build(

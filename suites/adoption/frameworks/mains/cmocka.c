@@ -8,6 +8,11 @@
 
 #include <cmocka.h>
 
+/* The Meson projects that build this file have no plugin. */
+#ifndef PLUGIN
+#define PLUGIN "libm.so.6"
+#endif
+
 #define TEST(name, ...)                                                                            \
     static void test_##name(void **state) {                                                        \
         (void)state;                                                                               \
