@@ -10,6 +10,7 @@
 static const char overview[] =
     "Usage: leakloop COMMAND [ARGUMENT]...\n\n"
     "Finds memory that grows when an operation is repeated.\n\n"
+    "  audit      try a package's optimizers, schedulers and metrics, with no test written\n"
     "  watch      judge a training program that knows nothing of leakloop\n"
     "  run        run a program with the meters in place, and sum up its loops\n"
     "  report     merge result folders into reports, and judge the whole\n"
@@ -18,6 +19,7 @@ static const char overview[] =
     "`leakloop help COMMAND` says more.\n"
     "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
     "Examples:\n"
+    "  leakloop audit torch_optimizer\n"
     "  leakloop watch -- python train.py\n"
     "  leakloop run --results results -- ./test_optimizers\n"
     "  leakloop report results --baseline main-results --html leaks.html\n"
@@ -29,7 +31,7 @@ static int dispatch(int argc, char **argv, arena *arena, text *error) {
         memmove(argv, argv + 1, (size_t)(argc - 1) * sizeof *argv);
         argv[argc - 1] = "--help";
     }
-    if (strcmp(argv[0], "run") == 0 || strcmp(argv[0], "watch") == 0) {
+    if (!strcmp(argv[0], "run") || !strcmp(argv[0], "watch") || !strcmp(argv[0], "audit")) {
         return run_command(argc, argv, arena, error);
     }
     if (strcmp(argv[0], "exec") == 0) {
@@ -54,7 +56,7 @@ static int dispatch(int argc, char **argv, arena *arena, text *error) {
         return LEAKLOOP_CLEAN;
     }
     text_add_quoted(error, argv[0]);
-    text_add(error, " is not a command. The commands are watch, run, report and history");
+    text_add(error, " is not a command. The commands are audit, watch, run, report and history");
     return LEAKLOOP_ERROR;
 }
 

@@ -24,6 +24,8 @@
 #define STEP_FILES_VARIABLE "LEAKLOOP_STEP_FILES"
 /* What `leakloop watch` has put at the start of PYTHONPATH. */
 #define PYTHON_PATH_VARIABLE "LEAKLOOP_PYTHONPATH"
+/* The interpreter that a wheel's command belongs to, for `leakloop audit`. */
+#define PYTHON_VARIABLE "LEAKLOOP_PYTHON"
 /* The folder of results that the command will remove. */
 #define TEMPORARY_RESULTS_VARIABLE "LEAKLOOP_TEMPORARY_RESULTS"
 

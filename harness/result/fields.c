@@ -132,6 +132,11 @@ static const value_type watch = RECORD(
     ITEMS("workers", worker, workers, worker_count, true));
 #undef OF
 
+#define OF scenario_record
+static const value_type scenario = RECORD(
+    FIELD("changes", whole, changes), ITEMS("test", string, test, line_count, false));
+#undef OF
+
 #define OF loop_result
 const value_type unchecked_type = RECORD(IDENTITY, FIELD("why", string, explanation));
 const value_type loop_type = RECORD(
@@ -148,7 +153,7 @@ const value_type loop_type = RECORD(
     ITEMS("remarks", remark, remarks, remark_count, false),
     ITEMS("notes", string, notes, note_count, true),
     ITEMS("unsettled", string, unsettled, unsettled_count, true),
-    POINTER("watch", watch, watch),
+    POINTER("watch", watch, watch), POINTER("scenario", scenario, scenario),
     ITEMS("suppressed", suppressed, suppressed, suppressed_count, false),
     ITEMS("meters", meter, meters, meter_count, false),
     ITEMS("not_measured", not_measured, not_measured, not_measured_count, false));

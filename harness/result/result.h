@@ -190,6 +190,13 @@ typedef struct loop_label {
     const char *key, *value;
 } loop_label;
 
+/* Of an audit, for a loop that is not clean. */
+typedef struct scenario_record {
+    double changes;    /* how many things it does otherwise than `defaults` */
+    const char **test; /* the lines of one that does the same */
+    size_t line_count;
+} scenario_record;
+
 /* What a loop is known by across runs. */
 typedef struct loop_id {
     const char *name;
@@ -215,7 +222,8 @@ typedef struct loop_result {
     loop_remark *remarks;
     const char **notes; /* what only the process could know, such as how to see more */
     const char **unsettled;
-    watch_record *watch; /* NULL for a loop */
+    watch_record *watch;       /* NULL for a loop */
+    scenario_record *scenario; /* may be NULL */
     size_t remark_count, label_count, finding_count, suspect_count, cause_count;
     size_t meter_count, suppressed_count, not_measured_count, note_count, unsettled_count;
     /* Set by the result_set that takes it in. */

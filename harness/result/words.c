@@ -25,7 +25,8 @@ static const char *short_path(const stack_frame *frame) {
     const char *path = frame->file, *root = strstr(path, "-packages/");
     root = root || strcmp(frame->module, "python") != 0 ? root : strstr(path, "/python3.");
     root = root ? strchr(root + 1, '/') : NULL;
-    if (!frame->is_own && (root || strstr(frame->module, "-packages/"))) {
+    bool is_installed = !frame->is_own || strstr(path, "-packages/"); /* as in an audit */
+    if (is_installed && (root || strstr(frame->module, "-packages/"))) {
         return root ? root + 1 : base_name(path);
     }
     char folder[PATH_MAX];

@@ -268,6 +268,13 @@ static void add_lines(loop_result *told, const outcome *outcome, arena *arena) {
         ARENA_ADD(arena, told->notes, told->note_count, copy(&line, arena));
     }
     text_release(&notes);
+    if (outcome->test && told->verdict != LEAKLOOP_CLEAN &&
+        (told->scenario = arena_take(arena, sizeof *told->scenario))) {
+        told->scenario->changes = outcome->changes;
+        for (const char *rest = outcome->test; text_take_line(&line, &rest);) {
+            ARENA_ADD(arena, told->scenario->test, told->scenario->line_count, copy(&line, arena));
+        }
+    }
 }
 
 loop_result describe_identity(const outcome *outcome, arena *arena) {

@@ -30,6 +30,8 @@ typedef struct outcome {
     arena same_holder_arena;
     remarks remarks;
     const timeline *timeline;   /* NULL unless it is a watch */
+    const char *test;           /* the source of an audit's scenario, or NULL */
+    int changes;                /* of that scenario */
     const char *kept_in;        /* the result file, unless it goes when the command ends */
     const meter_state *growing; /* a meter whose growth is allowed or unsettled, or NULL */
     session session;

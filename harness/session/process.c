@@ -2,19 +2,23 @@
 
 #include "base/ci_log.h"
 #include "base/fork.h"
+#include "base/hash.h"
 #include "base/lock.h"
 #include "meters/faults.h"
 #include "meters/gauges.h"
 #include "model/style.h"
+#include "result/causes.h"
 #include "result/words.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 /* Of `running`, the gauges and the last words. */
 static lock guard;
 static const outcome *_Atomic running;
-static char last_message[LONGEST_MESSAGE], last_remarks[LONGEST_MESSAGE];
+static char last_message[LONGEST_MESSAGE], last_remarks[LONGEST_MESSAGE],
+    last_causes[LONGEST_MESSAGE];
 static _Atomic uint64_t ended;
 
 static void forget_the_loop(void) {
@@ -86,10 +90,20 @@ void process_note_end(const loop_result *result) {
     }
     keep(last_remarks, text_string(&words));
     text_release(&words);
+    for (size_t i = 0; result && i < result->cause_count; i++) {
+        text key = {0};
+        cause_add_key(&key, &result->causes[i]);
+        text_format(&words, "%" PRIx64 "\n", hash_add_string(0, text_string(&key)));
+        text_release(&key);
+    }
+    keep(last_causes, text_string(&words));
+    text_release(&words);
     ended++;
 }
 
 const char *process_last_remarks(void) { return last_remarks; }
+
+const char *process_last_causes(void) { return last_causes; }
 
 uint64_t loops_ended(void) { return ended; }
 

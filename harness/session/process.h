@@ -22,6 +22,9 @@ void process_keep_message(const char *message);
 /* A line for each. */
 const char *process_last_remarks(void);
 
+/* A line for each, which is equal for the same bug. */
+const char *process_last_causes(void);
+
 /* Counts up with each of those. */
 uint64_t loops_ended(void);
 

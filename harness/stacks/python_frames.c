@@ -206,8 +206,24 @@ bool python_is_interpreter(const char *module) {
     return started && !strcmp(module, python.interpreter);
 }
 
+/* Not on the heap, since another thread may be reading it. Its last byte stays 0. */
+static char audited[2 * PATH_MAX];
+
+void python_set_audited(const char *paths) { strncpy(audited, paths, sizeof audited - 1); }
+
+bool python_is_audited(const char *path) {
+    for (const char *each = audited; path && *each;) {
+        size_t length = strcspn(each, "\n");
+        if (is_inside(path, each, length) || (!strncmp(path, each, length) && !path[length])) {
+            return true;
+        }
+        each += length + (each[length] != '\0');
+    }
+    return false;
+}
+
 bool python_is_library(const char *path) {
-    if (!started || !path) {
+    if (!started || !path || python_is_audited(path)) {
         return false;
     }
     for (const char *folder = python.libraries; *folder;) {

@@ -74,6 +74,12 @@ extent python_evaluator(void);
 bool python_is_leakloops(const char *file);
 bool python_is_interpreter(const char *module);
 
+/* Folders and files, a line for each, that are no library's for the length of an audit. */
+void python_set_audited(const char *paths);
+
+/* Takes NULL. */
+bool python_is_audited(const char *path);
+
 /* Whether a source file or module is generated, or belongs to the interpreter or a package. */
 bool python_is_library(const char *path);
 

@@ -236,8 +236,9 @@ bool frame_is_users(const frame *frame) {
     if (python_is_library(frame_is_python(frame) ? frame->file : frame->module)) {
         return false;
     }
-    return frame->file && !is_system_path(frame->file) && !is_system_path(frame->module) &&
-           !is_vendored(frame->file) && !is_vendored(frame->module);
+    bool is_installed = !python_is_audited(frame_is_python(frame) ? frame->file : frame->module) &&
+                        (is_system_path(frame->file) || is_system_path(frame->module));
+    return frame->file && !is_installed && !is_vendored(frame->file) && !is_vendored(frame->module);
 }
 
 bool frame_may_be_users(const frame *frame) {

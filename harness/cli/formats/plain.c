@@ -6,13 +6,18 @@
 
 static void add_line(text *out, const char *line) { text_format(out, *line ? "%s\n" : "%s", line); }
 
+/* What has several lines is for pasting, so it gets no indent. */
+static void add_fact(text *out, group_fact fact, const char *indent) {
+    bool is_block = strchr(fact.value, '\n');
+    text_format(out, "%s%s:%s%s%s%s\n%s", indent, fact.label, is_block ? "\n\n" : " ", fact.value,
+                *fact.loops ? ", in " : "", fact.loops, is_block ? "\n" : "");
+}
+
 void plain_add_group(text *out, const group *group, const char *indent, arena *arena) {
     group_add_cause(out, group, indent);
     group_facts facts = group_facts_gather(group, arena);
     for (size_t i = 0; i < facts.count; i++) {
-        group_fact fact = facts.items[i];
-        text_format(out, "%s%s: %s%s%s\n", indent, fact.label, fact.value,
-                    *fact.loops ? ", in " : "", fact.loops);
+        add_fact(out, facts.items[i], indent);
     }
 }
 
@@ -32,7 +37,7 @@ void plain_add_entry(text *out, const entry *entry) {
         text_format(out, CAVEAT_LABEL ": %s\n", entry->caveat);
     }
     for (size_t i = 0; i < entry->fact_count; i++) {
-        text_format(out, "%s: %s\n", entry->facts[i].label, entry->facts[i].value);
+        add_fact(out, (group_fact){entry->facts[i].label, entry->facts[i].value, ""}, "");
     }
 }
 

@@ -39,14 +39,17 @@ static const entry *entry_to_bisect(const group *group) {
     return best;
 }
 
-static void tally_member(fact_tally *tally, member each, const entry *bisected) {
+static void tally_member(fact_tally *tally, member each, const entry *leader,
+                         const entry *bisected) {
     const entry *entry = each.entry;
     if (entry->caveat) {
         tally_fact(tally, each, CAVEAT_LABEL, entry->caveat);
     }
     for (size_t i = 0; i < entry->fact_count && entry->category != CATEGORY_KNOWN; i++) {
-        if (entry == bisected || strcmp(entry->facts[i].label, BISECT_LABEL) != 0) {
-            tally_fact(tally, each, entry->facts[i].label, entry->facts[i].value);
+        const char *label = entry->facts[i].label;
+        if ((entry == bisected || strcmp(label, BISECT_LABEL) != 0) &&
+            (entry == leader || strcmp(label, TEST_LABEL) != 0)) {
+            tally_fact(tally, each, label, entry->facts[i].value);
         }
     }
 }
@@ -91,14 +94,14 @@ static void tally_differences(fact_tally *tally, const group *group, const char 
 
 group_facts group_facts_gather(const group *group, arena *arena) {
     fact_tally tally = {.arena = arena};
-    if (group->count > 1) {
+    if (group->count > 1 && !group_leader(group)->loop->scenario) {
         tally_growth(&tally, group);
         tally_differences(&tally, group, "Another origin", origin_of);
         tally_differences(&tally, group, "Also left behind", target_of);
     }
     const entry *bisected = entry_to_bisect(group);
     for (size_t i = 0; i < group->count; i++) {
-        tally_member(&tally, group->members[i], bisected);
+        tally_member(&tally, group->members[i], group_leader(group), bisected);
     }
     for (size_t i = 0; i < tally.facts.count; i++) {
         if (tally.holders[i].count < group->count &&

@@ -5,6 +5,9 @@
 #include "result/causes.h"
 #include "result/words.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 enum { LONGEST_TITLE = 300 };
 
 void group_add(group *group, member added, arena *arena) {
@@ -48,6 +51,13 @@ static void add_causes(report *report, const entry *entry, numbering *known) {
     }
 }
 
+static int by_simplicity(const void *a, const void *b) {
+    const loop_result *x = ((const member *)a)->entry->loop, *y = ((const member *)b)->entry->loop;
+    int order = compare_numbers(x->scenario ? x->scenario->changes : INFINITY,
+                                y->scenario ? y->scenario->changes : INFINITY);
+    return order ? order : compare_numbers(x->started_us, y->started_us);
+}
+
 static void put_fastest_first(group *group) {
     member *members = group->members, *fastest = members;
     for (member *each = members + 1; each < members + group->count; each++) {
@@ -73,7 +83,12 @@ void groups_gather(report *report) {
     }
     numbering_release(&known);
     for (size_t i = 0; i < report->group_count; i++) {
-        put_fastest_first(&report->groups[i]);
+        group *each = &report->groups[i];
+        if (each->members->cause && group_leader(each)->loop->scenario) {
+            qsort(each->members, each->count, sizeof(member), by_simplicity);
+        } else {
+            put_fastest_first(each);
+        }
     }
 }
 

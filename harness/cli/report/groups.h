@@ -12,7 +12,7 @@ typedef struct member {
 } member;
 
 /* Its members have one category and fail or pass alike. The first speaks for all: the cause grows
- * fastest there. */
+ * fastest there, or it is an audit's simplest scenario. */
 typedef struct group {
     member *members;
     size_t count;

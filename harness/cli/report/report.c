@@ -73,6 +73,13 @@ entry *report_add_loop(report *report, const loop_result *loop, const char *lane
     for (size_t i = 0; i < loop->remark_count; i++) {
         report_add_fact(report, added, REMARK_LABEL, loop->remarks[i].text);
     }
+    if (loop->scenario) {
+        text test = {0};
+        for (size_t i = 0; i < loop->scenario->line_count; i++) {
+            text_format(&test, "%s%s", i > 0 ? "\n" : "", loop->scenario->test[i]);
+        }
+        report_add_fact(report, added, TEST_LABEL, store_text(report->arena, &test));
+    }
     return added;
 }
 

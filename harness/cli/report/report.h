@@ -37,6 +37,7 @@ typedef struct fact {
 
 #define CAVEAT_LABEL "Note"
 #define REMARK_LABEL "Remark"
+#define TEST_LABEL "To reproduce it"
 #define BISECT_LABEL "To find the commit"
 
 static inline bool labels_a_command(const char *label) { return has_prefix(label, "To "); }

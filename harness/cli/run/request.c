@@ -9,12 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_FLAGS = 12 + NUMERIC_OPTIONS };
+enum { MOST_FLAGS = 14 + NUMERIC_OPTIONS };
 
 /* The values of each flag, in order. */
 typedef struct settings {
     words results, suppressions, labels, vendored, settle, step, numeric[NUMERIC_OPTIONS];
-    const char *only;
+    const char *only, *shard, *device;
     bool quick;
 } settings;
 
@@ -97,6 +97,39 @@ static const usage watch_usage = {
     .ends_in_command = true,
 };
 
+static const usage audit_usage = {
+    "audit",
+    "[OPTION]... TARGET...",
+    "Runs loops on the optimizers, schedulers and metrics of each TARGET, which is a Python\n"
+    "package, a module or module:Class.",
+    "Exit status: 0 clean, 1 leak, 2 error, 3 inconclusive.\n\n"
+    "Examples:\n"
+    "  leakloop audit torch_optimizer\n"
+    "  leakloop audit torch.optim:Adam --device cuda\n"
+    "  leakloop audit --results results --baseline main-results --shard 1/4 my_package\n",
+    .ends_in_command = false,
+};
+
+/* An audit is a run of the package's own program. */
+static char **audit_command(words targets, const settings *given, arena *arena) {
+    const char *python = variable_value(PYTHON_VARIABLE);
+    words command = {0};
+    words_add(&command, python ? python : "python3", arena);
+    words_add(&command, "-m", arena);
+    words_add(&command, "leakloop._audit", arena);
+    if (given->shard) {
+        words_add(&command, store_format(arena, "--shard=%s", given->shard), arena);
+    }
+    if (given->device) {
+        words_add(&command, store_format(arena, "--device=%s", given->device), arena);
+    }
+    for (size_t i = 0; i < targets.count; i++) {
+        words_add(&command, targets.items[i], arena);
+    }
+    words_add(&command, NULL, arena);
+    return (char **)command.items;
+}
+
 /* Returns NULL for an option that a watch has no use for. */
 static const char *help_for_watch(const numeric_option *option) {
     static const char *const helps[][2] = {
@@ -120,6 +153,12 @@ static void list_flags(flag *flags, settings *given, run_request *request) {
                       is_watch ? "keep a result file for each training process in DIR"
                                : "keep a result file for each loop in DIR",
                       .values = &given->results};
+    if (request->is_audit) {
+        *flags++ = (flag){"device", "DEVICE", "put the tensors there, such as cuda (default: cpu)",
+                          .value = &given->device};
+        *flags++ =
+            (flag){"shard", "I/N", "audit only part I of N of the classes", .value = &given->shard};
+    }
     if (is_watch) {
         *flags++ = (flag){"step", "FUNCTION",
                           "each call of it is a step (default: PyTorch's, Keras's or optax's)",
@@ -232,24 +271,28 @@ bool run_request_parse(int argc, char **argv, arena *arena, run_request *request
     settings given = {0};
     flag flags[MOST_FLAGS + 1] = {0};
     request->is_watch = !strcmp(argv[0], watch_usage.command);
+    request->is_audit = !strcmp(argv[0], audit_usage.command);
     list_flags(flags, &given, request);
-    usage usage = request->is_watch ? watch_usage : run_usage;
+    usage usage = request->is_watch ? watch_usage : request->is_audit ? audit_usage : run_usage;
     usage.flags = flags;
     words command = {0};
     if (!flags_parse(&usage, argc, argv, arena, &command, error)) {
         find_essentials(argc, argv, request);
         return false;
     }
-    request->command = argv + argc - command.count;
+    request->command =
+        request->is_audit ? audit_command(command, &given, arena) : argv + argc - command.count;
     set_exemptions(&given, request);
     if (!set_variables(&given, arena, error)) {
         return false;
     }
     if (command.count == 0) {
-        text_add(error, "there is no command to run. Give one after `--`");
+        text_add(error, request->is_audit
+                            ? "there is nothing to audit. Name a package, a module or module:Class"
+                            : "there is no command to run. Give one after `--`");
         return false;
     }
-    if (strcmp(request->command[-1], "--") != 0) {
+    if (!request->is_audit && strcmp(request->command[-1], "--") != 0) {
         hint_at_late_flag(&usage, request->command);
     }
     leakloop_options options;

@@ -1,4 +1,4 @@
-/* The arguments of `leakloop run` and `leakloop watch`. */
+/* The arguments of `leakloop run`, `watch` and `audit`. */
 #ifndef LEAKLOOP_CLI_RUN_REQUEST_H
 #define LEAKLOOP_CLI_RUN_REQUEST_H
 
@@ -6,7 +6,7 @@
 
 typedef struct run_request {
     char **command;
-    bool valgrind, is_watch, bisects, allows_inconclusive;
+    bool valgrind, is_watch, is_audit, bisects, allows_inconclusive;
     words baseline;
     const char *peak_margin;
     words options; /* the flags that would run the loops alike */

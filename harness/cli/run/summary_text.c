@@ -1,6 +1,7 @@
 #include "cli/run/summary_text.h"
 
 #include "base/ci_log.h"
+#include "cli/formats/plain.h"
 #include "cli/report/groups.h"
 #include "cli/report/wording.h"
 #include "cli/support/store.h"
@@ -32,6 +33,12 @@ static void list_group(text *out, const group *group, arena *arena) {
     }
     size_t named = leader->category == CATEGORY_ERROR ? group->count : LOOPS_NAMED;
     const char *summary = group_needs_summary(group) ? leader->summary : "";
+    /* An audit's loops print nothing themselves. */
+    if (leader->loop && leader->loop->scenario && leader->counts_as != LEAKLOOP_CLEAN) {
+        text_format(out, " %s%s%s\n", group_titles(group, 1, arena), *summary ? ": " : "", summary);
+        plain_add_group(out, group, "    ", arena);
+        return;
+    }
     text_format(out, " %s: %s%s", group_titles(group, named, arena), summary,
                 *summary && cause ? "; " : "");
     if (cause) {

@@ -95,6 +95,16 @@ void leakloop_python_explain(leakloop_run *run, const char *cause) {
 
 const char *leakloop_python_remarks(void) { return process_last_remarks(); }
 
+const char *leakloop_python_causes(void) { return process_last_causes(); }
+
+void leakloop_python_audit_code(const char *paths) { python_set_audited(paths); }
+
+void leakloop_python_note_scenario(leakloop_run *run, const char *test, int changes) {
+    outcome *outcome = &run->measurement.outcome;
+    outcome->test = arena_copy(&outcome->session.arena, test, strlen(test));
+    outcome->changes = changes;
+}
+
 void leakloop_python_excuse(leakloop_run *run) { run->measurement.outcome.expects_leak = true; }
 
 void leakloop_python_show_failure(leakloop_run *run) { run->measurement.is_failure_shown = true; }

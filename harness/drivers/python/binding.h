@@ -42,6 +42,14 @@ LEAKLOOP_API void leakloop_python_explain(leakloop_run *run, const char *cause);
 
 /* Those of the loop that has ended last, a line for each. */
 LEAKLOOP_API const char *leakloop_python_remarks(void);
+LEAKLOOP_API const char *leakloop_python_causes(void);
+
+/* For an audit. `paths` are folders and files, a line for each, whose code is the user's wherever
+ * it is installed. They replace the earlier ones. Call it between loops. */
+LEAKLOOP_API void leakloop_python_audit_code(const char *paths);
+
+/* As scenario_record has them. It copies `test`. */
+LEAKLOOP_API void leakloop_python_note_scenario(leakloop_run *run, const char *test, int changes);
 
 /* Records a leak as expected, but leaves the verdict to the test runner. */
 LEAKLOOP_API void leakloop_python_excuse(leakloop_run *run);

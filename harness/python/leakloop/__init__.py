@@ -8,12 +8,13 @@ Start the program with `leakloop run -- python script.py`, or with `pytest --lea
 
 import sys
 
-__all__ = ["LeakError", "Loop", "loop"]
+__all__ = ["LeakError", "Loop", "audit", "audit_test", "loop"]
 
 _too_old: "str | None" = None
 
 if sys.version_info >= (3, 10):  # noqa: UP036
     from leakloop import _frames
+    from leakloop._audit import audit, audit_test
     from leakloop._error import LeakError
     from leakloop._loop import Loop, loop
 

@@ -25,6 +25,8 @@ def _become_command(*arguments: str) -> NoReturn:
 
 
 def run_command() -> NoReturn:
+    if sys.argv[1:2] == ["audit"]:
+        os.environ["LEAKLOOP_PYTHON"] = sys.executable
     try:
         _become_command(*sys.argv[1:])
     except (LeakError, OSError) as error:

@@ -125,6 +125,10 @@ class Loop(Iterator[int]):
         __tracebackhide__ = True
         self._measurement = Measurement(self._name, self._options)
 
+    def _note_scenario(self, test: str, changes: int) -> None:
+        if self._measurement:
+            self._measurement.note_scenario(test, changes)
+
     def _trace_everything(self) -> None:
         if self._measurement:
             self._measurement.trace_everything()

@@ -61,6 +61,9 @@ class Measurement:
     def discard(self) -> None:
         self._library.leakloop_python_discard(self._run)
 
+    def note_scenario(self, test: str, changes: int) -> None:
+        self._library.leakloop_python_note_scenario(self._run, _library.encode(test), changes)
+
     def trace_everything(self) -> None:
         self._library.leakloop_python_trace_everything(self._run)
 

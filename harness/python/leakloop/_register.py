@@ -27,6 +27,7 @@ class Register:
         self.excuses_leaks: Callable[[], bool] = bool  # true in a test that is expected to fail
         self.test_thread: int | None = None
         self.variables: Mapping[str, object] = {}
+        self.place = ""  # of those, in words
         # By id, because a weak reference is dead by the time that its loop is finalized.
         self._loops: dict[int, tuple[int, weakref.ref[Abandonable]]] = {}
         self._failures: list[LeakError] = []
@@ -85,9 +86,9 @@ class Register:
         return remarks
 
     @contextlib.contextmanager
-    def naming(self, variables: Mapping[str, object]) -> Iterator[None]:
+    def naming(self, variables: Mapping[str, object], place: str = "the test's fixtures") -> Iterator[None]:
         """Offers a test's fixtures as the places from which a holder's path may start."""
-        self.variables = variables
+        self.variables, self.place = variables, place
         try:
             yield
         finally:

@@ -46,6 +46,7 @@ foreach name : package_files
 endforeach
 python_folders = {'leakloop': files(package_files)}
 
+subdir('_audit')
 subdir('_holders')
 subdir('_pools')
 subdir('_watch')

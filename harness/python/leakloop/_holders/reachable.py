@@ -56,6 +56,10 @@ class Reachable:
     def _of_graph(self, path: Path) -> Holder | None:
         end, graphs = path.steps[-1], self._graphs
         own = next((graph for each, graph in graphs if each.steps[-1].address == end.address), None)
+        if not own and end.length >= 0 and not _has_grown(path, self._facts):
+            # A site is spread over the tensors in it, as over an optimizer's for each parameter.
+            beneath = (e for e in graphs if end.address in (step.address for step in e[0].steps))
+            own = next(beneath, (None, None))[1]
         graph = own or autograd.growing_graph(end.array, self._facts)
         if not graph:
             return None

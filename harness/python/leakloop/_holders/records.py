@@ -4,6 +4,7 @@ import types
 from typing import Any, NamedTuple
 
 from leakloop._library import library_with_gil
+from leakloop._register import register
 
 UNWRITTEN, ATTRIBUTE, INDEX, KEY, OWN_DICT, VARIABLE = range(6)
 
@@ -75,5 +76,5 @@ class Path(NamedTuple):
     @property
     def place(self) -> str:
         if self.module is None:
-            return "the test's fixtures"
+            return register.place
         return f"{self.code.co_name}()" if self.code else f"module {self.module}"
