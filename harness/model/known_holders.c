@@ -74,6 +74,9 @@ const known_holder known_holders[] = {
     /* adept/Stack.h records each statement until the next recording begins. */
     {KNOWN_NATIVE_TAPE, "adept::", .cure = "reset the tape in each step, with new_recording()"},
 
+    /* It starts one more, up to max_workers, whenever all are busy; see _leakloop_threads.py. */
+    {KNOWN_THREAD_POOL, "/concurrent/futures/thread.py", .name = "_add_thread"},
+
     /* An array's shape is as good as a declared bound: a replay buffer is one. */
     {KNOWN_NATIVE_ARRAYS, .owner = "_multiarray_umath"},
     {KNOWN_NATIVE_ARRAYS, .owner = "libc10.so"},

@@ -26,6 +26,7 @@ typedef enum known_kind {
     /* A chain, and any other holder, of what functions with `owner` in their name allocate. */
     KNOWN_NATIVE_GRAPH,
     KNOWN_NATIVE_TAPE,
+    KNOWN_THREAD_POOL, /* under `watch`, the threads of the function `name` in the file `owner` */
     /* Under `watch`, by a file with `owner` in its name. The first is for the filling of room that
      * is reserved through it, and the second for what it maps itself. */
     KNOWN_NATIVE_ARRAYS,

@@ -201,9 +201,15 @@ static void begin_holding(followed_stack *followed, session *session) {
         stack->is_suppressed |= followed->suppressed_by != NULL;
         followed->of_stack.is_left_out |= followed->suppressed_by != NULL;
     }
-    if (stack->owner != heap_meter.records && policy_of(&session->plan)->program_is_in_charge &&
-        is_known_reserve(stack, stack->owner == touched_meter.records)) {
-        followed->of_stack.is_left_out = stack->is_bounded = true;
+    if (stack->owner != heap_meter.records && policy_of(&session->plan)->program_is_in_charge) {
+        overlook_everywhere(session, true);
+        bool may_be_threads =
+            stack->owner == threads_meter.records || stack->owner == mmap_meter.records;
+        if (is_known_reserve(stack, stack->owner == touched_meter.records) ||
+            (may_be_threads && is_of_thread_pool(stack))) {
+            followed->of_stack.is_left_out = stack->is_bounded = true;
+        }
+        overlook_everywhere(session, false);
     }
     /* Each time that a test framework's list of records doubles, it is a new reserve. */
     if (session->bounded_by && stack->owner != heap_meter.records && !stack->is_suppressed &&

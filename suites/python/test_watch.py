@@ -179,6 +179,17 @@ class Verdicts(StepTest):
         result = self.judge("pass", each_epoch=start, status=1)
         self.assertIn("threads", [each["meter"] for each in result["findings"]])
 
+    def test_a_thread_pool_that_fills_is_no_leak_and_pools_that_pile_up_are(self):
+        before = """
+            from concurrent.futures import ThreadPoolExecutor
+            pool, done = ThreadPoolExecutor(32), threading.Event()
+            threading._register_atexit(done.set)
+        """
+        self.judge("pass", before, each_epoch="pool.submit(done.wait)", status=0)
+        another = "kept.append(ThreadPoolExecutor(32)); kept[-1].submit(int)"
+        result = self.judge("pass", before, each_epoch=another, status=1)
+        self.assertIn("threads", [each["meter"] for each in result["findings"]])
+
     def test_one_buffer_that_is_copied_larger(self):
         result = self.judge("global whole; whole = whole + bytes(3000)", "whole = b''", status=1)
         self.assertIn("`whole`", result["causes"][0]["holder"]["text"])

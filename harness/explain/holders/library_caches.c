@@ -3,6 +3,7 @@
 #include "base/address_set.h"
 #include "explain/holders/names.h"
 #include "hooks/heap/blocks.h"
+#include "stacks/python_frames.h"
 #include "stacks/symbols.h"
 
 #include <string.h>
@@ -49,6 +50,19 @@ const known_holder *library_cache_of(const stack *stack) {
         }
     }
     return NULL;
+}
+
+bool is_of_thread_pool(const stack *stack) {
+    const module *module = stack->depth > 0 ? stack->frames->module : NULL;
+    bool is = stack->python_depth == 0 && module && python_is_interpreter(module->path) &&
+              passes_through(stack, SIZE_MAX, "Py", "");
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        for (size_t i = 0; row->kind == KNOWN_THREAD_POOL && i < stack->python_depth; i++) {
+            is |= strstr(stack->python_frames[i]->file, row->owner) &&
+                  !strcmp(stack->python_frames[i]->function, row->name);
+        }
+    }
+    return is;
 }
 
 bool is_known_reserve(const stack *stack, bool is_filling) {

@@ -21,6 +21,10 @@ bool library_cache_is_ruled_out(const known_holder *row, const stack *stack);
 void library_caches_each_block(const snapshot *snapshot, void (*visit)(node_id id, void *context),
                                void *context);
 
+/* For the stack of a thread that a pool has added, or of the mapping in which CPython keeps any new
+ * thread's frames. The thread itself is counted if it should be. */
+bool is_of_thread_pool(const stack *stack);
+
 /* For the stack of a mapping, or of reserved room that `is_filling`. */
 bool is_known_reserve(const stack *stack, bool is_filling);
 

@@ -3,6 +3,7 @@ package_files = [
   '_leakloop_children.py',
   '_leakloop_imports.py',
   '_leakloop_program.py',
+  '_leakloop_threads.py',
   'sitecustomize.py',
 ]
 foreach name : package_files

@@ -27,10 +27,12 @@ def _watch() -> None:
         sys.stderr.write("leakloop: watching needs Python 3.10 or later\n")
         return
     import _leakloop_children
-    from _leakloop_imports import follow_after_import
+    import _leakloop_threads
+    from _leakloop_imports import after_import, follow_after_import
 
     _note_script()
     _leakloop_children.follow()
+    after_import("concurrent.futures.thread", _leakloop_threads.follow)
     for framework in ("numpy", "jax"):
         follow_after_import(framework, "shortage")
     follow_after_import("torch.utils.data.dataloader", "loaders")
