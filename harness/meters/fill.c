@@ -4,8 +4,9 @@
 #include "base/used_pages.h"
 
 #include <string.h>
+#include <unistd.h>
 
-enum { LARGEST_FAULT = 2 << 20, FIRST_PIECE = 4096, LARGEST_PIECE = 64 * 1024 };
+enum { LARGEST_GAP = 2 << 20, FIRST_PIECE = 4096, LARGEST_PIECE = 64 * 1024 };
 
 /* From one end of `within`. What cannot be read is not blank. */
 static size_t blank_bytes(memory *memory, span within, bool from_top, unsigned char blank) {
@@ -28,9 +29,16 @@ static size_t blank_bytes(memory *memory, span within, bool from_top, unsigned c
     return found;
 }
 
+/* A huge page is what one page of addresses maps: 2 MiB with pages of 4 KiB, and 512 MiB with 64.
+ */
+static size_t huge_page_size(void) {
+    size_t page = (size_t)getpagesize();
+    return page / sizeof(uintptr_t) * page;
+}
+
 /* A page of any size is aligned to it. */
 static size_t largest_page_at(uintptr_t edge, span run) {
-    return smaller(smaller(edge & -edge, LARGEST_FAULT), run.end - run.start);
+    return smaller(smaller(edge & -edge, huge_page_size()), run.end - run.start);
 }
 
 static span without_blank_edges(span run, span whole, memory *memory) {
@@ -86,7 +94,7 @@ static int64_t level_of_writing(fill *fill, memory *memory) {
     uintptr_t end = fill->written_end ? fill->written_end : fill->whole.start, before;
     do {
         before = end;
-        span ahead = {end, smaller(end + LARGEST_FAULT, fill->whole.end)};
+        span ahead = {end, smaller(end + LARGEST_GAP, fill->whole.end)};
         end = ahead.end - blank_bytes(memory, ahead, true, fill->blank);
     } while (end > before);
     fill->reach = fill->written_end = end;

@@ -11,13 +11,15 @@
 
 #include <malloc.h>
 #include <string.h>
+#include <unistd.h>
 
 /* What the smallest block costs in the allocator and in leakloop together. */
 enum { SMALLEST_FOOTPRINT = 40 };
 
 /* glibc rounds a block of 128 KiB or more up to a page. Others have four size classes a doubling.
  */
-static const double PAGE_ROUNDING = 1.0 / 32, SIZE_CLASS_ROUNDING = 1.0 / 4;
+enum { SMALLEST_MAPPED = 128 * 1024 };
+static const double SIZE_CLASS_ROUNDING = 1.0 / 4;
 
 static struct {
     const plan *plan;
@@ -114,7 +116,9 @@ static meter_availability heap_start(const meter *meter, meter_setup *setup) {
     heap.plan = setup->plan;
     stacks_start();
     peak_start(setup->plan->peak_limit);
-    setup->rounding = blocks.fine_below && blocks.interposing ? SIZE_CLASS_ROUNDING : PAGE_ROUNDING;
+    setup->rounding = blocks.fine_below && blocks.interposing
+                          ? SIZE_CLASS_ROUNDING
+                          : (double)getpagesize() / SMALLEST_MAPPED;
     /* Tiny blocks take up far more than was asked for. */
     uint64_t block_cap =
         (uint64_t)setup->byte_cap / (setup->cap_is_default ? SMALLEST_FOOTPRINT : 1);
