@@ -8,7 +8,8 @@ project(
 )
 
 cc = meson.get_compiler('c')
-add_project_arguments('-D_GNU_SOURCE', language: 'c')
+# A plain char would be unsigned on Arm.
+add_project_arguments('-D_GNU_SOURCE', '-fsigned-char', language: 'c')
 add_project_arguments(
   cc.get_supported_arguments('-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',

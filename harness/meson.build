@@ -157,21 +157,13 @@ else
   device_sources += files('meters/opencl/left_out.c')
 endif
 
-# Only the headers again. Debian has no pkg-config file for it.
-have_detours = host_machine.cpu_family() == 'x86_64' and cc.has_header_symbol(
-  'Zydis/Zydis.h', 'ZydisDecoderDecodeInstruction')
-detour_sources = files('drivers/watch/no_detour.c')
-if have_detours
-  detour_sources = files('drivers/watch/detour.c', 'drivers/watch/instructions.c')
-endif
-
+subdir('arch')
 subdir('python')
 
 leakloop_lib = shared_library(
   'leakloop',
   'base/address_set.c',
   'base/fork.c',
-  'base/imports.c',
   'base/lock.c',
   'base/memory.c',
   'base/thread_progress.c',
@@ -314,7 +306,6 @@ leakloop_lib = shared_library(
   'meters/unaccounted.c',
   'stacks/capture.c',
   'stacks/cells.c',
-  'stacks/cfi.c',
   'stacks/lasting.c',
   'stacks/modules.c',
   'stacks/python_frames.c',
@@ -325,7 +316,7 @@ leakloop_lib = shared_library(
   'stacks/symbols.c',
   'stacks/vendored.c',
   'stacks/walk.c',
-  detour_sources,
+  arch_sources,
   device_sources,
   c_args: [library_file_arg, library_args],
   link_whole: interposers,

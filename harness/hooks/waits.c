@@ -3,7 +3,7 @@
  */
 #include "hooks/waits.h"
 
-#include "base/imports.h"
+#include "arch/imports.h"
 #include "hooks/next.h"
 #include "model/crash_mark.h"
 #include "model/options.h"

@@ -1,16 +1,15 @@
 #include "stacks/walk.h"
 
+#include "arch/code.h"
 #include "base/amount.h"
-#include "stacks/cfi.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 enum {
     WORD = sizeof(uintptr_t),
-    PAGE = 4096,
+    PAGE = 4096, /* the smallest */
     RULE_BITS = 16,
     ADDRESS_BITS = 48,
     MOST_OWN_FRAMES = 16
@@ -24,61 +23,28 @@ extern void *__libc_stack_end;
 /* As much of a frame's rule as it takes to find the caller. */
 typedef struct step_rule {
     frame_kind kind;
-    bool uses_frame_pointer;
-    uint32_t words; /* of `top`, whose sign the kind gives */
-    uint32_t frame_pointer_words;
+    bool uses_frame_pointer, keeps_link;
+    uint32_t words;              /* of `top`, whose sign the kind gives */
+    uint32_t return_words;       /* below the top; 0 while it is in the link register */
+    int32_t frame_pointer_words; /* below the return address; 0 if it is not saved */
 } step_rule;
 
-/* The same in one word, so that threads need no lock. A huge frame's does not fit. */
+/* The same in one word, so that threads need no lock. A huge frame's does not fit, nor a detour's
+ * that keeps the link register. */
 typedef union short_rule {
     uint64_t word;
     struct {
         uint64_t code : ADDRESS_BITS - RULE_BITS; /* less the bits that choose its place */
         uint64_t kind : 3;
         uint64_t uses_frame_pointer : 1;
-        uint64_t words : 18;
-        uint64_t frame_pointer_words : 8;
+        uint64_t words : FRAME_WORDS_BITS;
+        uint64_t return_words : RETURN_WORDS_BITS;
+        int64_t frame_pointer_words : FRAME_POINTER_WORDS_BITS;
     };
 } short_rule;
 
 static _Atomic uint64_t known_rules[1 << RULE_BITS];
 static _Atomic bool knows_rules;
-
-static __attribute__((noinline)) step_rule learn_rule_at(uintptr_t code) {
-    frame_rule full = {0};
-    frame_kind kind = cfi_describe(code, &full);
-    step_rule rule = {kind, full.uses_frame_pointer,
-                      (uint32_t)(kind == FRAME_REALIGNED ? -full.top : full.top) / WORD,
-                      (uint32_t)-full.saved_at[KEPT_RBP] / WORD};
-    short_rule brief = {.code = code >> RULE_BITS,
-                        .kind = kind,
-                        .uses_frame_pointer = rule.uses_frame_pointer,
-                        .words = rule.words,
-                        .frame_pointer_words = rule.frame_pointer_words};
-    if (brief.words == rule.words && brief.frame_pointer_words == rule.frame_pointer_words) {
-        STORE(known_rules[code % (1 << RULE_BITS)], brief.word);
-        STORE(knows_rules, true);
-    }
-    return rule;
-}
-
-static step_rule rule_at(uintptr_t code) {
-    short_rule brief = {.word = LOAD(known_rules[code % (1 << RULE_BITS)])};
-    if (brief.code != code >> RULE_BITS) {
-        return learn_rule_at(code);
-    }
-    return (step_rule){brief.kind, brief.uses_frame_pointer, brief.words,
-                       brief.frame_pointer_words};
-}
-
-void walk_forget(void) {
-    for (size_t i = 0; LOAD(knows_rules) && i < 1 << RULE_BITS; i++) {
-        if (LOAD(known_rules[i])) { /* Pages that are untouched stay so. */
-            STORE(known_rules[i], 0);
-        }
-    }
-    STORE(knows_rules, false);
-}
 
 /* The kernel reads the set before it looks at the request, so this one changes nothing. Valgrind
  * would report it, so there the tables are trusted. */
@@ -92,6 +58,54 @@ static __attribute__((noinline)) bool is_readable(uintptr_t address) {
     bool was_read = errno == EINVAL;
     errno = saved_errno;
     return was_read;
+}
+
+static bool returns_from_signal(uintptr_t code) {
+    return !CALL_PUSHES_RETURN && extent_around((void *)code).end && is_readable(code + 1) &&
+           code_returns_from_signal(code + 1);
+}
+
+static __attribute__((noinline)) step_rule learn_rule_at(uintptr_t code) {
+    frame_rule full = {0};
+    frame_kind kind = cfi_describe(code, &full);
+    kind = kind == FRAME_UNKNOWN && returns_from_signal(code) ? FRAME_OF_SIGNAL : kind;
+    int32_t saved_at = full.saved_at[KEPT_FRAME_POINTER];
+    step_rule rule = {kind,
+                      full.uses_frame_pointer,
+                      full.keeps_link,
+                      (uint32_t)(kind == FRAME_REALIGNED ? -full.top : full.top) / WORD,
+                      (uint32_t)-full.return_at / WORD,
+                      saved_at ? (full.return_at - saved_at) / WORD : 0};
+    short_rule brief = {.code = code >> RULE_BITS,
+                        .kind = kind,
+                        .uses_frame_pointer = rule.uses_frame_pointer,
+                        .words = rule.words,
+                        .return_words = rule.return_words,
+                        .frame_pointer_words = rule.frame_pointer_words};
+    if (brief.words == rule.words && brief.return_words == rule.return_words && !rule.keeps_link &&
+        brief.frame_pointer_words == rule.frame_pointer_words) {
+        STORE(known_rules[code % (1 << RULE_BITS)], brief.word);
+        STORE(knows_rules, true);
+    }
+    return rule;
+}
+
+static step_rule rule_at(uintptr_t code) {
+    short_rule brief = {.word = LOAD(known_rules[code % (1 << RULE_BITS)])};
+    if (brief.code != code >> RULE_BITS) {
+        return learn_rule_at(code);
+    }
+    return (step_rule){brief.kind,  brief.uses_frame_pointer, false,
+                       brief.words, brief.return_words,       (int32_t)brief.frame_pointer_words};
+}
+
+void walk_forget(void) {
+    for (size_t i = 0; LOAD(knows_rules) && i < 1 << RULE_BITS; i++) {
+        if (LOAD(known_rules[i])) { /* Pages that are untouched stay so. */
+            STORE(known_rules[i], 0);
+        }
+    }
+    STORE(knows_rules, false);
 }
 
 /* The part of the thread's own stack that it has been seen to use, which stays readable. */
@@ -120,6 +134,8 @@ static bool is_on_own_stack(uintptr_t address) {
 typedef struct cursor {
     uintptr_t code, stack_pointer, frame_pointer;
     uintptr_t readable_from, readable_to;
+    uintptr_t link;    /* 0 unless the code was interrupted */
+    bool is_estimated; /* the stack pointer may be higher */
 } cursor;
 
 /* Any other stack may be a coroutine's, whose first frame does not say that it is the first, with a
@@ -141,49 +157,67 @@ read_word(cursor *at, uintptr_t address, uintptr_t *word) {
 }
 
 static bool step_out_of_handler(cursor *at) {
-#ifdef __x86_64__
-    uintptr_t registers = at->stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs);
-    return read_word(at, registers + sizeof(greg_t) * REG_RIP, &at->code) &&
-           read_word(at, registers + sizeof(greg_t) * REG_RBP, &at->frame_pointer) &&
-           read_word(at, registers + sizeof(greg_t) * REG_RSP, &at->stack_pointer);
-#else
-    return !at;
-#endif
+    uintptr_t top = at->stack_pointer;
+    return read_word(at, top + SIGNAL_CODE, &at->code) &&
+           read_word(at, top + SIGNAL_FRAME_POINTER, &at->frame_pointer) &&
+           read_word(at, top + SIGNAL_STACK_POINTER, &at->stack_pointer) &&
+           (CALL_PUSHES_RETURN || read_word(at, top + SIGNAL_LINK, &at->link));
+}
+
+/* Without a table, a frame pointer leads to the caller's, with the return address above it. Those
+ * two are the top of the frame only where a call pushes. Elsewhere the caller has to be found by
+ * its frame pointer too. */
+static step_rule rule_by_frame_pointer(cursor *at, step_rule rule) {
+    bool has_pair = rule.kind == FRAME_ORDINARY && rule.frame_pointer_words == 1;
+    at->is_estimated = !CALL_PUSHES_RETURN && !has_pair;
+    if (has_pair) {
+        rule.words = rule.return_words + 1;
+        rule.uses_frame_pointer = true;
+        return rule;
+    }
+    bool is_near = at->frame_pointer - at->stack_pointer < LARGEST_GUESSED_FRAME;
+    return (step_rule){is_near && !under_valgrind() ? FRAME_ORDINARY : FRAME_OUTERMOST,
+                       .uses_frame_pointer = true, .words = 2, .return_words = 1,
+                       .frame_pointer_words = 1};
 }
 
 /* A frame's top is the stack pointer before the call that made it. */
 static bool step(cursor *at) {
     step_rule rule = rule_at(at->code);
+    if (rule.kind == FRAME_UNKNOWN || (at->is_estimated && rule.kind != FRAME_OUTERMOST)) {
+        rule = rule_by_frame_pointer(at, rule);
+    }
     uintptr_t bytes = (uintptr_t)rule.words * WORD, top = 0, saved_at = at->frame_pointer;
+    uintptr_t return_bytes = (uintptr_t)rule.return_words * WORD;
     if (rule.kind == FRAME_ORDINARY) {
         top = (rule.uses_frame_pointer ? at->frame_pointer : at->stack_pointer) + bytes;
-        saved_at = rule.frame_pointer_words ? top - (uintptr_t)rule.frame_pointer_words * WORD : 0;
+        saved_at = rule.frame_pointer_words
+                       ? top - return_bytes - (uintptr_t)rule.frame_pointer_words * WORD
+                       : 0;
     } else if (rule.kind == FRAME_REALIGNED) {
         read_word(at, at->frame_pointer - bytes, &top);
-    } else if (rule.kind == FRAME_UNKNOWN && !under_valgrind() &&
-               at->frame_pointer - at->stack_pointer < LARGEST_GUESSED_FRAME) {
-        top = at->frame_pointer + 2UL * WORD;
     } else if (rule.kind == FRAME_OF_SIGNAL) {
         return step_out_of_handler(at);
     }
-    uintptr_t returns_to = 0;
+    uintptr_t returns_to = at->link;
+    at->link = 0;
     /* In an epilogue, what lies below the stack pointer has been restored already. */
-    bool has_caller = top > at->stack_pointer && read_word(at, top - WORD, &returns_to) &&
+    bool has_caller = top >= at->stack_pointer + return_bytes &&
+                      (!return_bytes || read_word(at, top - return_bytes, &returns_to)) &&
+                      (!rule.keeps_link || read_word(at, top - WORD, &at->link)) &&
                       (saved_at < at->stack_pointer || read_word(at, saved_at, &at->frame_pointer));
-    at->code = (returns_to & ((1ULL << ADDRESS_BITS) - 1)) - 1; /* Arm signs the upper bits. */
+    at->code = (without_signature(returns_to) & ((1ULL << ADDRESS_BITS) - 1)) - 1;
     at->stack_pointer = top;
     return has_caller && returns_to >= PAGE;
 }
 
 __attribute__((noinline)) size_t walk_stack(void **addresses, size_t room, extent stop) {
-#if !defined(__x86_64__) && !defined(__aarch64__)
-    room = 0; /* Other processors lay their frames out differently. */
-#endif
-    /* Asking for the frame's address makes this function keep a frame pointer. */
-    const uintptr_t *frame = __builtin_frame_address(0);
-    cursor at = {(uintptr_t)__builtin_return_address(0) - 1, (uintptr_t)(frame + 2), frame[0], 0,
-                 0};
-    if (is_on_own_stack((uintptr_t)frame)) {
+    if (!PROCESSOR_IS_KNOWN) {
+        return 0;
+    }
+    frame_position here = innermost_position();
+    cursor at = {here.code, here.stack_pointer, .frame_pointer = here.frame_pointer};
+    if (is_on_own_stack((uintptr_t)__builtin_frame_address(0))) {
         at.readable_from = own_stack.low;
         at.readable_to = own_stack.high;
     }

@@ -3,8 +3,8 @@
 #ifndef LEAKLOOP_SYMBOLS_QUERY_H
 #define LEAKLOOP_SYMBOLS_QUERY_H
 
+#include "base/function_entry.h"
 #include "base/list.h"
-#include "symbols/function_entry.h"
 
 typedef enum query_kind {
     QUERY_NOTHING,        /* only to learn whether there is a fault */

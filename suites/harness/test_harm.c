@@ -14,7 +14,16 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, SMALL_STACK = 64 << 10, HANG_SECONDS = 120, SEEDS = 6 };
+#define PAGE ((size_t)getpagesize())
+
+/* Arm allows no smaller one. */
+#ifdef __aarch64__
+enum { SMALL_STACK = 128 << 10 };
+#else
+enum { SMALL_STACK = 64 << 10 };
+#endif
+
+enum { HANG_SECONDS = 120, SEEDS = 6 };
 
 static _Atomic int harm_done;
 
@@ -341,10 +350,7 @@ static NOINLINE void calls_generated_code(long i) {
 }
 
 static void (*const odd_frames[])(long i) = {interrupted, interrupted, realigned, huge,
-#ifdef __x86_64__
-                                             calls_generated_code
-#endif
-};
+                                             calls_generated_code};
 
 static NOINLINE void outermost(int row, long i) {
     odd_frames[row](i);
@@ -356,10 +362,16 @@ static int odd_row;
 static void passes_an_odd_frame(long i) { outermost(odd_row, i); }
 
 START_TEST(a_stack_leads_through_odd_frames) {
+#ifdef __x86_64__
     /* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
     static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+#else
+    /* stp x29, x30, [sp, -48]!; mov x29, sp; blr x1; ldp x29, x30, [sp], 48; ret */
+    static const uint32_t code[] = {0xa9bd7bfd, 0x910003fd, 0xd63f0020, 0xa8c37bfd, 0xd65f03c0};
+#endif
     void *page = memcpy(map(PAGE), code, sizeof code);
     ck_assert_int_eq(mprotect(page, PAGE, PROT_READ | PROT_EXEC), 0);
+    __builtin___clear_cache(page, (char *)page + sizeof code);
     made_at_run_time = page;
     sigaltstack(&(stack_t){.ss_sp = map(SMALL_STACK), .ss_size = SMALL_STACK}, NULL);
     sigaction(

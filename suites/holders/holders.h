@@ -15,9 +15,6 @@
 
 /* Returns what the note must say here, or NULL if there is a search. */
 static inline const char *checker_note(void) {
-#ifndef __x86_64__
-    return "only on x86-64";
-#endif
     if (dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size")) {
         return "under a sanitizer";
     }

@@ -3,8 +3,9 @@
 #include "holders.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { SIZE = 40, RING = 100, STORE = 5000, PAGE = 4096 };
+enum { SIZE = 40, RING = 100, STORE = 5000 };
 
 static void *volatile ring[RING];
 
@@ -78,12 +79,12 @@ END_TEST
 
 static void loses_a_mapping_with_its_header(long i) {
     void **header = hide(malloc(SIZE + (i < 0)));
-    *header = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *header = mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 START_TEST(another_meter_that_grows_with_the_losses_is_named_too) {
     json_t *result = run_loop(loses_a_mapping_with_its_header, WITH(.quick = true));
-    assert_rate(finding_on(assert_lost_by(result, 16), "mmap"), PAGE);
+    assert_rate(finding_on(assert_lost_by(result, 16), "mmap"), getpagesize());
 }
 END_TEST
 

@@ -144,6 +144,11 @@ static void *spin_on_list(void *unused) {
                      : "=m"(seen_list)
                      : "m"(concealed_list), "m"(stop)
                      : "rax", "rcx", "cc");
+#else
+    __asm__ volatile("1: ldr x9, %1; mvn x10, x9; str x9, %0; yield; ldrb w9, %2; cbz w9, 1b"
+                     : "=m"(seen_list)
+                     : "m"(concealed_list), "m"(stop)
+                     : "x9", "x10");
 #endif
     return unused;
 }
@@ -287,7 +292,6 @@ static void hoards(long i) {
     hoard(malloc(64));
 }
 
-#ifdef __x86_64__
 static NOINLINE void allocates(void) {
     void *block = malloc(10);
     keep(block);
@@ -296,14 +300,21 @@ static NOINLINE void allocates(void) {
 
 /* The unwind tables know nothing of the switch, and so lead past the top into the guard page. */
 static NOINLINE void call_on(void *top, void (*task)(void)) {
+#ifdef __x86_64__
     __asm__ volatile("mov %%rsp, %%rbx; mov %0, %%rsp; call *%1; mov %%rbx, %%rsp"
                      : "+D"(top), "+S"(task)
                      :
                      : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "memory", "cc");
+#else
+    __asm__ volatile("mov x19, sp; mov sp, %0; blr %1; mov sp, x19"
+                     : "+r"(top), "+r"(task)
+                     :
+                     : "x19", "x30", "memory", "cc");
+#endif
 }
 
 START_TEST(a_coroutine_below_a_guard_page_may_allocate) {
-    enum { SIZE = 1 << 20, GUARD = 4096 };
+    enum { SIZE = 1 << 20, GUARD = 1 << 16 };
     char *stack =
         mmap(NULL, SIZE + GUARD, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ck_assert_int_eq(mprotect(stack + SIZE, GUARD, PROT_NONE), 0);
@@ -312,7 +323,6 @@ START_TEST(a_coroutine_below_a_guard_page_may_allocate) {
     ck_assert_int_eq(munmap(stack, SIZE + GUARD), 0);
 }
 END_TEST
-#endif
 
 int main(void) {
     Suite *suite = suite_create("holders and threads");
@@ -324,9 +334,7 @@ int main(void) {
     tcase_set_tags(busy, "unsanitized");
     tcase_add_test(busy, a_running_threads_register);
     tcase_add_loop_test(busy, a_local_of_a_worker_that_is_blocked_or_running, 0, WORKERS);
-#ifdef __x86_64__
     tcase_add_test(busy, a_coroutine_below_a_guard_page_may_allocate);
-#endif
     tcase_add_loop_test(busy, threads_that_allocate_unmap_and_come_and_go, 0, 4);
     tcase_add_loop_test(busy, a_holder_that_keeps_moving_is_never_called_lost, 0, 16);
     tcase_add_test(busy, leaked_threads_have_a_note_and_hold_their_memory);

@@ -4,13 +4,10 @@ import asyncio
 import collections
 import functools
 import os
-import platform
 import queue
 import unittest
 
 from support import LoopTest, leakloop, load_meters
-
-searches = unittest.skipUnless(platform.machine() == "x86_64", "it needs the search of the heap")
 
 IMPATIENT = {"quick": True, "patience": 32}
 
@@ -44,7 +41,6 @@ class Quick(LoopTest):
         self.assertIn("kept.append(i * 0.5)", self.own_line(site))
         self.assertIn("`kept` holds a growing list", site["holder"]["text"])
 
-    @searches
     def test_cycles_that_nothing_collects_are_flagged_by_16(self):
         site = self.assert_leaks(lambda i: Node(), quick=True, collect=False)
         self.assertEqual(self.results()[-1]["iterations"], 16)
@@ -69,7 +65,6 @@ def bounded_steps():
     }
 
 
-@searches
 class DeclaredBounds(LoopTest):
     def test_a_container_may_fill_for_longer_than_any_loop(self):
         for name in bounded_steps():

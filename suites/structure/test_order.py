@@ -10,7 +10,7 @@ HARNESS = Path(__file__).resolve().parents[2] / "harness"
 PACKAGE = HARNESS / "python/leakloop"
 
 SHARED = ["base", "model", "verdict", "result", "symbols"]
-LIBRARY = [*SHARED, "stacks", "hooks", "meters", "explain", "session", "drivers"]
+LIBRARY = [*SHARED, "arch", "stacks", "hooks", "meters", "explain", "session", "drivers"]
 COMMAND = [
     *SHARED,
     "cli/support",
@@ -61,6 +61,17 @@ class Order(unittest.TestCase):
             order = COMMAND if source.parts[0] == "cli" else LIBRARY
             allowed = order[: order.index(folder_of(source)) + 1]
             self.assertIn(folder_of(header), allowed, f"{source} includes {header}")
+
+    def test_only_arch_knows_a_processor(self):
+        marks = re.compile(
+            r"__x86_64__|__aarch64__|R_X86_64|R_AARCH64|REG_R|__asm__ volatile|arch/\w+/"
+        )
+        knowing = {
+            source.relative_to(HARNESS).parts[0]
+            for source in HARNESS.rglob("*.[ch]")
+            if marks.search(source.read_text())
+        }
+        self.assertEqual(knowing, {"arch"})
 
     def test_the_verdict_has_no_means_of_input_or_output(self):
         for source in (HARNESS / "verdict").iterdir():

@@ -2,7 +2,7 @@
 #ifndef LEAKLOOP_DRIVERS_WATCH_ENTRIES_H
 #define LEAKLOOP_DRIVERS_WATCH_ENTRIES_H
 
-#include "symbols/function_entry.h"
+#include "base/function_entry.h"
 
 #include <stdbool.h>
 

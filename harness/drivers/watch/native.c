@@ -1,8 +1,10 @@
 /* Makes a step of each call of the C or C++ function that --step names. */
+#include "arch/code.h"
+#include "arch/detour.h"
 #include "base/list.h"
 #include "base/loaded.h"
 #include "drivers/watch/allocations.h"
-#include "drivers/watch/detour.h"
+#include "drivers/watch/entries.h"
 #include "drivers/watch/namesakes.h"
 #include "drivers/watch/program.h"
 #include "drivers/watch/watch.h"
@@ -147,12 +149,9 @@ static void on_loader_event(const uintptr_t registers[DETOUR_REGISTERS]) {
 }
 
 static void follow_loader(void) {
-    enum { LONGEST = 5, RETURN = 0xc3 }; /* perhaps behind an endbr64 */
-    const uint8_t *start = (const uint8_t *)_r_debug.r_brk;
-    const uint8_t *last = start ? memchr(start, RETURN, LONGEST) : NULL;
-    if (last) {
-        detour_add((function_entry){(uintptr_t)start, (uintptr_t)start, (uintptr_t)last + 1},
-                   on_loader_event);
+    uintptr_t start = _r_debug.r_brk, end = start ? code_end_of_empty_function(start) : 0;
+    if (end) {
+        detour_add((function_entry){start, start, end}, on_loader_event);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "explain/holders/frames.h"
 
+#include "arch/code.h"
 #include "base/loaded.h"
 
 #include <string.h>
@@ -16,42 +17,19 @@ typedef struct walk {
     LIST(uintptr_t) copy; /* The thread may end meanwhile, and its stack be unmapped. */
 } walk;
 
-/* What the prologue takes from the stack pointer, by its first `sub $N, %rsp` or `add $-128`. */
-static uintptr_t room_for_locals(uintptr_t code) {
-    enum { LONGEST_PROLOGUE = 48 };
-    const char *start = (const char *)cfi_function_start(code);
-    for (const char *at = start;
-         start && at < start + LONGEST_PROLOGUE && (uintptr_t)at + 7 <= code; at++) {
-        uint32_t size;
-        memcpy(&size, at + 3, sizeof size);
-        if (!memcmp(at, "\x48\x81\xec", 3)) {
-            return size;
-        }
-        if (!memcmp(at, "\x48\x83\xec", 3) || !memcmp(at, "\x48\x83\xc4\x80", 4)) {
-            return (uint8_t)size;
-        }
-    }
-    return 0;
-}
-
 /* Turns `caller` into the frame that called `frame`, whose frame pointer it may fill in. */
 static bool step(const walk *walk, call_frame *frame, call_frame *caller) {
     frame_rule rule;
     if (frame->stack_pointer < walk->stack.start || !cfi_rule_at(frame->code, &rule)) {
         return false;
     }
-    if (rule.uses_frame_pointer && frame->kept[KEPT_RBP] == UNREAD_REGISTER) {
-        int32_t lowest_saved = 0;
-        for (size_t i = 0; i < KEPT_REGISTERS; i++) {
-            lowest_saved = rule.saved_at[i] < lowest_saved ? rule.saved_at[i] : lowest_saved;
-        }
-        frame->kept[KEPT_RBP] =
-            frame->stack_pointer + room_for_locals(frame->code) - lowest_saved - rule.top;
+    if (rule.uses_frame_pointer && frame->kept[KEPT_FRAME_POINTER] == UNREAD_REGISTER) {
+        frame->kept[KEPT_FRAME_POINTER] = code_frame_pointer(frame, &rule);
     }
     uintptr_t shift = (uintptr_t)walk->copy.items - walk->stack.start;
     *caller = *frame;
     caller->stack_pointer += shift;
-    caller->kept[KEPT_RBP] += rule.uses_frame_pointer ? shift : 0;
+    caller->kept[KEPT_FRAME_POINTER] += rule.uses_frame_pointer ? shift : 0;
     bool has_caller = cfi_step(caller, &rule, walk->stack.end + shift);
     caller->stack_pointer -= shift;
     return has_caller;
@@ -59,16 +37,10 @@ static bool step(const walk *walk, call_frame *frame, call_frame *caller) {
 
 /* A stale frame can end where a live one does, and then its caller has called something else. */
 static bool calls_another(const call_frame *caller, const call_frame *callee) {
-    enum { CALL = 0xe8 };
-    int32_t distance;
     uintptr_t start = cfi_function_start(caller->code);
-    const uint8_t *next = (const uint8_t *)caller->code + 1, *call = next - 1 - sizeof distance;
-    if (!start || (uintptr_t)call < start || *call != CALL) {
-        return false;
-    }
-    memcpy(&distance, call + 1, sizeof distance);
-    uintptr_t target = (uintptr_t)next + distance;
-    return cfi_function_start(target) == target && target != cfi_function_start(callee->code);
+    uintptr_t target = start ? code_called_before(caller->code + 1, start) : 0;
+    return target && cfi_function_start(target) == target &&
+           target != cfi_function_start(callee->code);
 }
 
 /* Returns whether it got to the outermost frame, or as far as is worth it. */
@@ -94,12 +66,15 @@ static bool add_from(const walk *walk, call_frame frame, bool is_guessed) {
 static void guess_above(const walk *walk, uintptr_t lowest) {
     size_t known = walk->frames->count;
     for (size_t i = (lowest - walk->stack.start) / WORD; i < walk->copy.count; i++) {
-        uintptr_t word = walk->copy.items[i], start = word ? cfi_function_start(word) : 0;
-        call_frame frame = {word - 1, walk->stack.start + (i + 1) * WORD, {0}};
+        uintptr_t word = without_signature(walk->copy.items[i]);
+        uintptr_t start = word ? cfi_function_start(word) : 0;
+        call_frame frame = {word - 1, .stack_pointer = walk->stack.start + (i + 1) * WORD};
         for (size_t k = 0; k < KEPT_REGISTERS; k++) {
             frame.kept[k] = UNREAD_REGISTER;
         }
-        if (start && start != word && add_from(walk, frame, true)) {
+        if (start && start != word &&
+            cfi_place_by_return(&frame, i ? walk->copy.items[i - 1] : 0) &&
+            add_from(walk, frame, true)) {
             return;
         }
         walk->frames->count = known;

@@ -16,7 +16,7 @@ typedef struct inspection {
 
 /* Returns 0 for a register that a call may have changed. */
 static uintptr_t register_value(const inspection *in, unsigned number) {
-    unsigned kept = cfi_kept_register(number);
+    unsigned kept = kept_register(number);
     return number == DWARF_STACK_POINTER ? in->frame->call.stack_pointer
            : kept < KEPT_REGISTERS       ? in->frame->call.kept[kept]
                                          : 0;

@@ -36,6 +36,7 @@ static uintptr_t robust_list_of(listing *listing, pid_t id) {
 
 /* "running", or the call's number, its arguments, the stack pointer and the instruction pointer. */
 static void find_frame(int tasks, thread_view *thread) {
+    enum { CALL_ARGUMENTS = 6 };
     char path[32], call[256] = "", *rest;
     snprintf(path, sizeof path, "%d/syscall", thread->id);
     int fd = openat(tasks, path, O_RDONLY | O_CLOEXEC);
@@ -44,8 +45,10 @@ static void find_frame(int tasks, thread_view *thread) {
         close(fd);
     }
     if (is_blocked && strtol(call, &rest, 10) >= 0) {
-        for (size_t i = 0; i < KEPT_REGISTERS; i++) {
+        for (size_t i = 0; i < CALL_ARGUMENTS; i++) {
             thread->registers[i] = strtoul(rest, &rest, 16);
+        }
+        for (size_t i = 0; i < KEPT_REGISTERS; i++) {
             thread->frame.kept[i] = UNREAD_REGISTER;
         }
         thread->frame.stack_pointer = strtoul(rest, &rest, 16);

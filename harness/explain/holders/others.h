@@ -3,9 +3,9 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_OTHERS_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_OTHERS_H
 
+#include "arch/cfi.h"
 #include "base/list.h"
 #include "base/memory.h"
-#include "stacks/cfi.h"
 
 #include <sys/types.h>
 

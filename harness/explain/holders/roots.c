@@ -53,8 +53,8 @@ void roots_prepare(roots *roots) {
     const uint32_t *descriptor_size = program_definition("_thread_db_sizeof_pthread");
     if (static_tls && descriptor_size) {
         size_t alignment;
-        static_tls(&roots->static_tls_size, &alignment);
-        roots->descriptor_size = *descriptor_size;
+        static_tls(&roots->thread_sizes.static_storage, &alignment);
+        roots->thread_sizes.descriptor = *descriptor_size;
     } else {
         roots->missed_some = true;
     }
@@ -98,10 +98,11 @@ static void scan(finder finder, root pattern, span place, uintptr_t base) {
     memory_each_word(finder.memory, place, 0, add_roots, &finder);
 }
 
-/* The descriptor's second word leads to a table with two words for each file: at -1 its length. */
+/* The thread's table has two words for each file: at -1 its length. */
 static uintptr_t thread_storage_of(finder finder, uintptr_t thread_pointer, size_t number) {
+    uintptr_t slot = thread_table_slot(finder.roots->thread_sizes, thread_pointer);
     uintptr_t table, length, storage;
-    bool known = memory_read(finder.memory, thread_pointer + WORD, &table, WORD) &&
+    bool known = memory_read(finder.memory, slot, &table, WORD) &&
                  memory_read(finder.memory, table - 2UL * WORD, &length, WORD) &&
                  number <= length &&
                  memory_read(finder.memory, table + number * 2 * WORD, &storage, WORD);
@@ -109,8 +110,7 @@ static uintptr_t thread_storage_of(finder finder, uintptr_t thread_pointer, size
 }
 
 static span static_storage(const roots *roots, const thread_view *thread) {
-    uintptr_t end = thread->thread_pointer + roots->descriptor_size;
-    return (span){end - roots->static_tls_size, end};
+    return thread_static_storage(roots->thread_sizes, thread->thread_pointer);
 }
 
 static void scan_thread_storage(finder finder, const thread_view *thread) {
@@ -141,7 +141,7 @@ static void narrow_to_mapping(const range *range, bool is_from_loop, void *conte
 }
 
 /* A stack may be a block or a mapping, which the kernel has merged with its neighbours. libc's own
- * have the thread's descriptor at their very end. */
+ * have the thread's static storage at their very end. */
 static span room_around(finder finder, uintptr_t address) {
     enum { NEAR_THE_END = 16 * 1024, LARGEST_STACK = 16 << 20 };
     const region *region = memory_region_at(finder.memory, address);
@@ -168,7 +168,7 @@ static span room_around(finder finder, uintptr_t address) {
 static span live_stack(finder finder, const thread_view *thread, span *left) {
     uintptr_t pointer = thread->frame.stack_pointer;
     span main_stack = room_around(finder, (uintptr_t)__libc_stack_end);
-    span own = room_around(finder, thread->thread_pointer);
+    span own = room_around(finder, static_storage(finder.roots, thread).end - 1);
     main_stack.end = (uintptr_t)__libc_stack_end;
     own.end = static_storage(finder.roots, thread).start;
     span home = (thread->id ? thread->id : syscall(SYS_gettid)) == getpid() ? main_stack : own;
@@ -236,7 +236,7 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
     for (size_t i = 0; i < roots->unjoined.count; i++) {
         uintptr_t descriptor = roots->unjoined.items[i];
         scan(finder, (root){.kind = ROOT_UNJOINED},
-             (span){descriptor, descriptor + roots->descriptor_size}, 0);
+             (span){descriptor, descriptor + roots->thread_sizes.descriptor}, 0);
     }
     finder.pattern = (root){.kind = ROOT_REGISTER};
     add_roots(0, lent_registers, lent_count, &finder);

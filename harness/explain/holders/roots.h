@@ -2,6 +2,7 @@
 #ifndef LEAKLOOP_EXPLAIN_HOLDERS_ROOTS_H
 #define LEAKLOOP_EXPLAIN_HOLDERS_ROOTS_H
 
+#include "arch/thread_layout.h"
 #include "explain/holders/frames.h"
 #include "explain/holders/members.h"
 
@@ -49,8 +50,8 @@ static inline bool is_allocators_note(const loaded_file *file, const node *targe
 /* Starts as {0}. */
 typedef struct roots {
     LIST(loaded_file) files;
-    size_t static_tls_size, descriptor_size; /* of each thread; the first includes the second */
-    LIST(uintptr_t) unjoined;                /* descriptors */
+    thread_sizes thread_sizes;
+    LIST(uintptr_t) unjoined; /* descriptors */
     frame_list frames;
     LIST(root) found;        /* those on one stack are in the order of their addresses */
     LIST(root_place) places; /* all that was read */

@@ -15,9 +15,9 @@ static snapshot current;
 static bool is_taken;
 
 const char *snapshot_why_no_roots(void) {
-#ifndef __x86_64__
-    return "the heap is searched only on x86-64";
-#endif
+    if (!PROCESSOR_IS_KNOWN) {
+        return "the heap is searched only on x86-64 and 64-bit Arm";
+    }
     if (under_sanitizer()) {
         return "the heap is not searched under a sanitizer. Run a plain build for that";
     }

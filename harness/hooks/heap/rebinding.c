@@ -1,6 +1,6 @@
 #include "hooks/heap/rebinding.h"
 
-#include "base/imports.h"
+#include "arch/imports.h"
 #include "base/list.h"
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/entry_points.h"

@@ -8,6 +8,7 @@ from harness import CommandTest
 
 COMMAND = Path(os.environ["COMMAND"])
 INCLUDE = Path(__file__).resolve().parents[3] / "harness/include"
+PAGE = os.sysconf("SC_PAGE_SIZE")
 STATUS = {"clean": 0, "leak": 1, "error": 2, "inconclusive": 3}
 
 HEADERS = "dlfcn fcntl leakloop pthread stdio stdlib string unistd sys/mman sys/shm sys/syscall"

@@ -4,7 +4,7 @@ import os
 import re
 import unittest
 
-from programs import ProgramTest
+from programs import PAGE, ProgramTest
 
 KEPT = "void *volatile kept;"
 PRIVATE_CALLS = {
@@ -99,10 +99,10 @@ class EntryPoints(ProgramTest):
                     self.judge("clean")
 
     def test_system_v_segments(self):
-        make = "int id = shmget(IPC_PRIVATE, 8192, 0600);\n"
+        make = f"int id = shmget(IPC_PRIVATE, {2 * PAGE}, 0600);\n"
         attach, remove = "kept = shmat(id, 0, 0);\n", "shmctl(id, IPC_RMID, 0);\n"
         self.build("", make + attach + remove, KEPT)
-        self.assert_cause(self.judge("leak"), "mmap", 8192, "shmat")
+        self.assert_cause(self.judge("leak"), "mmap", 2 * PAGE, "shmat")
         self.build("", make + attach + "shmdt(kept);" + remove, KEPT)
         self.assertEqual(self.judge("clean")["reason"], "flat")
 
@@ -110,9 +110,9 @@ class EntryPoints(ProgramTest):
         tidy = """int ids[4096], count;
             void tidy(void) { while (count) shmctl(ids[--count], IPC_RMID, 0); }
         """
-        step = "ids[count++] = shmget(IPC_PRIVATE, 8192, 0600);\nshmdt(shmat(ids[i], 0, 0));"
+        step = f"ids[count++] = shmget(IPC_PRIVATE, {2 * PAGE}, 0600);\nshmdt(shmat(ids[i], 0, 0));"
         self.build("atexit(tidy);", step, tidy)
-        self.assert_cause(self.judge("leak", "--patience", 64), "mmap", 8192, "shmget")
+        self.assert_cause(self.judge("leak", "--patience", 64), "mmap", 2 * PAGE, "shmget")
 
     def test_the_program_break(self):
         self.build("", "kept = sbrk(200);", KEPT)
@@ -122,29 +122,31 @@ class EntryPoints(ProgramTest):
 
     def test_a_reservation_that_is_opened_bit_by_bit(self):
         reserve = "heap = mmap(0, 64L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);"
-        opening = "mprotect(heap + i * 4096, 4096, PROT_READ | PROT_WRITE);"
+        opening = f"mprotect(heap + i * {PAGE}, {PAGE}, PROT_READ | PROT_WRITE);"
         for step in (
             opening,
-            "mprotect(heap, (i + 1) * 4096, PROT_WRITE);",
-            opening + "heap[i * 4096] = 1;",
+            f"mprotect(heap, (i + 1) * {PAGE}, PROT_WRITE);",
+            opening + f"heap[i * {PAGE}] = 1;",
         ):
             with self.subTest(step):
                 self.build(reserve, step, "char *heap;")
                 result = self.judge("leak")
                 self.assertEqual(len(result["causes"]), 1, self.output)
-                self.assertAlmostEqual(result["findings"][0]["per_iteration"], 4096)
+                self.assertAlmostEqual(result["findings"][0]["per_iteration"], PAGE)
                 self.assertIn("`heap`", result["causes"][0]["holder"]["text"])
-        self.build(reserve, opening + "mprotect(heap + i * 4096, 4096, PROT_NONE);", "char *heap;")
+        self.build(
+            reserve, opening + f"mprotect(heap + i * {PAGE}, {PAGE}, PROT_NONE);", "char *heap;"
+        )
         self.assertEqual(self.judge("clean")["reason"], "flat")
 
     def test_what_no_meter_accounts_for_is_not_clean(self):
         for setup, step in (
-            ("", f"memset({RAW_MAP.format(4096)}, 1, 4096);"),
-            (f"kept = {RAW_MAP.format(1 << 28)};", "((char *)kept)[i * 4096] = 1;"),
+            ("", f"memset({RAW_MAP.format(PAGE)}, 1, {PAGE});"),
+            (f"kept = {RAW_MAP.format(PAGE << 16)};", f"((char *)kept)[i * {PAGE}] = 1;"),
         ):
             with self.subTest(step):
                 self.build(setup, step, KEPT)
-                self.assert_cause(self.judge("leak"), "unaccounted", 4096, "")
+                self.assert_cause(self.judge("leak"), "unaccounted", PAGE, "")
                 self.assertIn("no meter or allocator accounts for it", self.output)
                 self.judge("leak", "--quick", "--patience", 8)
 

@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from programs import COMMAND, ProgramTest
+from programs import COMMAND, PAGE, ProgramTest
 
 ARENA = """
 #define SIZE (256L << 20)
@@ -36,7 +36,7 @@ class Reserves(ProgramTest):
                 self.assertAlmostEqual(left + result["iterations"], 2**28 / 1000, delta=2000)
 
     def test_neither_huge_pages_nor_an_old_kernel_nor_perturbing_changes_the_result(self):
-        huge = "madvise((void *)((size_t)arena & ~4095L), SIZE, MADV_HUGEPAGE); used = 4 << 20;"
+        huge = f"madvise((void *)((size_t)arena & -{PAGE}), SIZE, MADV_HUGEPAGE); used = 4 << 20;"
         for name, setup, more, variables in (
             ("huge", huge, "", {}),
             ("old", "", NO_SCAN, {}),
@@ -55,6 +55,13 @@ class Reserves(ProgramTest):
                     ["-rdynamic"],
                 )
                 self.judge("clean", **variables)
+
+    def test_an_arena_fills_within_one_huge_page_of_any_size(self):
+        huge = PAGE * PAGE // 8
+        setup = f"arena = MAP({3 * huge}, OPEN, MAP_PRIVATE);\n"
+        setup += f"madvise(arena, {3 * huge}, MADV_HUGEPAGE); used = -(size_t)arena % {huge};"
+        self.build(setup, "take(1000, 1);", ARENA)
+        self.assert_cause(self.judge("leak", "--quick", "--patience", 8), "touched", 1000, "MAP")
 
     def test_any_way_of_filling_counts(self):
         for rate, step in (
@@ -109,7 +116,8 @@ class Reserves(ProgramTest):
         for step in (
             "used = 0; take(100000, 1);",
             "if (i % 500 == 0) used = 0; take(16384, i % 2);",
-            "take(8192, 1); if (i >= 9) madvise(arena + (i - 9) * 8192, 8192, MADV_DONTNEED);",
+            f"take({PAGE}, 1);"
+            f"if (i >= 9) madvise(arena + (i - 9) * {PAGE}, {PAGE}, MADV_DONTNEED);",
             "used += ((volatile char *)arena)[i * 4096];",
         ):
             with self.subTest(step):

@@ -4,6 +4,7 @@ import os
 import shutil
 import textwrap
 import unittest
+from pathlib import Path
 
 from harness import CommandTest
 
@@ -27,6 +28,8 @@ int main(int argc, char **argv) {
 }
 """
 
+IS_ARM = os.uname().machine == "aarch64"
+
 # Each begins with instructions that have to be rewritten when they are moved.
 PROLOGUES = r"""
 #include <stdio.h>
@@ -35,17 +38,48 @@ long relative(void), conditional(long), calling(void), jumping(void), tiny(long)
 long helper(void) { return 3; }
 #define FUNCTION(name, code) __asm__(".text; .p2align 4; .type " #name ", @function; " #name ": " \
                                      code "; .size " #name ", . - " #name "; .p2align 4")
+#ifdef __aarch64__
+FUNCTION(relative, "adrp x1, counter; ldr x0, [x1, :lo12:counter]; ret");
+FUNCTION(conditional, "cbz x0, 1f; mov x0, 7; ret; 1: mov x0, 9; ret");
+FUNCTION(calling, "hint 25; stp x29, x30, [sp, -16]!; bl helper;"
+                  "ldp x29, x30, [sp], 16; hint 29; ret");
+FUNCTION(jumping, "b helper");
+FUNCTION(tiny, "ret");
+FUNCTION(looping, "hint 34; 1: subs x0, x0, 1; b.gt 1b; ret");
+#else
 FUNCTION(relative, "addq $2, counter(%rip); mov counter(%rip), %rax; ret");
 FUNCTION(conditional, "test %edi, %edi; jz 1f; mov $7, %eax; ret; 1: mov $9, %eax; ret");
 FUNCTION(calling, "push %rax; call helper; pop %rdx; inc %rax; ret");
 FUNCTION(jumping, "jmp helper");
 FUNCTION(tiny, "mov %edi, %eax; ret");
 FUNCTION(looping, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jg 1b; ret");
+#endif
 int main(void) {
     long sum = 0;
     for (long i = 0; i < 50; i++)
         sum = 3 * sum % 1000003 + relative() + conditional(i % 2) + calling() + jumping() +
               tiny(i) + looping(i);
+    printf("sum %ld\n", sum);
+}
+"""
+
+# `inlined` begins in the middle of `around`, where any register may be in use.
+ARM_PLACES = r"""
+#include <stdio.h>
+long helper(void) { return 3; }
+static inline __attribute__((always_inline)) void inlined(void) { __asm__ volatile(PLACE); }
+__attribute__((noinline)) long around(long i) {
+    register long sum __asm__("x9") = i;
+    __asm__ volatile("mov x16, x9; mov x17, 5; mov x0, 1; dup v31.2d, x9; tst x9, 1;" BEFORE
+                     : "+r"(sum) : : "x0", "x16", "x17", "x30", "v31");
+    inlined();
+    __asm__ volatile(AFTER "; cinc x9, x9, ne; add x9, x9, x16; add x9, x9, x17; add x9, x9, x0;"
+                     "mov x16, v31.d[1]; add x9, x9, x16" : "+r"(sum));
+    return sum;
+}
+int main(void) {
+    long sum = 0;
+    for (long i = 0; i < 50; i++) sum = 3 * sum % 1000003 + around(i);
     printf("sum %ld\n", sum);
 }
 """
@@ -107,9 +141,10 @@ class NativeTest(CommandTest):
 
 class Builds(NativeTest):
     def test_any_compiler_and_flags_inlined_or_not(self):
+        protection = "-mbranch-protection=standard" if IS_ARM else "-fcf-protection"
         for compiler in ("gcc", "clang"):
             for attributes in ("__attribute__((noinline))", ""):
-                for flags in ((), ("-O0",), ("-O3", "-no-pie", "-fcf-protection")):
+                for flags in ((), ("-O0",), ("-O3", "-no-pie", protection)):
                     with self.subTest(compiler=compiler, attributes=attributes, flags=flags):
                         program = self.build(
                             TRAINER, f"-DATTRIBUTES={attributes}", *flags, compiler=compiler
@@ -127,6 +162,24 @@ class Builds(NativeTest):
                 self.assertEqual(self.watch(program, step, status=0)["iterations"], 50)
         self.assertEqual(self.watch(program, "looping", status=2)["reason"], "no_step")
         self.assertIn("-fpatchable-function-entry", self.output)
+
+    @unittest.skipUnless(IS_ARM, "these are Arm's instructions")
+    def test_any_instruction_and_register_where_a_call_is_inlined(self):
+        cases = [
+            ("", "bl helper", ""),
+            ("", "b.eq 1f; mov x0, 8; 1:", ""),
+            ("", "tbnz x9, 1, 1f; mov x0, 8; 1:", ""),
+            ("", "1: adr x0, 1b + 9", "adr x1, 1b; sub x0, x0, x1"),
+            ("", "ldr x0, 1f; b 2f; 1: .quad 77; 2:", ""),
+        ]
+        if " sve" in Path("/proc/cpuinfo").read_text():
+            before = ".arch_extension sve; index z30.d, x9, 3; ptrue p7.d"
+            cases.append((before, "nop", "lastb x0, p7, z30.d"))
+        for before, place, after in cases:
+            with self.subTest(place):
+                texts = f'-DBEFORE="{before}"', f'-DPLACE="{place}"', f'-DAFTER="{after}"'
+                program = self.build(ARM_PLACES, *texts)
+                self.assertEqual(self.watch(program, "inlined", status=0)["iterations"], 50)
 
     def test_a_method_that_throws(self):
         program = self.build(CLASSES, compiler="g++")

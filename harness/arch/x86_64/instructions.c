@@ -1,4 +1,4 @@
-#include "drivers/watch/instructions.h"
+#include "arch/x86_64/instructions.h"
 
 #include "base/helpers.h"
 #include "base/loaded.h"
@@ -149,8 +149,12 @@ static uint8_t *write_branch(uint8_t *at, const uint8_t *opcode, size_t size, ui
     return write_distance(distance, end, target) ? end : NULL;
 }
 
-uint8_t *write_jump(uint8_t *at, uintptr_t target) {
+static uint8_t *write_jump(uint8_t *at, uintptr_t target) {
     return write_branch(at, (const uint8_t[]){0xe9}, 1, target);
+}
+
+void make_jump(uint8_t jump[JUMP_SIZE], uintptr_t place, uintptr_t target) {
+    write_jump(jump, target - place + (uintptr_t)jump);
 }
 
 /* The callee returns to the original, which the unwind tables know. */

@@ -1,13 +1,14 @@
-#include "drivers/watch/detour.h"
+#include "arch/detour.h"
 
-#include "base/own_work.h"
-#include "drivers/watch/instructions.h"
+#include "arch/patching.h"
+#include "arch/x86_64/instructions.h"
 
 #include <cpuid.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+/* Half of a jump's, which leaves the rest for what the moved instructions refer to. */
+enum { REACH = 1 << 30 };
 
 /* What a place jumps to. It lies within the reach of a jump from there. */
 typedef struct thunk {
@@ -63,23 +64,6 @@ const char *detours_prepare(void) {
     return instructions_prepare() ? NULL : "Zydis is not installed (Debian: libzydis4.0)";
 }
 
-/* Below the code, since the heap grows above a program's. */
-static thunk *map_near(uintptr_t code) {
-    enum { STRIDE = 1 << 16, TRIES = 1 << 14 };
-    for (uintptr_t i = 1; i < TRIES && i < code / STRIDE; i++) {
-        void *wanted = (void *)((code / STRIDE - i) * STRIDE);
-        void *got =
-            mmap(wanted, sizeof(thunk), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (got == wanted) {
-            return got;
-        }
-        if (got != MAP_FAILED) {
-            munmap(got, sizeof(thunk));
-        }
-    }
-    return NULL;
-}
-
 static uint8_t *add_code(uint8_t *at, const char *code, size_t size) {
     return (uint8_t *)memcpy(at, code, size) + size;
 }
@@ -109,19 +93,13 @@ static bool fill(thunk *thunk, window window, detour_callback *callback) {
 const char *detour_add(function_entry place, detour_callback *callback) {
     window window = window_at(place);
     if (!window.start) {
-        return "its first instructions leave no room for a jump";
+        return NO_ROOM_FOR_JUMP;
     }
-    thunk *thunk = map_near(window.start);
+    thunk *thunk = map_near(window.start, sizeof *thunk, REACH);
     if (!thunk || !fill(thunk, window, callback)) {
-        return "there is no free address near its code";
+        return NO_ADDRESS_NEARBY;
     }
-    uintptr_t page = window.start / getpagesize() * getpagesize();
-    size_t size = window.start + JUMP_SIZE - page;
-    if (mprotect(thunk, sizeof *thunk, PROT_READ | PROT_EXEC) != 0 ||
-        mprotect((void *)page, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
-        return "the system forbids changing its code";
-    }
-    write_jump((uint8_t *)window.start, (uintptr_t)thunk);
-    mprotect((void *)page, size, PROT_READ | PROT_EXEC);
-    return NULL;
+    uint8_t jump[JUMP_SIZE];
+    make_jump(jump, window.start, (uintptr_t)thunk);
+    return install_thunk(thunk, sizeof *thunk, window.start, jump, sizeof jump);
 }

@@ -1,4 +1,6 @@
-#include "base/imports.h"
+#include "arch/imports.h"
+
+#include "arch/processor.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,11 +13,7 @@ typedef struct tables {
 } tables;
 
 static bool binds_function(unsigned type) {
-#ifdef __aarch64__
-    return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
-#else
-    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
-#endif
+    return (int)type == CALL_RELOCATION || (int)type == ADDRESS_RELOCATION;
 }
 
 static tables tables_of(const struct dl_phdr_info *file) {

@@ -1,19 +1,14 @@
-#include "stacks/cfi.h"
+#include "arch/cfi.h"
 
 #include "base/loaded.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-enum { DWARF_RBX = 3, DWARF_RBP = 6, DWARF_R12 = 12, DWARF_R15 = 15, DWARF_RETURN_ADDRESS = 16 };
 enum { WORD = 8, MAX_REMEMBERED = 4, OPERAND_BITS = 0x3f };
 
-unsigned cfi_kept_register(uint64_t number) {
-    if (number >= DWARF_R12 && number <= DWARF_R15) {
-        return KEPT_R12 + (unsigned)(number - DWARF_R12);
-    }
-    return number == DWARF_RBX ? KEPT_RBX : number == DWARF_RBP ? KEPT_RBP : KEPT_REGISTERS;
-}
+/* Arm's: two instructions that say when the return address is signed, and the program counter. */
+enum { TOGGLE_SIGNING_WITH_PLACE = 0x2c, TOGGLE_SIGNING = 0x2d, DWARF_PROGRAM_COUNTER = 32 };
 
 typedef struct row {
     uint64_t base_register;
@@ -26,6 +21,8 @@ typedef struct interpreter {
     uintptr_t code; /* where `row` starts to apply */
     row row, remembered[MAX_REMEMBERED];
     unsigned remembered_count;
+    int32_t code_unit, data_unit, return_register;
+    int32_t first_return_at; /* as the common entry leaves it */
     bool is_of_signal;
 } interpreter;
 
@@ -58,10 +55,15 @@ static void skip_block(interpreter *in) {
     in->at += length;
 }
 
-static void note_saved(interpreter *in, uint64_t number, uint64_t words_below_top) {
-    unsigned kept = cfi_kept_register(number);
+static void note_saved(interpreter *in, uint64_t number, int64_t units_from_top) {
+    unsigned kept = kept_register(number);
+    int32_t distance = (int32_t)(units_from_top * in->data_unit);
     if (kept < KEPT_REGISTERS) {
-        in->row.rule.saved_at[kept] = -(int32_t)(words_below_top * WORD);
+        in->row.rule.saved_at[kept] = distance;
+    } else if (number == (uint64_t)in->return_register) {
+        in->row.rule.return_at = distance ? distance : in->first_return_at;
+    } else if (number == DWARF_RETURN_ADDRESS) {
+        in->row.rule.keeps_link = distance == -WORD;
     }
 }
 
@@ -76,7 +78,7 @@ static int64_t take_signed(interpreter *in) {
 static void define_top_by_expression(interpreter *in) {
     uint64_t length = take_number(in);
     const uint8_t *end = in->at + length;
-    bool is_from_frame_pointer = *in->at++ == DW_OP_breg0 + DWARF_RBP;
+    bool is_from_frame_pointer = *in->at++ == DW_OP_breg0 + DWARF_FRAME_POINTER;
     in->row.rule.top = (int32_t)take_signed(in);
     bool is_realigned = is_from_frame_pointer && in->at + 1 == end && *in->at == DW_OP_deref;
     in->row.kind = is_realigned ? FRAME_REALIGNED : FRAME_UNKNOWN;
@@ -87,22 +89,28 @@ static bool run_instruction(interpreter *in) {
     unsigned instruction = *in->at++, operand = instruction & OPERAND_BITS;
     switch (instruction == operand ? instruction : instruction - operand) {
     case DW_CFA_nop:
+    case TOGGLE_SIGNING:
+    case TOGGLE_SIGNING_WITH_PLACE:
         return true;
     case DW_CFA_advance_loc:
-        in->code += operand;
+        in->code += (uintptr_t)operand * in->code_unit;
         return true;
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:
     case DW_CFA_advance_loc4:
-        in->code += take_fixed(in, (size_t)1 << (instruction - DW_CFA_advance_loc1));
+        in->code +=
+            take_fixed(in, (size_t)1 << (instruction - DW_CFA_advance_loc1)) * in->code_unit;
         return true;
     case DW_CFA_offset:
-        note_saved(in, operand, take_number(in));
+        note_saved(in, operand, (int64_t)take_number(in));
         return true;
     case DW_CFA_offset_extended:
+        operand = (unsigned)take_number(in);
+        note_saved(in, operand, (int64_t)take_number(in));
+        return true;
     case DW_CFA_offset_extended_sf:
         operand = (unsigned)take_number(in);
-        note_saved(in, operand, take_number(in));
+        note_saved(in, operand, take_signed(in));
         return true;
     case DW_CFA_restore_extended:
     case DW_CFA_same_value:
@@ -158,14 +166,18 @@ static bool run_until(interpreter *in, uintptr_t code) {
 
 /* The part that many functions share. */
 static bool run_common_entry(interpreter *in, const uint8_t *entry) {
-    static const uint8_t usual_units[] = {1, 0x80 - WORD, DWARF_RETURN_ADDRESS};
     const char *augmentation = (const char *)entry + 9;
-    const uint8_t *units = (const uint8_t *)augmentation + strlen(augmentation) + 1;
-    in->at = units + sizeof usual_units;
+    in->at = (const uint8_t *)augmentation + strlen(augmentation) + 1;
     in->end = entry + 4 + int_at(entry);
     in->is_of_signal = strchr(augmentation, 'S') != NULL;
-    return *augmentation == 'z' && memcmp(units, usual_units, sizeof usual_units) == 0 &&
-           run_until(in, UINTPTR_MAX);
+    in->code_unit = (int32_t)take_number(in);
+    in->data_unit = (int32_t)take_signed(in);
+    in->return_register = *in->at++;
+    bool is_usual = in->return_register == DWARF_RETURN_ADDRESS ||
+                    (!CALL_PUSHES_RETURN && in->return_register == DWARF_PROGRAM_COUNTER);
+    bool has_run = *augmentation == 'z' && is_usual && run_until(in, UINTPTR_MAX);
+    in->first_return_at = in->row.rule.return_at;
+    return has_run;
 }
 
 static const uint8_t *function_entry(uintptr_t code, uintptr_t *function) {
@@ -193,7 +205,6 @@ static const uint8_t *function_entry(uintptr_t code, uintptr_t *function) {
 frame_kind cfi_describe(uintptr_t code, frame_rule *rule) {
     interpreter in = {.row.kind = FRAME_ORDINARY};
     const uint8_t *entry = function_entry(code, &in.code);
-    /* On another processor, the common entry has other units. */
     if (!entry || !run_common_entry(&in, entry + 4 - int_at(entry + 4))) {
         return FRAME_UNKNOWN;
     }
@@ -206,7 +217,7 @@ frame_kind cfi_describe(uintptr_t code, frame_rule *rule) {
         return FRAME_UNKNOWN;
     }
     *rule = in.row.rule;
-    rule->uses_frame_pointer = in.row.base_register == DWARF_RBP;
+    rule->uses_frame_pointer = in.row.base_register == DWARF_FRAME_POINTER;
     bool has_known_base = rule->uses_frame_pointer || in.row.base_register == DWARF_STACK_POINTER;
     return in.row.kind == FRAME_ORDINARY && !has_known_base ? FRAME_UNKNOWN : in.row.kind;
 }
@@ -221,8 +232,11 @@ uintptr_t cfi_function_start(uintptr_t code) {
 __attribute__((no_sanitize("address"))) bool cfi_step(call_frame *frame, const frame_rule *rule,
                                                       uintptr_t stack_end) {
     uintptr_t bottom = frame->stack_pointer;
-    uintptr_t top = (rule->uses_frame_pointer ? frame->kept[KEPT_RBP] : bottom) + rule->top;
-    if (top < bottom + WORD || top > stack_end || top % WORD != 0) {
+    uintptr_t top =
+        (rule->uses_frame_pointer ? frame->kept[KEPT_FRAME_POINTER] : bottom) + rule->top;
+    bool has_return = rule->return_at ? rule->return_at < 0 && top >= bottom - rule->return_at
+                                      : frame->link && top >= bottom;
+    if (!has_return || top > stack_end || top % WORD != 0) {
         return false;
     }
     for (size_t i = 0; i < KEPT_REGISTERS; i++) {
@@ -231,7 +245,28 @@ __attribute__((no_sanitize("address"))) bool cfi_step(call_frame *frame, const f
             frame->kept[i] = *(const uintptr_t *)(top + rule->saved_at[i]);
         }
     }
-    frame->code = *(const uintptr_t *)(top - WORD) - 1;
+    uintptr_t returns_to =
+        rule->return_at ? *(const uintptr_t *)(top + rule->return_at) : frame->link;
+    frame->code = without_signature(returns_to) - 1;
+    frame->link = rule->keeps_link ? *(const uintptr_t *)(top - WORD) : 0;
     frame->stack_pointer = top;
     return true;
+}
+
+/* Where a call pushes nothing, the callee saves its caller's frame pointer below the return
+ * address, and a frame pointer leads to the next such pair. */
+bool cfi_place_by_return(call_frame *frame, uintptr_t below) {
+    if (CALL_PUSHES_RETURN) {
+        return true;
+    }
+    frame_rule rule;
+    uintptr_t lowest = frame->stack_pointer;
+    if (below < lowest || !cfi_rule_at(frame->code, &rule) || !rule.saved_at[KEPT_FRAME_POINTER]) {
+        return false;
+    }
+    frame->kept[KEPT_FRAME_POINTER] = below;
+    if (!rule.uses_frame_pointer) {
+        frame->stack_pointer = below - rule.saved_at[KEPT_FRAME_POINTER] - rule.top;
+    }
+    return frame->stack_pointer >= lowest;
 }

@@ -1,23 +1,17 @@
 /* How to get from a frame to its caller's, read straight from the loaded files' unwind tables. It
  * takes no lock and loads no library, so unlike libunwind and libgcc it works inside any malloc. It
- * knows what compilers emit for x86-64. */
-#ifndef LEAKLOOP_STACKS_CFI_H
-#define LEAKLOOP_STACKS_CFI_H
+ * knows what compilers emit for x86-64 and 64-bit Arm. */
+#ifndef LEAKLOOP_ARCH_CFI_H
+#define LEAKLOOP_ARCH_CFI_H
 
-#include "base/own_work.h"
-
-/* The registers that a call preserves. */
-enum { KEPT_RBX, KEPT_RBP, KEPT_R12, KEPT_R13, KEPT_R14, KEPT_R15, KEPT_REGISTERS };
-
-enum { DWARF_STACK_POINTER = 7 };
-
-/* The place in that list of a register with this DWARF number, or KEPT_REGISTERS. */
-unsigned cfi_kept_register(uint64_t number);
+#include "arch/processor.h"
 
 /* A frame's top is the stack pointer before the call that made it. */
 typedef struct frame_rule {
     bool uses_frame_pointer; /* `top` counts from that, and otherwise from the stack pointer */
+    bool keeps_link; /* its top word is the link register of the code that it has interrupted */
     int32_t top;
+    int32_t return_at; /* from the top; 0 while the return address is in the link register */
     int32_t saved_at[KEPT_REGISTERS]; /* from the top; 0 if the register is unchanged */
 } frame_rule;
 
@@ -27,7 +21,7 @@ typedef enum frame_kind {
     FRAME_REALIGNED, /* its top is stored at `top` from the frame pointer, which points to the
                         caller's */
     FRAME_OF_SIGNAL, /* the kernel's, below a handler */
-    FRAME_UNKNOWN, /* without a table that can be read, as on Arm or in code that a JIT has made */
+    FRAME_UNKNOWN,   /* without a table that can be read, as in code that a JIT has made */
 } frame_kind;
 
 /* `code` is inside the current instruction. */
@@ -43,22 +37,22 @@ uintptr_t cfi_function_start(uintptr_t code);
 typedef struct call_frame {
     uintptr_t code, stack_pointer;
     uintptr_t kept[KEPT_REGISTERS];
+    uintptr_t link; /* 0 if unknown, as it is after any call */
 } call_frame;
 
 /* Turns `frame` into its caller's. It reads only between the stack pointer and `stack_end`. */
 bool cfi_step(call_frame *frame, const frame_rule *rule, uintptr_t stack_end);
 
+/* For a frame that is known only by a return address into it. Its stack pointer starts just above
+ * that word, and `below` is the word beneath. Returns false if they cannot belong together. */
+bool cfi_place_by_return(call_frame *frame, uintptr_t below);
+
 /* The frame of the function that this is inlined in. */
 ALWAYS_INLINE void cfi_capture(call_frame *frame) {
     *frame = (call_frame){0};
-#ifdef __x86_64__
-    __asm__ volatile("mov %%rsp, 8(%0); mov %%rbx, 16(%0); mov %%rbp, 24(%0); mov %%r12, 32(%0);"
-                     "mov %%r13, 40(%0); mov %%r14, 48(%0); mov %%r15, 56(%0);"
-                     "lea 0(%%rip), %%rax; mov %%rax, 0(%0)"
-                     :
-                     : "D"(frame)
-                     : "rax", "memory");
-#endif
+    frame_position here = capture_registers(frame->kept);
+    frame->code = here.code;
+    frame->stack_pointer = here.stack_pointer;
 }
 
 #endif

@@ -1,9 +1,10 @@
 /* Which x86-64 instructions can make way for a jump, and how they read at another address. */
-#ifndef LEAKLOOP_DRIVERS_WATCH_INSTRUCTIONS_H
-#define LEAKLOOP_DRIVERS_WATCH_INSTRUCTIONS_H
+#ifndef LEAKLOOP_ARCH_X86_64_INSTRUCTIONS_H
+#define LEAKLOOP_ARCH_X86_64_INSTRUCTIONS_H
 
-#include "drivers/watch/entries.h"
+#include "base/function_entry.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { JUMP_SIZE = 5, LONGEST_MOVED = 96 };
@@ -23,7 +24,7 @@ window window_at(function_entry place);
  * address is out of reach from there. */
 bool window_move(window window, uint8_t to[LONGEST_MOVED]);
 
-/* Returns its end, or NULL if `target` is out of reach. */
-uint8_t *write_jump(uint8_t *at, uintptr_t target);
+/* Writes the jump that is to stand at `place`. `target` is within its reach. */
+void make_jump(uint8_t jump[JUMP_SIZE], uintptr_t place, uintptr_t target);
 
 #endif

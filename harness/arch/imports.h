@@ -1,7 +1,7 @@
 /* The words through which a loaded file reaches the functions of other files. Use them only inside
  * each_loaded_file(), and only of files that the loader is done with. */
-#ifndef LEAKLOOP_BASE_IMPORTS_H
-#define LEAKLOOP_BASE_IMPORTS_H
+#ifndef LEAKLOOP_ARCH_IMPORTS_H
+#define LEAKLOOP_ARCH_IMPORTS_H
 
 #include "base/loaded.h"
 
