@@ -21,6 +21,13 @@ static inline span thread_static_storage(thread_sizes sizes, uintptr_t descripto
                                        : (span){descriptor, end + sizes.static_storage};
 }
 
+/* Of a file's variables, which the loader has placed `offset` from the header. */
+static inline uintptr_t thread_static_variables(thread_sizes sizes, uintptr_t descriptor,
+                                                size_t offset) {
+    return STORAGE_PRECEDES_DESCRIPTOR ? descriptor - offset
+                                       : descriptor + sizes.descriptor + offset;
+}
+
 /* The word in the header that leads to the table of each file's variables. */
 static inline uintptr_t thread_table_slot(thread_sizes sizes, uintptr_t descriptor) {
     return descriptor + (STORAGE_PRECEDES_DESCRIPTOR ? sizeof(uintptr_t) : sizes.descriptor);

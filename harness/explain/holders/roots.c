@@ -13,6 +13,18 @@ enum { WORD = sizeof(uintptr_t), BYTES_PER_ROOT = 256 };
 
 extern void *__libc_stack_end;
 
+/* A library that is loaded late may get room in static storage too, as most do on Arm, and a
+ * thread's table then knows nothing of it. glibc tells debuggers where it keeps the offset. */
+static size_t static_offset_of(const roots *roots, const struct dl_phdr_info *file) {
+    enum { PLACE = 2 }; /* behind the field's bits and count */
+    const struct link_map *map = _r_debug.r_map;
+    while (map && map->l_name != file->dlpi_name) {
+        map = map->l_next;
+    }
+    const uint32_t *field = roots->tls_offset_field;
+    return map && field ? *(const size_t *)((const char *)map + field[PLACE]) : 0;
+}
+
 static int add_file(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     roots *roots = context;
@@ -23,6 +35,7 @@ static int add_file(struct dl_phdr_info *info, size_t size, void *context) {
                       file.base + segment->p_vaddr + segment->p_memsz};
         if (segment->p_type == PT_TLS) {
             file.tls_size = segment->p_memsz;
+            file.tls_offset = static_offset_of(roots, info);
         } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
             file.data = (span){file.data.end ? file.data.start : place.start, place.end};
         } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
@@ -42,6 +55,7 @@ static void add_unjoined(pthread_t id, void *context) {
 
 void roots_prepare(roots *roots) {
     threads_each_unjoined(add_unjoined, roots);
+    roots->tls_offset_field = program_definition("_thread_db_link_map_l_tls_offset");
     each_loaded_file(add_file, roots);
     extent allocator = next.allocator;
     for (size_t i = 0; i < roots->files.count; i++) {
@@ -99,8 +113,14 @@ static void scan(finder finder, root pattern, span place, uintptr_t base) {
 }
 
 /* The thread's table has two words for each file: at -1 its length. */
-static uintptr_t thread_storage_of(finder finder, uintptr_t thread_pointer, size_t number) {
-    uintptr_t slot = thread_table_slot(finder.roots->thread_sizes, thread_pointer);
+static uintptr_t thread_storage_of(finder finder, uintptr_t thread_pointer,
+                                   const loaded_file *file) {
+    thread_sizes sizes = finder.roots->thread_sizes;
+    if (file->tls_offset > 0 && file->tls_offset < sizes.static_storage) {
+        return thread_static_variables(sizes, thread_pointer, file->tls_offset);
+    }
+    size_t number = file->tls_number;
+    uintptr_t slot = thread_table_slot(sizes, thread_pointer);
     uintptr_t table, length, storage;
     bool known = memory_read(finder.memory, slot, &table, WORD) &&
                  memory_read(finder.memory, table - 2UL * WORD, &length, WORD) &&
@@ -117,9 +137,8 @@ static void scan_thread_storage(finder finder, const thread_view *thread) {
     const roots *roots = finder.roots;
     for (size_t i = 0; i < roots->files.count; i++) {
         const loaded_file *file = &roots->files.items[i];
-        uintptr_t start = file->tls_size
-                              ? thread_storage_of(finder, thread->thread_pointer, file->tls_number)
-                              : 0;
+        uintptr_t start =
+            file->tls_size ? thread_storage_of(finder, thread->thread_pointer, file) : 0;
         if (start) {
             scan(finder, (root){ROOT_THREAD_LOCAL, .file = file, .thread = thread->id},
                  (span){start, start + file->tls_size}, start);

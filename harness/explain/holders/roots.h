@@ -20,6 +20,7 @@ typedef struct loaded_file {
     uintptr_t base, code; /* `code` is any address in its code */
     span data;            /* from its first writable segment to its last */
     size_t tls_number, tls_size;
+    size_t tls_offset; /* in static storage, if it lies within that */
     bool is_system, is_allocator;
 } loaded_file;
 
@@ -51,7 +52,8 @@ static inline bool is_allocators_note(const loaded_file *file, const node *targe
 typedef struct roots {
     LIST(loaded_file) files;
     thread_sizes thread_sizes;
-    LIST(uintptr_t) unjoined; /* descriptors */
+    const uint32_t *tls_offset_field; /* of the loader's record of a file, or NULL */
+    LIST(uintptr_t) unjoined;         /* descriptors */
     frame_list frames;
     LIST(root) found;        /* those on one stack are in the order of their addresses */
     LIST(root_place) places; /* all that was read */
