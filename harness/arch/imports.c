@@ -10,6 +10,7 @@ typedef struct tables {
     size_t relative_count;   /* of the first relocations, which name no symbol */
     uintptr_t read_only_start, read_only_end;
     extent file;
+    bool with_own;
 } tables;
 
 static bool binds_function(unsigned type) {
@@ -52,7 +53,8 @@ static void visit_table(const tables *tables, int tag, int size_tag, size_t firs
     for (size_t i = first; i < tables->value[size_tag] / sizeof *relocations; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
         uintptr_t slot = tables->file.base + relocations[i].r_offset;
-        if (binds_function(ELF64_R_TYPE(relocations[i].r_info)) && symbol->st_shndx == SHN_UNDEF) {
+        if (binds_function(ELF64_R_TYPE(relocations[i].r_info)) &&
+            (tables->with_own || symbol->st_shndx == SHN_UNDEF)) {
             visit(&(import){names + symbol->st_name, (void *_Atomic *)slot, tables->file,
                             slot >= tables->read_only_start && slot < tables->read_only_end},
                   context);
@@ -60,9 +62,10 @@ static void visit_table(const tables *tables, int tag, int size_tag, size_t firs
     }
 }
 
-void imports_each(const struct dl_phdr_info *file, void (*visit)(const import *, void *context),
-                  void *context) {
+void imports_each(const struct dl_phdr_info *file, bool with_own,
+                  void (*visit)(const import *, void *context), void *context) {
     tables tables = tables_of(file);
+    tables.with_own = with_own;
     visit_table(&tables, DT_RELA, DT_RELASZ, tables.relative_count, visit, context);
     visit_table(&tables, DT_JMPREL, DT_PLTRELSZ, 0, visit, context);
 }

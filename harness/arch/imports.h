@@ -12,8 +12,9 @@ typedef struct import {
     bool is_read_only;
 } import;
 
-void imports_each(const struct dl_phdr_info *file, void (*visit)(const import *, void *context),
-                  void *context);
+/* A file may call its own functions in the same way. `with_own` includes those. */
+void imports_each(const struct dl_phdr_info *file, bool with_own,
+                  void (*visit)(const import *, void *context), void *context);
 
 static inline void *import_target(const import *import) { return *import->slot; }
 

@@ -66,7 +66,7 @@ static void look_for_own_calls(const import *import, void *is_found) {
 
 static int look_in_program(struct dl_phdr_info *file, size_t size, void *is_found) {
     (void)size;
-    imports_each(file, look_for_own_calls, is_found);
+    imports_each(file, false, look_for_own_calls, is_found);
     return 1;
 }
 

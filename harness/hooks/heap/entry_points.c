@@ -10,6 +10,7 @@ provider providers[PROVIDERS] = {
     [MIMALLOC] = {"libmimalloc", "mi_usable_size", NULL},
     [TCMALLOC] = {"libtcmalloc", "tc_malloc_size", NULL},
     [TBB] = {"libtbbmalloc.", "scalable_msize", NULL},
+    [PYTORCH] = {"libc10.so", "mi_usable_size", NULL},
     [PRELOADED] = {NULL, "malloc_usable_size", NULL},
 };
 
@@ -53,6 +54,8 @@ provider providers[PROVIDERS] = {
     X(TBB, scalable_aligned_malloc, allocates, a) X(TBB, scalable_posix_memalign, hands_out, c) \
     X(TBB, scalable_realloc, resizes, b) X(TBB, scalable_aligned_realloc, resizes, b) \
     X(TBB, scalable_free, frees, 0) X(TBB, scalable_aligned_free, frees, 0) \
+    \
+    X(PYTORCH, _ZN3c109alloc_cpuEm, allocates, a) X(PYTORCH, _ZN3c108free_cpuEPv, frees, 0) \
     \
     X(PRELOADED, strdup, copies, 0) X(PRELOADED, strndup, copies, 0)
 

@@ -12,6 +12,7 @@ typedef enum provider_id {
     MIMALLOC,
     TCMALLOC,
     TBB,
+    PYTORCH,   /* where it has a mimalloc of its own, as on Arm */
     PRELOADED, /* what an allocator in libc's place does for itself, where libc calls malloc */
     PROVIDERS
 } provider_id;
@@ -28,6 +29,9 @@ typedef struct entry_point {
 } entry_point;
 
 extern HIDDEN provider providers[PROVIDERS];
+
+#define PYTORCH_ALLOCATE "_ZN3c109alloc_cpuEm"
+#define PYTORCH_FREE "_ZN3c108free_cpuEPv"
 
 /* Ends with one that has no name. */
 extern HIDDEN entry_point entry_points[];

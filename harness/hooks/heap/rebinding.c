@@ -1,10 +1,13 @@
 #include "hooks/heap/rebinding.h"
 
 #include "arch/imports.h"
+#include "base/files.h"
 #include "base/list.h"
+#include "hooks/heap/block_table.h"
 #include "hooks/heap/blocks.h"
 #include "hooks/heap/entry_points.h"
 #include "hooks/next.h"
+#include "stacks/queries.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -25,6 +28,39 @@ static void *definition_in(void *handle, extent library, const char *name) {
     return extent_holds(library, definition) ? definition : NULL;
 }
 
+static bool tensors_bypass_malloc(void *handle, extent library) {
+    void *(*allocate)(size_t) = definition_in(handle, library, PYTORCH_ALLOCATE);
+    void (*release)(void *) = definition_in(handle, library, PYTORCH_FREE);
+    if (!allocate || !release || block_table_gap()) {
+        return false;
+    }
+    void *planted = allocate(64);
+    bool is_unseen = blocks_size_at((uintptr_t)planted) == 0;
+    release(planted);
+    return is_unseen;
+}
+
+/* By the symbol table, which a build may lack. Its tensors are then seen only by their pages. */
+static void *hidden_definition_in(extent library, const char *name) {
+    query query = {library.path, name, QUERY_ENTRIES, .is_brief = true,
+                   .version = file_version(library.path)};
+    answer_list answers = {0};
+    queries_ask(&query, 1, &answers);
+    uintptr_t found = answers.count == 1 ? library.base + answers.items[0].entry.start : 0;
+    LIST_RELEASE(answers);
+    return (void *)found;
+}
+
+static void *size_call_of(provider_id id, void *handle, extent library) {
+    const char *name = providers[id].size_call;
+    if (id != PYTORCH) {
+        return definition_in(handle, library, name);
+    }
+    bool is_new = library.start != libraries[id].start;
+    return is_new && tensors_bypass_malloc(handle, library) ? hidden_definition_in(library, name)
+                                                            : NULL;
+}
+
 /* Its library stays open, since its calls may be needed at any time. */
 static void look_for(provider_id id) {
     provider *provider = &providers[id];
@@ -32,7 +68,7 @@ static void look_for(provider_id id) {
         provider->file_prefix ? loaded_library_named(provider->file_prefix) : next.allocator;
     bool is_wanted = library.path && (id != PRELOADED || library.start != libraries[LIBC].start);
     void *handle = is_wanted ? dlopen(library.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    provider->size_of = handle ? definition_in(handle, library, provider->size_call) : NULL;
+    provider->size_of = handle ? size_call_of(id, handle, library) : NULL;
     libraries[id] = library;
     is_default[id] = true;
     for (entry_point *door = entry_points; provider->size_of && door->name; door++) {
@@ -46,8 +82,12 @@ static void look_for(provider_id id) {
 static void consider(const import *import, void *context) {
     (void)context;
     bool is_mangled = import->name[0] == '_' && import->name[1] == 'Z'; /* as nearly all are */
-    for (const entry_point *door = entry_points; !is_mangled && door->name; door++) {
-        if (door->original && *door->name == *import->name && !strcmp(door->name, import->name)) {
+    if (is_mangled && !providers[PYTORCH].size_of) {
+        return;
+    }
+    for (const entry_point *door = entry_points; door->name; door++) {
+        if (door->original && is_mangled == (door->provider == PYTORCH) &&
+            *door->name == *import->name && !strcmp(door->name, import->name)) {
             (void)LIST_ADD(candidates, (candidate){*import, door});
         }
     }
@@ -59,7 +99,10 @@ static int list_candidates(struct dl_phdr_info *file, size_t size, void *context
         return 1;
     }
     if (!extent_holds(extent_of_file(file), entry_points)) {
-        imports_each(file, consider, context);
+        /* PyTorch's allocator is called mostly from its own library. */
+        bool with_own =
+            providers[PYTORCH].size_of && extent_of_file(file).start == libraries[PYTORCH].start;
+        imports_each(file, with_own, consider, context);
     }
     return 0;
 }

@@ -42,6 +42,39 @@ class EntryPoints(ProgramTest):
                     self.build(fill, step, declared + "void *ring[3000];", flags)
                     self.judge("clean", LD_PRELOAD="")
 
+    def test_tensors_from_pytorchs_own_allocator_are_counted_once(self):
+        """As on Arm, where libc10 has a mimalloc that it does not export, and as elsewhere."""
+        c10 = """
+            static char *top;
+            static void *spare[1 << 16];
+            __attribute__((used)) static size_t mi_usable_size(size_t *block) { return block[-1]; }
+            void *_ZN3c109alloc_cpuEm(size_t size) {
+                if (getenv("PLAIN")) return aligned_alloc(64, size);
+                void **block = spare[size / 64];
+                if (block) return spare[size / 64] = *block, block;
+                if (!top) top = mmap(0, 1L << 32, 3, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+                ((size_t *)(top += 64))[-1] = size;
+                return (top += size) - size;
+            }
+            void _ZN3c108free_cpuEPv(void **block) {
+                if (getenv("PLAIN")) return free(block);
+                void **list = &spare[mi_usable_size((size_t *)block) / 64];
+                *block = *list, *list = block;
+            }
+            void *tensor(size_t size) { return _ZN3c109alloc_cpuEm(size); }
+        """
+        self.compile("libc10.so", c10, "-shared", "-fPIC")
+        declared = "void *tensor(size_t), _ZN3c108free_cpuEPv(void *), *kept[5000];"
+        flags = [self.scratch / "libc10.so"]
+        self.build("tensor(64);", "kept[i] = tensor(6400);", declared, flags)
+        for variables in {}, {"PLAIN": 1}:
+            cause = self.assert_cause(self.judge("leak", **variables), "heap", 6400, "")
+            self.assertIn("`kept", cause["holder"]["text"])
+        # Only the sizes of the older tensors show that this ring stays as it is.
+        fill = "for (int k = 0; k < 5000; k++) kept[k] = tensor(640);"
+        self.build(fill, "_ZN3c108free_cpuEPv(kept[i]); kept[i] = tensor(640);", declared, flags)
+        self.judge("clean")
+
     def test_what_a_preloaded_allocator_does_for_itself_is_counted(self):
         preloaded = self.library("-lmimalloc")
         for call, rate in (("reallocarray(NULL, 5, 8)", 40), ('strdup("twelve bytes")', 13)):
