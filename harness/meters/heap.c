@@ -18,8 +18,7 @@ enum { SMALLEST_FOOTPRINT = 40 };
 
 /* glibc rounds a block of 128 KiB or more up to a page. Others have four size classes a doubling.
  */
-enum { SMALLEST_MAPPED = 128 * 1024 };
-static const double SIZE_CLASS_ROUNDING = 1.0 / 4;
+static const double PAGE_ROUNDING = 1.0 / 32, SIZE_CLASS_ROUNDING = 1.0 / 4;
 
 static struct {
     const plan *plan;
@@ -116,9 +115,8 @@ static meter_availability heap_start(const meter *meter, meter_setup *setup) {
     heap.plan = setup->plan;
     stacks_start();
     peak_start(setup->plan->peak_limit);
-    setup->rounding = blocks.fine_below && blocks.interposing
-                          ? SIZE_CLASS_ROUNDING
-                          : (double)getpagesize() / SMALLEST_MAPPED;
+    setup->rounding = blocks.fine_below && blocks.interposing ? SIZE_CLASS_ROUNDING : PAGE_ROUNDING;
+    setup->page_size = getpagesize();
     /* Tiny blocks take up far more than was asked for. */
     uint64_t block_cap =
         (uint64_t)setup->byte_cap / (setup->cap_is_default ? SMALLEST_FOOTPRINT : 1);

@@ -34,6 +34,7 @@ typedef struct meter_setup {
     uint64_t leaked_mappings, leaked_threads; /* by the process's earlier loops */
     amount cap;                               /* set by the meter; 0 is no cap */
     double rounding;   /* set by the meter: the share of a released size that may be padding */
+    int page_size;     /* likewise: what a large block may be rounded up to */
     text *explanation; /* set by the meter unless it is measuring */
 } meter_setup;
 

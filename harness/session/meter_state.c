@@ -45,6 +45,7 @@ void meter_state_open(meter_state *state, session *session, const meter *meter, 
     history->never_doubles = meter->is_of_reserves;
     history->can_blame = meter->trace || meter->is_pool;
     history->evidence.rounding = setup.rounding;
+    history->evidence.page_size = setup.page_size;
     history->cap = setup.cap;
     history->default_cap = setup.cap_is_default ? setup.cap.size : 0;
     meter_history_open(history, &session->plan);

@@ -26,6 +26,7 @@ typedef struct evidence {
     /* Where there is `old`: how many blocks of each age are live, as of the last look. */
     int64_t survivors[OLD_AGE];
     double rounding; /* the share of a block from before the loop that may be the allocator's */
+    int page_size;   /* to which it rounds a block that has a mapping to itself, or 0 */
     part *parts;
 } evidence;
 

@@ -12,14 +12,23 @@ static bool is_near(double value, double target, double below, double above) {
     return value >= target - below && value <= target + above;
 }
 
+/* The padding in `blocks` blocks that were asked for with `size` bytes in all. */
+static double most_padding(const evidence *evidence, double size, double blocks) {
+    enum { SMALLEST_MAPPED = 128 * 1024 };
+    double by_share = evidence->rounding * size;
+    double by_pages = size >= SMALLEST_MAPPED * blocks ? evidence->page_size * blocks : 0;
+    return by_pages > by_share ? by_pages : by_share;
+}
+
 /* Whether a gain per iteration is just what the loop releases from before it began: block for
  * block, or in the same bytes cut differently. */
 static bool matches_released(const evidence *evidence, const double gain[FIELDS]) {
     double size = late_floor_growth(&evidence->released, FIELD_SIZE);
     double blocks = late_floor_growth(&evidence->released, FIELD_COUNT);
     bool same_blocks = is_near(gain[FIELD_COUNT], blocks, RATE_NOISE * blocks, RATE_NOISE * blocks);
-    double rounding = ROUNDING_BYTES * blocks +
-                      (same_blocks ? evidence->rounding : RATE_NOISE) * gain[FIELD_SIZE];
+    double rounding =
+        ROUNDING_BYTES * blocks + (same_blocks ? most_padding(evidence, gain[FIELD_SIZE], blocks)
+                                               : RATE_NOISE * gain[FIELD_SIZE]);
     return size > 0 && (same_blocks || 2 * gain[FIELD_SIZE] > size) &&
            is_near(gain[FIELD_SIZE], size, rounding, RATE_NOISE * size);
 }

@@ -42,6 +42,11 @@ class EntryPoints(ProgramTest):
                     self.build(fill, step, declared + "void *ring[3000];", flags)
                     self.judge("clean", LD_PRELOAD="")
 
+    def test_older_blocks_that_are_rounded_up_to_pages_are_only_replaced(self):
+        fill = "for (int k = 0; k < 5000; k++) ring[k] = malloc(140000);"
+        self.build(fill, "free(ring[i]); ring[i] = malloc(140000);", "void *ring[5000];")
+        self.judge("clean")
+
     def test_tensors_from_pytorchs_own_allocator_are_counted_once(self):
         """As on Arm, where libc10 has a mimalloc that it does not export, and as elsewhere."""
         c10 = """
