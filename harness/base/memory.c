@@ -14,10 +14,6 @@
 
 enum { WORD = sizeof(uintptr_t), COPY_SIZE = 64 * 1024, LONGEST_MAPS = 64 << 20 };
 
-static bool starts_with(const char *string, const char *prefix) {
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
 /* "7f00-7f10 rw-p 00000000 08:01 1234   /path" */
 static region parse_region(const char *line) {
     char *rest;

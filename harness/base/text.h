@@ -17,6 +17,10 @@ static inline bool same_string(const char *a, const char *b) {
     return a == b || (a && b && !strcmp(a, b));
 }
 
+static inline bool starts_with(const char *string, const char *prefix) {
+    return string && strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
 static inline const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

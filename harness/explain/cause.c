@@ -275,7 +275,7 @@ static void place_site(grouping *grouping, const finding *finding, blamed_site *
         site->cause->iterations_left =
             site->iterations_left ? site->iterations_left : site->cause->iterations_left;
         const known_holder *row = site->trace.depth > 0 ? library_cache_of(site->stack) : NULL;
-        site->cause->fills_cache |= row && row->kind == KNOWN_NATIVE_ENTRIES;
+        site->cause->fills_cache |= row && row->kind != KNOWN_NATIVE_VARIABLE;
         site->cause->descriptors +=
             site->holder && site->holder->has_descriptors ? site->growth[FIELD_COUNT] : 0;
         add_growth(grouping, site->cause, finding, site->growth);

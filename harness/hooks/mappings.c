@@ -23,13 +23,19 @@ guarded_holdings mapping_totals;
 static ranges mapped, opened;
 static _Atomic uint64_t first_number_since_sample;
 static _Atomic bool is_incomplete; /* unlike a lost count, this outlasts the loop */
-static _Atomic bool has_reservations;
+static _Atomic int64_t reserved_addresses;
 static THREAD_LOCAL int64_t bytes_mapped_here;
 
+/* Addresses are no memory. A page stands for the kernel's record of them, so that it is still a
+ * leak to reserve more again and again. */
 static void observe(const range *range, int sign) {
-    amount change = {sign * (int64_t)(range->end - range->start), sign};
+    int64_t size = (int64_t)(range->end - range->start);
+    if (range->is_reservation) {
+        reserved_addresses += sign * size;
+        size = size < getpagesize() ? size : getpagesize();
+    }
     if (!range->is_overlooked) {
-        holdings_count(&mapping_totals.totals, range->origin, change);
+        holdings_count(&mapping_totals.totals, range->origin, (amount){sign * size, sign});
     }
 }
 
@@ -93,6 +99,14 @@ range mappings_starting_at(const void *address) {
     return whole;
 }
 
+static bool is_opened(const void *address) {
+    lock_take(&mapping_totals.guard);
+    const range *found = ranges_from(&opened, (uintptr_t)address);
+    bool is = found && found->start <= (uintptr_t)address;
+    lock_give(&mapping_totals.guard);
+    return is;
+}
+
 static void record_with_reserve(range gone, uint64_t began, range added) {
     mappings_record(gone, began, added);
     if (LOAD(heap_block_table.is_kept) && gone.start < gone.end) {
@@ -114,10 +128,12 @@ static void *map(void *address, size_t length, int protection, int flags, int fd
         range added = mappings_new_range(result, length, caller);
         added.is_anonymous = flags & MAP_ANONYMOUS;
         added.is_reservation = protection == PROT_NONE && !added.is_overlooked;
-        has_reservations |= added.is_reservation;
         record_with_reserve(range_at(result, flags & MAP_FIXED ? length : 0), began, added);
     } else if (errno == ENOMEM && is_the_programs(caller)) {
         note_smallest(&mapping_totals.totals.smallest_refused, length);
+        /* The level does not show how near the addresses were to running out. */
+        mapping_totals.totals.exhausted |=
+            protection == PROT_NONE && length <= (uint64_t)reserved_addresses;
     }
     return result;
 }
@@ -147,8 +163,10 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
     va_start(arguments, flags);
     void *target = flags & (MREMAP_FIXED | KEEPS_OLD_MAPPING) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    bool is_anonymous =
-        LOAD(heap_block_table.is_kept) && mappings_starting_at(address).is_anonymous;
+    range old = LOAD(heap_block_table.is_kept) || LOAD(reserved_addresses)
+                    ? mappings_starting_at(address)
+                    : (range){0};
+    bool is_closed = old.is_reservation && !is_opened(address);
     uint64_t began = ranges_next_number;
     void *result = (void *)syscall(SYS_mremap, address, old_length, length, flags, target);
     if (result == MAP_FAILED && errno == ENOMEM && length > old_length && flags & MREMAP_MAYMOVE &&
@@ -157,7 +175,8 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
     }
     if (result != MAP_FAILED) {
         range added = mappings_new_range(result, length, __builtin_return_address(0));
-        added.is_anonymous = is_anonymous;
+        added.is_anonymous = old.is_anonymous;
+        added.is_reservation = is_closed && !added.is_overlooked;
         record_with_reserve(range_at(address, flags & KEEPS_OLD_MAPPING ? 0 : old_length), began,
                             added);
     }
@@ -182,8 +201,9 @@ static void open_reservation(range wanted) {
     lock_take(&mapping_totals.guard);
     const range *around = ranges_from(&mapped, wanted.start);
     if (around && around->start <= wanted.start && around->is_reservation) {
-        /* One that is made and opened in one go, as a stack with a guard is, has been counted. */
-        wanted.is_overlooked |= around->number >= first_number_since_sample;
+        /* One that is made and opened in one go, as a stack with a guard is, has one origin. */
+        wanted.origin =
+            around->number >= first_number_since_sample ? around->origin : wanted.origin;
         wanted.number = ranges_next_number++;
         if (!add_openings(wanted)) {
             note_loss();
@@ -202,7 +222,7 @@ static void close_reservation(range closed) {
 
 EXPORT int mprotect(void *address, size_t length, int protection) {
     int result = next.mprotect(address, length, protection);
-    if (result == 0 && has_reservations && is_the_programs(__builtin_return_address(0))) {
+    if (result == 0 && LOAD(reserved_addresses) && is_the_programs(__builtin_return_address(0))) {
         range changed = whole_pages(range_at(address, length));
         if (protection == PROT_NONE) {
             close_reservation(changed);

@@ -17,7 +17,8 @@ range mappings_starting_at(const void *address);
 /* What this thread has mapped, less what it has unmapped. */
 int64_t mappings_bytes_here(void);
 
-/* Call at each sample. From then on, what is opened of the present reservations counts anew. */
+/* Call at each sample. From then on, what is opened of the present reservations has its own origin.
+ */
 void mappings_note_sample(void);
 
 /* The next three need `mapping_totals.guard` held, and go from the lowest address up. */

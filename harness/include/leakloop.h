@@ -104,6 +104,9 @@ typedef struct leakloop_gauge {
     int64_t capacity;
     /* The highest value since the last call, for `peak_limit`. Called after `read`. */
     bool (*read_peak)(void *context, int64_t *value);
+    /* It counts all that a caching pool keeps, in use or not. Such a figure follows the highest
+     * demand, so only a rise in each stretch of the run is a leak. */
+    bool is_high_water;
 } leakloop_gauge;
 
 #define LEAKLOOP_GAUGE(...)                                                                        \

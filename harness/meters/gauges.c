@@ -99,9 +99,10 @@ int64_t gauge_reserve(size_t index, int *device) {
     return self->gauge.reserved_from && ask(&self->gauge, &value) && in_range(value) ? value : 0;
 }
 
-bool gauges_have_reserve(void) {
+bool gauges_have_reserve(bool on_a_device) {
     for (size_t i = 0; i < count; i++) {
-        if (gauges()[i].gauge.reserved_from) {
+        if (gauges()[i].gauge.reserved_from &&
+            !(on_a_device && gauges()[i].device == PINNED_MEMORY)) {
             return true;
         }
     }
@@ -163,6 +164,7 @@ const char *gauge_add(const leakloop_gauge *given) {
     added->meter = (meter){.unit = gauge.unit,
                            .shown_only = gauge.shown_only || gauge.reserved_from,
                            .is_pool = gauge.read_capacity != NULL,
+                           .is_high_water = gauge.is_high_water,
                            .start = gauge_start,
                            .read = gauge_read};
     snprintf(added->name, sizeof added->name, PREFIX "%s", gauge.name);

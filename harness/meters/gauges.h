@@ -17,6 +17,6 @@ enum { PINNED_MEMORY = -1 };
 
 /* What the gauge says that a pool has taken from CUDA, and on which device. 0 for other gauges. */
 int64_t gauge_reserve(size_t index, int *device);
-bool gauges_have_reserve(void);
+bool gauges_have_reserve(bool on_a_device);
 
 #endif

@@ -46,7 +46,8 @@ struct meter {
     leakloop_unit unit;
     bool shown_only; /* never judged, and read only now and then */
     bool knows_age;
-    bool is_pool; /* of device memory, which only blocks on the heap can tell the origin of */
+    bool is_pool;       /* of device memory, which only blocks on the heap can tell the origin of */
+    bool is_high_water; /* what a caching pool keeps, whether in use or not */
     bool is_of_reserves;    /* which a watched program may fill */
     bool has_older_handles; /* they lie in blocks or mappings that may be from before the loop */
     bool is_last_resort;    /* it counts what no other meter can, and knows nothing else of it */
@@ -92,9 +93,9 @@ extern const meter heap_meter, mmap_meter, touched_meter, unaccounted_meter, fds
 extern const meter rss_meter, children_meter;
 extern const meter opencl_bytes_meter, opencl_objects_meter;
 extern const meter jemalloc_allocated_meter, jemalloc_active_meter, jemalloc_resident_meter;
-extern const meter cuda_meter;
+extern const meter cuda_meter, libtorch_meter;
 
-/* The built-in meters, then the gauges. Returns NULL past the last. */
+/* The built-in meters, then the gauges, and last libtorch's if the program needs it. */
 const meter *meter_at(size_t index);
 size_t meter_count(void);
 

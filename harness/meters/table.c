@@ -1,3 +1,4 @@
+#include "meters/cuda/libtorch.h"
 #include "meters/gauges.h"
 #include "meters/meter.h"
 
@@ -20,11 +21,10 @@ static const meter *const built_in[] = {
 
 enum { BUILT_IN = sizeof built_in / sizeof(const meter *) };
 
-size_t meter_count(void) { return BUILT_IN + gauge_count(); }
+size_t meter_count(void) { return BUILT_IN + gauge_count() + libtorch_lacks_gauges(); }
 
 const meter *meter_at(size_t index) {
-    if (index >= meter_count()) {
-        return NULL;
-    }
-    return index < BUILT_IN ? built_in[index] : gauge_at(index - BUILT_IN);
+    return index < BUILT_IN                   ? built_in[index]
+           : index - BUILT_IN < gauge_count() ? gauge_at(index - BUILT_IN)
+                                              : &libtorch_meter;
 }

@@ -1,6 +1,9 @@
 #include "model/known_holders.h"
 
 #define ONEDNN "oneDNN's cache of 1,024 kernels"
+#define CUDNN "cuDNN's plans for each shape"
+#define CUBLAS "cuBLASLt's cache of 8,192 shapes"
+#define FLIGHT_RECORDER "PyTorch's flight recorder of its latest collectives"
 
 const known_holder known_holders[] = {
     {KNOWN_DEQUE, "collections", .name = "deque"},
@@ -17,6 +20,22 @@ const known_holder known_holders[] = {
 
     /* Hypothesis 6.179 keeps 7 KB for each call of a test, in internal/conjecture/data.py. */
     {KNOWN_PACKAGE, "hypothesis", .words = "what Hypothesis keeps, which is not under test"},
+
+    /* ATen/native/cudnn/Conv_v8.cpp keeps 10,000 plans for each thread, and MHA.cpp a graph for
+     * each shape of attention. A program that calls cuDNN itself may well forget a descriptor. */
+    {KNOWN_NATIVE_CALL, "libcudnn", .words = CUDNN, .caller = "libtorch_cuda.so"},
+    {KNOWN_NATIVE_ENTRIES, "libtorch_cuda.so", "cudnn_frontend::", .words = CUDNN},
+    {KNOWN_NATIVE_ENTRIES, "libtorch_cuda.so", "at::native::run_single_conv", .words = CUDNN},
+    {KNOWN_NATIVE_ENTRIES, "libtorch_cuda.so", "at::native::run_cudnn_SDP", .words = CUDNN},
+    {KNOWN_NATIVE_ENTRIES, "libtorch_cuda.so", "at::native::MHAGraphCache", .words = CUDNN},
+    /* cublasLtHeuristicsCacheGetCapacity() gives the bound. None of these calls makes a handle. */
+    {KNOWN_NATIVE_CALL, "libcublasLt.so", .words = CUBLAS, .caller = "libtorch_cuda.so"},
+    {KNOWN_NATIVE_CALL, "libcublasLt.so", "AlgoGetHeuristic", .words = CUBLAS},
+    {KNOWN_NATIVE_CALL, "libcublas.so", "gemm", .words = CUBLAS},
+    {KNOWN_NATIVE_CALL, "libcublas.so", "Gemm", .words = CUBLAS},
+    /* torch/csrc/distributed/c10d/FlightRecorder.hpp has a ring, by default of 2,000. */
+    {KNOWN_NATIVE_CALL, "libtorch_", "c10d::FlightRecorder", .words = FLIGHT_RECORDER},
+    {KNOWN_NATIVE_CALL, "libtorch_", "c10d::NCCLTraceBuffer", .words = FLIGHT_RECORDER},
 
     /* oneDNN, behind PyTorch's convolutions on the CPU, keeps a kernel for each shape. */
     {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::global_primitive_cache",

@@ -31,6 +31,9 @@ typedef enum known_kind {
      * is reserved through it, and the second for what it maps itself. */
     KNOWN_NATIVE_ARRAYS,
     KNOWN_NATIVE_MAPPINGS,
+    /* What is allocated beneath the file `owner`: through its function `name` if there is one, and
+     * on behalf of the file `caller` if there is one. */
+    KNOWN_NATIVE_CALL,
 } known_kind;
 
 /* _holders/known.py mirrors it. */
@@ -43,6 +46,7 @@ typedef struct known_holder {
     /* The row does not hold while stacks grow through this Python file, or framework's function. */
     const char *unless;
     const char *cure;
+    const char *caller;
 } known_holder;
 
 extern const known_holder known_holders[];

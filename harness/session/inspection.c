@@ -112,6 +112,11 @@ static bool is_ruled_out(const known_holder *row, const meter_history *history, 
     return each;
 }
 
+static bool has_grown(const stack_series *of_stack) {
+    return of_stack->part && !of_stack->is_left_out && of_stack->part->has_regrown &&
+           of_stack->held.count > 0;
+}
+
 /* Returns one of those that may be filling, or NULL. */
 static const known_holder *find_library_caches(const session *session, tallies *tallies,
                                                reachability_question *question) {
@@ -119,13 +124,15 @@ static const known_holder *find_library_caches(const session *session, tallies *
     for (size_t i = 0; i < session->meter_count; i++) {
         const meter_history *history = &session->meters[i].history;
         for (const stack_series *each = history->stacks; each; each = each->next) {
-            const known_holder *row =
-                is_gaining(each, &session->plan) ? library_cache_of(each->stack) : NULL;
+            const known_holder *row = is_gaining(each, &session->plan)
+                                          ? library_cache_of(each->stack)
+                                      : has_grown(each) ? library_call_of(each->stack)
+                                                        : NULL;
             if (row && !is_ruled_out(row, history, &session->plan)) {
                 found = row;
                 question->seeks_cache_variables |= row->kind == KNOWN_NATIVE_VARIABLE;
                 tallies->is_cache_entry[((const followed_stack *)each)->id] |=
-                    row->kind == KNOWN_NATIVE_ENTRIES;
+                    row->kind != KNOWN_NATIVE_VARIABLE;
             }
         }
     }
@@ -158,11 +165,10 @@ bool inspect(meter_state *heap, session *session, fact_lister *list_facts, inspe
     }
     reachability_question question = {facts.items, facts.count,
                                       .is_cache_entry = tallies->is_cache_entry};
-    /* A loop has a search of its own before counts can flag it. */
     bool is_long_run = policy_of(&session->plan)->program_is_in_charge;
     const known_holder *cache = NULL;
     overlook_everywhere(session, true);
-    if (is_long_run || need >= INSPECTION_NEEDED) {
+    if (is_long_run || need >= INSPECTION_NEEDED || heap->assessment.status == FLAGGED) {
         cache = find_library_caches(session, tallies, &question);
     }
     if (!is_long_run && !list_facts) {

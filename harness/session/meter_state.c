@@ -43,6 +43,7 @@ void meter_state_open(meter_state *state, session *session, const meter *meter, 
     history->counts_bytes = meter->unit == LEAKLOOP_BYTES;
     history->knows_age = meter->knows_age;
     history->never_doubles = meter->is_of_reserves;
+    history->is_high_water = meter->is_high_water;
     history->can_blame = meter->trace || meter->is_pool;
     history->evidence.rounding = setup.rounding;
     history->evidence.page_size = setup.page_size;

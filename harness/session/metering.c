@@ -46,7 +46,8 @@ static bool judges_anything(const session *session) {
 
 void metering_start(outcome *outcome, uint64_t cap) {
     session *session = &outcome->session;
-    session->meters = arena_take(&session->arena, meter_count() * sizeof(meter_state));
+    size_t count = meter_count();
+    session->meters = arena_take(&session->arena, count * sizeof(meter_state));
     if (!session->meters) {
         text_add(outcome_fail(outcome, REASON_BLIND), NO_MEMORY_FOR_RECORDS);
         return;
@@ -56,7 +57,7 @@ void metering_start(outcome *outcome, uint64_t cap) {
                          .leaked_mappings = leaked.mappings,
                          .leaked_threads = leaked.threads};
     setup.byte_cap = cap ? (int64_t)cap : default_byte_cap(leaked.bytes);
-    while (session->meter_count < meter_count() && !outcome->reason) {
+    while (session->meter_count < count && !outcome->reason) {
         meter_state *state = &session->meters[session->meter_count];
         meter_state_open(state, session, meter_at(session->meter_count++), setup);
         if (state->availability == METER_BLIND) {
@@ -140,6 +141,11 @@ void metering_stop(outcome *outcome) {
         meter_state *state = &session->meters[i];
         note_leaked(state);
         meter_state_stop(state, session);
+        /* A watch has gone on without it, and said so. */
+        if (state->availability == METER_BLIND && outcome->timeline &&
+            outcome_verdict(outcome) == LEAKLOOP_LEAK) {
+            state->availability = METER_DISPLACED;
+        }
         if (state->availability == METER_BLIND && outcome_verdict(outcome) != LEAKLOOP_ERROR) {
             fail_meter(outcome, REASON_BLIND, state->meter, "is blind", state->explanation);
         }

@@ -19,7 +19,7 @@ enum { TYPE_OFFSET = sizeof(ssize_t) }; /* in any object */
 /* None of these functions allocates or needs the GIL. */
 static struct {
     python_layout layout;
-    int (*is_running)(void);
+    int (*is_initialized)(void), (*is_finalizing)(void);
     const char *(*thread_state)(void);
     int (*line_of)(const void *code, int offset);
     ssize_t (*length_of)(const void *string);
@@ -51,7 +51,8 @@ static void find_interpreter(void) {
 
 bool python_frames_start(const python_layout *layout, const char *package, const char *libraries) {
     python.layout = *layout;
-    python.is_running = program_definition("Py_IsInitialized");
+    python.is_initialized = program_definition("Py_IsInitialized");
+    python.is_finalizing = program_definition("Py_IsFinalizing");
     python.thread_state = program_definition("PyGILState_GetThisThreadState");
     python.line_of = program_definition("PyCode_Addr2Line");
     python.length_of = program_definition("PyUnicode_GetLength");
@@ -61,7 +62,7 @@ bool python_frames_start(const python_layout *layout, const char *package, const
     python.package = keep(package);
     python.libraries = keep(libraries);
     find_interpreter();
-    started = python.is_running && python.thread_state && python.line_of && python.length_of &&
+    started = python.is_initialized && python.thread_state && python.line_of && python.length_of &&
               python.character_of && python.code_type && python.package && python.libraries &&
               python.interpreter;
     return started;
@@ -102,9 +103,14 @@ static int offset_in(const char *frame, const char *code) {
     return (int)(pointer_at(frame, layout->position) - (code + layout->bytecode));
 }
 
+/* From 3.15 it is not yet initialized while sitecustomize runs. */
+static bool is_running(void) {
+    return python.is_finalizing ? !python.is_finalizing() : python.is_initialized();
+}
+
 static const char *innermost_frame(void) {
     /* An interpreter that shuts down frees the states of threads that are still running. */
-    const char *state = started && python.is_running() ? python.thread_state() : NULL;
+    const char *state = started && is_running() ? python.thread_state() : NULL;
     return python_innermost_frame(state);
 }
 

@@ -25,10 +25,6 @@ enum { BUCKETS = 4096 };
 static known_address *known[BUCKETS];
 static arena storage;
 
-static bool starts_with(const char *string, const char *prefix) {
-    return string && strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
 static const char *keep(const char *string) { return arena_copy(&storage, string, strlen(string)); }
 
 const char *readable_name(const char *name) {

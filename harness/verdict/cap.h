@@ -4,19 +4,23 @@
 
 #include "model/reading.h"
 
-/* The current climb: it starts again whenever half of it is given back. Starts as {0}. */
+/* The current climb: it starts again whenever half of it is given back, unless the level has dipped
+ * as far before and stays above its base. Starts as {0}. */
 typedef struct climb {
     int64_t base, top;
     int64_t largest_step;
     uint64_t steps;
     uint64_t samples, samples_at_top; /* since the first step */
     uint64_t refusals;                /* iterations that ended with the resource used up */
+    int64_t largest_dip;              /* in earlier climbs too */
 } climb;
 
 void climb_add(climb *climb, int64_t level);
+void climb_restart(climb *climb, int64_t level);
 
-/* A cap of 0 is no cap. One large allocation, such as lazy optimizer state, does not count. */
-bool climb_reaches(const climb *climb, int64_t cap);
+/* Whether its floor has risen by the cap, of which 0 is none. One large allocation, such as lazy
+ * optimizer state, does not count. */
+bool climb_reaches(const climb *climb, int64_t cap, bool is_on_device);
 
 /* A leak that has taken all there is stops growing, and would look like a full buffer. Call once
  * for each reading. */

@@ -104,6 +104,11 @@ void assess(assessment *assessment, const meter_history *history, const plan *pl
         attribute(&assessment->attribution, history, plan, iterations);
         return;
     }
+    if (meter_history_only_tracks_demand(history)) {
+        /* A leak too rare to show here leaves its arrays' objects on the heap. */
+        assessment->status = history->evidence.net.largest > 0 ? BOUNDED : FLAT;
+        return;
+    }
     if (goes_by_drift) {
         assess_drift(assessment, history, plan, stands_flagged);
         return;

@@ -42,4 +42,31 @@ bool rises_each_time(slice s) {
     return i == s.to;
 }
 
+enum { STRETCHES = 12 };
+
+static bool makes_highs_throughout(slice all, size_t span) {
+    size_t from = all.to - span, at = 0;
+    double high = bucket(all, 0);
+    for (size_t stretch = 0; stretch <= STRETCHES; stretch++) {
+        double before = high;
+        for (; at < from + stretch * span / STRETCHES; at++) {
+            high = bucket(all, at) > high ? bucket(all, at) : high;
+        }
+        if (stretch > 0 && high == before) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool keeps_making_highs(const series *series) {
+    slice all = whole_slice(series, FIELD_SIZE);
+    for (size_t span = 3 * all.to / 4; span >= STRETCHES; span /= 2) {
+        if (makes_highs_throughout(all, span)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool is_within_noise(double rise, double dip) { return rise <= MAX_RISE_PER_DIP * dip; }

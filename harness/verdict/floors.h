@@ -82,6 +82,10 @@ double largest_dip(slice s);
 
 bool rises_each_time(slice s);
 
+/* Whether it rises above all before in each of a dozen stretches, of the last three quarters or of
+ * some later part. The highs of a demand that only varies come ever more rarely. */
+bool keeps_making_highs(const series *series);
+
 /* Whether dips this large account for such a rise. */
 bool is_within_noise(double rise, double dip);
 

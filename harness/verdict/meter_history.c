@@ -14,6 +14,10 @@ void meter_history_open(meter_history *history, const plan *plan) {
     history->trickle = history->counts_bytes ? policy_of(plan)->trickle : 0;
 }
 
+bool meter_history_only_tracks_demand(const meter_history *history) {
+    return history->is_high_water && !keeps_making_highs(&history->evidence.net);
+}
+
 /* Returns whether the cap is near. */
 static bool watch_cap(meter_history *history, amount level, const reading *reading) {
     history->room = reading->room > level.size + UNKNOWN_ROOM && reading->room != UNKNOWN_ROOM
@@ -29,7 +33,8 @@ static bool watch_cap(meter_history *history, amount level, const reading *readi
     bool is_near = false;
     for (field f = 0; f < FIELDS; f++) {
         climb_add(&history->climbs[f], levels[f]);
-        history->capped |= climb_reaches(&history->climbs[f], caps[f]);
+        history->capped |= climb_reaches(&history->climbs[f], caps[f], reading->room > 0) &&
+                           !meter_history_only_tracks_demand(history);
         is_near |= climb_nears(&history->climbs[f], caps[f]);
     }
     history->overflows = climb_overflows(&history->climbs[FIELD_SIZE], level.size, reading->left);

@@ -66,6 +66,7 @@ typedef struct meter_history {
     stack_series *stacks;
     bool counts_bytes, knows_age;
     bool never_doubles;   /* so it has no reason for ever longer pauses */
+    bool is_high_water;   /* as the reserve of a caching pool is */
     bool can_blame;       /* stacks can be taken for it */
     suspicion suspicion;  /* how eagerly they are */
     double trickle;       /* held growth an iteration that is no cause beside a much larger one */
@@ -95,6 +96,9 @@ void meter_history_open(meter_history *history, const plan *plan);
  * the suspicion that the way to the cap calls for. */
 suspicion meter_history_add(meter_history *history, const plan *plan, uint64_t iterations,
                             const reading *reading, amount suppressed);
+
+/* Whether it is a pool's reserve, and rises no more often than demand finds a new high. */
+bool meter_history_only_tracks_demand(const meter_history *history);
 
 /* How many eighths of the way to its cap the meter has come. Garbage must not carry it there, so
  * that is collected at each. */

@@ -202,8 +202,7 @@ void watch_reconsider_cap(meter_history *history) {
         history->capped = false;
         history->capped_at = 0;
         for (field f = 0; f < FIELDS; f++) {
-            int64_t top = history->climbs[f].top;
-            history->climbs[f] = (climb){.base = top, .top = top};
+            climb_restart(&history->climbs[f], history->climbs[f].top);
         }
     }
 }

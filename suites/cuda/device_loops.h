@@ -6,6 +6,10 @@
 #include "stand_in.h"
 #include "suite.h"
 
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+
 /* Check's assertions allocate, so they stay out of loops. */
 static inline void must(CUresult result) {
     if (result != CUDA_SUCCESS) {
@@ -17,6 +21,14 @@ static inline CUdeviceptr allocate_on(CUdevice device, size_t size) {
     CUdeviceptr address;
     must(cuMemAllocAsync(&address, size, STAND_IN_ON(device)));
     return address;
+}
+
+static inline void *stand_in_function(const char *library, const char *name) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, STAND_IN_FOLDER "%s", library);
+    void *loaded = dlopen(path, RTLD_NOW);
+    ck_assert_ptr_nonnull(loaded);
+    return dlsym(loaded, name);
 }
 
 static inline void enter_primary_context(void) {

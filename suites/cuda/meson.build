@@ -33,10 +33,11 @@ subdir('stand_in')
 stand_in_paths = [
   '-DDRIVER_PATH="@0@"'.format(stand_in_driver.full_path()),
   '-DCUPTI_PATH="@0@"'.format(stand_in_cupti.full_path()),
+  '-DSTAND_IN_FOLDER="@0@/"'.format(stand_in_folder),
   '-DRUNTIME_PATH="@0@"'.format(stand_in_runtime.full_path()),
 ]
 # test_joining loads the driver itself.
-foreach name : ['calls', 'joining', 'kinds', 'levels', 'pools']
+foreach name : ['caches', 'calls', 'joining', 'kinds', 'levels', 'pools']
   program = executable(
     'test_' + name,
     'test_' + name + '.c',
@@ -47,7 +48,7 @@ foreach name : ['calls', 'joining', 'kinds', 'levels', 'pools']
   test(
     'stand-in ' + name,
     program,
-    depends: [stand_in_cupti, stand_in_runtime],
+    depends: [stand_in_cupti, stand_in_runtime, stand_in_libraries],
     env: stand_in_env,
     suite: 'cuda',
     timeout: 600,
@@ -69,6 +70,18 @@ if get_option('b_sanitize') == 'none'
            '--only', 'cudart', '--only', 'cupy'],
     depends: stand_in_cupti,
     env: stand_in_env,
+    suite: ['cuda', 'scripted'],
+    timeout: 600,
+  )
+  test(
+    'stand-in watch',
+    python,
+    args: ['-B', files('test_watch.py')],
+    depends: [leakloop_exe, stand_in_cupti, stand_in_runtime],
+    env: stand_in_env + {
+      'COMMAND': leakloop_exe.full_path(),
+      'PYTHONPATH': meson.current_source_dir() / '../python',
+    },
     suite: ['cuda', 'scripted'],
     timeout: 600,
   )

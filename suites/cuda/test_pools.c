@@ -14,6 +14,18 @@ static struct {
     int64_t in_use, reserved, capacity;
 } pool;
 
+static CUresult (*allocate_segment)(CUdeviceptr *address, size_t size) = cuMemAlloc;
+
+static void empty_the_cache(void) {
+    for (struct segment *each = pool.segments; each < pool.segments + pool.count; each++) {
+        if (each->is_idle) {
+            must(cuMemFree(each->address));
+            pool.reserved -= (int64_t)each->size;
+            *each = (struct segment){0};
+        }
+    }
+}
+
 static NOINLINE struct segment *take(size_t size) {
     struct segment *best = NULL;
     for (struct segment *each = pool.segments; each < pool.segments + pool.count; each++) {
@@ -23,7 +35,10 @@ static NOINLINE struct segment *take(size_t size) {
     if (!best) {
         best = &pool.segments[pool.count++];
         best->size = (size / MIB / 2 + 1) * 2 * MIB;
-        must(cuMemAlloc(&best->address, best->size));
+        if (allocate_segment(&best->address, best->size) != CUDA_SUCCESS) {
+            empty_the_cache();
+            must(allocate_segment(&best->address, best->size));
+        }
         pool.reserved += (int64_t)best->size;
     }
     best->is_idle = false;
@@ -193,12 +208,25 @@ END_TEST
 
 START_TEST(a_pool_in_use_gives_a_verdict_while_a_profiler_has_cupti) {
     stand_in.subscribe_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    assert_verdict(run_loop(leaks_without_a_pool, WITH(.iterations = 16)), "error", "blind");
     json_t *result = run_loop(trains_on_variable_batches, NULL);
     assert_verdict(result, "clean", "flat");
     assert_contains(string_at(about(result, "not_measured", "cuda"), "why"), "profiler");
     assert_contains(leakloop_message(), "cuda is not measured");
     assert_verdict(run_loop(leaks_in_the_pool, NULL), "leak", "steady");
+}
+END_TEST
+
+static void stays_on_the_cpu(long i) { (void)i; }
+
+START_TEST(so_does_one_on_a_device_that_is_not_used) {
+    stand_in.subscribe_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    assert_verdict(run_loop(stays_on_the_cpu, NULL), "clean", "flat");
+    assert_contains(leakloop_message(), "cuda is not measured");
+
+    leakloop_gauge pinned = LEAKLOOP_GAUGE(.name = "reserved", .read = read_number,
+                                           .context = &pool.reserved, .reserved_from = "cuda:host");
+    ck_assert(!leakloop_gauge_remove("reserved") && !leakloop_gauge_add(&pinned));
+    assert_verdict(run_loop(leaks_without_a_pool, NULL), "error", "blind");
 }
 END_TEST
 
@@ -237,6 +265,31 @@ START_TEST(a_reserve_names_its_device) {
 }
 END_TEST
 
+#define LIBTORCH "gauge:libtorch.cuda"
+
+static void load_libtorch(void) {
+    allocate_segment = stand_in_function("libc10_cuda.so", "library_allocate");
+}
+
+START_TEST(libtorchs_reserve_follows_the_largest_batch_past_the_cap) {
+    seed = (unsigned)_i;
+    stand_in.memory = (size_t)(_i % 2 ? 4 : 6) << 30;
+    json_t *result = run_loop(trains_on_variable_batches, NULL);
+    ck_assert_msg(!strcmp(string_at(result, "verdict"), "clean"), "%s", leakloop_message());
+    ck_assert_double_eq(number_at(about(result, "meters", "cuda"), "final"), 0);
+    ck_assert_double_eq(number_at(about(result, "meters", LIBTORCH), "final"), pool.reserved);
+    ck_assert_double_gt(pool.reserved, number_at(about(result, "meters", LIBTORCH), "cap"));
+}
+END_TEST
+
+START_TEST(a_leak_in_libtorchs_pool_is_found_by_its_reserve) {
+    json_t *result = run_loop(_i ? leaks_fast : leaks_in_the_pool, NULL);
+    assert_verdict(result, "leak", _i ? "cap" : "steady");
+    assert_rate(about(result, "findings", LIBTORCH), (_i ? 100.0 : 2.0) * MIB);
+    ck_assert_ptr_null(about(result, "findings", "cuda"));
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("cuda/pools");
     TCase *tests = add_device_case(suite, "pools");
@@ -252,5 +305,13 @@ int main(void) {
     tcase_add_test(tests, cupti_can_be_given_up_in_the_middle_of_a_loop);
     tcase_add_test(tests, no_pool_excuses_a_cupti_that_is_broken);
     add_table_test(tests, a_reserve_names_its_device, misnamed);
+    tcase_add_test(tests, so_does_one_on_a_device_that_is_not_used);
+
+    TCase *libtorch = add_device_case(suite, "libtorch");
+    tcase_add_checked_fixture(libtorch, load_libtorch, NULL);
+    tcase_add_loop_test(libtorch, libtorchs_reserve_follows_the_largest_batch_past_the_cap, 0,
+                        SEEDS);
+    tcase_add_loop_test(libtorch, a_leak_in_libtorchs_pool_is_found_by_its_reserve, 0, 2);
+    tcase_add_loop_test(libtorch, a_leak_outside_the_pool_is_exact_and_named, 0, 2);
     return suite_run(suite);
 }

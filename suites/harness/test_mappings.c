@@ -10,7 +10,7 @@ static char *growing, *ring[2000];
 
 static NOINLINE char *map(void *address, size_t length) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0);
-    char *mapping = mmap(address, length, PROT_NONE, flags, -1, 0);
+    char *mapping = mmap(address, length, PROT_READ, flags, -1, 0);
     if (mapping == MAP_FAILED) {
         abort();
     }
@@ -87,6 +87,51 @@ START_TEST(replacing_mappings_from_before_the_loop_is_clean) {
 }
 END_TEST
 
+static const size_t VAST = (size_t)90 << 30;
+
+static NOINLINE char *reserve(size_t length) {
+    char *addresses = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    keep(addresses);
+    return addresses;
+}
+
+static void reserves_for_three_streams(long i) {
+    if (i >= 2 && i <= 4 &&
+        mremap(reserve(VAST / 16), VAST / 16, VAST / 8, MREMAP_MAYMOVE) == MAP_FAILED) {
+        abort();
+    }
+}
+
+START_TEST(reserved_addresses_are_no_memory) {
+    json_t *result = run_loop(reserves_for_three_streams, NULL);
+    assert_verdict(result, "clean", "flat");
+    ck_assert_double_eq(number_at(about(result, "meters", "mmap"), "final"), 3.0 * getpagesize());
+}
+END_TEST
+
+static void reserves_again(long i) { reserve(((size_t)1 << 20) + (i < 0)); }
+
+static void keeps_a_guarded_stack(long i) {
+    mprotect(reserve(9 * page) + page, 8 * page, PROT_READ | PROT_WRITE);
+    keep(&i);
+}
+
+START_TEST(a_reservation_that_is_never_released_counts_as_a_page_and_what_is_opened) {
+    page = (size_t)getpagesize();
+    json_t *result = run_loop(_i ? keeps_a_guarded_stack : reserves_again, NULL);
+    assert_rate(about(result, "findings", "mmap"), (_i ? 9.0 : 1.0) * (double)page);
+    ck_assert_uint_eq(json_array_size(at(result, "causes")), 1);
+    ck_assert_ptr_nonnull(frame_in(at(result, "findings.0.sites.0"), "reserve"));
+}
+END_TEST
+
+static void uses_up_the_addresses(long i) { reserve(64 * VAST + (i < 0)); }
+
+START_TEST(reservations_that_use_up_the_addresses_are_no_full_buffer) {
+    assert_verdict(run_loop(uses_up_the_addresses, NULL), "leak", "cap");
+}
+END_TEST
+
 START_TEST(mappings_can_be_suppressed) {
     const char *path = write_scratch_file("s", "leak:keeps_odd_length");
     json_t *result = run_loop(keeps_odd_length, WITH(.suppressions = path));
@@ -102,5 +147,11 @@ int main(void) {
     tcase_add_test(tests, partial_unmaps_and_overlays_balance);
     tcase_add_test(tests, replacing_mappings_from_before_the_loop_is_clean);
     tcase_add_test(tests, mappings_can_be_suppressed);
+    tcase_add_test(tests, reserved_addresses_are_no_memory);
+    tcase_add_loop_test(
+        tests, a_reservation_that_is_never_released_counts_as_a_page_and_what_is_opened, 0, 2);
+    TCase *vast = add_loop_case(suite, "vast");
+    tcase_set_tags(vast, "unsanitized");
+    tcase_add_test(vast, reservations_that_use_up_the_addresses_are_no_full_buffer);
     return suite_run(suite);
 }

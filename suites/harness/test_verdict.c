@@ -141,11 +141,13 @@ START_TEST(any_fixed_length_flags_growth_that_is_still_steady) {
 }
 END_TEST
 
+static bool is_on_device;
+
 static uint64_t iterations_to_cap(level *level, int64_t cap) {
     climb climb = {0};
     for (uint64_t i = 0; i < 1000; i++) {
         climb_add(&climb, level((int64_t)i));
-        if (climb_reaches(&climb, cap)) {
+        if (climb_reaches(&climb, cap, is_on_device)) {
             return i + 1;
         }
     }
@@ -164,6 +166,40 @@ START_TEST(the_cap_takes_only_sustained_growth) {
 }
 END_TEST
 
+static unsigned seed;
+
+static int64_t batch(int64_t i) { return 1000 + rand_r(&seed) % 9000 + (i < 0); }
+static int64_t padded_batch(int64_t i) { return batch(i) / 1000 * 1000; }
+static int64_t leak_under_batches(int64_t i) { return batch(i) + 100 * i; }
+
+START_TEST(batches_that_are_larger_than_the_cap_of_a_device_do_not_reach_it) {
+    is_on_device = true;
+    int reached = 0;
+    for (unsigned run = 0; run < 2000; run++) {
+        seed = run;
+        reached += iterations_to_cap(_i ? padded_batch : batch, 1000) > 0;
+    }
+    ck_assert_int_le(reached, 1);
+}
+END_TEST
+
+START_TEST(a_floor_that_rises_beneath_them_does) {
+    is_on_device = true;
+    for (unsigned run = 0; run < 200; run++) {
+        seed = run;
+        ck_assert_msg(iterations_to_cap(leak_under_batches, 1000) > 0, "run %u", run);
+    }
+}
+END_TEST
+
+static int64_t leak_after_a_spike(int64_t i) { return i == 1 ? 1000 : i; }
+
+START_TEST(on_the_host_a_dip_puts_the_cap_off_by_no_more_than_itself) {
+    ck_assert_uint_le(iterations_to_cap(leak_after_a_spike, 50), 105);
+    ck_assert_uint_gt(iterations_to_cap(leak_after_a_spike, 50), 0);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("verdict");
     TCase *tests = suite_add_patient_case(suite, "rule");
@@ -176,5 +212,9 @@ int main(void) {
     tcase_add_test(tests, a_wider_horizon_sees_further_both_ways);
     tcase_add_test(tests, any_fixed_length_flags_growth_that_is_still_steady);
     tcase_add_test(tests, the_cap_takes_only_sustained_growth);
+    tcase_add_loop_test(tests, batches_that_are_larger_than_the_cap_of_a_device_do_not_reach_it, 0,
+                        2);
+    tcase_add_test(tests, a_floor_that_rises_beneath_them_does);
+    tcase_add_test(tests, on_the_host_a_dip_puts_the_cap_off_by_no_more_than_itself);
     return suite_run(suite);
 }

@@ -1,14 +1,17 @@
 """The gauges of the frameworks' pools, on models of those frameworks. ci/gpu has the real ones."""
 
+import array
 import ctypes
+import functools
 import os
+import random
 import sys
 import types
 import unittest
 from types import SimpleNamespace
 from unittest import mock
 
-from support import LoopTest, leakloop, load_meters
+from support import LoopTest, WatchTest, leakloop, load_meters
 
 GIB = 2**30
 
@@ -122,6 +125,61 @@ class PyTorch(Frameworks):
         sys.modules["torch"].__version__ = (2, 13)
         self.assert_grows(pin, "gauge:torch.cuda:pinned", 4)
 
+    def pinned_loader(self, seed):
+        """Has 18 batches of varying length in flight, in buckets of powers of two that are kept."""
+        cuda, reserve, draw = Allocator(1), ctypes.c_int64(), random.Random(seed)
+        cuda.host_memory_stats_as_nested_dict = lambda: {
+            "allocated_bytes": {"current": reserve.value}
+        }
+        self.imported(torch=SimpleNamespace(cuda=cuda, __version__=(2, 11)))
+        spare, in_flight = array.array("q", [18] + [0] * 40), array.array("q", [0] * 18)
+
+        def load(i):
+            spare[in_flight[i % 18]] += 1
+            bucket = in_flight[i % 18] = int(5120 * draw.lognormvariate(6.3, 0.6)).bit_length()
+            reserve.value += 0 if spare[bucket] else 1 << bucket
+            spare[bucket] = max(0, spare[bucket] - 1)
+
+        return load, reserve
+
+    def test_a_pinned_reserve_that_follows_the_highest_demand_is_clean(self):
+        for seed in range(6):
+            self.assert_clean(self.pinned_loader(seed)[0], iterations=(None, 300)[seed % 2])
+
+    def test_one_that_gains_a_block_in_each_step_is_not(self):
+        load, reserve = self.pinned_loader(1)
+
+        def step(i):
+            load(i)
+            reserve.value += 2**21
+
+        found = self.run_loop(step)["findings"]
+        self.assertEqual([each["meter"] for each in found], ["gauge:torch.cuda:pinned"])
+
+    def test_batches_that_nearly_fill_the_card_do_not_reach_the_cap(self):
+        cuda = Allocator(1)
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+
+        def train(draw, leak, i):
+            logits = draw.randint(GIB, 9 * GIB)
+            cuda.requested.value = 48 * GIB + logits + leak * i
+            cuda.within_a_step = 28 * GIB - logits
+
+        for seed in range(4):
+            cuda.requested.value = 48 * GIB
+            self.assert_clean(functools.partial(train, random.Random(seed), 0))
+        cuda.requested.value = 48 * GIB
+        result = self.run_loop(functools.partial(train, random.Random(1), 2**24))
+        self.assertEqual(result["verdict"], "leak")
+
+    def test_a_peak_that_cannot_be_restarted_names_the_cure(self):
+        cuda = Allocator(1)
+        cuda.reset_peak_memory_stats = None
+        self.imported(torch=SimpleNamespace(cuda=cuda))
+        result = self.run_loop(lambda i: None, peak_limit=GIB)
+        self.assertIn("SKIP_METERS=gauge:torch.cuda:0", result["message"])
+        self.assert_clean(lambda i: None)
+
     def test_a_pool_that_cannot_be_read_names_the_cure(self):
         cuda = Allocator(1)
         cuda.memory_stats_as_nested_dict = lambda device: {"reserved_bytes": None}
@@ -200,6 +258,30 @@ class Jax(Frameworks):
     def test_an_allocator_without_statistics_is_not_measured(self):
         self.has_statistics = False
         self.assertIn("no statistics", self.unmeasured()["gauge:jax"])
+
+
+class Watched(WatchTest):
+    def test_no_device_is_waited_for(self):
+        program = """
+            import sys, types
+            figure = {"all": {"current": 512, "peak": 512}}
+            sys.modules["torch"] = types.ModuleType("torch")
+            sys.modules["torch"].xpu = types.SimpleNamespace(
+                device_count=lambda: 1,
+                is_initialized=lambda: True,
+                synchronize=lambda device: print("waited"),
+                get_device_properties=lambda device: types.SimpleNamespace(total_memory=2**30),
+                memory_stats_as_nested_dict=lambda device: {
+                    "allocated_bytes": figure, "reserved_bytes": figure
+                },
+            )
+            def step(): pass
+            for _ in range(100):
+                step()
+        """
+        result = self.watch(program, "--step", "step", status=0)
+        self.assertIn("gauge:torch.xpu:0", [each["meter"] for each in result["meters"]])
+        self.assertNotIn("waited", self.output)
 
 
 if __name__ == "__main__":

@@ -63,8 +63,9 @@ static void prepare_python(const char *library, int open_flags, bool is_watch, a
     /* CPython's own allocator hides small objects from malloc. */
     const char *allocator = variable_value("PYTHONMALLOC");
     setenv("PYTHONMALLOC", allocator && strstr(allocator, "debug") ? "malloc_debug" : "malloc", 1);
-    /* PyTorch otherwise fills a log of its last 2,000 collectives, which outlasts the horizon. */
-    if (!variable_value("TORCH_NCCL_TRACE_BUFFER_SIZE")) {
+    /* PyTorch otherwise fills a log of its last 2,000 collectives, which outlasts the horizon.
+     * A real job needs that log when it hangs. */
+    if (!is_watch && !variable_value("TORCH_NCCL_TRACE_BUFFER_SIZE")) {
         setenv("TORCH_FR_BUFFER_SIZE", "0", 0);
     }
 }

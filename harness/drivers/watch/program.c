@@ -16,10 +16,6 @@ static const char *executable(void) {
     return *path || realpath("/proc/self/exe", path) ? path : "";
 }
 
-static bool starts_with(const char *string, const char *start) {
-    return !strncmp(string, start, strlen(start));
-}
-
 static bool is_listed(const char *wanted, const char *list, const char *separator) {
     for (const char *at = list; *(at += strspn(at, separator)); at += strcspn(at, separator)) {
         if (strcspn(at, separator) == strlen(wanted) && starts_with(at, wanted)) {

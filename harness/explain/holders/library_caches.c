@@ -41,9 +41,36 @@ static bool passes_through(const stack *stack, size_t depth, const char *part, c
     return passes;
 }
 
+static bool passes_through_file(const stack *stack, const char *part) {
+    size_t i = 0;
+    while (i < stack->depth &&
+           !(stack->frames[i].module && strstr(base_name(stack->frames[i].module->path), part))) {
+        i++;
+    }
+    return i < stack->depth;
+}
+
+static bool is_beneath(const known_holder *row, const stack *stack) {
+    return row->kind == KNOWN_NATIVE_CALL && passes_through_file(stack, row->owner) &&
+           (!row->caller || passes_through_file(stack, row->caller)) &&
+           (!row->name || passes_through(stack, SIZE_MAX, row->name, ""));
+}
+
+const known_holder *library_call_of(const stack *stack) {
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        if (is_beneath(row, stack)) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
 const known_holder *library_cache_of(const stack *stack) {
     const module *module = stack->depth > 0 ? stack->frames->module : NULL;
     for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        if (is_beneath(row, stack)) {
+            return row;
+        }
         if (is_of_library(row, module) &&
             (row->kind == KNOWN_NATIVE_VARIABLE || passes_through(stack, 1, row->name, ""))) {
             return row;
@@ -76,7 +103,7 @@ bool is_known_reserve(const stack *stack, bool is_filling) {
                   strstr(base_name(stack->frames[i].module->path), row->owner);
         }
     }
-    return is;
+    return is || (is_filling && library_call_of(stack));
 }
 
 const known_holder *framework_records_of(const stack *stack) {

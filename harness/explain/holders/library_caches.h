@@ -10,6 +10,9 @@
  * known by its entries, the stack must make those. */
 const known_holder *library_cache_of(const stack *stack);
 
+/* The same, only among the rows that are known by a call. Those have tables that double, too. */
+const known_holder *library_call_of(const stack *stack);
+
 /* The row of the test framework whose records the stack makes, or NULL. It names every frame. */
 const known_holder *framework_records_of(const stack *stack);
 

@@ -1,8 +1,10 @@
 /* The cuda meter. It joins at the first sample at which the program has initialised the driver. See
  * docs/reference/gpu.md. */
+#include "base/ci_log.h"
 #include "meters/cuda/callback.h"
 #include "meters/cuda/ledger.h"
 #include "meters/cuda/libraries.h"
+#include "meters/cuda/libtorch.h"
 #include "meters/cuda/watch.h"
 #include "meters/gauges.h"
 #include "meters/guarded.h"
@@ -12,6 +14,7 @@
 #include <string.h>
 
 static enum { WAITING, WATCHING, FAILED } stage;
+static bool is_under_watch;
 static text failure;
 static int64_t host_cap;
 static int64_t memory[MAX_PLACES], reserved[MAX_PLACES], reserved_at_join[MAX_PLACES];
@@ -41,21 +44,6 @@ static void join(void) {
     }
 }
 
-static void cuda_settle(bool may_wait) {
-    if (stage == WAITING && cuda_is_in_use()) {
-        join();
-    }
-    if (stage == WATCHING && !cuda_watch_settle(may_wait, &failure)) {
-        stage = FAILED;
-    }
-}
-
-/* A profiler may keep CUPTI long after its work. A pool's gauge can then still give a verdict, if
- * the program turns out to use that pool. */
-static bool may_leave_it_to_pools(void) {
-    return cuda_watch_was_displaced() && gauges_have_reserve();
-}
-
 static const char *failure_with_cure(void) {
     static char whole[512];
     snprintf(whole, sizeof whole,
@@ -64,8 +52,31 @@ static const char *failure_with_cure(void) {
     return whole;
 }
 
+/* A profiler may keep CUPTI long after its work, even if that was on the CPU. The pools' gauges
+ * then still say whether the framework has kept anything on a device. */
+static bool is_left_to_pools(void) {
+    return cuda_watch_was_displaced() && gauges_have_reserve(true);
+}
+
+static void cuda_settle(bool may_wait) {
+    bool had_failed = stage == FAILED;
+    if (stage == WAITING && cuda_is_in_use()) {
+        join();
+    }
+    if (stage == WATCHING && !cuda_watch_settle(may_wait, &failure)) {
+        stage = FAILED;
+    }
+    /* The run may take days, and its user may rather mend this first. */
+    if (is_under_watch && stage == FAILED && !had_failed && !is_left_to_pools()) {
+        text line = {0};
+        text_format(&line, "leakloop: the other meters go on, but cuda is not measured: %s\n",
+                    failure_with_cure());
+        ci_log_show(&line);
+    }
+}
+
 static const char *fault(void) {
-    return stage == FAILED && !may_leave_it_to_pools() ? failure_with_cure() : NULL;
+    return stage == FAILED && !is_under_watch && !is_left_to_pools() ? failure_with_cure() : NULL;
 }
 
 static void cuda_stop(const meter *meter) {
@@ -78,7 +89,8 @@ static meter_availability cuda_start(const meter *meter, meter_setup *setup) {
     stage = WAITING;
     text_release(&failure);
     cuda_ledger_set_loop(true);
-    cuda_settle(!policy_of(setup->plan)->program_is_in_charge);
+    is_under_watch = policy_of(setup->plan)->program_is_in_charge;
+    cuda_settle(!is_under_watch);
     const char *cause = fault();
     if (cause) {
         text_add(setup->explanation, cause);
@@ -129,12 +141,14 @@ static meter_availability cuda_confirm(const meter *meter, text *explanation) {
         text_add(explanation, "the program has not initialised CUDA");
         return METER_NOT_MEASURED;
     }
-    if (stage == WATCHING && cuda_watch_confirm(&failure)) {
+    if (stage == WATCHING && cuda_watch_confirm(!is_under_watch, &failure)) {
         return METER_MEASURING;
     }
-    if (may_leave_it_to_pools() && ask_pools()) {
-        text_add(explanation, "another tool, such as a profiler, has taken CUPTI. Only the memory "
-                              "in pools is judged, by their gauges");
+    if (is_left_to_pools() || (is_under_watch && gauges_have_reserve(true) && ask_pools())) {
+        text_add(explanation, is_left_to_pools()
+                                  ? "another tool, such as a profiler, has taken CUPTI"
+                                  : text_string(&failure));
+        text_add(explanation, ". Only the memory in pools is judged, by their gauges");
         return METER_DISPLACED;
     }
     text_add(explanation, failure_with_cure());
@@ -154,4 +168,49 @@ const meter cuda_meter = {
     .trace = trace_holdings,
     .watch_peak = watch_peak_of_holdings,
     .targets = cuda_ledger_targets,
+};
+
+static meter_availability libtorch_start(const meter *meter, meter_setup *setup) {
+    (void)meter;
+    libtorch_follow(true);
+    setup->cap.size = setup->byte_cap;
+    return METER_MEASURING;
+}
+
+static reading libtorch_read(const meter *meter, moment moment) {
+    (void)meter;
+    (void)moment;
+    int64_t pinned = cuda_ledger_libtorchs_in(HOST_PLACE);
+    reading reading = {.held.size = pinned};
+    for (unsigned place = place_of_device(0); place < MAX_PLACES && memory[place]; place++) {
+        int64_t size = cuda_ledger_libtorchs_in(place);
+        reading.held.size += size;
+        reading.room += size > 0 && pinned < host_cap / 2 ? memory[place] : 0;
+    }
+    return reading;
+}
+
+static void libtorch_stop(const meter *meter) {
+    (void)meter;
+    libtorch_follow(false);
+}
+
+/* The cuda meter reports whatever has gone wrong. */
+static meter_availability libtorch_confirm(const meter *meter, text *explanation) {
+    (void)meter;
+    if (stage != WATCHING) {
+        text_add(explanation, "it needs the cuda meter");
+    }
+    return stage == WATCHING ? METER_MEASURING : METER_NOT_MEASURED;
+}
+
+const meter libtorch_meter = {
+    .name = "gauge:libtorch.cuda",
+    .unit = LEAKLOOP_BYTES,
+    .is_pool = true,
+    .is_high_water = true,
+    .start = libtorch_start,
+    .read = libtorch_read,
+    .stop = libtorch_stop,
+    .confirm = libtorch_confirm,
 };

@@ -4,6 +4,7 @@
 #include "base/handles.h"
 #include "hooks/holdings.h"
 #include "meters/cuda/inquiry.h"
+#include "meters/cuda/libtorch.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -13,7 +14,8 @@ typedef struct block_record {
     origin origin;
     unsigned references;
     uint64_t address;
-    bool is_reserve; /* of a pool, and so not counted */
+    bool is_reserve;   /* of a pool, and so not counted */
+    bool is_libtorchs; /* likewise, and no gauge tells of it */
 } block_record;
 
 typedef struct name_record {
@@ -40,6 +42,10 @@ static void *add_record(handles *table, uint64_t key) {
 
 static void count(const block_record *record, int sign) {
     amount change = {sign * record->block.size, sign};
+    if (record->is_libtorchs) {
+        levels.of[record->block.place].of_libtorch += change.size;
+        return;
+    }
     if (record->is_reserve) {
         places_count_reserve(&levels, record->block.place, change.size);
         return;
@@ -94,11 +100,14 @@ static void give_name(cuda_name name, uint64_t block, uint64_t length) {
 
 void cuda_ledger_add(cuda_name name, cuda_block block) {
     origin origin = holdings_origin(&cuda_totals);
+    /* With the driver's pool as its backend, libtorch asks for each tensor. */
+    bool is_libtorchs =
+        block.kind != MEMORY_STREAM_ORDERED && libtorch_is_asking(block.place == HOST_PLACE);
     pthread_mutex_lock(&mutex);
     block_record *record =
         holdings_is_current(&cuda_totals, origin) ? add_record(&blocks, ++blocks_made) : NULL;
     if (record) {
-        *record = (block_record){block, origin, 1, name.value, false};
+        *record = (block_record){block, origin, 1, name.value, is_libtorchs, is_libtorchs};
         count(record, 1);
         give_name(name, blocks_made, 0);
     }
@@ -234,7 +243,11 @@ void cuda_ledger_drop_context(const void *context) {
     pthread_mutex_unlock(&mutex);
 }
 
-void cuda_ledger_note_refusal(size_t size) { note_smallest(&cuda_totals.smallest_refused, size); }
+void cuda_ledger_note_refusal(size_t size) {
+    if (!libtorch_is_asking(false)) { /* It then empties its cache, and asks again. */
+        note_smallest(&cuda_totals.smallest_refused, size);
+    }
+}
 
 /* The stream or the pool decides where a stream-ordered block lies, not the current context. */
 static void locate(uint64_t number) {
@@ -320,6 +333,13 @@ reading cuda_ledger_read(void) {
 }
 
 int64_t cuda_ledger_held_in(size_t place) { return levels.sites[SITES_PER_PLACE * place].size; }
+
+int64_t cuda_ledger_libtorchs_in(size_t place) {
+    pthread_mutex_lock(&mutex);
+    int64_t size = levels.of[place].of_libtorch;
+    pthread_mutex_unlock(&mutex);
+    return size;
+}
 
 size_t cuda_ledger_sites(const amount **held) {
     pthread_mutex_lock(&mutex);

@@ -79,6 +79,7 @@ void cuda_ledger_settle(const int64_t reserved[MAX_PLACES]);
 
 reading cuda_ledger_read(void);
 int64_t cuda_ledger_held_in(size_t place); /* at the last reading */
+int64_t cuda_ledger_libtorchs_in(size_t place);
 size_t cuda_ledger_sites(const amount **held);
 void cuda_ledger_targets(void (*each)(void *context, const char *target), void *context);
 

@@ -8,6 +8,7 @@ device_sources += files(
   'inquiry.c',
   'ledger.c',
   'libraries.c',
+  'libtorch.c',
   'places.c',
   'watch.c',
 )

@@ -16,9 +16,10 @@ typedef struct places {
     struct {
         amount held, released;
         int64_t highest;
-        int64_t reserved; /* what pools say that they have taken since the meter joined */
-        int64_t marked;   /* the blocks that are taken to be those, and are not in `held` */
-        int64_t unmarked; /* the difference, at the last reading */
+        int64_t reserved;    /* what pools say that they have taken since the meter joined */
+        int64_t marked;      /* the blocks that are taken to be those, and are not in `held` */
+        int64_t unmarked;    /* the difference, at the last reading */
+        int64_t of_libtorch; /* its pools' segments from the loop, which are in none of the above */
     } of[MAX_PLACES];
     size_t count;
     int64_t highest_total;

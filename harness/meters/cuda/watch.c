@@ -15,6 +15,7 @@ enum { PATIENCE_MS = 250 };
 
 typedef enum proof {
     PROOF_FAILED,
+    PROOF_UNTRIED,
     PROOF_HEARD, /* calls are heard, but nothing could be planted */
     PROOF_SEEN,
 } proof;
@@ -70,7 +71,7 @@ bool cuda_watch_begin(text *explanation) {
                     "CUPTI refuses to start (error %d). Use a CUPTI that this driver supports",
                     result);
     }
-    last_proof = PROOF_HEARD;
+    last_proof = PROOF_UNTRIED;
     is_watching = result == NV_CUPTI_SUCCESS;
     callback_listen(is_watching);
     return is_watching;
@@ -91,14 +92,19 @@ static void plant(void *outcome) {
     nvidia.cuThreadExchangeStreamCaptureMode(&mode);
 }
 
-static bool prove(text *explanation) {
+/* Freeing what was planted may wait for the device, and so for a rank that has failed. */
+static proof best_proof(bool may_wait) { return may_wait ? PROOF_SEEN : PROOF_HEARD; }
+
+static bool prove(bool may_wait, text *explanation) {
     uint64_t heard = callback_calls_heard();
-    bool had_seen = last_proof == PROOF_SEEN;
+    bool had_seen = last_proof == best_proof(may_wait);
     int devices;
     callback_own_calls(true);
     nvidia.cuDeviceGetCount(&devices);
     last_proof = callback_calls_heard() > heard ? PROOF_HEARD : PROOF_FAILED;
-    contexts_borrow(plant, &last_proof);
+    if (may_wait) {
+        contexts_borrow(plant, &last_proof);
+    }
     callback_own_calls(false);
     if (last_proof == PROOF_FAILED) {
         was_displaced = had_seen;
@@ -126,11 +132,11 @@ bool cuda_watch_settle(bool may_wait, text *explanation) {
         contexts_synchronize();
         callback_own_calls(false);
     }
-    return last_proof == PROOF_SEEN || prove(explanation);
+    return last_proof == best_proof(may_wait) || prove(may_wait, explanation);
 }
 
-bool cuda_watch_confirm(text *explanation) {
-    return still_watches(explanation) && prove(explanation);
+bool cuda_watch_confirm(bool may_wait, text *explanation) {
+    return still_watches(explanation) && prove(may_wait, explanation);
 }
 
 void cuda_watch_end(void) {

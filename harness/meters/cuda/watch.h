@@ -11,11 +11,11 @@ bool cuda_watch_begin(text *explanation);
 /* Whether the last failure is another tool's doing: it has CUPTI, or has shut it down. */
 bool cuda_watch_was_displaced(void);
 
-/* Waits for work in flight, and plants an allocation once there is a context to plant it in. */
+/* If it may, it waits for work in flight, and plants an allocation once there is a context. */
 bool cuda_watch_settle(bool may_wait, text *explanation);
 
 /* Whether calls are still heard. */
-bool cuda_watch_confirm(text *explanation);
+bool cuda_watch_confirm(bool may_wait, text *explanation);
 
 /* Gives CUPTI back. Safe after a failed begin, or none. */
 void cuda_watch_end(void);

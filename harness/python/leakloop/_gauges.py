@@ -12,6 +12,7 @@ from leakloop._pools.pool import Pool
 from leakloop._signals import is_from_signal_handler
 
 _NO_VALUE = -(2**63)
+_CHANGED_INTERFACE = (AttributeError, KeyError, TypeError)
 
 # What the library reads: a value, its capacity, its peak, and a pool's reserve. The last cells are
 # the framework's figure of the peak: as it was before the loop, and as it is.
@@ -24,10 +25,18 @@ def _bounded(value: int) -> int:
     return max(-(2**62), min(operator.index(value), 2**62))
 
 
+def _unreadable(pool: Pool, error: Exception) -> str:
+    return (
+        f"the gauge {pool.name!r} cannot be read with this release of its framework: "
+        f"{error!r}. Set LEAKLOOP_SKIP_METERS=gauge:{pool.name} to go on without it"
+    )
+
+
 class Gauges:
     """The user's gauges and the frameworks' pools, registered until closed."""
 
-    def __init__(self, own: Mapping[str, Gauge]) -> None:
+    def __init__(self, own: Mapping[str, Gauge], *, may_wait: bool = True) -> None:
+        self._may_wait = may_wait
         self.pools: dict[Pool, ctypes.Array[ctypes.c_int64]] = {}
         self._follows_peaks = False
         self._own: list[tuple[Callable[[], int], ctypes.Array[ctypes.c_int64]]] = []
@@ -54,7 +63,13 @@ class Gauges:
         cells[_PEAK] = _NO_VALUE
         capacity = _library.address_of(_library.library().leakloop_python_read_next_cell)
         peak = _library.address_of(_library.library().leakloop_python_read_third_cell)
-        self._add(pool.name, cells, read_capacity=capacity, read_peak=peak)
+        self._add(
+            pool.name,
+            cells,
+            read_capacity=capacity,
+            read_peak=peak,
+            is_high_water=pool.is_high_water,
+        )
         if _library.library().leakloop_python_skips_gauge(_library.encode(pool.name)):
             del self.pools[pool]
             return
@@ -85,18 +100,17 @@ class Gauges:
             return  # Even empty loops allocate, in every step.
         for pool, cells in self.pools.items():
             try:
+                if self._may_wait:
+                    pool.wait()
                 cells[0], cells[_RESERVE], cells[1], peak = pool.read()
                 cells[_LATEST_PEAK] = peak
                 if self._follows_peaks:
                     cells[_PEAK] = peak if peak > cells[_EARLIER_PEAK] else _NO_VALUE
                     pool.restart_peak()
-            except (AttributeError, KeyError, TypeError) as error:
+            except _CHANGED_INTERFACE as error:
                 if is_from_signal_handler(error):
                     raise
-                raise LeakError(
-                    f"the gauge {pool.name!r} cannot be read with this release of its framework: "
-                    f"{error!r}. Set LEAKLOOP_SKIP_METERS=gauge:{pool.name} to go on without it"
-                ) from error
+                raise LeakError(_unreadable(pool, error)) from error
         for read, cells in self._own:
             cells[0] = _bounded(read())
 
@@ -108,10 +122,14 @@ class Gauges:
 
     def follow_peaks(self, limit: int) -> str | None:
         """Only on request, since the program may be reading those figures too. Returns a fault."""
-        self._follows_peaks = True
         for pool, cells in self.pools.items():
-            pool.restart_peak()
-            usage = pool.read()
+            try:
+                pool.restart_peak()
+                usage = pool.read()
+            except (*_CHANGED_INTERFACE, RuntimeError) as error:
+                if is_from_signal_handler(error):
+                    raise
+                return _unreadable(pool, error)
             cells[_EARLIER_PEAK] = usage.peak
             if usage.peak - usage.in_use > limit:
                 return (
@@ -119,6 +137,7 @@ class Gauges:
                     f"restart its figure of the peak: that is {usage.peak - usage.in_use:,} bytes "
                     "above the level already. Run this loop in a process of its own"
                 )
+        self._follows_peaks = True
         return None
 
     def close(self) -> None:

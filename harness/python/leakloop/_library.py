@@ -65,6 +65,7 @@ class Gauge(ctypes.Structure):
         ("reserved_from", c_char_p),
         ("capacity", ctypes.c_int64),
         ("read_peak", c_void_p),
+        ("is_high_water", c_bool),
     )
 
 

@@ -24,6 +24,15 @@ stand_in_runtime = shared_library(
   link_with: stand_in_driver,
   dependencies: stand_in_headers,
 )
+stand_in_libraries = []
+foreach name : ['c10_cuda', 'torch_cuda', 'cudnn_graph', 'cublasLt']
+  stand_in_libraries += shared_module(
+    name,
+    'stand_in_library.c',
+    link_with: stand_in_driver,
+    dependencies: stand_in_headers,
+  )
+endforeach
 stand_in_env = harness_test_env + {'LD_LIBRARY_PATH': stand_in_folder}
 if get_option('b_sanitize') != 'none'
   # The ASan of gcc 12 and clang 14 misreads a loaded library's thread-local block if it happens to

@@ -32,7 +32,7 @@ typedef struct stand_in_state {
 
     /* For a test to read. */
     _Atomic bool is_subscribed;
-    _Atomic long contexts_created, allocations, synchronizations, spoiled_captures;
+    _Atomic long contexts_created, allocations, synchronizations, spoiled_captures, frees;
 
     /* cuStreamSynchronize posts the first, then waits for the second. */
     sem_t stream_is_busy, stream_is_done;
@@ -42,6 +42,16 @@ typedef struct stand_in_state {
 } stand_in_state;
 
 extern stand_in_state stand_in;
+
+/* For a test in Python. */
+void stand_in_refuse_subscribers(CUptiResult error);
+long stand_in_calls_that_may_wait(void);
+
+/* Of stand_in_library.c, to be looked up in one of its builds. The last two keep a block. */
+CUresult library_allocate(CUdeviceptr *address, size_t size);
+void library_call(void (*function)(void));
+void library_keep(void);
+void cublasLtMatmulAlgoGetHeuristic(void);
 
 /* The rest is for the stand-ins themselves. */
 

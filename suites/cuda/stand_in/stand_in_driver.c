@@ -283,3 +283,7 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
     *mode = previous;
     TRACED(cuThreadExchangeStreamCaptureMode, CUDA_SUCCESS, mode);
 }
+
+void stand_in_refuse_subscribers(CUptiResult error) { stand_in.subscribe_error = error; }
+
+long stand_in_calls_that_may_wait(void) { return stand_in.synchronizations + stand_in.frees; }

@@ -53,6 +53,7 @@ static CUdevice device_of(const void *stream_or_pool) {
 }
 
 static CUresult give_back(uint64_t name) {
+    stand_in.frees++;
     if (stand_in.refuses_frees) {
         return CUDA_ERROR_INVALID_VALUE;
     }

@@ -21,7 +21,10 @@ def pools(jax: Any) -> Iterator[Pool | Unmeasured]:
         source = f"cuda:{devices[number].local_hardware_id if devices else number}"
         read = functools.partial(_usage, jax, number)
         storages_of = functools.partial(_storages, jax, number)
-        yield Pool(f"jax:{number}", read, "ArrayImpl", storages_of, source if is_cuda else None)
+        wait = functools.partial(_wait, jax, number)
+        yield Pool(
+            f"jax:{number}", read, "ArrayImpl", storages_of, source if is_cuda else None, wait=wait
+        )
 
 
 def _accelerators(jax: Any) -> list[Any] | None:
@@ -37,13 +40,16 @@ def _device(jax: Any, number: int) -> Any:
     return devices[number] if number < len(devices) else None
 
 
+def _wait(jax: Any, number: int) -> None:
+    if (device := _device(jax, number)) is not None:
+        with contextlib.suppress(RuntimeError):  # A failure is the program's to find, as it would.
+            jax.block_until_ready(device.client.live_arrays())
+
+
 def _usage(jax: Any, number: int) -> Usage:
     device = _device(jax, number)
     if device is None:
         return Usage()
-    # Work in flight keeps its inputs and its scratch memory.
-    with contextlib.suppress(RuntimeError):  # A failure is the program's to find, as it would.
-        jax.block_until_ready(device.client.live_arrays())
     statistics = device.memory_stats() or {}
     in_use = statistics.get("bytes_in_use", 0)
     within_a_step = statistics.get("peak_bytes_in_use", in_use) - in_use

@@ -30,6 +30,8 @@ class Pool:
     reserved_from: str | None  # as in leakloop_gauge
     restart_peak: Callable[[], None] = lambda: None
     close: Callable[[], None] = lambda: None
+    wait: Callable[[], None] = lambda: None  # for the device, whose work in flight keeps memory
+    is_high_water: bool = False  # as in leakloop_gauge
 
 
 class Unmeasured(NamedTuple):

@@ -38,9 +38,10 @@ def _cuda_pools(torch: Any) -> Iterator[Pool | Unmeasured]:
             source = None if is_rocm else f"cuda:{device}"
             yield _device_pool(cuda, "cuda", device, source, backend() == "cudaMallocAsync")
     if hasattr(cuda, "host_memory_stats_as_nested_dict"):
-        read = functools.partial(_pinned_usage, cuda, torch.__version__ >= _COUNTS_PINNED_FREES)
+        knows_use = torch.__version__ >= _COUNTS_PINNED_FREES
+        read, pinned = functools.partial(_pinned_usage, cuda, knows_use), storages_where(_is_pinned)
         source = None if is_rocm else "cuda:host"
-        yield Pool("torch.cuda:pinned", read, "Tensor", storages_where(_is_pinned), source)
+        yield Pool("torch.cuda:pinned", read, "Tensor", pinned, source, is_high_water=not knows_use)
 
 
 def _device_pool(
@@ -52,13 +53,20 @@ def _device_pool(
     def current(statistics: Any, name: str) -> int:
         return int(statistics.get(name, {}).get("all", {}).get("current", 0))
 
-    def read() -> Usage:
+    def statistics_if_used() -> Any:
+        """Asking anything else would set up a device that the program does not use."""
         statistics = backend.is_initialized() and backend.memory_stats_as_nested_dict(device)
-        if not statistics or current(statistics, "reserved_bytes") == 0:
-            return Usage()  # A synchronize would set up a device that the program does not use.
+        return statistics if statistics and current(statistics, "reserved_bytes") else None
+
+    def wait() -> None:
         # On CUDA the driver's meter waits, and unlike us knows of other threads' captures.
-        if not source and not getattr(backend, "is_current_stream_capturing", bool)():
+        is_capturing = getattr(backend, "is_current_stream_capturing", bool)
+        if not source and statistics_if_used() and not is_capturing():
             backend.synchronize(device)
+
+    def read() -> Usage:
+        if not (statistics := statistics_if_used()):
+            return Usage()
         allocated = current(statistics, "allocated_bytes")
         within_a_step = statistics["allocated_bytes"]["all"].get("peak", allocated) - allocated
         return Usage(
@@ -77,9 +85,8 @@ def _device_pool(
     def is_here(storage: Any) -> bool:
         return (storage.device.type, storage.device.index) == (kind, device)
 
-    return Pool(
-        f"torch.{kind}:{device}", read, "Tensor", storages_where(is_here), source, restart_peak
-    )
+    name = f"torch.{kind}:{device}"
+    return Pool(name, read, "Tensor", storages_where(is_here), source, restart_peak, wait=wait)
 
 
 def _pinned_usage(cuda: Any, knows_use: bool) -> Usage:

@@ -102,7 +102,7 @@ class Session:
 
     def _add_gauges(self) -> LeakError | None:
         try:
-            self._gauges = Gauges({})
+            self._gauges = Gauges({}, may_wait=False)
         except LeakError as fault:
             return fault
         self._surroundings.callback(self._gauges.close)
