@@ -14,10 +14,15 @@
 
 enum { WORD = sizeof(uintptr_t), COPY_SIZE = 64 * 1024, LONGEST_MAPS = 64 << 20 };
 
+/* How much untouched memory is read for want of a page map. A sandbox may commit all of it. */
+enum { MOST_READ_BLINDLY = 256 << 20 };
+
+enum { PAGES_AT_ONCE = 512, SWAPPED_BIT = 62, FARTHEST_GUARD = 256 << 20 };
+
 /* "7f00-7f10 rw-p 00000000 08:01 1234   /path" */
 static region parse_region(const char *line) {
     char *rest;
-    region region = {.span.start = strtoul(line, &rest, 16)};
+    region region = {.span.start = strtoul(line, &rest, 16), .most_used = SIZE_MAX};
     region.span.end = strtoul(rest + 1, &rest, 16);
     const char *path = rest;
     for (int field = 0; field < 4; field++) {
@@ -36,11 +41,24 @@ static region parse_region(const char *line) {
     return region;
 }
 
+/* Of smaps, which has lines such as "Rss:   8 kB" after each region's own. */
+static void parse_figure(const char *line, region *region) {
+    bool is_first = starts_with(line, "Rss:");
+    if ((is_first || starts_with(line, "Swap:")) && !region->is_file && !region->is_shared) {
+        size_t bytes = 1024 * strtoul(strchr(line, ':') + 1, NULL, 10);
+        region->most_used = is_first ? bytes : region->most_used + bytes;
+    }
+}
+
 static bool list_regions(memory *memory, const char *path) {
     text maps = {0};
     bool listed = file_read(path, LONGEST_MAPS, &maps);
     for (const char *line = text_string(&maps); listed && *line; line = strchr(line, '\n') + 1) {
-        listed = strchr(line, '\n') && LIST_ADD(memory->regions, parse_region(line));
+        bool is_figure = *line >= 'A' && *line <= 'Z' && memory->regions.count > 0;
+        listed = strchr(line, '\n') && (is_figure || LIST_ADD(memory->regions, parse_region(line)));
+        if (is_figure) {
+            parse_figure(line, &memory->regions.items[memory->regions.count - 1]);
+        }
     }
     text_release(&maps);
     return listed;
@@ -84,9 +102,12 @@ static bool open_in(memory *memory, const char *folder, bool is_own) {
 
 static bool open_with_regions(memory *memory, const char *folder, bool is_own) {
     char path[64];
-    snprintf(path, sizeof path, "%s/maps", folder);
-    return open_in(memory, folder, is_own) && buffer_reserve(&memory->copy, COPY_SIZE) &&
-           list_regions(memory, path);
+    bool is_open = open_in(memory, folder, is_own);
+    snprintf(path, sizeof path, "%s/smaps", folder);
+    if (memory->page_map >= 0 || access(path, R_OK) != 0) {
+        snprintf(path, sizeof path, "%s/maps", folder);
+    }
+    return is_open && buffer_reserve(&memory->copy, COPY_SIZE) && list_regions(memory, path);
 }
 
 bool memory_open_briefly(memory *memory) { return open_in(memory, OWN_FOLDER, true); }
@@ -143,6 +164,35 @@ static uintptr_t lower(uintptr_t a, uintptr_t b) { return a < b ? a : b; }
 
 static uintptr_t higher(uintptr_t a, uintptr_t b) { return a > b ? a : b; }
 
+static size_t read_states(const memory *memory, uintptr_t start, uint64_t *states, size_t count) {
+    off_t place = (off_t)(start / (uintptr_t)getpagesize() * sizeof *states);
+    ssize_t bytes = pread(memory->page_map, states, count * sizeof *states, place);
+    return bytes > 0 ? (size_t)bytes / sizeof *states : 0;
+}
+
+/* One from MADV_GUARD_INSTALL is no region of its own. It passes for swapped out, but cannot be
+ * read.
+ */
+static bool is_guard(const memory *memory, uintptr_t page, uint64_t state) {
+    char byte;
+    return state >> SWAPPED_BIT == 1 && copy_in(memory, page, &byte, sizeof byte) == 0;
+}
+
+span memory_between_guards(const memory *memory, span room, uintptr_t address) {
+    uintptr_t page = (uintptr_t)getpagesize(), own = address / page * page;
+    uintptr_t at = own - lower(FARTHEST_GUARD, own - room.start / page * page);
+    uint64_t states[PAGES_AT_ONCE];
+    for (size_t count; at < lower(room.end, own + FARTHEST_GUARD) &&
+                       (count = read_states(memory, at, states, PAGES_AT_ONCE));) {
+        for (size_t i = 0; i < count && at < room.end; i++, at += page) {
+            if (is_guard(memory, at, states[i])) {
+                room = at < own ? (span){at + page, room.end} : (span){room.start, at};
+            }
+        }
+    }
+    return room;
+}
+
 static void read_run(uintptr_t at, uintptr_t end, void *context) {
     const reader *reader = context;
     memory *memory = reader->memory;
@@ -151,14 +201,42 @@ static void read_run(uintptr_t at, uintptr_t end, void *context) {
             size_t size = lower(COPY_SIZE, higher(end, reader->ahead) - at) / WORD * WORD;
             memory->copied = (span){at, at + copy_in(memory, at, memory->copy.data, size)};
         }
+        uint64_t state;
         if (!span_holds(memory->copied, at)) {
-            memory->missed_some = true;
-            return;
+            if (!read_states(memory, at, &state, 1) || !is_guard(memory, at, state)) {
+                memory->missed_some = true;
+                return;
+            }
+            at += (uintptr_t)getpagesize() - at % (uintptr_t)getpagesize();
+            continue;
         }
         size_t size = lower(end, memory->copied.end) - at;
         reader->visit(at, (const uintptr_t *)memory->copy.data + (at - memory->copied.start) / WORD,
                       size / WORD, reader->context);
         at += size;
+    }
+}
+
+/* Returns whether any of it is not zero. */
+static bool read_piece(uintptr_t start, reader *reader) {
+    memory *memory = reader->memory;
+    memory->copied = (span){0, 0};
+    read_run(start, start + COPY_SIZE, reader);
+    const char *bytes = memory->copy.data;
+    return memory->copied.start == start && memory->copied.end == start + COPY_SIZE &&
+           (*bytes || memcmp(bytes, bytes + 1, COPY_SIZE - 1) != 0);
+}
+
+/* For room that is mostly untouched. An arena fills from one end, but nothing proves it to be one.
+ */
+static void read_ends(span room, reader *reader) {
+    reader->memory->missed_some = true;
+    reader->ahead = 0;
+    while (room.end - room.start >= COPY_SIZE && read_piece(room.start, reader)) {
+        room.start += COPY_SIZE;
+    }
+    while (room.end - room.start >= COPY_SIZE && read_piece(room.end - COPY_SIZE, reader)) {
+        room.end -= COPY_SIZE;
     }
 }
 
@@ -175,7 +253,14 @@ void memory_each_word(memory *memory, span wanted, uintptr_t ahead, words_visito
         const region *region = &memory->regions.items[i];
         span part = {higher(wanted.start, region->span.start), lower(wanted.end, region->span.end)};
         reader.ahead = lower(ahead, region->span.end);
-        if (region->may_hold_pointers && (region->is_file || part.start + COPY_SIZE < part.end)) {
+        if (region->most_used == 0) {
+            continue;
+        }
+        size_t size = part.end - part.start;
+        if (size - lower(size, region->most_used) > higher(MOST_READ_BLINDLY, size / 2)) {
+            read_ends(part, &reader);
+        } else if (region->may_hold_pointers &&
+                   (region->is_file || part.start + COPY_SIZE < part.end)) {
             reader.ahead = 0;
             used_pages_each(memory->page_map, part.start, part.end, read_run, &reader);
         } else if (region->may_hold_pointers) {

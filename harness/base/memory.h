@@ -23,6 +23,7 @@ typedef struct region {
     bool is_closed;         /* to any access */
     bool is_named;          /* by its file, or by the kernel as the heap and the stack are */
     bool may_hold_pointers; /* not a read-only file, nor a device */
+    size_t most_used;       /* of its bytes; known only where there is no page map */
 } region;
 
 typedef struct memory {
@@ -45,6 +46,10 @@ void memory_close(memory *memory);
 
 /* Returns NULL if the address is not mapped. */
 const region *memory_region_at(const memory *memory, uintptr_t address);
+
+/* Narrows `room` to the guard pages around `address`. From 2.42 glibc guards stacks so that the
+ * kernel shows neighbouring ones as one region. */
+span memory_between_guards(const memory *memory, span room, uintptr_t address);
 
 bool memory_read(memory *memory, uintptr_t address, void *into, size_t size);
 

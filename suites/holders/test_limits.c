@@ -2,9 +2,14 @@
  * claims no loss. */
 #include "plain_leaks.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static void leave_address_space(size_t bytes) {
@@ -120,6 +125,39 @@ START_TEST(it_follows_the_heap_when_that_meter_is_left_out) {
 }
 END_TEST
 
+static bool lacks_page_map;
+
+/* As under gVisor. It takes the place of libc's for leakloop too. */
+__attribute__((visibility("default"))) int open(const char *path, int flags, ...) {
+    va_list arguments;
+    va_start(arguments, flags);
+    int mode = flags & O_CREAT ? va_arg(arguments, int) : 0;
+    va_end(arguments);
+    if (lacks_page_map && strstr(path, "/pagemap")) {
+        errno = ENOENT;
+        return -1;
+    }
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+static item **arena;
+
+static NOINLINE void keep_in_arena(long i) { arena[i] = new_item(NULL); }
+
+static double seconds_used(void) { return (double)clock() / CLOCKS_PER_SEC; }
+
+START_TEST(without_a_page_map_a_vast_reservation_is_not_read) {
+    lacks_page_map = true;
+    arena = mmap(NULL, (size_t)64 << 30, _i ? PROT_READ | PROT_WRITE : PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    ck_assert(arena != MAP_FAILED);
+    assert_holder_on(heap_leak_of(drop_one), "lost", "*drop_one*");
+    ck_assert_int_eq(mprotect(arena, 1 << 20, PROT_READ | PROT_WRITE), 0);
+    assert_holder_on(heap_leak_of(keep_in_arena), "held", "held by `arena` *");
+    ck_assert_double_lt(seconds_used(), 20);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("holder limits");
     tcase_add_test(add_holder_case(suite, "meters"),
@@ -131,5 +169,6 @@ int main(void) {
     tcase_add_loop_test(tests, a_search_is_spared_what_earlier_loops_have_leaked, 0, 2);
     tcase_add_test(tests, it_says_when_it_has_no_room_for_the_pointers);
     tcase_add_loop_test(tests, a_child_forked_inside_a_loop_knows_that_loops_blocks, 0, 2);
+    tcase_add_loop_test(tests, without_a_page_map_a_vast_reservation_is_not_read, 0, 2);
     return suite_run(suite);
 }

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static sem_t go, done;
@@ -208,6 +209,29 @@ START_TEST(threads_that_allocate_unmap_and_come_and_go) {
 }
 END_TEST
 
+/* As glibc does from 2.42. Before Linux 6.13 there is no guard, and no hazard. */
+static void start_on_guarded_stack(void *(*work)(void *)) {
+    enum { SIZE = 1 << 20, GUARD_INSTALL = 102 };
+    /* Like libc's own, it is not among the program's mappings. */
+    char *stack = (char *)syscall(SYS_mmap, NULL, SIZE, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    madvise(stack, (size_t)getpagesize(), GUARD_INSTALL);
+    pthread_attr_t attributes;
+    pthread_t worker;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, SIZE);
+    ck_assert_int_eq(pthread_create(&worker, &attributes, work, NULL), 0);
+}
+
+START_TEST(a_guard_in_a_running_threads_stack_hides_no_loss) {
+    start_on_guarded_stack(churn);
+    start_on_guarded_stack(churn);
+    json_t *result = run_loop(drop_large, WITH(.quick = true));
+    assert_verdict(result, "leak", checker_note() ? "steady" : "lost");
+    ck_assert(checker_note() || number_at(result, "iterations") <= 32);
+}
+END_TEST
+
 enum { MOVING_BYTES = 4096 };
 static void **moving;
 static size_t moving_count;
@@ -336,6 +360,7 @@ int main(void) {
     tcase_add_loop_test(busy, a_local_of_a_worker_that_is_blocked_or_running, 0, WORKERS);
     tcase_add_test(busy, a_coroutine_below_a_guard_page_may_allocate);
     tcase_add_loop_test(busy, threads_that_allocate_unmap_and_come_and_go, 0, 4);
+    tcase_add_loop_test(busy, a_guard_in_a_running_threads_stack_hides_no_loss, 0, 4);
     tcase_add_loop_test(busy, a_holder_that_keeps_moving_is_never_called_lost, 0, 16);
     tcase_add_test(busy, leaked_threads_have_a_note_and_hold_their_memory);
     return suite_run(suite);

@@ -168,6 +168,8 @@ static span room_around(finder finder, uintptr_t address) {
     if (!region || span_holds(found.room, (uintptr_t)__libc_stack_end)) {
         return found.room;
     }
+    found.room =
+        region->is_named ? found.room : memory_between_guards(finder.memory, found.room, address);
     lock_take(&mapping_totals.guard);
     mappings_each(narrow_to_mapping, &found);
     lock_give(&mapping_totals.guard);

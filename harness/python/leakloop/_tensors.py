@@ -1,6 +1,7 @@
 """Reads PyTorch's tensors and graphs without running the program's code or importing torch."""
 
 import collections
+import ctypes
 import functools
 import sys
 from collections.abc import Iterator
@@ -95,13 +96,29 @@ def _saved_names(kind: type) -> list[str]:
     return [name for name in dir(kind) if name.startswith("_raw_saved_")]
 
 
+def _may_run_hook(saved: Any) -> bool:
+    """For releases whose SavedTensor has no `data`. It wraps a SavedVariable, which has its hooks in
+    one of these two words. Both are zero in 2.5 if there are none."""
+    if type(saved).__name__ != "SavedTensor":
+        return True
+    variable = ctypes.c_size_t.from_address(id(saved) + object.__basicsize__).value
+    return any((ctypes.c_size_t * 9).from_address(variable)[7:])
+
+
+def _unpacked(node: Any, name: str) -> Any:
+    return getattr(node, name.removeprefix("_raw"))
+
+
 def saved_by(node: Any) -> Iterator[object]:
     """As they were packed, since unpacking would run the program's hooks."""
     for name in _saved_names(node.__class__):
-        # An old release may lack them, and backward may have released them.
-        with unless_signalled(AttributeError, RuntimeError):
+        with unless_signalled(AttributeError, RuntimeError):  # Backward may have released them.
             saved = getattr(node, name)
-            yield from [each.data for each in (saved if type(saved) is tuple else (saved,))]
+            several = saved if type(saved) is tuple else (saved,)
+            if all(hasattr(type(each), "data") for each in several):
+                yield from [each.data for each in several]
+            elif not any(map(_may_run_hook, several)):
+                yield from _unpacked(node, name) if several is saved else [_unpacked(node, name)]
 
 
 def is_spent(node: Any) -> bool:
@@ -109,13 +126,16 @@ def is_spent(node: Any) -> bool:
     for name in _saved_names(node.__class__):
         try:
             saved = getattr(node, name)
-            # With no data there is no hook to run, and only a released tensor makes this raise.
-            if type(saved) is not tuple and saved.data is None:
-                getattr(node, name.removeprefix("_raw"))
-        except (AttributeError, RuntimeError) as error:  # The first is from an old release.
+            # With no data there is no hook to run.
+            if type(saved) is not tuple and (
+                saved.data is None if hasattr(type(saved), "data") else not _may_run_hook(saved)
+            ):
+                _unpacked(node, name)
+        except (AttributeError, RuntimeError) as error:
             if is_from_signal_handler(error):
                 raise
-            if isinstance(error, RuntimeError):
+            # A tensor that was changed in place raises too.
+            if isinstance(error, RuntimeError) and "inplace" not in str(error):
                 return True
     return False
 
