@@ -246,7 +246,11 @@ static cause *cause_of_threads(const grouping *grouping) {
 typedef enum certainty { SURE, UNSURE, FOREIGN, CERTAINTIES } certainty;
 
 static certainty certainty_of(const finding *finding, const blamed_site *site) {
-    bool is_users = site->trace.depth == 0;
+    /* A minor site is not named, but its Python frames are known. */
+    bool is_users = site->trace.depth == 0 && site->stack->python_depth == 0;
+    for (size_t i = 0; !is_users && i < site->stack->python_depth; i++) {
+        is_users = frame_is_users(site->stack->python_frames[i]);
+    }
     for (size_t i = 0; !is_users && i < site->trace.depth; i++) {
         is_users = frame_may_be_users(&site->trace.frames[i]);
     }

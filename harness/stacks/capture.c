@@ -28,7 +28,11 @@ capture *capture_take(void) {
     taken->depth = walk_stack(taken->addresses, MAX_DEPTH,
                               taken->call_count ? python_evaluator() : (extent){0});
     taken->hash = 0;
-    for (size_t i = 0; i < taken->depth; i++) {
+    /* From 3.15 an instruction calls through a helper, and through another once it is specialized.
+     */
+    bool ends_in_helper = taken->call_count && taken->depth > 1 &&
+                          python_has_code(taken->addresses[taken->depth - 1]);
+    for (size_t i = 0; i < taken->depth - ends_in_helper; i++) {
         taken->hash = hash_add(taken->hash, (uintptr_t)taken->addresses[i]);
     }
     for (size_t i = 0; i < taken->call_count; i++) {

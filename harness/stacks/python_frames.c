@@ -25,7 +25,7 @@ static struct {
     ssize_t (*length_of)(const void *string);
     uint32_t (*character_of)(const void *string, ssize_t index);
     const void *code_type, *string_type;
-    extent evaluator;
+    extent evaluator, whole;
     const char *interpreter, *package, *libraries;
 } python;
 
@@ -42,6 +42,7 @@ static void find_interpreter(void) {
         python.evaluator =
             (extent){.start = (uintptr_t)evaluator, .end = (uintptr_t)evaluator + symbol->st_size};
     }
+    python.whole = extent_around(evaluator);
     const char *path = extent_around(python.code_type).path;
     char program[PATH_MAX];
     /* A program that embeds the interpreter statically is taken for the interpreter. */
@@ -319,3 +320,5 @@ static void abandon_names(void) { named_calls = (handles){.record_size = sizeof(
 IN_FORKED_CHILD(abandon_names);
 
 extent python_evaluator(void) { return python.evaluator; }
+
+bool python_has_code(const void *address) { return extent_holds(python.whole, address); }

@@ -70,6 +70,7 @@ void python_forget_names(void);
 
 /* Native frames from this function outward say nothing that the Python frames do not. */
 extent python_evaluator(void);
+bool python_has_code(const void *address); /* in the interpreter's own file */
 
 bool python_is_leakloops(const char *file);
 bool python_is_interpreter(const char *module);

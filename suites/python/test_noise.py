@@ -30,7 +30,9 @@ class HealthyLoops(LoopTest):
 
     def test_the_loop_itself_takes_no_step_as_its_numbers_grow(self):
         heap = self.assert_clean(lambda i: None, iterations=2048)["meters"][0]
-        self.assertEqual(len({level for at, level in heap["samples"] if at > 100}), 1)
+        # From 3.14 a spare int may wait in a free list, so only the floors are equal.
+        early = min(level for at, level in heap["samples"] if at <= 256)
+        self.assertEqual(min(level for at, level in heap["samples"] if at > 1100), early)
 
     def test_short_fixed_counts(self):
         for count in (16, 17, 20, 32, 50, 100, 200):

@@ -47,6 +47,13 @@ def _users_code() -> list[types.CodeType]:
     return list(found.values())
 
 
+def _starts_unannounced(code: types.CodeType) -> bool:
+    """From 3.13, a body that is on the line of its `def` or `lambda` has no event for that line."""
+    if sys.version_info < (3, 13):
+        return False
+    return code.co_name == "<lambda>" or len({each[2] for each in code.co_lines()} - {None}) == 1
+
+
 class LineHook:
     """For the loop's thread. It never displaces a debugger, a profiler or coverage."""
 
@@ -62,17 +69,19 @@ class LineHook:
         """Unlike a trace function, this costs nothing in a library."""
         monitoring.use_tool_id(tool, "leakloop")
         self._undo.callback(monitoring.free_tool_id, tool)
-        line = monitoring.events.LINE
+        line, start = monitoring.events.LINE, monitoring.events.PY_START
         callback = NEW_FUNCTION(library().leakloop_python_line_callback(), None, None)
-        monitoring.register_callback(tool, line, callback)
-        self._undo.callback(monitoring.register_callback, tool, line, None)
+        for event in (line, start):
+            monitoring.register_callback(tool, event, callback)
+            self._undo.callback(monitoring.register_callback, tool, event, None)
 
-        def set_events(events: int) -> None:
+        def clear_events() -> None:
             for code in codes:
-                monitoring.set_local_events(tool, code, events)
+                monitoring.set_local_events(tool, code, 0)
 
-        self._undo.callback(set_events, 0)
-        set_events(line)
+        self._undo.callback(clear_events)
+        for code in codes:
+            monitoring.set_local_events(tool, code, line | start * _starts_unannounced(code))
 
     def _trace(self) -> None:
         for setter, getter in ((_SET_TRACE, sys.gettrace), (_SET_PROFILE, sys.getprofile)):

@@ -9,6 +9,11 @@ from typing import Any
 
 from leakloop._signals import is_from_signal_handler, unless_signalled
 
+_PACKED = object()
+_NEW_CAPSULE = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+
 
 class _NoTensor:
     pass
@@ -96,29 +101,33 @@ def _saved_names(kind: type) -> list[str]:
     return [name for name in dir(kind) if name.startswith("_raw_saved_")]
 
 
-def _may_run_hook(saved: Any) -> bool:
-    """For releases whose SavedTensor has no `data`. It wraps a SavedVariable, which has its hooks in
-    one of these two words. Both are zero in 2.5 if there are none."""
+def _saved_variable(saved: Any) -> list[int]:
+    """The words of what a SavedTensor wraps, for releases in which it has no `data`."""
     if type(saved).__name__ != "SavedTensor":
-        return True
-    variable = ctypes.c_size_t.from_address(id(saved) + object.__basicsize__).value
-    return any((ctypes.c_size_t * 9).from_address(variable)[7:])
+        raise AttributeError("data")
+    address = ctypes.c_size_t.from_address(id(saved) + object.__basicsize__).value
+    return list((ctypes.c_size_t * 9).from_address(address))
 
 
-def _unpacked(node: Any, name: str) -> Any:
-    return getattr(node, name.removeprefix("_raw"))
+def _data_of(saved: Any) -> object:
+    if hasattr(type(saved), "data"):
+        return saved.data
+    words = _saved_variable(saved)
+    if any(words[7:]):  # Its hooks are in one of these, and PyTorch 2.5 has nothing else there.
+        return _PACKED
+    as_pointer = _NEW_CAPSULE(words[0], None, None)
+    with unless_signalled(RuntimeError):  # if it has none
+        return sys.modules["torch"]._C._wrap_tensor_impl(as_pointer)
+    return None
 
 
 def saved_by(node: Any) -> Iterator[object]:
     """As they were packed, since unpacking would run the program's hooks."""
     for name in _saved_names(node.__class__):
-        with unless_signalled(AttributeError, RuntimeError):  # Backward may have released them.
+        # An old release may lack them, and backward may have released them.
+        with unless_signalled(AttributeError, RuntimeError):
             saved = getattr(node, name)
-            several = saved if type(saved) is tuple else (saved,)
-            if all(hasattr(type(each), "data") for each in several):
-                yield from [each.data for each in several]
-            elif not any(map(_may_run_hook, several)):
-                yield from _unpacked(node, name) if several is saved else [_unpacked(node, name)]
+            yield from [_data_of(each) for each in (saved if type(saved) is tuple else (saved,))]
 
 
 def is_spent(node: Any) -> bool:
@@ -126,16 +135,13 @@ def is_spent(node: Any) -> bool:
     for name in _saved_names(node.__class__):
         try:
             saved = getattr(node, name)
-            # With no data there is no hook to run.
-            if type(saved) is not tuple and (
-                saved.data is None if hasattr(type(saved), "data") else not _may_run_hook(saved)
-            ):
-                _unpacked(node, name)
-        except (AttributeError, RuntimeError) as error:
+            # With no data there is no hook to run, and only a released tensor makes this raise.
+            if type(saved) is not tuple and _data_of(saved) is None:
+                getattr(node, name.removeprefix("_raw"))
+        except (AttributeError, RuntimeError) as error:  # The first is from an old release.
             if is_from_signal_handler(error):
                 raise
-            # A tensor that was changed in place raises too.
-            if isinstance(error, RuntimeError) and "inplace" not in str(error):
+            if isinstance(error, RuntimeError):
                 return True
     return False
 

@@ -125,6 +125,10 @@ def _links_from(value: Any, unreached: Set[int]) -> Iterator[tuple[str | None, o
             yield _BASE, base
         else:
             yield from ((f".{name}", part) for name, part in _tensors.parts_of(value).items())
+        # PyTorch 2.5 shows the collector nothing of a tensor that C++ shares.
+        if not gc.get_referents(value):
+            attributes = object.__getattribute__(value, "__dict__")
+            yield from ((f".{name}", each) for name, each in attributes.items())
     elif _is_node_class(type(value)):
         yield from ((_SAVED, saved) for saved in _tensors.saved_by(value))
         yield from (("", node) for node, _ in value.next_functions)
