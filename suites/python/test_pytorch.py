@@ -94,6 +94,17 @@ class Tensors(LoopTest):
 
         self.assertGreaterEqual(self.assert_clean(step, quick=True)["iterations"], 48)
 
+    def test_no_hook_is_run_to_learn_whether_it_is(self):
+        weight, total, unpacked = self.torch.ones(4, requires_grad=True), 0, []
+
+        def step(i):
+            nonlocal total
+            with self.torch.autograd.graph.saved_tensors_hooks(lambda each: 1, unpacked.append):
+                total = total + (weight * weight).sum()
+
+        self.assert_leaks(step, quick=True, patience=16)
+        self.assertEqual(unpacked, [])
+
     def summing(self, epoch, has_backward=True):
         weight, total = self.torch.ones(4, requires_grad=True), 0
 

@@ -257,6 +257,21 @@ class Steps(WatchTest):
         verdicts = {each["labels"]["rank"]: each["verdict"] for each in self.results()}
         self.assertEqual(verdicts, {"0": "clean", "1": "leak"})
 
+    def test_the_flight_recorder_stays_on_and_is_a_known_holder(self):
+        text = """
+            import pickle, torch, torch.distributed as dist
+            dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+            def step(): [dist.all_reduce(torch.ones(1)) for _ in range(5)]
+            for _ in range(300): step()
+            dump = getattr(torch._C._distributed_c10d, "_dump_fr_trace", None)
+            print("recorded", dump and len(pickle.loads(dump())["entries"]))
+        """
+        result = self.watch(text, "--step", "step", status=0)
+        if "recorded None" in self.output:
+            self.skipTest("this release records only NCCL's collectives")
+        self.assertIn("recorded 1500", self.output)
+        self.assertIn("flight recorder", self.remarks_of(result)["bounded_growth"])
+
     def test_a_function_that_jax_has_compiled(self):
         text = """
             import jax

@@ -5,6 +5,7 @@ import collections
 import functools
 import os
 import queue
+import sys
 import unittest
 
 from support import LoopTest, leakloop, load_meters
@@ -67,11 +68,13 @@ def bounded_steps():
 
 class DeclaredBounds(LoopTest):
     def test_a_container_may_fill_for_longer_than_any_loop(self):
+        # On 3.10 an item now and then takes a spare object from a line that is not left out.
+        most = 1024 if sys.version_info >= (3, 11) else 4096
         for name in bounded_steps():
             for quick in (False, True):
                 with self.subTest(name, quick=quick):
                     result = self.assert_clean(bounded_steps()[name], quick=quick)
-                    self.assertLessEqual(result["iterations"], 64 if quick else 1024)
+                    self.assertLessEqual(result["iterations"], 64 if quick else most)
 
     def test_the_result_says_what_was_left_out(self):
         result = self.assert_clean(bounded_steps()["deque"], quick=True)

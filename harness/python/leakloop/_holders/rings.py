@@ -129,6 +129,7 @@ def _links_from(value: Any, unreached: Set[int]) -> Iterator[tuple[str | None, o
         if not gc.get_referents(value):
             attributes = object.__getattribute__(value, "__dict__")
             yield from ((f".{name}", each) for name, each in attributes.items())
+            yield ".__dict__", attributes
     elif _is_node_class(type(value)):
         yield from ((_SAVED, saved) for saved in _tensors.saved_by(value))
         yield from (("", node) for node, _ in value.next_functions)
