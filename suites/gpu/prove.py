@@ -6,6 +6,7 @@ Exits 0 if all were right, 1 if one was wrong, and 2 if there is no GPU or a gro
 import argparse
 import contextlib
 import ctypes
+import fnmatch
 import json
 import os
 import re
@@ -22,8 +23,15 @@ from pathlib import Path
 from scenarios import COSTS, jobs
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures/gpu"
-GROUPS = ("cudart", "pytorch", "jax", "cupy", "opencl")
-MODULES = {"pytorch": "torch", "jax": "jax", "cupy": "cupy"}
+GROUPS = ("cudart", "pytorch", "training", "pytest", "audit", "jax", "cupy", "opencl")
+MODULES = {
+    "pytorch": "torch",
+    "training": "torch",
+    "pytest": "torch, pytest",
+    "audit": "torch",
+    "jax": "jax",
+    "cupy": "cupy",
+}
 RATE_TOLERANCE = 0.05
 
 
@@ -95,18 +103,32 @@ class Proof:
     def can_run(self, job):
         return job.program.endswith(".py") or job.program in self.programs
 
+    def command_for(self, job, folder):
+        """Returns it with its variables."""
+        start, variables = (
+            [self.command, *job.command, "--results", folder],
+            self.variables | job.variables,
+        )
+        names = job.arguments or [truth.name for truth in job.truths]
+        if job.group == "audit":  # It takes the python3 on PATH.
+            python = os.path.dirname(shutil.which(self.options.python))
+            variables |= {"PATH": f"{python}:{variables['PATH']}", "PYTHONPATH": str(FIXTURES)}
+            return [*start, "--device", variables["DEVICE"], *names], variables
+        runner = ["-m", "pytest"] if job.group == "pytest" else []
+        native = self.programs.get(job.program)
+        program = [native] if native else [self.options.python, *runner, FIXTURES / job.program]
+        return [*start, "--", *program, *names], variables
+
     def play(self, job):
         """Returns the results by name, and the output."""
         folder = Path(
             tempfile.mkdtemp(prefix=f"{job.group}-", dir=self.options.keep or self.scratch)
         )
-        native = self.programs.get(job.program)
-        program = [native] if native else [self.options.python, FIXTURES / job.program]
-        names = job.arguments or [truth.name for truth in job.truths]
+        command, variables = self.command_for(job, folder)
         with (folder / "output").open("w") as output:
             process = subprocess.Popen(
-                [self.command, *job.command, "--results", folder, "--", *program, *names],
-                env=self.variables | job.variables,
+                command,
+                env=variables,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
@@ -116,7 +138,8 @@ class Proof:
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
         results = [json.loads(path.read_bytes()) for path in folder.glob("*.json")]
-        # A watched program's result bears the program's name.
+        results.sort(key=lambda each: "worker" not in each["labels"])
+        # A watched program's result bears the program's name, and comes after its workers'.
         is_watched = job.command[0] == "watch"
         by_name = {job.truths[0].name if is_watched else each["name"]: each for each in results}
         return by_name, (folder / "output").read_text(errors="replace")
@@ -133,8 +156,20 @@ def is_at(site, place):
     return False
 
 
+def fault_of_shortage(truth, result, on_cpu):
+    shortage = result.get("shortage")
+    if not shortage or not shortage.get("at", {}).get("own"):
+        return "the line that asked is not named"
+    largest = [share.get("holder", "") for share in shortage["largest"]][: None if on_cpu else 1]
+    if not any(f"`{truth.runs_out}`" in each for each in largest):
+        return f"the largest holder is not {truth.runs_out}"
+    return None if truth.meter or result["reason"] == "out_of_memory" else "the reason is wrong"
+
+
 def fault_of(truth, result, on_cpu):
     """What is wrong with the result, or None."""
+    if truth.runs_out and ((fault := fault_of_shortage(truth, result, on_cpu)) or not truth.meter):
+        return fault
     if result["verdict"] != ("leak" if truth.meter else "clean"):
         return "the verdict is wrong"
     on_cpu = on_cpu and truth.meter != "opencl"  # Its meter works on any device.
@@ -183,15 +218,18 @@ def report(job, results, output, on_cpu):
     """Prints a row for each loop, and returns how many are wrong."""
     wrong = 0
     for truth in job.truths:
-        result = results.get(truth.name)
+        matching = [results[name] for name in fnmatch.filter(results, truth.name)]
+        result = max(matching, key=lambda each: bool(fault_of(truth, each, on_cpu)), default=None)
         fault = fault_of(truth, result, on_cpu) if result else "it did not run"
+        if not fault and job.command[0] == "watch" and not truth.meter and "LEAK" in output:
+            fault = "it was called a leak for a while"
         found = ""
         if result:
             found = f"{result['verdict']:12} {result['iterations']:5} {result['seconds']:6.1f} s"
             for first in result["findings"][:1]:
                 found += f"  {first['meter']} +{first['per_iteration']:,.0f} B"
         mark, title = "WRONG" if fault else "ok", f"{job.group} {job.title}"
-        print(f"{mark:6}{title:19}{truth.name:23}{found}  {fault or ''}".rstrip())
+        print(f"{mark:6}{title:19}{truth.name:27}{found}  {fault or ''}".rstrip())
         wrong += bool(fault)
     if wrong:
         print(*(f"      | {line}" for line in output.splitlines()[-60:]), sep="\n")
@@ -253,8 +291,11 @@ def main():
             return obstacles.get(job.group, True) is None and proof.can_run(job) and not is_idle
 
         wanted = list(filter(is_wanted, jobs()))
-        played = zip(wanted, workers.map(proof.play, wanted), strict=True)
+        alone = [job for job in wanted if job.fills_the_device and not options.cpu]
+        together = [job for job in wanted if job not in alone]
+        played = zip(together, workers.map(proof.play, together), strict=True)
         wrong = sum(report(job, *outcome, options.cpu) for job, outcome in played)
+        wrong += sum(report(job, *proof.play(job), options.cpu) for job in alone)
         for title, job in COSTS.items():
             wrong += report_cost(title, proof.play(job)[1]) if is_wanted(job) else 0
     for group, obstacle in obstacles.items():

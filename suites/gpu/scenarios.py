@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class Truth:
-    name: str
+    name: str  # or a shell pattern for several
     meter: str | None = None  # the one that leaks, on a GPU
     rate: float | None = None
     place: str | None = None  # a function on the first site's stack, or the comment on its line
@@ -14,6 +14,7 @@ class Truth:
     reason: str | None = None
     most_iterations: int | None = None
     needs_driver: bool = True  # the cuda meter must have measured
+    runs_out: str | None = None  # the variable that holds the most when a request is refused
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Job:
     title: str = ""
     arguments: list[str] | None = None  # the truths' names, unless given
     command: tuple[str, ...] = ("run",)  # of leakloop, with its flags
+    fills_the_device: bool = False  # so it runs alone
 
 
 QUICK = ("run", "--quick", "--patience", "8")
@@ -107,8 +109,71 @@ def _pytorch_jobs():
     yield job(Truth("adam"), uncached, title="no cache", PYTORCH_NO_CUDA_MEMORY_CACHING="1")
 
 
+def _training_jobs():
+    pool = "gauge:torch.cuda:0"
+
+    def watched(truth, fills_the_device=False, **variables):
+        arguments = ["--unaware", truth.name]
+        return Job(
+            "training",
+            "training.py",
+            [truth],
+            variables,
+            "watch",
+            arguments,
+            ("watch",),
+            fills_the_device,
+        )
+
+    for name in (
+        "cuda_graphs",
+        "pinned_loader",
+        "conv_shapes",
+        "attention_shapes",
+        "matmul_shapes",
+        "data_parallel",
+        "late_streams",
+        "profiled_cpu",
+        "full_card",
+    ):
+        truth = Truth(name, needs_driver=name != "profiled_cpu")
+        variables = (
+            {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+            if name == "late_streams"
+            else {}
+        )
+        yield Job(
+            "training", "training.py", [truth], variables, fills_the_device=name == "full_card"
+        )
+        yield watched(truth, name == "full_card", **variables)
+    yield watched(Truth("too_large_a_batch", runs_out="features"), fills_the_device=True)
+    holder = "`outputs` holds a growing list"
+    leaking = Truth("leak_until_full", pool, None, "leak_until_full", holder, runs_out="outputs")
+    yield watched(leaking, fills_the_device=True)
+
+    tests = [
+        Truth("*::test_cpu", needs_driver=False),
+        Truth("*::test_device"),
+        Truth("*::test_side_stream"),
+        Truth("*::test_leak", pool, 4096, "test_leak", "`kept` holds a growing list"),
+        Truth("*::test_profiler", needs_driver=False),
+        Truth("*::test_cpu_afterwards", needs_driver=False),
+    ]
+    arguments = ["--leakloop-all", "-p", "no:cacheprovider"]
+    yield Job("pytest", "suite.py", tests, arguments=arguments)
+
+    audited = [
+        Truth("audit/*.AdamW/*"),
+        Truth("audit/*.Forgetful/*"),
+        Truth("audit/*.Hoarding/defaults", pool, None, "hoards"),
+    ]
+    targets = ["torch.optim:AdamW", "optimizers"]
+    yield Job("audit", "optimizers.py", audited, arguments=targets, command=("audit",))
+
+
 def jobs():
     """The slowest first."""
+    yield from _training_jobs()
     yield from _pytorch_jobs()
     history = Truth("leak_history", "gauge:jax:0", 16384, "leak_history", "`history` holds a grow")
     # Its usual three quarters would leave no room for the other jobs.

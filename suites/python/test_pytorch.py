@@ -51,6 +51,10 @@ class Workloads(LoopTest):
         )
         for name, (function, kind, text, hint) in LEAKS.items():
             with self.subTest(name):
+                if name == "jit_trace" and not hasattr(
+                    importlib.import_module("torch.jit"), "trace"
+                ):
+                    self.skipTest("this release has no TorchScript")
                 site = self.assert_leaks(self.step_of(f"leak_{name}"))
                 own = [frame["function"] for frame in site["stack"] if frame["own"]]
                 self.assertEqual(own[0], function, self.message)
