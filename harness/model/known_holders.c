@@ -42,6 +42,7 @@ const known_holder known_holders[] = {
      .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "ideep::utils::computation_cache", .words = ONEDNN},
+    {KNOWN_NATIVE_VARIABLE, "libtorch_cpu.so", "mkldnn::utils::computation_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::global_primitive_cache", .words = ONEDNN},
     {KNOWN_NATIVE_VARIABLE, "libdnnl.so", "dnnl::impl::kernel_cache", .words = ONEDNN},
     /* TensorFlow 2.22 has such a cache for each thread of its pool, in core/util/mkl_util.h. */
