@@ -1,6 +1,6 @@
 """Print what leakloop, psleak and pytest-memray cost and catch on the same PyTorch workloads.
 
-Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | watch | pauses | score | suites]...
+Usage: python_tools.py LEAKLOOP_COMMAND [cost | blame | watch | pauses | score | suites | audit]...
 """
 
 import json
@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import step_cost
+from audit_cost import compare_audits
 from suite_cost import compare_suites
 
 DRIVER = Path(__file__).resolve().with_name("python_driver.py")
@@ -156,6 +157,7 @@ def main() -> None:
         "pauses": compare_pauses,
         "score": compare_scores,
         "suites": compare_suites,
+        "audit": compare_audits,
     }
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)

@@ -128,6 +128,8 @@ static const value_type watch = RECORD(
     OPTIONAL("reason_so_far", string, reason_so_far), OPTIONAL("tentative", flag, is_tentative),
     ITEMS("peaks", use, peaks, peak_count, true), POINTER("shortage", use, shortage),
     FIELD("epoch_count", whole, epoch_count), ITEMS("epochs", sample, epochs, mark_count, false),
+    ITEMS("passes", sample, passes, pass_count, true),
+    ITEMS("resident", sample, resident, resident_count, true),
     ITEMS("clock", sample, clock, clock_count, false),
     ITEMS("workers", worker, workers, worker_count, true));
 #undef OF

@@ -182,8 +182,10 @@ typedef struct watch_record {
     double killed_after;  /* of a worker, in seconds; only the command knows it */
     meter_sample *clock;  /* some steps, each with its microseconds as the value */
     meter_sample *epochs; /* the numbers of some, each with its first step as the value */
+    meter_sample *passes; /* likewise, each with the step that it has followed */
+    meter_sample *resident;
     worker_record *workers;
-    size_t clock_count, mark_count, worker_count, peak_count;
+    size_t clock_count, mark_count, pass_count, resident_count, worker_count, peak_count;
 } watch_record;
 
 typedef struct loop_label {

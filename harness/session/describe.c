@@ -222,6 +222,15 @@ static void add_meter(loop_result *told, const meter_state *state, const outcome
     }
 }
 
+static meter_sample *describe_marks(const marks *marks, size_t *count, arena *arena) {
+    meter_sample *told = NULL;
+    for (uint64_t i = 0; i << marks->halvings < marks->given; i++) {
+        ARENA_ADD(arena, told, *count,
+                  (meter_sample){(double)((i << marks->halvings) + 1), (double)marks->values[i]});
+    }
+    return told;
+}
+
 static watch_record *describe_watch(const outcome *outcome, arena *arena) {
     const timeline *timeline = outcome->timeline;
     watch_record *told = timeline ? arena_take(arena, sizeof *told) : NULL;
@@ -233,14 +242,17 @@ static watch_record *describe_watch(const outcome *outcome, arena *arena) {
                            timeline->is_tentative,
                            .shortage = describe_shortage(arena),
                            .flagged_at = (double)timeline->flagged_at,
-                           .epoch_count = (double)timeline->epochs,
+                           .epoch_count = (double)timeline->epochs.given,
                            .ended_after = timeline->ended_after,
                            .worker_of = timeline->worker_of};
     describe_peaks(told, outcome, arena);
-    for (uint64_t i = 0; i << timeline->halvings < timeline->epochs; i++) {
-        ARENA_ADD(arena, told->epochs, told->mark_count,
-                  (meter_sample){(double)((i << timeline->halvings) + 1),
-                                 (double)timeline->first_steps[i]});
+    told->epochs = describe_marks(&timeline->epochs, &told->mark_count, arena);
+    told->resident = describe_marks(&timeline->resident, &told->resident_count, arena);
+    told->passes = describe_marks(&timeline->passes, &told->pass_count, arena);
+    if (phase_now().is_in_passes) {
+        ARENA_ADD(arena, told->passes, told->pass_count,
+                  (meter_sample){(double)timeline->passes.given + 1,
+                                 (double)outcome->session.iterations});
     }
     const series *clock = &timeline->microseconds;
     for (size_t i = 0; i < clock->length; i++) {

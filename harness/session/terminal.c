@@ -78,7 +78,21 @@ void terminal_progress(progress *progress, const outcome *outcome) {
     ci_log_show(&out);
 }
 
-static void add_sparkline(text *out, const series *series) {
+/* The buckets of its largest rise. Garbage that is collected on the way would hide a slow leak. */
+static void find_rise(const series *series, size_t *first, size_t *last) {
+    int64_t largest = 0;
+    for (size_t i = 0, lowest = 0; i < series->length; i++) {
+        int64_t rise = series->buckets[i][FIELD_SIZE] - series->buckets[lowest][FIELD_SIZE];
+        lowest = rise < 0 ? i : lowest;
+        if (rise > 0 && rise >= largest) {
+            largest = rise;
+            *first = lowest;
+            *last = i;
+        }
+    }
+}
+
+static void add_sparkline(text *out, const series *series, bool leaks) {
     static const char *const unicode[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const ascii[LEVELS] = {"_", ".", ",", "-", "~", "=", "*", "#"};
     if (!series || series->length == 0) {
@@ -86,8 +100,12 @@ static void add_sparkline(text *out, const series *series) {
         return;
     }
     double values[SPARKS], low = 0, high = 0;
+    size_t first = 0, last = series->length - 1;
+    if (leaks) {
+        find_rise(series, &first, &last);
+    }
     for (size_t i = 0; i < SPARKS; i++) {
-        size_t bucket = i * (series->length - 1) / (SPARKS - 1);
+        size_t bucket = first + i * (last - first) / (SPARKS - 1);
         values[i] = (double)series->buckets[bucket][FIELD_SIZE];
         low = i == 0 || values[i] < low ? values[i] : low;
         high = i == 0 || values[i] > high ? values[i] : high;
@@ -130,7 +148,7 @@ static void add_headline(text *out, const outcome *outcome) {
     style_add_verdict(out, outcome_verdict(outcome));
     text_format(out, " %4" PRIu64 " iterations", judged_iterations(&outcome->session));
     add_growth(out, outcome, history);
-    add_sparkline(out, history ? meter_history_shown(history) : NULL);
+    add_sparkline(out, history ? meter_history_shown(history) : NULL, outcome->findings);
     text_add(out, "  ");
     add_title(out, outcome);
     text_add(out, outcome->session.plan.mode == MODE_QUICK ? "  (quick)\n" : "\n");

@@ -5,7 +5,31 @@
 #include "verdict/reasons.h"
 #include "verdict/series.h"
 
-enum { MOST_EPOCH_MARKS = 128 };
+enum { MOST_MARKS = 128 };
+
+/* Of the values that it is given, it keeps each, or every second, fourth... */
+typedef struct marks {
+    uint64_t given;
+    unsigned halvings;
+    uint64_t values[MOST_MARKS];
+} marks;
+
+static inline bool marks_want_next(const marks *marks) {
+    return marks->given % (UINT64_C(1) << marks->halvings) == 0;
+}
+
+static inline void marks_add(marks *marks, uint64_t value) {
+    if (marks->given >> marks->halvings == MOST_MARKS) {
+        for (size_t i = 0; i < MOST_MARKS / 2; i++) {
+            marks->values[i] = marks->values[2 * i];
+        }
+        marks->halvings++;
+    }
+    if (marks_want_next(marks)) {
+        marks->values[marks->given >> marks->halvings] = value;
+    }
+    marks->given++;
+}
 
 typedef struct timeline {
     const char *step;     /* what counts as one, in words */
@@ -17,22 +41,9 @@ typedef struct timeline {
     uint64_t collected_at; /* the last sample that had no garbage in it, where there is any */
     double ended_after;    /* seconds; 0 while it runs */
     series microseconds;
-    uint64_t epochs;
-    unsigned halvings; /* of the marks: only every second, fourth... epoch has one */
-    uint64_t first_steps[MOST_EPOCH_MARKS];
+    marks epochs;   /* the first step of each */
+    marks passes;   /* the step that each validation, or its like, has followed */
+    marks resident; /* the bytes at each step */
 } timeline;
-
-static inline void timeline_begin_epoch(timeline *timeline, uint64_t first_step) {
-    uint64_t earlier = timeline->epochs++;
-    if (earlier >> timeline->halvings == MOST_EPOCH_MARKS) {
-        for (size_t i = 0; i < MOST_EPOCH_MARKS / 2; i++) {
-            timeline->first_steps[i] = timeline->first_steps[2 * i];
-        }
-        timeline->halvings++;
-    }
-    if (earlier % (UINT64_C(1) << timeline->halvings) == 0) {
-        timeline->first_steps[earlier >> timeline->halvings] = first_step;
-    }
-}
 
 #endif

@@ -1,5 +1,6 @@
 #include "session/watching.h"
 
+#include "base/limits.h"
 #include "base/own_work.h"
 #include "session/high_water.h"
 #include "session/last_interval.h"
@@ -84,6 +85,7 @@ bool watching_after_sample(measurement *measurement) {
     timeline *timeline = &measurement->watching->timeline;
     const session *session = &measurement->outcome.session;
     series_add(&timeline->microseconds, (amount){(int64_t)(measurement->outcome.seconds * 1e6), 0});
+    marks_add(&timeline->resident, marks_want_next(&timeline->resident) ? memory_resident() : 0);
     bool reaches_cap = false;
     for (meter_state *each = session->meters; !timeline->is_restart && each < meters_end(session);
          each++) {

@@ -27,7 +27,7 @@ VERDICT_OF_STATUS = {0: "clean", 1: "leak", 3: "inconclusive"}
 
 # Bytes a step that the truth calls healthy. `watch` promises to pass a log of up to 1 KiB a step;
 # elsewhere it is less than an item of a list.
-HEALTHY_GROWTH = {"watch": 1024, "loop": 4, "suite": 4}
+HEALTHY_GROWTH = {"watch": 1024, "loop": 4, "suite": 4, "audit": 4}
 # Growth in so many steps in a row counts even if it is then let go, as an epoch's graph is.
 RISING_STEPS = 16
 
@@ -125,15 +125,37 @@ def judge_details(case: Case, run: Run, found: Judgement) -> None:
         )
 
 
-def judge(tool: str, case: Case, run: Run, plain: Run) -> Judgement:
-    found = Judgement(verdicts_of(tool, case, run, plain))
+def judge_audit(case: Case, run: Run, truth: Run) -> Judgement:
+    """`truth` has run the test of each finding, without leakloop."""
+    found = Judgement({})
+    for result in sorted(
+        run.results, key=lambda each: (each["verdict"] == "leak", each["verdict"])
+    ):
+        found.verdicts[result["name"].split("/")[1]] = result["verdict"]
+    judge_verdicts(case, found)
+    rates = (growth([level for _, level in ticks]) for label, ticks in truth.ticks.items() if label)
+    found.faults["false alarm"] += sum(rate <= HEALTHY_GROWTH[case.kind] for rate in rates)
+    found.faults["error"] += run.status != bool(case.truth) and not +found.faults
+    found.faults["unchecked"] = max(0, case.checks - len(found.verdicts))
+    places = [cause.get("at", {}) for result in run.results for cause in result["causes"]]
+    named = {f"{each['file'].rpartition('/')[2]}:{each['line']}" for each in places if each}
+    found.faults["wrong line"] = len(set(case.lines) - named)
+    found.line = ("no" if found.faults["wrong line"] else "first") if case.lines else ""
+    found.faults = +found.faults
+    return found
+
+
+def judge_verdicts(case: Case, found: Judgement) -> None:
     for name in found.verdicts.keys() | case.truth.keys():
-        verdict, right = (
-            found.verdicts.get(name, "error"),
-            "leak" if name in case.truth else "clean",
-        )
+        verdict = found.verdicts.get(name, "error")
+        right = "leak" if name in case.truth else "clean"
         if verdict != right and not (verdict == "clean" and name in case.may_pass):
             found.faults[{"clean": "missed", "leak": "false alarm"}.get(verdict, verdict)] += 1
+
+
+def judge(tool: str, case: Case, run: Run, plain: Run) -> Judgement:
+    found = Judgement(verdicts_of(tool, case, run, plain))
+    judge_verdicts(case, found)
     if tool == "leakloop":
         found.faults["harm"] = harm_in(case, run, plain, found.verdicts)
         judge_details(case, run, found)

@@ -24,13 +24,14 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
     "native": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
     "leaks": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
     "cures": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
+    "audits": {"all": {"kind": "audit", "source": "confirm_audit.py", "steps": 240}},
 }
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    kind: Literal["suite", "watch", "loop"]
+    kind: Literal["suite", "watch", "loop", "audit"]
 
     conda: list[str] = field(default_factory=lambda: PYTORCH)
     pip: list[str] = field(default_factory=list)
@@ -48,14 +49,14 @@ class Case:
     without: list[str] = field(default_factory=list)
     framework: str = ""
 
-    # Arguments of Python before the source, and those of the program or of pytest.
+    # Arguments of Python before the source, and those of the program, pytest or an audit.
     launcher: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     # What leakloop is told.
     flags: list[str] = field(default_factory=list)
 
-    # The truth: bytes a step, or for a suite bytes a run of each test that leaks.
+    # The truth: bytes a step, or the same for each test or audited class that leaks.
     grows: int = 0
     leaking_tests: dict[str, int] = field(default_factory=dict)
     # Those of them that leak only now and then, which `quick` does not promise to see.
@@ -67,6 +68,9 @@ class Case:
     # Patterns for the text or function of the line to change, and for the holder and its cure.
     fix: str = ""
     holder: str = ""
+    # The fewest classes that an audit checks, and lines such as "sgd.py:12" that it names.
+    checks: int = 0
+    lines: list[str] = field(default_factory=list)
     # A watched program's optimizer steps and epochs.
     counts: list[int] = field(default_factory=list)
 

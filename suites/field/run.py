@@ -10,7 +10,7 @@ from pathlib import Path
 import table
 import tools
 from install import Installed, RowError, install
-from judge import FAULTS, growth_of, judge, longest_pause, status_of
+from judge import FAULTS, growth_of, judge, judge_audit, longest_pause, status_of
 from rows import HOME, ROOT, Case, read_cases
 
 
@@ -42,9 +42,12 @@ def leakloop_line(case: Case, installed: Installed, folder: Path) -> table.Line:
     run = tools.run("leakloop", case, installed, folder / "leakloop", case.steps)
     # leakloop decides how long a loop is, and the plain run takes as many steps.
     steps = max(1, len(run.ticks.get("", []))) if case.kind == "loop" else case.steps
-    plain = working(tools.run("plain", case, installed, folder / "plain", steps))
+    is_audit = case.kind == "audit"
+    plain = working(
+        tools.run("truth" if is_audit else "plain", case, installed, folder / "plain", steps)
+    )
 
-    found = judge("leakloop", case, run, plain)
+    found = judge_audit(case, run, plain) if is_audit else judge("leakloop", case, run, plain)
     is_lucky = case.sometimes and not found.faults
     status = "known" if is_lucky else status_of(found.faults, case.wrong)
     if status == "right" and case.name.endswith("/healthy"):
@@ -57,7 +60,7 @@ def leakloop_line(case: Case, installed: Installed, folder: Path) -> table.Line:
         "FIXED": "it is right now, so remove `wrong` and `why` from its row",
     }[status]
     cpu, peak = run.cpu_seconds / plain.cpu_seconds, run.peak_bytes / plain.peak_bytes
-    costs = cpu, longest_pause(run, plain), peak
+    costs = () if is_audit else (cpu, longest_pause(run, plain), peak)
     return table.Line(case, "leakloop", status, note, found, run.cpu_seconds, costs)
 
 

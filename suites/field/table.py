@@ -52,7 +52,7 @@ def line_in_words(line: Line) -> str:
     case, found = line.case, line.found
     truth = f"leaks {case.grows:,} B" if case.grows else "healthy"
     verdict = found.verdicts.get("", "")
-    if case.kind == "suite":
+    if case.kind in ("suite", "audit"):
         truth = f"{len(case.truth)} of {len(found.verdicts)} leak"
         verdict = counted(Counter(found.verdicts.values()))
     printed = ("yes" if found.printed_leak else "no") if line.tool == "leakloop" else ""
@@ -102,5 +102,5 @@ def totals_in_words(lines: list[Line]) -> str:
         parts.setdefault((part, line.tool), []).append(line)
     rows = [aligned(TOTALS, (*key, *total_of(part))) for key, part in parts.items()]
     statuses = counted(Counter(line.status for line in lines if line.status))
-    heading = "Totals. Suites count tests; a cost is the median and the worst."
+    heading = "Totals. Suites count tests, and audits classes; a cost is the median and the worst."
     return "\n".join([heading, aligned(TOTALS, TOTALS), *rows, "", statuses]).rstrip()

@@ -37,7 +37,8 @@ class Run:
 
 def can_run(tool: str, case: Case) -> bool:
     """No peer takes a whole program or a native one, and psleak takes no suite."""
-    if tool != "leakloop" and case.name.endswith("/quick"):
+    # An audit's truth is measured in each of its runs.
+    if tool != "leakloop" and (case.name.endswith("/quick") or case.kind == "audit"):
         return False
     if tool not in PEERS:
         return True
@@ -56,6 +57,8 @@ def command_of(tool: str, case: Case, installed: Installed, results: Path) -> li
     if not is_ours:
         return program
     flags = ["--results", results, "--label", f"case={case.name}"]
+    if case.kind == "audit":
+        return [LEAKLOOP / "leakloop", "audit", *flags, *case.flags, *case.arguments]
     if case.is_pytest:
         return [LEAKLOOP / "leakloop", "run", *flags, "--", *program, "--leakloop-all", *case.flags]
     verb = "watch" if case.kind == "watch" else "run"

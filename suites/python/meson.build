@@ -6,7 +6,7 @@ endif
 python_suites = {
   'python': ['causes', 'cures', 'harm', 'hidden', 'holders', 'loop', 'native_cures', 'noise',
              'plugin', 'pools', 'programs', 'same_holder', 'step', 'structure', 'watch', 'whole_run'],
-  'pytorch': ['jax', 'passes', 'pytorch', 'pytorch_causes', 'pytorch_cures', 'pytorch_watch',
+  'pytorch': ['audit', 'jax', 'passes', 'pytorch', 'pytorch_causes', 'pytorch_cures', 'pytorch_watch',
               'ranks'],
   'installed': ['wheel'],
 }

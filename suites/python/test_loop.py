@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import threading
+import traceback
 import unittest
 from unittest import mock
 
@@ -251,6 +252,16 @@ class Blame(LoopTest):
         frames = self.assert_leaks(step)["stack"]
         self.assertIn("<génératé>", [each["file"] for each in frames])
         self.assertEqual(next(each["file"] for each in frames if each["own"]), __file__)
+
+    def test_a_failure_shows_only_the_users_frames(self):
+        kept = []
+        try:
+            for _ in leakloop.loop("loop", quick=True, patience=8):
+                kept.append(bytes(100))
+        except leakloop.LeakError as failure:
+            files = [each.filename for each in traceback.extract_tb(failure.__traceback__)]
+        self.assertEqual(files[0], __file__)
+        self.assertEqual(len(files), 1 if sys.version_info >= (3, 11) else 2)
 
 
 if __name__ == "__main__":

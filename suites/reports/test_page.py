@@ -69,22 +69,46 @@ class Page(ReportCase):
         (command,) = self.each(".command dd", "node.innerText")
         self.assertTrue(command.endswith(f"--only '^a$' -- {words}"), command)
 
-    def test_a_watched_run_is_a_timeline_of_each_process(self):
+    def test_a_watched_run_leads_with_its_memory_over_the_steps(self):
         worker = {"worker": "0", "processes": 3, "grows": False, "samples": [[1, 0], [900, 64]]}
         watch = {"step": "a call of <b>", "convicted_at": 512, "epoch_count": 2}
-        watch |= {"epochs": [[1, 1], [2, 257]], "workers": [worker]}
+        watch |= {"epochs": [[1, 1], [2, 257]], "workers": [worker], "passes": [[1, 256]]}
+        watch |= {"resident": [[1, 100 << 20], [1024, 101 << 20]]}
+        watch |= {"peaks": [{"phase": "passes", "step": 256, "bytes": 102 << 20}]}
         remarks = [{"kind": "slow_growth", "text": "heap grows by 8 B"}]
         self.report(self.folder(caused("train.py", watch=watch, remarks=remarks)), status=LEAK)
         self.open()
-        self.assertEqual(self.texts(".timeline h3"), ["Timeline of 1,024 steps in 2 epochs"])
-        self.assertIn("A step is a call of <b>.", self.texts(".timeline .note")[0])
-        titles = ["heap of the program", "heap of DataLoader worker 0"]
+        self.assertEqual(self.texts(".body > :first-child h3"), ["1,024 steps in 2 epochs"])
+        self.assertEqual(self.texts(".timeline .note"), ["A step is a call of <b>."])
+        titles = ["Resident memory", "Heap of worker 0"]
         self.assertEqual(self.texts(".timeline figcaption b"), titles)
-        self.assertEqual(self.texts(".timeline .mark"), ["epoch 1", "2", "flagged", "epoch 1", "2"])
-        self.assertEqual(self.each(".mark.flagged", "node.style.left"), ["50%"])
+        marks = ["epoch 1", "2", "", "leak found", "peak 102 MiB"]
+        self.assertEqual(self.texts(".memory .mark"), marks)
+        places = self.each(".mark.passes, .mark.flagged, .mark.peak", "node.style.left")
+        self.assertEqual(places, ["25%", "50%", "25%"])
+        self.assertRegex(self.texts(".memory .key")[1], r"^leaked: [\d.,]+ [KM]iB at the end$")
+        self.assertEqual(len(self.texts(".memory .band")), 1)
         self.assertIn("2 restarts", self.texts(".timeline .readout")[1])
         self.assertIn("total = total + loss", self.texts(".cause h3")[0])
-        self.assertEqual(self.texts(".facts dd"), ["heap grows by 8 B"])
+        self.assertIn("heap grows by 8 B", self.texts(".facts dd"))
+
+    def test_an_audit_is_a_table_of_classes_and_scenarios(self):
+        test = {"changes": 1, "test": ["def test():", "    step('<b>')"]}
+        loops = [clean(f"audit/zoo.{each}/defaults") for each in ("Adam", "Lion")]
+        loops += [
+            clean("audit/zoo.Lion/closure"),
+            caused("audit/zoo.Lion/decay=0.1", scenario=test),
+        ]
+        self.report(self.folder(*loops, clean("other")), status=LEAK)
+        self.open(size=(340, 700))
+        self.assertEqual(self.texts("tbody th"), ["Lion", "Adam"])
+        self.assertEqual(self.texts("tbody .count"), ["3", "1"])
+        self.assertEqual(self.texts("tbody .summary"), ["decay=0.1"])
+        self.assertEqual(self.texts(NAMES), ["audit/zoo.Lion/decay=0.1", "other"])
+        self.assertEqual(self.each(".command dd", "node.innerText"), ["\n".join(test["test"])])
+        self.assertLessEqual(max(self.each("body *", "node.getBoundingClientRect().right")), 340)
+        self.click("tbody tr:last-child button")
+        self.assertEqual(self.texts(NAMES), ["audit/zoo.Adam/defaults"])
 
     def test_what_needs_attention_comes_first_with_its_evidence_and_no_request(self):
         self.open_sample()
@@ -92,7 +116,11 @@ class Page(ReportCase):
         self.assertEqual(self.texts(NAMES), ["oom", "sgd", "ops/add", "ops/mul"])
         self.assertEqual(self.texts(".holder p"), ["Holder held by cache", "Fix clear it"])
         self.assertEqual(self.texts(".holder code"), ["cache"])
-        self.assertEqual(self.texts("figcaption b"), ["heap", "mmap", "fds", "threads", "rss"])
+        self.assertEqual(self.texts("figcaption b"), ["Heap"])
+        self.assertIn("malloc", self.texts(".about")[0])
+        self.click(".meters > .fold > summary")
+        titles = ["Heap", "Mapped memory", "Open files", "Threads", "Resident memory"]
+        self.assertEqual(self.texts("figcaption b"), titles)
         self.assertEqual(self.texts(".leaking .readout"), ["+240 B/iter"])
         heights = self.each(".chart .line", "node.getBoundingClientRect().height")
         self.assertTrue(heights[0] > 100 and heights[1] < 5, heights)

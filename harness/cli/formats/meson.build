@@ -4,9 +4,11 @@ page_parts = {
   'page_script': files(
     'page/elements.js',
     'page/charts.js',
+    'page/meters.js',
     'page/causes.js',
     'page/timeline.js',
     'page/details.js',
+    'page/audit.js',
     'page/list.js',
   ),
 }

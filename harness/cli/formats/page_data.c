@@ -127,9 +127,19 @@ static json_t *watch_data(const watch_record *watch) {
                                   number(each->processes), "grows", each->grows, "samples",
                                   samples_data(each->samples, each->sample_count)));
     }
-    return json_pack("{ss so so so so}", "step", watch->step, "flaggedAt",
+    json_t *peak = NULL;
+    for (const memory_use *each = watch->peaks; each < watch->peaks + watch->peak_count; each++) {
+        if (!*each->pool && !peak) {
+            peak = json_pack("{so so ss}", "step", number(each->step), "bytes", number(each->bytes),
+                             "phase", each->phase);
+        }
+    }
+    return json_pack("{ss so so so so so so? so}", "step", watch->step, "flaggedAt",
                      number(watch->flagged_at), "epochCount", number(watch->epoch_count), "epochs",
-                     samples_data(watch->epochs, watch->mark_count), "workers", workers);
+                     samples_data(watch->epochs, watch->mark_count), "passes",
+                     samples_data(watch->passes, watch->pass_count), "resident",
+                     samples_data(watch->resident, watch->resident_count), "peak", peak, "workers",
+                     workers);
 }
 
 static json_t *meter_data(page *page, const meter_record *record) {
@@ -171,8 +181,12 @@ static json_t *loop_data(page *page, const entry *entry) {
     for (size_t i = 0; i < loop->meter_count; i++) {
         append(meters, meter_data(page, &loop->meters[i]));
     }
-    return json_pack("{so* ss sb sb so so so so so so so}", "watch",
-                     loop->watch ? store_require(watch_data(loop->watch)) : NULL, "reason",
+    bool is_of_passes = false;
+    for (size_t i = 0; i < loop->cause_count; i++) {
+        is_of_passes |= loop->causes[i].is_of_passes;
+    }
+    return json_pack("{sb so* ss sb sb so so so so so so so}", "leaksInPasses", is_of_passes,
+                     "watch", loop->watch ? store_require(watch_data(loop->watch)) : NULL, "reason",
                      loop->reason, "quick", loop->is_quick, "leaks", loop->verdict == LEAKLOOP_LEAK,
                      "iterations", number(loop->iterations), "horizon", number(loop->horizon),
                      "seconds", number(loop->seconds), "findings", findings, "meters", meters,

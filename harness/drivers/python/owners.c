@@ -247,19 +247,6 @@ static bool is_old(const void *member, uint64_t iterations) {
            !(births.first == births.last && births.first > iterations / EARLY);
 }
 
-/* Whether a container has a fixed set of members, such as a list or an average for each key. */
-static bool grow_themselves(const tree *tree, const object_id *members, size_t count,
-                            uint64_t iterations) {
-    size_t tried = 0, old = 0, renewed = 0;
-    for (size_t i = 0; i < count; i += count / MEMBERS_TRIED + 1, tried++) {
-        const void *member = tree->objects.items[members[i]];
-        old += is_old(member, iterations);
-        renewed += birth_of(member) + 1 >= iterations;
-    }
-    return 2 * old > tried ||
-           (renewed == tried && has_growing_graph(tree, tree->objects.items[*members]));
-}
-
 static int by_parent(const void *a, const void *b, void *parents) {
     const object_id *of = parents;
     int order = by_id(&of[*(const object_id *)a], &of[*(const object_id *)b]);
@@ -277,6 +264,29 @@ static const object_id *first_child(const tree *tree, const weights *weights, ob
         }
     }
     return low;
+}
+
+/* Its own items may all be new, beside an old container that has the growth. */
+static bool has_old_holder(const tree *tree, const weights *weights, object_id member,
+                           uint64_t iterations) {
+    const object_id *child = first_child(tree, weights, member);
+    return child < weights->involved.items + weights->involved.count &&
+           tree->parents.items[*child] == member && length_of(tree->objects.items[*child]) > 0 &&
+           !birth_of(tree->objects.items[member]) &&
+           is_old(tree->objects.items[*child], iterations);
+}
+
+/* Whether a container has a fixed set of members, such as a list or an average for each key. */
+static bool grow_themselves(const tree *tree, const weights *weights, const object_id *members,
+                            size_t count, uint64_t iterations) {
+    size_t tried = 0, old = 0, renewed = 0;
+    for (size_t i = 0; i < count; i += count / MEMBERS_TRIED + 1, tried++) {
+        const void *member = tree->objects.items[members[i]];
+        old += is_old(member, iterations) || has_old_holder(tree, weights, members[i], iterations);
+        renewed += birth_of(member) + 1 >= iterations;
+    }
+    return 2 * old > tried ||
+           (renewed == tried && has_growing_graph(tree, tree->objects.items[*members]));
 }
 
 heaviest owners_heaviest(tree *tree, weights *weights, const owned_bytes *owned, size_t count,
@@ -299,9 +309,10 @@ heaviest owners_heaviest(tree *tree, weights *weights, const owned_bytes *owned,
             below += bytes[*each];
         }
         double enough = MOST * (double)found.below_last;
-        if (child_count == 0 || ((double)bytes[*best] < enough &&
-                                 !((double)below >= enough &&
-                                   grow_themselves(tree, children, child_count, iterations)))) {
+        if (child_count == 0 ||
+            ((double)bytes[*best] < enough &&
+             !((double)below >= enough &&
+               grow_themselves(tree, weights, children, child_count, iterations)))) {
             return found;
         }
         found =

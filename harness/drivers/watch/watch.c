@@ -109,13 +109,17 @@ void watch_step(bool begins_epoch) {
         return;
     }
     caller_state state = measurement_enter();
+    bool ends_passes = phase_now().is_in_passes;
     phase_set((phase){.step = phase_now().step + 1});
     shortage_note_step();
     if (current) {
         measurement *measurement = &current->run.measurement;
         const session *session = &measurement->outcome.session;
         if (begins_epoch) {
-            timeline_begin_epoch(&current->watching.timeline, session->iterations + 1);
+            marks_add(&current->watching.timeline.epochs, session->iterations + 1);
+        }
+        if (ends_passes) {
+            marks_add(&current->watching.timeline.passes, session->iterations);
         }
         double stored_at = measurement->stored_at;
         measurement_step(measurement);

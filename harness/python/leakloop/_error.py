@@ -20,3 +20,10 @@ class LeakError(AssertionError):
 def quoted(name: str) -> str:
     """For a message. GitHub's runner would obey the bracket after two hashes."""
     return repr(name).replace("##[", "##\\x5b")
+
+
+def hide_our_frames(failure: LeakError) -> None:
+    """For before a bare `raise`, which adds no frame. Python 3.10 puts the catching one back."""
+    if failure.__traceback__:
+        failure.__traceback__.tb_next = None
+    failure.__traceback__ = None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from leakloop._error import LeakError, quoted
+from leakloop._error import LeakError, hide_our_frames, quoted
 from leakloop._measurement import Measurement
 from leakloop._options import Folder, Gauge, Options
 from leakloop._register import register
@@ -100,6 +100,14 @@ class Loop(Iterator[int]):
         return _Cursor(self)
 
     def __next__(self) -> int:
+        __tracebackhide__ = True
+        try:
+            return self._advance()
+        except LeakError as failure:
+            hide_our_frames(failure)
+            raise
+
+    def _advance(self) -> int:
         __tracebackhide__ = True
         if self._is_spent:
             raise StopIteration
@@ -198,7 +206,11 @@ class _Cursor(Iterator[int]):
 
     def __next__(self) -> int:
         __tracebackhide__ = True
-        return next(self._owner)
+        try:
+            return self._owner._advance()
+        except LeakError as failure:
+            hide_our_frames(failure)
+            raise
 
     def __del__(self) -> None:
         self._owner._abandon()

@@ -86,7 +86,9 @@ class Register:
         return remarks
 
     @contextlib.contextmanager
-    def naming(self, variables: Mapping[str, object], place: str = "the test's fixtures") -> Iterator[None]:
+    def naming(
+        self, variables: Mapping[str, object], place: str = "the test's fixtures"
+    ) -> Iterator[None]:
         """Offers a test's fixtures as the places from which a holder's path may start."""
         self.variables, self.place = variables, place
         try:

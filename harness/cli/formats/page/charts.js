@@ -3,9 +3,10 @@
 
 const PLOT = 1000;
 
-function scales(lines, lastX) {
+// The y axis takes in 0, unless it is given a `floor` to start from.
+function scales(lines, lastX, floor = 0) {
   const points = lines.flatMap((line) => line.points);
-  const least = (axis) => points.reduce((a, point) => Math.min(a, point[axis]), 0);
+  const least = (axis) => points.reduce((a, point) => Math.min(a, point[axis]), floor);
   const most = (axis) => points.reduce((a, point) => Math.max(a, point[axis]), 0);
   const right = lastX ?? most(0);
   const [bottom, top] = [least(1), most(1)];
@@ -29,11 +30,11 @@ function pathOf(points, scale, isStepped) {
 function plot(lines, scale, isStepped) {
   const shapes = lines.filter((line) => line.points.length).map((line) => {
     const path = pathOf(line.points, scale, isStepped);
-    const floor = `V${scale.y(0)}H${scale.x(line.points[0][0])}Z`;
-    return [
-      !line.isDashed && svg("path", { class: "area", d: path + floor }),
-      svg("path", { class: line.isDashed ? "line dashed" : "line", d: path }),
-    ];
+    const floor = line.above ? pathOf([...line.above].reverse(), scale).replace(/^M/, "L") :
+      `V${scale.y(Math.max(0, scale.bottom))}H${scale.x(line.points[0][0])}`;
+    return svg("g", { class: line.tone ?? "" },
+      !line.isDashed && svg("path", { class: line.above ? "area band" : "area", d: `${path}${floor}Z` }),
+      svg("path", { class: line.isDashed ? "line dashed" : "line", d: path }));
   });
   const box = { viewBox: `0 0 ${PLOT} ${PLOT}`, preserveAspectRatio: "none", "aria-hidden": true };
   return svg("svg", box, shapes);
@@ -45,8 +46,8 @@ function valueAt(points, x) {
 
 // `stops` are the places on the x axis that the pointer and the arrow keys can read out. `marks`
 // are labelled places on it.
-function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, isStepped, marks = [] }) {
-  const scale = scales(lines, lastX);
+function chart({ title, note, about, tone, lines, isBytes, stops, nameOf, ends, lastX, floor, isStepped, marks = [] }) {
+  const scale = scales(lines, lastX, floor);
   const readout = html("span.readout", { "aria-live": "polite" }, note);
   const cursor = html("i.cursor", { hidden: true });
   let place = stops.length;
@@ -82,7 +83,8 @@ function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, 
   }
 
   const markView = ({ x, label, kind }) =>
-    html(`span.mark.${kind}`, { style: `left:${(100 * scale.x(x)) / PLOT}%` }, label);
+    html(`span.mark.${kind}${scale.x(x) > 0.75 * PLOT ? ".late" : ""}`,
+      { style: `left:${(100 * scale.x(x)) / PLOT}%` }, html("span", {}, label));
   const isEmpty = scale.top === scale.bottom;
   const behaviour = { pointermove, pointerdown: pointermove, pointerleave: rest, blur: rest, keydown };
   return html(`figure.chart.${tone}`, {},
@@ -92,45 +94,8 @@ function chart({ title, note, tone, lines, isBytes, stops, nameOf, ends, lastX, 
       html("span", {}, quantity(scale.bottom, isBytes))),
     html("div.plot", { tabindex: 0, role: "img", "aria-label": `${title}: ${note}`, ...behaviour },
       plot(lines, scale, isStepped), marks.map(markView), cursor),
-    html("div.x-axis", {}, ends.map((end) => html("span", {}, end))));
-}
-
-const isFlat = (meter) => meter.samples.every((value, i) => i % 2 === 0 || value === meter.samples[1]);
-
-function meterChart(loop, meter, tone) {
-  const points = pairs(meter.samples);
-  const finding = findingOn(loop, meter);
-  const lastIteration = Math.max(points.at(-1)[0], loop.iterations);
-  const lastValue = points.at(-1)[1];
-  let note = `${isFlat(meter) ? "flat" : "ends"} at ${quantity(lastValue, meter.bytes)}`;
-  if (finding) {
-    note = rate(finding);
-  } else if (!meter.judged) {
-    note = "not judged";
-  } else if (meter.peak > lastValue) {
-    note += `, peak ${quantity(meter.peak, meter.bytes)}`;
-  }
-  return chart({
-    title: meter.meter + (meter.meter === "opencl" && !meter.bytes ? " objects" : ""),
-    note,
-    tone: finding ? tone : "plain",
-    lines: [{ points }],
-    isBytes: meter.bytes,
-    lastX: lastIteration,
-    stops: points.map(([iteration]) => iteration),
-    nameOf: (iteration) => `iteration ${whole(iteration)}`,
-    ends: ["0", counted(lastIteration, "iteration")],
-  });
-}
-
-function sparkline(loop) {
-  const meters = loop.meters.map(shared).filter((meter) => meter.judged && meter.samples.length);
-  const worker = loop.watch?.workers.find((each) => each.grows && each.samples.length);
-  const meter = worker ?? meters.find((each) => findingOn(loop, each)) ??
-    meters.find((each) => !isFlat(each)) ?? meters[0];
-  if (!meter) return null;
-  const lines = [{ points: pairs(meter.samples) }];
-  return plot(lines, scales(lines), false);
+    html("div.x-axis", {}, ends.map((end) => html("span", {}, end))),
+    about && html("p.about", {}, about));
 }
 
 function jumpSparkline({ trend, facts }) {

@@ -23,19 +23,6 @@ function targetsView({ findings }) {
         html("span.place", {}, `${whole(count)} left behind`)))));
 }
 
-function metersView(entry) {
-  const { loop } = entry;
-  const isInTimeline = (meter) => loop.watch && meter.meter === "heap";
-  const meters = loop.meters.map(shared).filter((meter) => meter.samples.length && !isInTimeline(meter));
-  const leaking = meters.filter((meter) => findingOn(loop, meter));
-  const view = (list) => list.map((meter) => meterChart(loop, meter, toneOf(entry)));
-  const others = meters.filter((meter) => !leaking.includes(meter));
-  return {
-    leaking: view(leaking),
-    others: others.length && html("div.charts.small", {}, view(others)),
-  };
-}
-
 function historyView(entry) {
   const runs = report.lanes[entry.trend.lane].runs.length;
   const tone = entry.category === "Footprint jumped" ? "warn" : "plain";
@@ -68,11 +55,11 @@ function loopView({ entry, cause }, lead, facts = entry.facts) {
   const { loop } = entry;
   const meters = loop ? metersView(entry) : {};
   return html("div.body", {},
+    loop?.watch && timelineView(entry),
     cause && html("div.evidence", {},
       html("div", {}, lead, targetsView(loop), factsView(facts)),
       html("div.meters", {}, html("div.leaking", {}, meters.leaking), meters.others)),
     !cause && factsView(facts),
-    loop?.watch && timelineView(entry),
     entry.trend && historyView(entry),
     !cause && meters.others && html("section", {}, html("h3", {}, "Meters"), meters.others),
     loop && footnotes(loop));

@@ -86,6 +86,11 @@ function headingOf(group) {
 }
 
 const rows = html("div", { id: "rows" });
+const audit = auditView((words) => {
+  search.value = words;
+  choose("");
+  search.focus();
+});
 const tally = html("p.note", { id: "tally", role: "status" });
 const more = html("button", { id: "more", click: () => showMore()?.focus() }, "Show more");
 
@@ -104,7 +109,8 @@ function showMore() {
     first ??= row.firstChild;
   }
   more.hidden = end === state.matches.length;
-  tally.textContent = end ? `${whole(end)} of ${whole(state.matches.length)} shown` : "Nothing matches.";
+  const nothing = audit && !audit.hidden ? "" : "Nothing matches.";
+  tally.textContent = end ? `${whole(end)} of ${whole(state.matches.length)} shown` : nothing;
   return first;
 }
 
@@ -131,7 +137,12 @@ const filters = [
 function choose(category) {
   state.category = category;
   state.words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = report.groups.map(narrowed).filter((group) => group.members.length);
+  // Until the reader asks for some, the table stands for an audit's scenarios that pass.
+  const showsTable = Boolean(audit) && !category && !state.words.length;
+  const isInTable = ({ entry }) => showsTable && !entry.fails && scenarioOf(entry);
+  const found = report.groups.map(narrowed)
+    .filter((group) => group.members.length && !group.members.every(isInTable));
+  if (audit) audit.hidden = !showsTable;
   const failing = found.filter((group) => leaderOf(group).fails);
   state.matches = [...failing, ...found.filter((group) => !leaderOf(group).fails)];
   state.opened = found.length === 1 ? found[0] :
@@ -203,6 +214,7 @@ document.querySelector("header").append(
 document.getElementById("fallback").replaceWith(
   html("nav", {}, html("div.filters", { role: "group", "aria-label": "Filter" }, filters), search),
   rows,
+  audit || "",
   html("div.end", {}, more, tally,
     html("p.note.keys", {}, key("/"), " search ", key("j"), key("k"), " move ", key("Enter"),
       " open ", key("←"), key("→"), " read a chart")));

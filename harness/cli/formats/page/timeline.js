@@ -1,6 +1,7 @@
-// A watched run: the heap of each process, over the steps and epochs of the one that trains.
+// A watched run: its memory over the steps, and the heap of each of its workers.
 
 const EPOCHS_NAMED = 12;
+const HOST_METERS = ["heap", "mmap", "touched", "unaccounted"];
 
 function epochMarks({ epochs }) {
   const starts = pairs(epochs);
@@ -9,47 +10,110 @@ function epochMarks({ epochs }) {
     ({ x: step, label: i % stride === 0 && (i ? whole(epoch) : `epoch ${epoch}`), kind: "epoch" }));
 }
 
-function processChart(entry, { title, note, samples, grows }, marks) {
-  const { loop } = entry;
-  const points = pairs(samples);
+function stepAxis(loop, points) {
   const epochs = pairs(loop.watch.epochs);
-  const lastStep = Math.max(points.at(-1)[0], loop.iterations);
+  const lastX = Math.max(points.at(-1)[0], loop.iterations);
   const epochAt = (step) => epochs.findLast(([, first]) => first <= step)?.[0];
-  return chart({
-    title,
-    note: [note, `ends at ${quantity(points.at(-1)[1], true)}`].filter(Boolean).join(", "),
-    tone: grows ? toneOf(entry) : "plain",
-    lines: [{ points }],
-    marks,
+  return {
     isBytes: true,
-    lastX: lastStep,
+    lastX,
     stops: points.map(([step]) => step),
     nameOf: (step) => `step ${whole(step)}` +
       (epochs.length === loop.watch.epochCount && epochAt(step) ? `, epoch ${epochAt(step)}` : ""),
-    ends: ["0", counted(lastStep, "step")],
+    ends: ["0", counted(lastX, "step")],
+  };
+}
+
+// What a meter holds above its lowest level, but no more than its leak can have kept by then.
+function leakedAt(loop) {
+  const isWorkers = !loop.watch.flaggedAt && loop.watch.workers.some((each) => each.grows);
+  const leaks = loop.meters.map(shared)
+    .filter((meter) => HOST_METERS.includes(meter.meter) && meter.samples.length && !isWorkers)
+    .map((meter) => ({ points: pairs(meter.samples), finding: findingOn(loop, meter) }))
+    .filter(({ finding }) => finding)
+    .map((leak) => ({ ...leak, lowest: Math.min(...leak.points.map(([, bytes]) => bytes)) }));
+  return leaks.length && !(loop.leaksInPasses && !loop.watch.flaggedAt) && ((step) =>
+    leaks.reduce((sum, { points, finding, lowest }) =>
+      sum + Math.min(between(points, step) - lowest, finding.rate * step), 0));
+}
+
+// Samples inside a level stretch are left out, and the others lie some steps apart.
+function between(points, x) {
+  const next = points.findIndex((point) => point[0] > x);
+  if (next <= 0) return points.at(next)[1];
+  const [[x0, y0], [x1, y1]] = points.slice(next - 1, next + 1);
+  return y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
+}
+
+function memoryChart(entry) {
+  const { loop } = entry;
+  const { watch } = loop;
+  // An older result has resident memory only among its meters.
+  const meter = loop.meters.map(shared).find((each) => each.meter === "rss");
+  const sampled = pairs(watch.resident.length ? watch.resident : meter?.samples ?? []);
+  if (!sampled.length) return null;
+  const { peak } = watch;
+  const points = [...sampled];
+  if (peak) {
+    // It lies between two samples, so it is drawn as a spike.
+    const level = [peak.step, between(sampled, peak.step)];
+    points.splice(sampled.findLastIndex(([step]) => step <= peak.step) + 1, 0, level, [peak.step, peak.bytes], level);
+  }
+  const leaked = leakedAt(loop);
+  const rest = leaked && sampled.map(([step, bytes]) => [step, bytes - leaked(step)]);
+  const lines = [{ name: "resident", points }];
+  if (rest) {
+    lines.splice(0, 1, { name: "without the leak", points: rest },
+      { name: "resident", points, above: rest, tone: toneOf(entry) });
+  }
+  const levels = lines.flatMap((line) => line.points.map(([, bytes]) => bytes));
+  const [lowest, highest] = [Math.min(...levels), Math.max(...levels)];
+  const passTone = loop.leaksInPasses ? toneOf(entry) : "good";
+  const marks = [
+    ...epochMarks(watch),
+    ...pairs(watch.passes).map(([, step]) => ({ x: step, kind: `passes.${passTone}` })),
+    watch.flaggedAt && { x: watch.flaggedAt, label: "leak found", kind: `flagged.${toneOf(entry)}` },
+    peak && { x: peak.step, label: `peak ${quantity(peak.bytes, true)}`, kind: "peak" },
+  ];
+  const key = (kind, words) => html(`span.key.${kind}`, {}, words);
+  const lastStep = sampled.at(-1)[0];
+  return chart({
+    ...stepAxis(loop, sampled),
+    title: "Resident memory",
+    note: `ends at ${quantity(sampled.at(-1)[1], true)}`,
+    about: [
+      key("plain", rest ? "without the leak" : "in use"),
+      rest && key(toneOf(entry), `leaked: ${quantity(leaked(lastStep), true)} at the end`),
+      watch.passes.length && key(`passes.${passTone}`,
+        loop.leaksInPasses ? "validation or other passes, which leak" : "validation or other passes"),
+    ],
+    tone: "plain.memory",
+    lines,
+    // Most of it is there from the start. A level run must still look level.
+    floor: Math.max(0, lowest - Math.max((highest - lowest) / 4, rest ? 0 : highest / 10)),
+    marks: marks.filter(Boolean),
+  });
+}
+
+function workerChart(entry, { worker, processes, samples, grows }) {
+  const points = pairs(samples);
+  const note = [processes > 1 && counted(processes - 1, "restart"), `ends at ${quantity(points.at(-1)[1], true)}`];
+  return chart({
+    ...stepAxis(entry.loop, points),
+    title: `Heap of worker ${worker}`,
+    note: note.filter(Boolean).join(", "),
+    tone: grows ? toneOf(entry) : "plain",
+    lines: [{ points }],
+    marks: epochMarks(entry.loop.watch),
   });
 }
 
 function timelineView(entry) {
-  const { watch, meters } = entry.loop;
-  const marks = epochMarks(watch);
-  const flagged = watch.flaggedAt &&
-    { x: watch.flaggedAt, label: "flagged", kind: "flagged" };
-  const heap = meters.map(shared).find((meter) => meter.meter === "heap");
-  const own = {
-    title: "heap of the program",
-    samples: heap?.samples ?? [],
-    grows: heap && findingOn(entry.loop, heap) && (flagged || !watch.workers.some((each) => each.grows)),
-  };
-  const workers = watch.workers.map((each) => ({
-    ...each,
-    title: `heap of DataLoader worker ${each.worker}`,
-    note: each.processes > 1 && counted(each.processes - 1, "restart"),
-  }));
-  const extent = [counted(entry.loop.iterations, "step"), watch.epochCount && counted(watch.epochCount, "epoch")];
+  const { watch, iterations } = entry.loop;
+  const extent = [counted(iterations, "step"), watch.epochCount && counted(watch.epochCount, "epoch")];
   return html("section.timeline", {},
-    html("h3", {}, `Timeline of ${extent.filter(Boolean).join(" in ")}`),
-    html("p.note", {}, `A step is ${watch.step}. Each heap counts from its process's first step.`),
-    [own, ...workers].filter((each) => each.samples.length).map((each) =>
-      processChart(entry, each, each === own && flagged ? [...marks, flagged] : marks)));
+    html("h3", {}, extent.filter(Boolean).join(" in ")),
+    html("p.note", {}, `A step is ${watch.step}.`),
+    memoryChart(entry),
+    watch.workers.filter((each) => each.samples.length).map((each) => workerChart(entry, each)));
 }

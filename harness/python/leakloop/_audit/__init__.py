@@ -1,10 +1,10 @@
-"""Audits: loops on the scenarios that nobody wrote a test for. Its parts load when they are used."""
+"""Audits: loops on the scenarios that nobody wrote a test for. Its parts load on first use."""
 
 from collections.abc import Callable
 from typing import Any
 
 from leakloop import _library
-from leakloop._error import VERDICTS, LeakError
+from leakloop._error import VERDICTS, LeakError, hide_our_frames
 
 
 def audit(subject: object, *inputs: object, device: object = None, **options: Any) -> None:
@@ -20,9 +20,13 @@ def audit(subject: object, *inputs: object, device: object = None, **options: An
     __tracebackhide__ = True
     from leakloop._audit.subjects import subject_of
 
-    _library.library()
-    if why := _check(subject_of(subject, inputs, str(device or "")), options):
-        raise LeakError(f"the audit checked nothing: {why}")
+    try:
+        _library.library()
+        if why := _check(subject_of(subject, inputs, str(device or "")), options):
+            raise LeakError(f"the audit checked nothing: {why}")
+    except LeakError as failure:
+        hide_our_frames(failure)
+        raise
 
 
 def audit_test(*targets: str, device: object = None, **options: Any) -> Callable[[Any], None]:
@@ -40,13 +44,13 @@ def audit_test(*targets: str, device: object = None, **options: Any) -> Callable
     for module, why in faults.items():
         cases.append(pytest.param(None, id=module, marks=pytest.mark.skip(f"{_UNCHECKED}: {why}")))
 
-    @pytest.mark.parametrize("subject", cases)
     def test(subject: Any) -> None:
         __tracebackhide__ = True
         why = _check(subject, options) if _library.is_loaded() else "that needs `pytest --leakloop`"
         if why:
             pytest.skip(f"{_UNCHECKED}: {why}")
 
+    pytest.mark.parametrize("subject", cases)(test)
     return test
 
 

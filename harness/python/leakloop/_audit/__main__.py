@@ -9,7 +9,6 @@ import sys
 
 from leakloop import _library
 from leakloop._audit import runner, targets
-from leakloop._audit.subjects import Subject
 from leakloop._audit.worker import Worker
 from leakloop._error import LeakError, quoted
 
@@ -18,13 +17,11 @@ def _say(line: str) -> None:
     print(quoted(line)[1:-1] if not line.isprintable() or "##[" in line else line, file=sys.stderr)
 
 
-def _shard_of(subjects: list[Subject], shard: str) -> list[Subject]:
-    parts = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", shard)
-    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+def _parse_shard(shard: str) -> tuple[int, int]:
+    numbers = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", shard)
+    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
         raise LeakError(f"--shard is {quoted(shard)}, but must be like 1/4, from 1/4 to 4/4")
-    if int(parts[1]) > len(subjects):
-        raise LeakError(f"shard {shard} is empty, since there are only {len(subjects)} classes")
-    return subjects[int(parts[1]) - 1 :: int(parts[2])]
+    return int(numbers[1]), int(numbers[2])
 
 
 def _import_pytorch() -> None:
@@ -54,12 +51,16 @@ def _progress(tally: runner.Tally) -> str:
 
 def _audit(request: argparse.Namespace) -> None:
     _library.library()
+    part, parts = _parse_shard(request.shard)
+    names = list(map(targets.checked, request.targets))
     _import_pytorch()
     faults: dict[str, str] = {}
     with contextlib.redirect_stdout(sys.stderr):
-        found = targets.subjects_of(request.targets, request.device, faults.__setitem__)
-    subjects, tallies = _shard_of(found, request.shard), []
-    for module, why in faults.items() if subjects[0] is found[0] else ():
+        found = targets.subjects_of(names, request.device, faults.__setitem__)
+    subjects, tallies = found[part - 1 :: parts], []
+    if not subjects:
+        raise LeakError(f"shard {part}/{parts} is empty, since there are only {len(found)} classes")
+    for module, why in faults.items() if part == 1 else ():
         runner.note_unchecked(f"audit/{module}/import", why)
     with contextlib.closing(Worker(subjects, runner.options_for(subjects[0], {}))) as worker:
         for number, subject in enumerate(subjects):

@@ -1,5 +1,6 @@
 """Reads from a signature and its documentation which arguments a function takes in earnest."""
 
+import contextlib
 import enum
 import inspect
 import re
@@ -73,26 +74,32 @@ def _documentation(name: str, *owners: object) -> str:
     return next((each[2] for each in found if each), "")
 
 
+def _signatures(function: Any) -> Iterator[tuple[object, object, list[inspect.Parameter]]]:
+    """Of a function, or of a class's constructor and then its bases', each with its owner."""
+    if not isinstance(function, type):
+        listed = inspect.signature(function).parameters.values()
+        yield getattr(function, "func", function), function, list(listed)
+    for owner in getattr(function, "__mro__", ()):
+        for name in ("__init__", "__new__"):
+            if inspect.isfunction(method := getattr(owner, name)) and name in vars(owner):
+                yield owner, method, list(inspect.signature(method).parameters.values())[1:]
+                break
+
+
 def parameters_of(function: Callable[..., object]) -> list[Parameter]:
     """A class that takes **kwargs has the optional ones of its bases too."""
     found: dict[str, Parameter] = {}
-    is_class = isinstance(function, type)
-    bases = [each for each in getattr(function, "__mro__", ())[:-1] if "__init__" in vars(each)]
-    for depth, owner in enumerate(bases or [function]):
-        initialiser = owner.__init__ if is_class and bases else owner  # type: ignore[misc]
-        try:
-            listed = list(inspect.signature(initialiser).parameters.values())[bool(bases) :]
-        except ValueError:  # It is written in C.
-            break
-        is_first = not found
-        for each in listed:
-            is_named = each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-            if is_named and (is_first or each.default is not each.empty):
-                about = _documentation(each.name, getattr(owner, "func", owner), initialiser)
-                parameter = Parameter(each.name, each.default, each.annotation, about)
-                found.setdefault(each.name, parameter)
-        if not any(each.kind is each.VAR_KEYWORD for each in listed):
-            break
+    with contextlib.suppress(ValueError):  # It is written in C.
+        for owner, method, listed in _signatures(function):
+            is_first = not found
+            for each in listed:
+                is_named = each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+                if is_named and (is_first or each.default is not each.empty):
+                    about = _documentation(each.name, owner, method)
+                    parameter = Parameter(each.name, each.default, each.annotation, about)
+                    found.setdefault(each.name, parameter)
+            if not any(each.kind is each.VAR_KEYWORD for each in listed):
+                break
     return list(found.values())
 
 

@@ -11,7 +11,7 @@ class Example(NamedTuple):
     imports: str
     before: str  # the other statements that come first
     built: str
-    inputs: list[ast.expr | ast.keyword]
+    inputs: list[ast.AST]
 
 
 def _statements(cls: type) -> Iterator[ast.stmt]:
@@ -27,7 +27,9 @@ def _is_call_of(node: ast.AST, *functions: str) -> bool:
 
 
 def example_of(cls: type) -> Example | None:
-    imports, before, variable, built = [], [], "", ""
+    imports: list[str] = []
+    before: list[str] = []
+    variable = built = ""
     for statement in _statements(cls):
         calls = (variable, f"{variable}.update") if variable else ()
         for node in ast.walk(statement):

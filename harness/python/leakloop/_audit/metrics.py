@@ -94,12 +94,12 @@ def metric_plans(subject: Subject) -> Iterator[Plan]:
     ours = [", ".join(f"inputs[{number}]" for number in range(len(given)))]  # type: ignore[arg-type]
     example = None if given else example_of(subject.cls)
     if example and subject.factory is subject.cls:
-        yield _plan(subject, example.built, [*example.inputs], example.before, example.imports)
+        yield _plan(subject, example.built, example.inputs, example.before, example.imports)
     if subject.factory:
         built = arguments.spelled(subject.spelling, **arguments.required(subject.parameters))
     else:
         built = subject.own_instance()
     if example and subject.factory is not subject.cls:
-        yield _plan(subject, built, [*example.inputs], example.before, example.imports)
+        yield _plan(subject, built, example.inputs, example.before, example.imports)
     for inputs in ours if given else dict.fromkeys(_guessed_inputs(subject.cls.update)):
         yield _plan(subject, built, _parsed(inputs), "", "")

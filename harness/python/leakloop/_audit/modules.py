@@ -59,7 +59,7 @@ while True:
 _INPUTS = (
     "tree_map(lambda x: batch(x, graph=True), inputs)",
     "[batch(inputs[0], graph=True), *tree_map(batch, inputs[1:])]",
-    "tree_map(lambda x: x.clone() if torch.is_tensor(x) else x, tree_map(lambda x: batch(x, graph=True), inputs))",
+    "[batch(inputs[0], graph=True).clone(), *tree_map(batch, inputs[1:])]",
     "tree_map(batch, inputs)",
 )
 

@@ -44,7 +44,8 @@ def _first_arguments(subject: Subject) -> list[str]:
     if first in ("model", "module", "net"):
         return ["model"]
     # Some take only matrices, or want to be told which group has them.
-    return ["model.parameters()", "[model.weight]", '[{"params": [model.weight], "use_muon": True}]']
+    groups = '[{"params": [model.weight], "use_muon": True}]'
+    return ["model.parameters()", "[model.weight]", groups]
 
 
 def _optimizer_plan(subject: Subject, first: str, step: str, usual_model: str) -> Plan:

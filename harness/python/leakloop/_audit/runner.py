@@ -86,6 +86,10 @@ def run(
 ) -> Outcome:
     import torch
 
+    try:
+        torch.empty(0, device=subject.device or None)
+    except (RuntimeError, AssertionError) as fault:
+        return Outcome(STOPPED, f"the device {subject.device!r} cannot be used ({gist(fault)})")
     name = loop_name(subject, scenario.name)
     shown: dict[str, Any] = {} if scenario.is_thorough else {"quick": True}
     if subject.kind in _WARM_UP and not scenario.is_thorough:
@@ -94,12 +98,13 @@ def run(
     measured, was_built = None, False
     try:
         with _surroundings(subject), register.naming(variables, "the test"):
-            torch.empty(0, device=subject.device or None)
             step = compile(scenario.step, "<audit>", "exec")
-            exec(compile(f"{scenario.preamble}\n{scenario.set_up}", "<audit>", "exec"), variables)
-            was_built = True
-            # Outside the loop, so that a refusal or a crash leaves no result.
-            exec(step, variables)
+            # Outside the loop, so that a refusal, a crash or a download leaves no result.
+            with offline():
+                code = f"{scenario.preamble}\n{scenario.set_up}"
+                exec(compile(code, "<audit>", "exec"), variables)
+                was_built = True
+                exec(step, variables)
             if _library.library().leakloop_python_leaves_out(_library.encode(name)):
                 return Outcome(LEFT_OUT)
             measured = loop(name, **shown | options)
@@ -147,19 +152,36 @@ class Tally:
             self.failures.append(outcome)
 
 
-def _line_that_supplies(subject: subjects.Subject, names: tuple[str, ...], inputs: bool) -> str:
+def _why_unchecked(subject: subjects.Subject, refusals: list[Outcome], names: list[str]) -> str:
+    """`names` are of the parameters for which nothing could be guessed."""
+    # A documented example comes first, and may fail for a reason of its own.
+    called = [each for each in refusals if each.was_built]
+    if called:
+        why = f"it cannot be called ({called[0].message})"
+    elif refusals and not names:
+        why = f"it cannot be built ({refusals[-1].message})"
+        rest = subject.parameters[subject.kind in (subjects.OPTIMIZER, subjects.SCHEDULER) :]
+        names = [each.name for each in rest if each.is_required]
+    else:
+        why = f"it needs {' and '.join(f'`{each}`' for each in names) or 'example inputs'}"
+    if "ModuleNotFoundError" in why:
+        return why
     given = subject.name if subject.factory is subject.cls else "subject"
     if names:
         given = arguments.spelled("functools.partial", given, **dict.fromkeys(names, "..."))
-    inputs &= subject.kind in (subjects.METRIC, subjects.MODULE)
-    return f"leakloop.audit({given}{', *inputs' * inputs})"
+    if subject.kind in (subjects.METRIC, subjects.MODULE):
+        given += ", *inputs"
+    elif not names:
+        first = "params" if subject.kind == subjects.OPTIMIZER else "optimizer"
+        given = f"lambda {first}: {given}({first}, ...)"
+    return f"{why}. Supply it with leakloop.audit({given})"
 
 
 def _accepted_plan(
     subject: subjects.Subject, attempt: Callable[[Scenario], Outcome], tally: Tally
 ) -> Plan | None:
     refusals: list[Outcome] = []
-    missing: tuple[str, ...] = ()
+    missing: list[str] = []
     try:
         for plan in _PLANS[subject.kind](subject):
             outcome = attempt(next(plan))
@@ -171,16 +193,8 @@ def _accepted_plan(
                 return plan
             refusals.append(outcome)
     except arguments.Unsupplied as unsupplied:
-        missing = unsupplied.args
-    if refusals:
-        furthest = max(refusals, key=lambda each: each.was_built)
-        why = f"it cannot be {'called' if furthest.was_built else 'built'} ({furthest.message})"
-        if not missing and not furthest.was_built:
-            rest = subject.parameters[subject.kind in (subjects.OPTIMIZER, subjects.SCHEDULER) :]
-            missing = tuple(each.name for each in rest if each.is_required)
-    else:
-        why = f"it needs {' and '.join(f'`{each}`' for each in missing) or 'example inputs'}"
-    tally.why_unchecked = f"{why}. Supply it with {_line_that_supplies(subject, missing, True)}"
+        missing = list(unsupplied.args)
+    tally.why_unchecked = _why_unchecked(subject, refusals, missing)
     return None
 
 

@@ -50,7 +50,7 @@ class Subject:
     def name(self) -> str:
         return f"{self.cls.__module__}.{self.cls.__qualname__}"
 
-    @property
+    @functools.cached_property
     def parameters(self) -> list[Parameter]:
         return parameters_of(self.factory) if self.factory else []
 
@@ -58,7 +58,7 @@ class Subject:
     def has_inputs(self) -> bool:
         return bool(self.variables.get("inputs"))
 
-    @property
+    @functools.cached_property
     def code_paths(self) -> list[str]:
         """Its package. Of PyTorch only its part, or a cause would lie in `Module.__call__`."""
         parts = self.cls.__module__.split(".")
@@ -77,10 +77,10 @@ class Subject:
 
 def _import_line(cls: Any) -> str | None:
     """From the shortest path that has it."""
-    parts = cls.__module__.split(".")
+    parts, name = cls.__module__.split("."), cls.__name__
     for module in (".".join(parts[:count]) for count in range(1, len(parts) + 1)):
-        if vars(sys.modules.get(module, sys)).get(cls.__name__) is cls and module != "__main__":
-            return f"from {module} import {cls.__name__}"
+        if module != "__main__" and vars(sys.modules.get(module, sys)).get(name) is cls:
+            return f"from {module} import {name}"
     return None
 
 

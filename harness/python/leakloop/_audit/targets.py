@@ -52,13 +52,19 @@ def _is_subject(value: object, package: str) -> bool:
     )
 
 
-def _classes(target: str, on_fault: OnFault) -> list[Any]:
-    name, _, attribute = target.strip().partition(":")
-    if not all(part.isidentifier() for part in name.split(".")):
+def checked(target: str) -> str:
+    """A shell completes the name of a package's folder with a slash."""
+    target = target.strip().removesuffix("/")
+    if not all(part.isidentifier() for part in re.split("[.:]", target)) or target.count(":") > 1:
         raise LeakError(
             f"{quoted(target)} is not a name to import. Write it as in `import my_package.optim`, "
             "and run this in its folder or put that on PYTHONPATH"
         )
+    return target
+
+
+def _classes(target: str, on_fault: OnFault) -> list[Any]:
+    name, _, attribute = checked(target).partition(":")
     try:
         module = _imported(name)
         if attribute:

@@ -1,4 +1,4 @@
-"""Tells a thread pool that fills from pools that pile up, by the stacks that start their threads."""
+"""Tells a thread pool that fills from pools that pile up, by the stacks of their threads."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
