@@ -133,8 +133,13 @@ def judge_audit(case: Case, run: Run, truth: Run) -> Judgement:
     ):
         found.verdicts[result["name"].split("/")[1]] = result["verdict"]
     judge_verdicts(case, found)
-    rates = (growth([level for _, level in ticks]) for label, ticks in truth.ticks.items() if label)
-    found.faults["false alarm"] += sum(rate <= HEALTHY_GROWTH[case.kind] for rate in rates)
+    rates = {
+        name: growth([level for _, level in ticks]) for name, ticks in truth.ticks.items() if name
+    }
+    found.faults["false alarm"] += sum(rate <= HEALTHY_GROWTH[case.kind] for rate in rates.values())
+    for subject, expected in case.truth.items():
+        own = [rate for name, rate in rates.items() if name.split("/")[1] == subject]
+        found.faults["error"] += bool(own) and not 0.5 <= max(own) / expected <= 2
     found.faults["error"] += run.status != bool(case.truth) and not +found.faults
     found.faults["unchecked"] = max(0, case.checks - len(found.verdicts))
     places = [cause.get("at", {}) for result in run.results for cause in result["causes"]]

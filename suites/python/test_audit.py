@@ -76,10 +76,10 @@ class Command(LoopTest):
         self.assertIn("square()", entries["SquaredError/epochs,graphs"])
         leaking = {class_of(each) for each in self.results() if each["verdict"] != "clean"}
         clean = set(map(class_of, self.results())) - leaking
-        self.assertEqual(clean, {"Plain", "Median", "Counted", "Words"})
+        self.assertEqual(clean, {"Plain", "Curved", "Median", "Counted", "Words"})
         self.assertEqual(list(self.unchecked()), ["audit/zoo.NeedsKey/defaults"])
         self.assertIn("leakloop.audit(functools.partial(zoo.NeedsKey, key=...))", output)
-        self.assertRegex(output, r"\[9/9\].*\nChecked 8 of 9 classes. They refused [1-9]")
+        self.assertRegex(output, r"\[10/10\].*\nChecked 9 of 10 classes. They refused [1-9]")
 
         tests = re.findall(r"(?ms)^import leakloop.*?^def test_.*?\n$", output)
         self.write("test_pasted.py", "\n".join(tests))

@@ -90,7 +90,12 @@ static const char *scope(const report *report) {
                        : others == 1
                            ? " and 1 other entry"
                            : store_format(report->arena, " and %zu other entries", others);
-    return store_format(report->arena, "%zu loop%s%s%s", loops, plural(loops), rest,
+    size_t watched = 0;
+    for (size_t i = 0; i < report->entry_count; i++) {
+        watched += report->entries[i].loop && report->entries[i].loop->watch;
+    }
+    return store_format(report->arena, "%zu %s%s%s%s", loops,
+                        loops > 0 && watched == loops ? "watched run" : "loop", plural(loops), rest,
                         report->has_baseline ? ", against a baseline" : "");
 }
 

@@ -38,6 +38,11 @@ class Eager(Plain):
         return weight.grad.detach()
 
 
+class Curved(Plain):
+    def direction(self, weight, group):
+        return torch.autograd.grad(weight.grad.sum(), weight, retain_graph=True)[0]
+
+
 class NeedsKey(Plain):
     def __init__(self, params, key):
         super().__init__(params, lr=key.rate)

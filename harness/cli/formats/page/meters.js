@@ -22,7 +22,10 @@ function meterWords({ meter, bytes }) {
   return { title: title.filter(Boolean).join(" "), about };
 }
 
-const isFlat = (meter) => meter.samples.every((value, i) => i % 2 === 0 || value === meter.samples[1]);
+const valuesOf = (meter) => meter.samples.filter((_, i) => i % 2);
+const rangeOf = (meter) => Math.max(...valuesOf(meter)) - Math.min(...valuesOf(meter));
+const isFlat = (meter) => rangeOf(meter) === 0;
+const sawNothing = (meter) => rangeOf(meter) < (meter.bytes ? 1024 : 1);
 
 function meterChart(loop, meter, tone) {
   const points = pairs(meter.samples);
@@ -58,12 +61,12 @@ function metersView(entry) {
   const others = meters.filter((meter) => !leaking.includes(meter));
   const view = (list) => list.map((meter) => meterChart(loop, meter, toneOf(entry)));
   const grid = (list) => list.length && html("div.charts.small", {}, view(list));
-  const flat = others.filter(isFlat);
+  const flat = others.filter(sawNothing);
   return {
     leaking: view(leaking),
     others: others.length && [
-      grid(others.filter((meter) => !isFlat(meter))),
-      flat.length && folded(`${counted(flat.length, "meter")} saw no change`, () => grid(flat)),
+      grid(others.filter((meter) => !sawNothing(meter))),
+      flat.length && folded(`${counted(flat.length, "meter")} saw next to nothing`, () => grid(flat)),
     ],
   };
 }

@@ -63,7 +63,7 @@ function memoryChart(entry) {
   const rest = leaked && sampled.map(([step, bytes]) => [step, bytes - leaked(step)]);
   const lines = [{ name: "resident", points }];
   if (rest) {
-    lines.splice(0, 1, { name: "without the leak", points: rest },
+    lines.splice(0, 1, { name: "the rest", points: rest },
       { name: "resident", points, above: rest, tone: toneOf(entry) });
   }
   const levels = lines.flatMap((line) => line.points.map(([, bytes]) => bytes));
@@ -82,7 +82,7 @@ function memoryChart(entry) {
     title: "Resident memory",
     note: `ends at ${quantity(sampled.at(-1)[1], true)}`,
     about: [
-      key("plain", rest ? "without the leak" : "in use"),
+      key("plain", rest ? "the rest" : "in use"),
       rest && key(toneOf(entry), `leaked: ${quantity(leaked(lastStep), true)} at the end`),
       watch.passes.length && key(`passes.${passTone}`,
         loop.leaksInPasses ? "validation or other passes, which leak" : "validation or other passes"),

@@ -115,7 +115,7 @@ def _choices(parameter: Parameter) -> list[str]:
     return quoted if is_optional_word or isinstance(default, str) and default in quoted else []
 
 
-def required(parameters: list[Parameter]) -> dict[str, str]:
+def required(parameters: list[Parameter], **known: str) -> dict[str, str]:
     """The source of a value for each that has no default."""
     values = {}
     for each in parameters:
@@ -123,7 +123,7 @@ def required(parameters: list[Parameter]) -> dict[str, str]:
         # Before 2.0, PyTorch marked these with a default of its own.
         if each.is_required or repr(each.default) == "<required parameter>":
             guesses = [*usual, *map(repr, _choices(each)), _BY_TYPE.get(each.number_type, "")]
-            values[each.name] = guesses[0]
+            values[each.name] = known.get(each.name, guesses[0])
     if missing := [name for name, value in values.items() if not value]:
         raise Unsupplied(*missing)
     return values

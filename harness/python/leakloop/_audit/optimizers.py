@@ -17,6 +17,7 @@ _CLOSURE = f"def closure():\n{indented(_BACKWARD)}\n    return loss\n"
 _STEPS = {
     "plain": f"{_BACKWARD}\noptimizer.step()",
     "closure": f"{_CLOSURE}closure()\noptimizer.step(closure)",
+    "loss": f"{_BACKWARD}\noptimizer.step(lambda: loss)",
 }
 
 _MODELS = {
@@ -50,7 +51,7 @@ def _first_arguments(subject: Subject) -> list[str]:
 
 def _optimizer_plan(subject: Subject, first: str, step: str, usual_model: str) -> Plan:
     parameters = subject.parameters[1:]
-    needed = arguments.required(parameters)
+    needed = arguments.required(parameters, model="model", params="model.parameters()")
 
     def built(*options: tuple[str, str], model: str = usual_model) -> Scenario:
         call = arguments.spelled(subject.spelling, first, **needed | dict(options))
@@ -68,7 +69,8 @@ def _optimizer_plan(subject: Subject, first: str, step: str, usual_model: str) -
     for model in _MODELS:
         if model not in ("dense", usual_model):
             yield dataclasses.replace(built(model=model), changes=(model,))
-    yield defaults.built_and_dropped()
+    # A gradient with a graph keeps its weight alive, which is no fault of the optimizer's.
+    yield dataclasses.replace(defaults, step=f"{step}\nmodel.zero_grad()").built_and_dropped()
     for one, other in itertools.combinations(options, 2):
         if one[0] != other[0]:
             yield built(one, other)
