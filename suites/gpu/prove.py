@@ -157,7 +157,7 @@ def is_at(site, place):
 
 
 def fault_of_shortage(truth, result, on_cpu):
-    shortage = result.get("shortage")
+    shortage = result["watch"].get("shortage")
     if not shortage or not shortage.get("at", {}).get("own"):
         return "the line that asked is not named"
     largest = [share.get("holder", "") for share in shortage["largest"]][: None if on_cpu else 1]
