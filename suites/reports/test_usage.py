@@ -10,7 +10,7 @@ from made_up import clean, write
 from report_case import CLEAN, ERROR, ReportCase
 
 MAN_PAGE = os.environ["MAN_PAGE"]
-COMMANDS = ["", "watch", "run", "report", "history"]
+COMMANDS = ["", "audit", "watch", "run", "report", "history"]
 COMMANDS += ["history record", "history report", "history prune"]
 
 
@@ -37,7 +37,7 @@ class Usage(ReportCase):
             examples = re.findall(r"(?m)^  leakloop (.*)", text.partition("Example")[2])
             self.assertTrue(examples, text)
             for example in examples:
-                if not example.startswith(("run", "watch")):
+                if not example.startswith(("run", "watch", "audit")):
                     self.leakloop(*shlex.split(example), status=CLEAN)
 
     def test_a_bad_command_line_is_explained_and_changes_nothing(self):

@@ -11,7 +11,7 @@ from pathlib import Path
 from scratch import commit_source, run, users_environment
 
 PAGES = ["README.md"] + [
-    f"docs/{name}.md" for name in ("training", "tests", "suites", "gate", "fixes")
+    f"docs/{name}.md" for name in ("audit", "training", "tests", "suites", "gate", "fixes")
 ]
 
 
