@@ -9,6 +9,10 @@
 #include "arch/processor.h"
 #include "base/memory.h"
 
+/* The outermost frame is no further than this below the static storage, or the main thread's
+ * arguments. On Arm, glibc leaves the room of one more descriptor unused. */
+enum { OUTERMOST_ROOM = STORAGE_PRECEDES_DESCRIPTOR ? 512 : 4096 };
+
 /* As glibc tells them to debuggers and sanitizers. */
 typedef struct thread_sizes {
     size_t static_storage, descriptor;
@@ -31,6 +35,12 @@ static inline uintptr_t thread_static_variables(thread_sizes sizes, uintptr_t de
 /* The word in the header that leads to the table of each file's variables. */
 static inline uintptr_t thread_table_slot(thread_sizes sizes, uintptr_t descriptor) {
     return descriptor + (STORAGE_PRECEDES_DESCRIPTOR ? sizeof(uintptr_t) : sizes.descriptor);
+}
+
+/* The descriptor with its header, which is all that still counts once the thread has ended. */
+static inline span thread_record(thread_sizes sizes, uintptr_t descriptor) {
+    size_t header = STORAGE_PRECEDES_DESCRIPTOR ? 0 : 2 * sizeof(uintptr_t);
+    return (span){descriptor, descriptor + sizes.descriptor + header};
 }
 
 #endif

@@ -24,7 +24,7 @@ static void keeps_odd_length(long i) {
 
 static void unmaps_only_the_middle(long i) {
     (void)i;
-    munmap(map(NULL, 5 * page) + page, 3 * page);
+    munmap(map(NULL, 3 * page) + page, page);
     keep(NULL);
 }
 

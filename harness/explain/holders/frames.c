@@ -1,14 +1,12 @@
 #include "explain/holders/frames.h"
 
 #include "arch/code.h"
+#include "arch/thread_layout.h"
 #include "base/loaded.h"
 
 #include <string.h>
 
 enum { WORD = sizeof(uintptr_t), MOST_FRAMES = 256, MOST_COPIED = 16 << 20 };
-
-/* The outermost frame is no further than this from the end of its stack. */
-enum { OUTERMOST_ROOM = 512 };
 
 typedef struct walk {
     frame_list *frames;

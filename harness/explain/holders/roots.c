@@ -256,8 +256,8 @@ void roots_find(roots *roots, graph *graph, memory *memory, call_frame caller,
     }
     for (size_t i = 0; i < roots->unjoined.count; i++) {
         uintptr_t descriptor = roots->unjoined.items[i];
-        scan(finder, (root){.kind = ROOT_UNJOINED},
-             (span){descriptor, descriptor + roots->thread_sizes.descriptor}, 0);
+        scan(finder, (root){.kind = ROOT_UNJOINED}, thread_record(roots->thread_sizes, descriptor),
+             0);
     }
     finder.pattern = (root){.kind = ROOT_REGISTER};
     add_roots(0, lent_registers, lent_count, &finder);
