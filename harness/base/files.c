@@ -156,9 +156,10 @@ bool is_system_path(const char *path) {
             return true;
         }
     }
-    /* A conda environment has a compiler's runtime of its own, with debug information. */
+    /* A conda environment has a compiler's runtime of its own, with debug information. Some
+     * programs bring a glibc. */
     static const char *const parts[] = {"/include/c++/", "/site-packages/", "/libgcc_s.so",
-                                        "/libstdc++.so", "/libgomp.so"};
+                                        "/libstdc++.so", "/libgomp.so",     "/libc.so.6"};
     for (size_t i = 0; path && i < sizeof parts / sizeof *parts; i++) {
         if (strstr(path, parts[i])) {
             return true;

@@ -182,10 +182,13 @@ span memory_between_guards(const memory *memory, span room, uintptr_t address) {
     uintptr_t page = (uintptr_t)getpagesize(), own = address / page * page;
     uintptr_t at = own - lower(FARTHEST_GUARD, own - room.start / page * page);
     uint64_t states[PAGES_AT_ONCE];
+    bool is_in_swap = false; /* Trying each page of such a run would bring it all back. */
     for (size_t count; at < lower(room.end, own + FARTHEST_GUARD) &&
                        (count = read_states(memory, at, states, PAGES_AT_ONCE));) {
         for (size_t i = 0; i < count && at < room.end; i++, at += page) {
-            if (is_guard(memory, at, states[i])) {
+            bool is_one = !is_in_swap && is_guard(memory, at, states[i]);
+            is_in_swap = !is_one && states[i] >> SWAPPED_BIT == 1;
+            if (is_one) {
                 room = at < own ? (span){at + page, room.end} : (span){room.start, at};
             }
         }

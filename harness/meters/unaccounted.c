@@ -93,8 +93,11 @@ static void list_unknown(survey *survey) {
             uintptr_t page = (uintptr_t)getpagesize();
             uintptr_t end_of_file =
                 (extent_around((void *)each->span.start).end + page - 1) / page * page;
+            /* From glibc 2.42, what lies above a guard page in the same region is stacks. */
+            span below_stacks =
+                memory_between_guards(&survey->memory, each->span, each->span.start);
             range added = {.start = end_of_file ? end_of_file : each->span.start,
-                           .end = each->span.end};
+                           .end = below_stacks.end};
             survey->is_complete &= ranges_add(&survey->unknown, added, NULL);
         }
     }

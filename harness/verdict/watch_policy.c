@@ -97,7 +97,10 @@ static tally_of_drifts tally_stacks(const meter_history *history, const plan *pl
         } else if (each->is_evicted && !each->is_unfreeable) {
             add_growth(&tally.all, drift.kind > DRIFT_INTERMITTENT ? drift : (struct drift){0},
                        true);
-            tally.evicted += *drift.growth;
+            /* One that has just become full still shows in the total. */
+            tally.evicted += drift.kind
+                                 ? *drift.growth
+                                 : (double)each->held.size / (double)history->evidence.net.samples;
         } else {
             add_drift(&tally, drift, stack_series_kind(each), plan);
             tally.unfreeable += each->is_unfreeable ? *drift.growth : 0;

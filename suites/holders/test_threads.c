@@ -209,13 +209,15 @@ START_TEST(threads_that_allocate_unmap_and_come_and_go) {
 }
 END_TEST
 
+static bool has_guard;
+
 /* As glibc does from 2.42. Before Linux 6.13 there is no guard, and no hazard. */
 static void start_on_guarded_stack(void *(*work)(void *)) {
     enum { SIZE = 1 << 20, GUARD_INSTALL = 102 };
     /* Like libc's own, it is not among the program's mappings. */
     char *stack = (char *)syscall(SYS_mmap, NULL, SIZE, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    madvise(stack, (size_t)getpagesize(), GUARD_INSTALL);
+    has_guard = madvise(stack, (size_t)getpagesize(), GUARD_INSTALL) == 0;
     pthread_attr_t attributes;
     pthread_t worker;
     pthread_attr_init(&attributes);
@@ -229,6 +231,24 @@ START_TEST(a_guard_in_a_running_threads_stack_hides_no_loss) {
     json_t *result = run_loop(drop_large, WITH(.quick = true));
     assert_verdict(result, "leak", checker_note() ? "steady" : "lost");
     ck_assert(checker_note() || number_at(result, "iterations") <= 32);
+}
+END_TEST
+
+static void *use_stack(void *unused) {
+    volatile char room[1 << 19];
+    for (size_t used = 0; await_turn(); sem_post(&done)) {
+        room[used++ * 1024 % sizeof room] = 1;
+    }
+    return unused;
+}
+
+START_TEST(nor_is_such_a_stack_memory_that_nothing_accounts_for) {
+    sem_init(&go, 0, 0);
+    sem_init(&done, 0, 0);
+    start_on_guarded_stack(use_stack);
+    ck_assert_msg(!strcmp(string_at(run_loop(take_turn, SHORT_LOOP), "verdict"), "clean") ||
+                      !has_guard,
+                  "%s", leakloop_message());
 }
 END_TEST
 
@@ -361,6 +381,7 @@ int main(void) {
     tcase_add_test(busy, a_coroutine_below_a_guard_page_may_allocate);
     tcase_add_loop_test(busy, threads_that_allocate_unmap_and_come_and_go, 0, 4);
     tcase_add_loop_test(busy, a_guard_in_a_running_threads_stack_hides_no_loss, 0, 4);
+    tcase_add_test(busy, nor_is_such_a_stack_memory_that_nothing_accounts_for);
     tcase_add_loop_test(busy, a_holder_that_keeps_moving_is_never_called_lost, 0, 16);
     tcase_add_test(busy, leaked_threads_have_a_note_and_hold_their_memory);
     return suite_run(suite);
