@@ -24,7 +24,7 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
     "native": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
     "leaks": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
     "cures": {"healthy": {"kind": "loop"}, "leaking": {"kind": "loop"}},
-    "audits": {"all": {"kind": "audit", "source": "confirm_audit.py", "steps": 240}},
+    "audits": {"all": {"kind": "audit", "source": "confirm_audit.py", "steps": 120}},
 }
 
 

@@ -9,6 +9,7 @@ import sys
 import threading
 import unittest
 from pathlib import Path
+from typing import Literal
 
 from support import COMMAND, SOURCE, LoopTest, leakloop, load_meters, need
 
@@ -16,6 +17,7 @@ need("torch", "pytest", even_in_ci=False)
 load_meters()
 
 import torch  # noqa: E402
+from leakloop._audit.arguments import options, parameters_of  # noqa: E402
 
 sys.path.insert(0, str(SOURCE / "suites/python/specimens"))
 import zoo  # noqa: E402
@@ -240,6 +242,22 @@ class Function(LoopTest):
         self.assertRaisesRegex(TypeError, "is no optimizer", leakloop.audit, "torch.optim")
         self.assertRaisesRegex(TypeError, "horizn", leakloop.audit, zoo.Plain, horizn=1)
         self.assertRaisesRegex(ValueError, "patience", leakloop.audit, zoo.Plain, patience=-1)
+
+    def test_only_values_of_the_stated_kind_are_tried(self):
+        def build(
+            sizes: list[int] | None = None,
+            top: int | list[int] | None = None,
+            mode: Literal["a", "b"] = "a",
+            lr=0.1,
+            decay=0,
+            warmup_steps=0,
+            period=100,
+            momentum=0.9,
+        ): ...
+
+        found = [f"{name}={value}" for name, value in options(parameters_of(build))]
+        expected = "top=2 mode='b' decay=0.1 warmup_steps=2 period=1 momentum=0.0"
+        self.assertEqual(found, expected.split())
 
     def test_the_programs_own_threads_keep_their_network(self):
         asked, answers = threading.Event(), []

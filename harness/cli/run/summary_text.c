@@ -22,6 +22,24 @@ static const char *const labels[CATEGORIES] = {
     [CATEGORY_EXPECTED] = "expected",
 };
 
+/* An audit's loops print nothing themselves. The causes of one scenario share its heading and its
+ * test. */
+static void list_scenario(text *out, const group *group, const report *report) {
+    const entry *leader = group_leader(group);
+    if (group == report->groups || group_leader(group - 1) != leader) {
+        text_add(out, "  ");
+        style_add_verdict(out, leader->counts_as);
+        text_format(out, " %s%s%s\n", group_titles(group, 1, report->arena),
+                    group_needs_summary(group) ? ": " : "",
+                    group_needs_summary(group) ? leader->summary : "");
+    }
+    if (group + 1 < report->groups + report->group_count && group_leader(group + 1) == leader) {
+        group_add_cause(out, group, "    ");
+    } else {
+        plain_add_group(out, group, "    ", report->arena);
+    }
+}
+
 static void list_group(text *out, const group *group, arena *arena) {
     const entry *leader = group_leader(group);
     const leak_cause *cause = group->members->cause;
@@ -33,12 +51,6 @@ static void list_group(text *out, const group *group, arena *arena) {
     }
     size_t named = leader->category == CATEGORY_ERROR ? group->count : LOOPS_NAMED;
     const char *summary = group_needs_summary(group) ? leader->summary : "";
-    /* An audit's loops print nothing themselves. */
-    if (leader->loop && leader->loop->scenario && leader->counts_as != LEAKLOOP_CLEAN) {
-        text_format(out, " %s%s%s\n", group_titles(group, 1, arena), *summary ? ": " : "", summary);
-        plain_add_group(out, group, "    ", arena);
-        return;
-    }
     text_format(out, " %s: %s%s", group_titles(group, named, arena), summary,
                 *summary && cause ? "; " : "");
     if (cause) {
@@ -79,6 +91,10 @@ static void list_groups(text *out, const summary *summary, bool that_fail) {
         bool fails = leader->counts_as != LEAKLOOP_CLEAN;
         if (fails != that_fail || (!fails && !labels[leader->category]) ||
             (summary->is_watch && leader->loop)) {
+            continue;
+        }
+        if (fails && leader->loop && leader->loop->scenario) {
+            list_scenario(out, &report->groups[i], report);
             continue;
         }
         /* An error is always listed: it may be the only trace of a crash. */

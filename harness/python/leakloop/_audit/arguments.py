@@ -28,6 +28,7 @@ _BY_TYPE = {"bool": "False", "int": "3", "float": "0.5"}
 _COUNT = re.compile(
     r"(^|_)(n|k|num|count|size|freq\w*|period|gap|(step|epoch|iter)s?|warm_?up)(_|$)"
 )
+_CONTAINER = re.compile(r"(?i)\b(?!union|optional)\w+\[([^][]|\[[^]]*\])*\]")
 # These only scale a formula, and 0 is no value for them.
 _SCALE = re.compile(r"(^|_)(lr|learning_rate|eps\w*|tol\w*|delta)\d?(_|$)")
 
@@ -48,17 +49,22 @@ class Parameter:
         return self.default is inspect.Parameter.empty
 
     @property
-    def type_words(self) -> list[str]:
-        """Of its annotation, or else of the type in `name (type):` or `name: type.`"""
+    def type_text(self) -> str:
+        """Its annotation, or else the type in `name (type):` or `name: type.`"""
         if self.annotation is not inspect.Parameter.empty:
-            return re.findall(r"\w+", str(self.annotation))
+            return str(self.annotation)
         stated = re.match(r"\s*\((.*?)\)|\s*:\s*([\w\[\], |]+?)(\.|\n|$)", self.documentation)
-        return re.findall(r"\w+", stated[1] or stated[2] or "") if stated else []
+        return stated[1] or stated[2] or "" if stated else ""
+
+    @property
+    def type_words(self) -> list[str]:
+        return re.findall(r"\w+", self.type_text)
 
     @property
     def number_type(self) -> str:
         """Python's `weight_decay=0` is no count, so an int as the default does not tell."""
-        if stated := [each for each in ("float", "int", "bool") if each in self.type_words]:
+        words = re.findall(r"\w+", _CONTAINER.sub("", self.type_text))
+        if stated := [each for each in ("float", "int", "bool") if each in words]:
             return stated[0]
         if type(self.default) is int:
             return "int" if self.default or _COUNT.search(self.name) else "float"
