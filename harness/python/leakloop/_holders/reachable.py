@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import types
 
 from leakloop import _tensors
 from leakloop._holders import autograd, blocks, known, lines, naming, tracking
@@ -41,6 +42,8 @@ class Reachable:
             return None
         path, links = _cut_at_chain(_cut_at_graph(path))
         end = path.steps[-1]
+        if end.kind is types.CodeType:  # What it has beside its constants is the interpreter's own.
+            return None
         if (end.address, is_one_block) not in self._known:
             holder = self._of_graph(path)
             if not holder and (links or (_is_array(end) and not is_one_block)):
