@@ -236,8 +236,9 @@ static void number_loops(result_set *set) {
     size_t kept = 0;
     for (size_t i = 0; i < set->loop_count; i++) {
         loop_result loop = set->loops[i];
-        const loop_result *previous = kept > 0 ? &set->loops[kept - 1] : NULL;
-        bool is_namesake = previous && compare_namesakes(&previous->id, &loop.id) == 0;
+        /* Never NULL: gcc 14 and 15 for Arm read its occurrence whether it is a namesake or not. */
+        const loop_result *previous = &set->loops[kept > 0 ? kept - 1 : 0];
+        bool is_namesake = kept > 0 && compare_namesakes(&previous->id, &loop.id) == 0;
         if (!is_namesake || !is_copy(previous, &loop)) {
             loop.id.occurrence = is_namesake ? previous->id.occurrence + 1 : 1;
             set->loops[kept++] = loop;
