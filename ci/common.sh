@@ -42,6 +42,10 @@ is_present() {
     ocl-icd-opencl-dev) has_library OpenCL ;;
     pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null ;;
     libclang-rt-dev) links_with clang -fsanitize=address ;;
+    g++-aarch64-linux-gnu) has_program aarch64-linux-gnu-g++ ;;
+    qemu-system-arm) has_program qemu-system-aarch64 ;;
+    qemu-user) has_program qemu-aarch64 ;;
+    xz-utils) has_program xz ;;
     *) has_program "$1" ;;
     esac
 }

@@ -112,14 +112,14 @@ END_TEST
 static void reserves_again(long i) { reserve(((size_t)1 << 20) + (i < 0)); }
 
 static void keeps_a_guarded_stack(long i) {
-    mprotect(reserve(9 * page) + page, 8 * page, PROT_READ | PROT_WRITE);
+    mprotect(reserve(3 * page) + page, 2 * page, PROT_READ | PROT_WRITE);
     keep(&i);
 }
 
 START_TEST(a_reservation_that_is_never_released_counts_as_a_page_and_what_is_opened) {
     page = (size_t)getpagesize();
     json_t *result = run_loop(_i ? keeps_a_guarded_stack : reserves_again, NULL);
-    assert_rate(about(result, "findings", "mmap"), (_i ? 9.0 : 1.0) * (double)page);
+    assert_rate(about(result, "findings", "mmap"), (_i ? 3.0 : 1.0) * (double)page);
     ck_assert_uint_eq(json_array_size(at(result, "causes")), 1);
     ck_assert_ptr_nonnull(frame_in(at(result, "findings.0.sites.0"), "reserve"));
 }
@@ -151,7 +151,7 @@ int main(void) {
     tcase_add_loop_test(
         tests, a_reservation_that_is_never_released_counts_as_a_page_and_what_is_opened, 0, 2);
     TCase *vast = add_loop_case(suite, "vast");
-    tcase_set_tags(vast, "unsanitized");
+    tcase_set_tags(vast, "unsanitized vast");
     tcase_add_test(vast, reservations_that_use_up_the_addresses_are_no_full_buffer);
     return suite_run(suite);
 }

@@ -4,6 +4,7 @@ WHEEL is that file, PYTHON_3_N are interpreters, and SYSROOT holds a glibc 2.28.
 
 import os
 import subprocess
+import sys
 import tempfile
 import textwrap
 import unittest
@@ -32,17 +33,12 @@ NATIVE = """
 """
 
 
-class Installed(unittest.TestCase):
-    def install(self, version, pytest="pytest"):
+class WheelTest(unittest.TestCase):
+    def make_folder(self):
         scratch = tempfile.TemporaryDirectory(suffix=" with a space")
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
         self.programs = self.folder / "venv/bin"
-        python = os.environ["PYTHON_" + version.replace(".", "_")]
-        subprocess.run([python, "-m", "venv", "--copies", self.programs.parent], check=True)
-        pip = [self.programs / "python", "-m", "pip", "install", "-q", "--only-binary=:all:"]
-        subprocess.run([*pip, "--ignore-requires-python", WHEEL], check=True)
-        subprocess.run([*pip, pytest], check=True)
 
     def write(self, name, *texts):
         (self.folder / name).write_text("".join(map(textwrap.dedent, texts)))
@@ -59,12 +55,6 @@ class Installed(unittest.TestCase):
         self.assertEqual(done.returncode, status, done.stdout)
         return done.stdout
 
-    def compile(self, source, *flags):
-        self.write("trainer.c", source)
-        compiler = next(SYSROOT.parents[1].glob("bin/*-gnu-gcc"))
-        command = [compiler, "-g", "-O1", "-fno-inline", "trainer.c", "-o", "trainer", *flags]
-        subprocess.run(command, cwd=self.folder, check=True)
-
     def assert_names_line_and_holder(self):
         self.write("loop.py", LEAKY, "import leakloop\nfor i in leakloop.loop('a'): step()")
         self.write("train.py", LEAKY, "for i in range(3000): step()")
@@ -73,7 +63,7 @@ class Installed(unittest.TestCase):
             "leakloop run --results r -- python loop.py",
             "leakloop report r",
             "leakloop watch --step step -- python train.py",
-            "pytest --leakloop-all",
+            "python -m pytest --leakloop-all",
         ):
             said = self.execute(*command.split(), status=1)
             self.assertIn(".py:4  history.append(bytes(4000))", said)
@@ -81,16 +71,51 @@ class Installed(unittest.TestCase):
         self.execute("leakloop", "history", "record", "h.db", "r", "--commit", "1", status=0)
 
     def assert_watches_native_code(self):
-        if os.uname().machine == "x86_64":
-            said = self.execute("leakloop", "watch", "--step", "step", "--", "./trainer", status=1)
-            self.assertIn("trainer.c:5  void **node = malloc(4000);", said)
-            self.assertRegex(said, "held by `(kept|log)->newest` in ")
+        said = self.execute("leakloop", "watch", "--step", "step", "--", "./trainer", status=1)
+        self.assertIn("trainer.c:5  void **node = malloc(4000);", said)
+        self.assertRegex(said, "held by `(kept|log)->newest` in ")
 
     def test_it_has_one_tag_and_a_licence_for_each_library(self):
         self.assertRegex(WHEEL.name, r"-py3-none-manylinux_2_28_\w+\.whl$")
         names = "\n".join(zipfile.ZipFile(WHEEL).namelist())
         for library in "elfutils", "jansson", "zlib", "bzip2", "liblzma", "zstd":
             self.assertRegex(names, f"licenses/{library}/(COPYING|LICENSE)")
+
+
+class Emulated(WheelTest):
+    """On the machine of ci/arm, which has one Python and no network."""
+
+    def test_python_and_native_code_on_both_glibcs(self):
+        self.make_folder()
+        venv = [sys.executable, "-m", "venv", "--system-site-packages", "--without-pip"]
+        subprocess.run([*venv, self.programs.parent], check=True)
+        (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
+        self.execute("python", pip / "pip", "install", "-q", "--no-index", WHEEL, status=0)
+        self.assert_names_line_and_holder()
+        self.write("trainer.c", NATIVE)
+        (loader,) = SYSROOT.glob("lib64/ld-linux*")
+        old = [f"-B{SYSROOT}/usr/lib64", f"--sysroot={SYSROOT}", f"-L{SYSROOT}/usr/lib64"]
+        old += [f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={loader.parent}"]
+        for flags in [], old:
+            command = ["gcc", "-g", "-O1", "-fno-inline", "trainer.c", "-o", "trainer", *flags]
+            subprocess.run(command, cwd=self.folder, check=True)
+            self.assert_watches_native_code()
+
+
+class Installed(WheelTest):
+    def install(self, version, pytest="pytest"):
+        self.make_folder()
+        python = os.environ["PYTHON_" + version.replace(".", "_")]
+        subprocess.run([python, "-m", "venv", "--copies", self.programs.parent], check=True)
+        pip = [self.programs / "python", "-m", "pip", "install", "-q", "--only-binary=:all:"]
+        subprocess.run([*pip, "--ignore-requires-python", WHEEL], check=True)
+        subprocess.run([*pip, pytest], check=True)
+
+    def compile(self, source, *flags):
+        self.write("trainer.c", source)
+        compiler = next(SYSROOT.parents[1].glob("bin/*-gnu-gcc"))
+        command = [compiler, "-g", "-O1", "-fno-inline", "trainer.c", "-o", "trainer", *flags]
+        subprocess.run(command, cwd=self.folder, check=True)
 
     def test_the_oldest_python(self):
         self.install("3.10", "pytest==7.0.*")
