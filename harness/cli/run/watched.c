@@ -122,6 +122,7 @@ bool watched_complete(const char *folder, const char *run_id, ending ending, dea
             deaths_read(deaths, paths.items[i]);
         }
     }
+    qsort(all, count, sizeof *all, earlier_first);
     bool has_trainer = false;
     for (stored *each = all; each < all + count; each++) {
         if (each->result.watch) {
@@ -130,7 +131,6 @@ bool watched_complete(const char *folder, const char *run_id, ending ending, dea
             has_trainer |= !each->worker_of && each->result.iterations >= START_UP;
         }
     }
-    qsort(all, count, sizeof *all, earlier_first);
     bool is_written = true;
     for (stored *each = all; each < all + count; each++) {
         each->is_void |= each->result.watch && is_void(each, ending, has_trainer);

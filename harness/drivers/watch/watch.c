@@ -138,6 +138,7 @@ void watch_step(bool begins_epoch) {
             /* After a fault there is no point in a program that was to run only for this. */
             is_complete |= session->plan.last_step && !current->watching.timeline.worker_of;
             close_current();
+            allocations_keep_spare(true); /* The program goes on, and may yet run out. */
         }
     }
     measurement_leave(state);
