@@ -105,6 +105,7 @@ class Page(ReportCase):
         self.assertEqual(self.texts("tbody .count"), ["3", "1"])
         self.assertEqual(self.texts("tbody .summary"), ["decay=0.1"])
         self.assertEqual(self.texts(NAMES), ["audit/zoo.Lion/decay=0.1", "other"])
+        self.click(".entry.leak > summary")
         self.assertEqual(self.each(".command dd", "node.innerText"), ["\n".join(test["test"])])
         self.assertLessEqual(max(self.each("body *", "node.getBoundingClientRect().right")), 340)
         self.click("tbody tr:last-child button")

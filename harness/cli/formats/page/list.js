@@ -37,9 +37,11 @@ function nameView({ identity, title }) {
 }
 
 function namesView(members) {
-  const unnamed = members.length - LOOPS_NAMED;
+  // An audit's first scenario is its simplest, and the others only add to it.
+  const named = scenarioOf(members[0].entry) ? 1 : LOOPS_NAMED;
+  const unnamed = members.length - named;
   return html("span.names", {},
-    members.slice(0, LOOPS_NAMED).map(({ entry }, i) => [i > 0 && ", ", nameView(entry)]),
+    members.slice(0, named).map(({ entry }, i) => [i > 0 && ", ", nameView(entry)]),
     unnamed > 0 && ` and ${whole(unnamed)} more`);
 }
 
@@ -145,7 +147,7 @@ function choose(category) {
   if (audit) audit.hidden = !showsTable;
   const failing = found.filter((group) => leaderOf(group).fails);
   state.matches = [...failing, ...found.filter((group) => !leaderOf(group).fails)];
-  state.opened = found.length === 1 ? found[0] :
+  state.opened = showsTable ? null : found.length === 1 ? found[0] :
     failing.find((group) => !needsSummary(group.members[0]));
   state.shown = 0;
   for (const filter of filters) filter.setAttribute("aria-pressed", filter.value === category);
