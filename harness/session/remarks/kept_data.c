@@ -70,15 +70,21 @@ static void remark_on_bounds(outcome *outcome, const meter_state *state) {
             largest = largest && largest->held.size >= each->held.size ? largest : each;
         }
     }
-    if (largest && growth > (outcome->timeline ? FEWEST_BYTES : 0)) {
+    if (!largest || growth <= (outcome->timeline ? FEWEST_BYTES : 0)) {
+        return;
+    }
+    arena scratch = {0};
+    frame origin = origin_of_stack(largest->stack, true, &scratch);
+    if (!is_part_of_cause(outcome, &origin)) {
         text *remark =
             remark_begin_with_rate(outcome, REMARK_BOUNDED_GROWTH, state->meter, "grows", growth);
-        remark_add_origin(remark, largest->stack);
+        remark_add_place(remark, &origin);
         text_add(remark, " in ");
         text_add_printable(remark, outcome->session.bounded_by ? outcome->session.bounded_by
                                                                : "a bounded container");
         text_add(remark, ". Make sure that there is room for it");
     }
+    arena_release(&scratch);
 }
 
 static void remark_on_reserve(outcome *outcome) {
