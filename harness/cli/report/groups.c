@@ -84,7 +84,10 @@ void groups_gather(report *report) {
     numbering_release(&known);
     for (size_t i = 0; i < report->group_count; i++) {
         group *each = &report->groups[i];
-        if (each->members->cause && group_leader(each)->loop->scenario) {
+        if (!each->members->cause) {
+            continue;
+        }
+        if (group_leader(each)->loop->scenario) {
             qsort(each->members, each->count, sizeof(member), by_simplicity);
         } else {
             put_fastest_first(each);
