@@ -92,6 +92,14 @@ class SameHolder(LoopTest):
         self.run_loops({"a": "keep()", "b": "keep(), keep_elsewhere()"}, "--quick")
         self.assertEqual(self.roots_of("b"), {"KEPT", "OTHER"})
 
+    def test_what_has_left_a_flagged_container_is_not_put_down_to_it(self):
+        lend = "KEPT.extend(OTHER.values()), [KEPT.pop() for _ in OTHER]"
+        for kind in "[]", "__import__('collections').deque()":
+            with self.subTest(kind):
+                loops = {"a": "keep()", "b": f"keep(), keep_elsewhere(), {lend}"}
+                self.run_loops(loops, "--quick", library=LIBRARY.replace("[], {}", kind + ", {}"))
+                self.assertEqual(self.roots_of("b"), {"KEPT", "OTHER"})
+
     def test_a_thorough_loop_keeps_its_horizon(self):
         rare = "keep(), i % 90 == 89 and keep_elsewhere()"
         found = self.run_loops({"a": "keep()", "b": "keep()", "c": rare})

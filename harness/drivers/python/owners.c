@@ -93,11 +93,18 @@ static void take_storage(sharing *sharing, const void *object, span fields) {
             follow(sharing, graph_edge_for(graph, NULL, target, word));
         }
     }
+    /* The items of a list or a deque with a path are owners themselves, and its unused slots have
+     * stale pointers. So only the links between a deque's blocks count, which are of one size. */
+    bool has_known_items =
+        sharing->owner < sharing->tree->reached && tree_is_sequence(sharing->tree, object);
+    const node *nodes = graph->nodes.items;
     while (sharing->pending.count > 0) {
         node_id id = sharing->pending.items[--sharing->pending.count];
         for (const edge *each = graph_edges_begin(graph, id); each < graph_edges_end(graph, id);
              each++) {
-            follow(sharing, *each);
+            if (!has_known_items || nodes[each->target].size == nodes[id].size) {
+                follow(sharing, *each);
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ typedef struct type_facts {
     const void *type;
     traverser traverser;
     size_t size; /* 0 if its objects have no storage but their own block */
-    bool is_container, is_method, is_runners, is_searchs, is_definition, has_notes;
+    bool is_container, is_sequence, is_method, is_runners, is_searchs, is_definition, has_notes;
 } type_facts;
 
 /* Its objects keep the tensors that it asks about, and a watch's hooks lead to them. */
@@ -30,13 +30,15 @@ static type_facts *learn(tree *tree, const void *type) {
     }
     bool is_plain = py.is_subtype(type, py.string_type) || py.is_subtype(type, py.int_type) ||
                     py.is_subtype(type, py.bytes_type) || py.is_subtype(type, py.float_type);
+    bool is_sequence =
+        py.is_subtype(type, py.list_type) || base_named(type, "collections", "deque");
     *facts = (type_facts){
         type,
         traverser_of(type),
         is_plain ? 0 : basic_size_of(type),
-        .is_container = py.is_subtype(type, py.list_type) || py.is_subtype(type, py.dict_type) ||
-                        py.is_subtype(type, py.set_type) ||
-                        base_named(type, "collections", "deque"),
+        .is_container =
+            is_sequence || py.is_subtype(type, py.dict_type) || py.is_subtype(type, py.set_type),
+        .is_sequence = is_sequence,
         .is_method = type == py.method_type || py.is_subtype(type, py.builtin_type),
         .is_definition = type == py.function_type || is_metaclass(type),
         .is_searchs = !strncmp(module_of_type(type), SEARCH_PACKAGE, strlen(SEARCH_PACKAGE)),
@@ -54,6 +56,10 @@ span tree_fields_of(tree *tree, const void *object, bool *is_container) {
     const type_facts *facts = facts_of(tree, object);
     *is_container = facts->is_container;
     return fields_of(object, facts->size);
+}
+
+bool tree_is_sequence(tree *tree, const void *object) {
+    return facts_of(tree, object)->is_sequence;
 }
 
 static bool is_of_interest(const tree *tree, uintptr_t pointer) {

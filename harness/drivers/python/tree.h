@@ -70,6 +70,9 @@ static inline bool note_is_on(const tree *tree, const python_note *note, const v
 /* Where the object keeps its pointers to storage, and whether those are a container's. */
 span tree_fields_of(tree *tree, const void *object, bool *is_container);
 
+/* Whether it is a list or a deque. */
+bool tree_is_sequence(tree *tree, const void *object);
+
 /* NULL unless the object is a variable's value. */
 const python_variable *tree_variable_of(const tree *tree, object_id id);
 
