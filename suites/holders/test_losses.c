@@ -114,6 +114,17 @@ START_TEST(a_pointer_in_a_common_disguise_is_no_loss) {
 }
 END_TEST
 
+static volatile uintptr_t tagged_store[STORE];
+
+static void keeps_tagged(long i) { tagged_store[i] = tagged((uintptr_t)hide(malloc(SIZE))); }
+
+START_TEST(a_leak_that_such_pointers_hold_is_not_called_lost) {
+    json_t *result = run_loop(keeps_tagged, SHORT_LOOP);
+    assert_verdict(result, "leak", "steady");
+    assert_no_holder(finding_on(result, "heap"), "it is held, by a pointer that is tagged");
+}
+END_TEST
+
 static volatile struct __attribute__((packed)) {
     char flag;
     void *block;
@@ -206,6 +217,7 @@ int main(void) {
     tcase_add_test(tests, losses_that_begin_late_get_a_search_of_their_own);
     tcase_add_test(tests, another_meter_that_grows_with_the_losses_is_named_too);
     tcase_add_loop_test(tests, a_pointer_in_a_common_disguise_is_no_loss, 0, 4);
+    tcase_add_test(tests, a_leak_that_such_pointers_hold_is_not_called_lost);
     tcase_add_test(tests, nor_is_one_in_a_packed_record);
     tcase_add_test(tests, a_thorough_loop_is_not_passed_while_its_blocks_lie_lost);
     tcase_add_test(tests, losses_that_have_stopped_are_one_off_growth);

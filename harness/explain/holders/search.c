@@ -252,16 +252,17 @@ static bool answer_all(search *search, question *questions, size_t count, bool *
 /* Returns why the nodes that have no path may be held all the same. */
 static const char *find_losses(search *search, bool *suspects) {
     snapshot *snapshot = search->snapshot;
-    bool is_exact = search->older->has_all && !snapshot->is_blurred && !snapshot->gap;
     for (node_id id = 0; id < snapshot->graph.nodes.count; id++) {
         const visit *visit = &search->reach.visits.items[id];
         suspects[id] = !visit->depth || visit->kind != HOLDER_HELD;
-        snapshot->graph.nodes.items[id].is_lost = is_exact && suspects[id];
+        snapshot->graph.nodes.items[id].is_lost = false;
     }
-    const char *doubt = is_exact ? NULL : losses_confirm(snapshot, suspects, NULL, NULL);
+    const char *doubt = losses_confirm(snapshot, suspects, NULL, NULL);
     return doubt                  ? doubt
            : snapshot->is_blurred ? "other threads kept running, and may have moved its pointers"
-                                  : "it is held, by way of more older blocks than are followed";
+           : search->older->has_all
+               ? "it is held, by a pointer that is tagged or otherwise disguised"
+               : "it is held, by way of more older blocks than are followed";
 }
 
 /* Returns whether more of the older blocks could answer more. */
