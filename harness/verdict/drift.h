@@ -1,5 +1,5 @@
 /* How a series rises in a run of any length, which has epochs and which nobody has made quiet for
- * its samples. docs/contributing/verdict.md uses the same words. */
+ * its samples. docs/contributing/watch.md uses the same words. */
 #ifndef LEAKLOOP_VERDICT_DRIFT_H
 #define LEAKLOOP_VERDICT_DRIFT_H
 

@@ -1,5 +1,5 @@
 /* The judgement on one meter of a watched program, after however many steps. Unlike a loop's it may
- * change again, either way. See docs/contributing/verdict.md. */
+ * change again, either way. See docs/contributing/watch.md. */
 #ifndef LEAKLOOP_VERDICT_WATCH_POLICY_H
 #define LEAKLOOP_VERDICT_WATCH_POLICY_H
 

@@ -1,5 +1,5 @@
 /* A watched program's DataLoader workers each leave a result. This makes those part of the result
- * of the process that they worked for; docs/contributing/verdict.md has the rules. */
+ * of the process that they worked for; docs/contributing/watch.md has the rules. */
 #ifndef LEAKLOOP_CLI_RESULTS_MERGE_H
 #define LEAKLOOP_CLI_RESULTS_MERGE_H
 

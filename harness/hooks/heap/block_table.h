@@ -1,6 +1,6 @@
 /* Where each live block starts and ends, if no running loop records it. The path to a leak nearly
  * always leads through such blocks. Every process that loads leakloop pays for this, so it is one
- * byte for each 16 of the heap, and one store in malloc and in free. No verdict depends on it.
+ * byte for each 16 of the heap, and one store in malloc and in free.
  * It is not kept under a sanitizer or Valgrind. */
 #ifndef LEAKLOOP_HOOKS_HEAP_BLOCK_TABLE_H
 #define LEAKLOOP_HOOKS_HEAP_BLOCK_TABLE_H

@@ -1,4 +1,4 @@
-"""Carries the votes of ranks.c between the ranks of torch.distributed.
+"""Carries the votes of verdict/decision.c between the ranks of torch.distributed.
 
 They never go through a collective: a vote must not mix with the program's own collectives, and a
 rank that leaves must be able to say so without waiting.

@@ -1,6 +1,6 @@
 """Names the variable, attribute or container that keeps each blamed site's memory.
 
-It runs once, after a leak verdict, while the library still knows where each block came from.
+It runs before and at a leak verdict, while the library still knows where each block came from.
 """
 
 import ctypes
