@@ -55,6 +55,12 @@ class Jax(LoopTest):
         (cause,) = self.causes_of(lambda i: kept.append(step(i)), patience=8)
         self.assertEqual(cause["holder"]["root"], "kept")
 
+    def test_no_remark_repeats_the_line_of_a_leak(self):
+        jax = importlib.import_module("jax")
+        halve, history = jax.jit(lambda x: x / 2), [jax.numpy.ones(1000)]
+        self.assert_leaks(lambda i: history.append(halve(history[-1])), quick=True, patience=8)
+        self.assertEqual(self.results()[-1]["remarks"], [])
+
 
 if __name__ == "__main__":
     need("jax", even_in_ci=False)
