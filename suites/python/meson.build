@@ -10,6 +10,7 @@ python_suites = {
               'ranks'],
   'installed': ['wheel'],
 }
+slow = ['passes', 'ranks', 'wheel']
 foreach suite, names : python_suites
   foreach name : names
     # By way of a shell, so that the interpreter is chosen when the test runs.
@@ -19,7 +20,8 @@ foreach suite, names : python_suites
       args: ['-c', 'exec "${TEST_PYTHON:-python3}" -B "$0"', files('test_' + name + '.py')],
       env: {'COMMAND': leakloop_exe.full_path(), 'MALLOC_PERTURB_': '0'},
       depends: leakloop_exe,
-      suite: suite,
+      suite: name in slow ? [suite, 'slow'] : suite,
+      priority: name in ['plugin', 'pytorch_watch'] ? 1 : 0,  # The longest start first.
       timeout: 900,
     )
   endforeach

@@ -4,7 +4,7 @@ foreach name : ['builds', 'nights', 'templates']
     python,
     args: ['-B', files('test_' + name + '.py')],
     env: adoption_env,
-    suite: 'installed',
+    suite: ['installed', 'slow'],
     priority: 1,
     timeout: 1200,
   )
