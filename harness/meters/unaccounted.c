@@ -19,6 +19,9 @@ static struct {
     pacing pacing;
 } net;
 
+/* Of the latest walk, which may have been in an earlier loop. */
+static int64_t last_count = -1;
+
 static bool read_private_bytes(int64_t *bytes) {
     return read_kilobytes("/proc/thread-self/status", "\nRssAnon:", "\nVmSwap:", bytes);
 }
@@ -93,11 +96,8 @@ static void list_unknown(survey *survey) {
             uintptr_t page = (uintptr_t)getpagesize();
             uintptr_t end_of_file =
                 (extent_around((void *)each->span.start).end + page - 1) / page * page;
-            /* From glibc 2.42, what lies above a guard page in the same region is stacks. */
-            span below_stacks =
-                memory_between_guards(&survey->memory, each->span, each->span.start);
             range added = {.start = end_of_file ? end_of_file : each->span.start,
-                           .end = below_stacks.end};
+                           .end = each->span.end};
             survey->is_complete &= ranges_add(&survey->unknown, added, NULL);
         }
     }
@@ -114,7 +114,10 @@ static bool count_unknown(int64_t *bytes) {
     const range *each;
     for (uintptr_t at = 0; survey.is_complete && (each = ranges_from(&survey.unknown, at));
          at = each->end) {
-        used_pages_each(survey.memory.page_map, each->start, each->end, count_run, &survey);
+        /* From glibc 2.42, what lies above a guard page in the same region is stacks. */
+        span room =
+            memory_between_guards(&survey.memory, (span){each->start, each->end}, each->start);
+        used_pages_each(survey.memory.page_map, room.start, room.end, count_run, &survey);
     }
     memory_close(&survey.memory);
     arena_release(&survey.unknown.nodes);
@@ -137,8 +140,8 @@ static reading unaccounted_read(const meter *meter, moment moment) {
             net.rises_to_wait_for--;
         } else if (is_due && count_unknown(&bytes)) {
             /* Then it is another meter's growth that makes it rise. */
-            bool is_level = net.has_baseline && bytes - net.baseline == net.level;
-            net.rises_to_wait_for = is_level ? net.rises_between_walks : 0;
+            net.rises_to_wait_for = bytes == last_count ? net.rises_between_walks : 0;
+            last_count = bytes;
             net.baseline = net.has_baseline ? net.baseline : bytes;
             net.has_baseline = true;
             net.level = bytes - net.baseline;
