@@ -170,6 +170,14 @@ class Stacked(torch.nn.Linear):
         return result
 
 
+class Reworded(Stacked):
+    def forward(self, x):
+        try:
+            return super().forward(x)
+        except RuntimeError as fault:
+            raise ValueError("the shapes do not fit") from fault
+
+
 class Doubled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
@@ -221,6 +229,9 @@ class Function(LoopTest):
     def test_an_exception_midway(self):
         self.assertIn("self.stack.append(x)", self.failure(lambda: Stacked(4, 4), self.X))
         self.assertEqual(self.scenarios("leak"), {"exception", "eval,exception"})
+
+    def test_an_exception_that_the_module_turns_into_another(self):
+        self.assertIn("self.stack.append(x)", self.failure(lambda: Reworded(4, 4), self.X))
 
     def test_a_function_that_leaks_without_backward(self):
         self.assertIn("cycle", self.failure(Doubled, self.X))

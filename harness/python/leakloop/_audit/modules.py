@@ -23,9 +23,6 @@ _FAILING = """
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
-class Failure(RuntimeError):
-    pass
-
 class FailsAt(TorchDispatchMode):  # as when memory runs out
     def __init__(self, operation):
         super().__init__()
@@ -34,7 +31,7 @@ class FailsAt(TorchDispatchMode):  # as when memory runs out
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         self.left -= 1
         if self.left == 0:
-            raise Failure
+            raise RuntimeError("out of memory")
         return function(*args, **kwargs or {})"""
 
 _WAYS = {
@@ -45,15 +42,20 @@ _WAYS = {
 loss_of(torch.autograd.grad(loss, leaves, create_graph=True, allow_unused=True)).backward()""",
     "no_grad": "with torch.no_grad():\n    model(*x)",
     # At each of the first operations, and then ever more sparsely.
-    "exception": """operation = 1
-while True:
+    "exception": """operation, failing = 1, FailsAt(0)
+while failing.left <= 0:
+    failing = FailsAt(operation)
+    operation += 1 + operation // 8
     try:
-        with FailsAt(operation):
+        with failing:
             model(*x)
-        break
-    except Failure:
-        operation += 1 + operation // 8""",
+    except Exception:  # It may have become another kind.
+        if failing.left > 0:
+            raise""",
 }
+
+# Each such step calls the subject dozens of times.
+_PATIENCE_WITH_EXCEPTIONS = 64
 
 # A loss may refuse a target that requires a gradient, and an in-place operation any leaf.
 _INPUTS = (
@@ -85,7 +87,8 @@ def _plan(subject: Subject, inputs: str, first: str) -> Plan:
         step = f"x = {inputs}\n{_WAYS[way]}" + "\nmodel.zero_grad()" * is_module
         helpers = preamble + _FAILING * (way == "exception")
         code = set_up + f"\nmodel.{mode}()" * is_module
-        return Scenario(code, step, changes, helpers, is_thorough=not changes)
+        patience = _PATIENCE_WITH_EXCEPTIONS if way == "exception" else None
+        return Scenario(code, step, changes, helpers, not changes, patience)
 
     yield scenario(first)
     yield from (scenario(way) for way in _WAYS if way != first)

@@ -94,6 +94,8 @@ def run(
     shown: dict[str, Any] = {} if scenario.is_thorough else {"quick": True}
     if subject.kind in _WARM_UP and not scenario.is_thorough:
         shown["warmup"] = _WARM_UP[subject.kind]
+    if scenario.patience:
+        shown["patience"] = scenario.patience
     variables: dict[str, Any] = {"torch": torch, "i": 0, **subject.variables}
     measured, was_built = None, False
     try:

@@ -18,6 +18,7 @@ class Scenario:
     preamble: str = ""
     # Most are quick, since there are so many. This one also looks for growth now and then.
     is_thorough: bool = False
+    patience: int | None = None
 
     @property
     def name(self) -> str:
