@@ -80,6 +80,7 @@ static inline void leakloop_check_leave_(leakloop_check_scope_ *scope) {
         leakloop_check_open_.run = NULL;
     }
     if (leakloop_end(scope->run) != LEAKLOOP_CLEAN) {
+        leakloop_suite_settle_();
         leakloop_check_fail_(scope->file, scope->line, leakloop_message());
     }
     _mark_point(scope->file, scope->line);

@@ -23,6 +23,9 @@ LEAKLOOP_API void leakloop_suite_start_(const char *name);
 LEAKLOOP_API bool leakloop_suite_again_(const char *obstacle);
 LEAKLOOP_API const char *leakloop_suite_finish_(void);
 
+/* For a test that its own loop is about to fail, and that will not come back. */
+LEAKLOOP_API void leakloop_suite_settle_(void);
+
 /* The two halves of starting, for a runner that names a test only after its first run. */
 LEAKLOOP_API void leakloop_suite_prepare_(void);
 LEAKLOOP_API void leakloop_suite_name_(const char *name);

@@ -209,6 +209,13 @@ const char *leakloop_suite_finish_(void) {
     return fault;
 }
 
+void leakloop_suite_settle_(void) {
+    if (is_in_test() && record->phase == FIRST_RUN && has_own_loop()) {
+        record->looped++;
+        record->phase = BETWEEN_TESTS;
+    }
+}
+
 static const char *run_with_retry(const char *(*run)(void *context), void *context) {
     const char *obstacle = run(context);
     if (obstacle && draws_anew && randomness_differs(&before_first_run, &after_first_run)) {

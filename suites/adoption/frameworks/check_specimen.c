@@ -89,6 +89,13 @@ START_TEST(has_a_macro_loop) {
 }
 END_TEST
 
+START_TEST(has_a_loop_that_leaks) {
+    LEAKLOOP("own") {
+        remember(24);
+    }
+}
+END_TEST
+
 START_TEST(has_a_plain_loop) {
     leakloop_run *run = leakloop_begin("own", NULL);
     while (leakloop_next(run)) {
@@ -144,6 +151,8 @@ static Suite *main_suite(void) {
     tests = add_case(suite, "seeded");
     tcase_add_unchecked_fixture(tests, choose_other_generators, NULL);
     tcase_add_test(tests, is_seeded);
+
+    tcase_add_test(add_case(suite, "own leak"), has_a_loop_that_leaks);
 
     tests = add_case(suite, "own loops");
     tcase_add_test(tests, has_a_macro_loop);

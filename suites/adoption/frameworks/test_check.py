@@ -101,6 +101,11 @@ class Forked(CheckTest):
         self.assertIn("looped 3 of 3", self.run_case("own loops", status=0))
         self.assertEqual(self.verdicts(), [("own", "clean")] * 3)
 
+    def test_one_whose_own_loop_leaks_has_been_checked(self):
+        output = self.run_case("own leak", status=1)
+        self.assertIn("looped 1 of 1", output)
+        self.assertNotIn("not looped", output)
+
     def test_a_run_that_loops_nothing_is_an_error(self):
         self.assertIn("no test was looped", self.run_case("", "only-opted-out", status=2))
         self.assertIn("no test ran", self.run_case("mistyped", status=2))
