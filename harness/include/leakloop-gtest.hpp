@@ -70,7 +70,6 @@ private:
     // GoogleTest has made the first run, and still counts failures as this test's.
     void OnTestEnd(const testing::TestInfo &test) override {
         test_ = &test;
-        last_parts_.clear();
         if (const char *fault = leakloop_suite_repeat_(obstacle(), false, run_again, this)) {
             for (const testing::TestPartResult &part : last_parts_) {
                 GTEST_MESSAGE_AT_(part.file_name(), part.line_number(), part.message(),
@@ -78,6 +77,8 @@ private:
             }
             ADD_FAILURE_AT(test.file(), test.line()) << fault;
         }
+        // A cleared vector keeps stale pointers, which could pass for a later leak's holder.
+        test_parts().swap(last_parts_);
     }
 
     const char *obstacle() const {
