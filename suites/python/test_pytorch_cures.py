@@ -115,6 +115,20 @@ class Graphs(CureTest):
             with self.subTest(has_backward):
                 self.assert_cure(make, 'totals["loss"] +=', "^`totals", "^detach it", has_backward)
 
+    def test_a_state_that_is_made_on_first_use_is_no_growing_container(self):
+        def make(is_cured):
+            weights = [torch.ones(4, requires_grad=True) for _ in range(2)]
+            states = collections.defaultdict(dict)
+
+            def step(i):
+                for weight in weights:
+                    state = states[weight]
+                    state["mean"] = 0.9 * state.get("mean", 0) + detached_if(is_cured, weight)
+
+            return step
+
+        self.assert_cure(make, 'state["mean"] =', "holds an autograd graph", "^detach")
+
     def test_a_layers_statistics_stay_at_their_update(self):
         class Norm(torch.nn.Module):
             running = 0
@@ -122,13 +136,16 @@ class Graphs(CureTest):
             def forward(self, x, is_cured):
                 mean = x.mean(0)
                 self.running = 0.9 * self.running + detached_if(is_cured, mean)
-                return x - mean
+                return x - mean if self.training else x
 
-        def make(is_cured):
-            model, norm = torch.nn.Linear(4, 4), Norm()
-            return lambda i: norm(model(BATCH), is_cured).sum().backward()
+        def make(is_cured, uses_the_mean):
+            model, norm = torch.nn.Linear(4, 4), Norm().train(uses_the_mean)
+            return lambda i: norm(model(BATCH), is_cured).square().sum().backward()
 
-        self.assert_cure(make, "self.running = ", "^`norm.running`", "^detach it")
+        for uses_the_mean in True, False:
+            self.assert_cure(
+                make, "self.running = ", "^`norm.running`", "^detach it", uses_the_mean
+            )
 
     def test_a_gradient_with_a_graph(self):
         def make(is_cured):

@@ -93,14 +93,15 @@ class Reachable:
             return store, cure
         is_optimizers = bool(known.row_for(known.OPTIMIZER, path.steps))
         update = store or Line.innermost(stack)
-        earliest = tracking.entry_of(self._sources, newest, is_optimizers)
+        # A layer needs the gradient of what it is given, and a metric does not.
+        is_metrics = known.row_for(known.STORE, path.steps)
+        may_detach = is_metrics or not tracking.is_in_layer(frames_of(stack))
+        follows = may_detach or is_optimizers
+        earliest = tracking.entry_of(self._sources, newest, is_optimizers) if follows else 0
         entry = update and Line.innermost(earliest, update.frame.package)
         if entry and update and entry.frame != update.frame:
             cure = "detach what this takes, as tracking enters here, or update under no_grad"
             return entry, lines.for_whom(cure, entry)
-        # A layer needs the gradient of what it is given, and a metric does not.
-        is_metrics = known.row_for(known.STORE, path.steps)
-        may_detach = is_metrics or not tracking.is_in_layer(frames_of(stack))
         way_round = "detach what you pass to this call" if may_detach else ""
         return store, lines.for_whom("detach it, or update it under no_grad", store, way_round)
 
@@ -193,6 +194,8 @@ def _has_grown(path: Path, facts: LoopFacts) -> bool:
     if not last.birth and not last.storage_birth and issubclass(last.kind, list | dict):
         # Only a long one has had that much room to spare.
         return last.length >= 2 * facts.iterations and any(each.birth for each in items[:1])
+    if max([last.storage_birth, *(each.birth for each in items)]) == 1 < facts.iterations:
+        return False  # It was filled on first use, as an optimizer's state is.
     return last.length > 0 and (not _is_renewed(path, facts) or 2 * last.length >= facts.iterations)
 
 
