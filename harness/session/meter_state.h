@@ -58,6 +58,7 @@ typedef struct meter_state {
     meter_history history;
     assessment assessment;              /* the latest */
     const struct finding *same_finding; /* if same_holder.h has left the whole meter out */
+    const char *same_holder_note;       /* why stacks that it has left out have no holder */
     bool traces_all_sites;              /* and not only those that have risen */
     buffer sites;
     size_t site_count, stacks_seen;

@@ -123,6 +123,8 @@ static bool leave_out_stacks(meter_state *state, const finding *finding, const t
             } else if (site->cause) {
                 stack_at(followed->id)->is_suppressed = has_any = true;
                 followed->holder = site->holder;
+                state->same_holder_note =
+                    site->holder ? state->same_holder_note : finding->holder_note;
                 same_holder_add_stack(&state->history, &followed->of_stack,
                                       outcome->session.iterations);
             }
@@ -288,6 +290,7 @@ void same_holder_add_findings(outcome *outcome) {
         finding *finding = finding_for(outcome->findings, each->meter);
         if (finding && (is_alone || !each->same_finding)) {
             finding->has_holders = is_alone;
+            finding->holder_note = is_alone ? each->same_holder_note : finding->holder_note;
             add_sites(finding, each, outcome);
             outcome->causes = NULL; /* A graph's lack these. */
         }
