@@ -129,7 +129,8 @@ static const known_holder *find_library_caches(const session *session, tallies *
                                       : has_grown(each) ? library_call_of(each->stack)
                                                         : NULL;
             if (row && !is_ruled_out(row, history, &session->plan)) {
-                found = row;
+                /* Any stack in its library only may be filling one that is known by a variable. */
+                found = found && row->kind == KNOWN_NATIVE_VARIABLE ? found : row;
                 question->seeks_cache_variables |= row->kind == KNOWN_NATIVE_VARIABLE;
                 tallies->is_cache_entry[((const followed_stack *)each)->id] |=
                     row->kind != KNOWN_NATIVE_VARIABLE;
