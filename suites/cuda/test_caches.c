@@ -56,9 +56,13 @@ START_TEST(a_leak_beside_a_cache_is_the_only_cause) {
 END_TEST
 
 int main(void) {
+    enum { SKIPPED = 77 };
+    const char *excluded = getenv("CK_EXCLUDE_TAGS");
+    if (excluded && strstr(excluded, "unsanitized")) {
+        return SKIPPED; /* A cache is known by a search, and a checker allows none. */
+    }
     Suite *suite = suite_create("cuda/caches");
     TCase *tests = add_loop_case(suite, "caches");
-    tcase_set_tags(tests, "unsanitized");
     add_table_test(tests, a_cache_is_a_remark_and_a_handle_of_the_programs_a_leak, calls);
     tcase_add_test(tests, a_leak_beside_a_cache_is_the_only_cause);
     return suite_run(suite);
