@@ -15,7 +15,7 @@ void words_add_rate(text *out, growth_rate rate, meter_id meter) {
     if (meter.counts_bytes && rate.blocks >= 0.0005) {
         text_add(out, " in ");
         text_add_quantity(out, rate.blocks, false);
-        text_add(out, rate.blocks > 0.995 && rate.blocks < 1.005 ? " block" : " blocks");
+        text_add(out, rate.blocks >= 0.9995 && rate.blocks < 1.005 ? " block" : " blocks");
     }
     text_add(out, " per iteration");
 }

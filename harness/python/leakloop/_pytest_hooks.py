@@ -115,9 +115,8 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     outcome = yield
     if call.when == "call":
         # An attribute of the report travels from an xdist worker too.
-        outcome.get_result().leakloop_loops = (
-            register.loops_made - before - register.loops_discarded
-        )
+        loops = register.loops_made - before - register.loops_discarded
+        outcome.get_result().leakloop_loops = loops if _library.is_loaded() else 0
         register.loops_discarded = 0
         outcome.get_result().leakloop_left_out = item.stash.get(LEFT_OUT, False)
         outcome.get_result().leakloop_remarks = register.take_remarks()
