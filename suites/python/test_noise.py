@@ -1,5 +1,6 @@
 """What CPython keeps of its own accord does not fail a loop, and hides no leak."""
 
+import array
 import collections
 import contextlib
 import dataclasses
@@ -16,7 +17,7 @@ import unittest
 import weakref
 from unittest import mock
 
-from support import LoopTest, load_meters
+from support import LoopTest, leakloop, load_meters
 
 
 class Cyclic:
@@ -192,6 +193,23 @@ class Collector(LoopTest):
         with mock.patch("time.monotonic", return_value=time.monotonic() + 3600):
             self.assert_clean(lambda i: None, quick=True)
         self.assertIsNone(garbage())
+
+    def test_what_a_search_leaves_behind_does_not_slow_each_collection(self):
+        left, kept, most = [], [], array.array("q", [0])
+        hand_in_facts = leakloop._searches.hand_in_facts
+
+        def leave_objects(*arguments):
+            left.append([[] for _ in range(10_000)])
+            hand_in_facts(*arguments)
+
+        def step(i):
+            kept.append([])
+            most[0] = max(most[0], leakloop._collector.count_unfrozen())
+
+        with mock.patch.object(leakloop._searches, "hand_in_facts", leave_objects):
+            self.assert_leaks(step, quick=True, patience=64)
+        self.assertGreater(len(left), 1)
+        self.assertLess(most[0], 10_000)
 
     def test_when_the_program_has_frozen_objects(self):
         gc.freeze()

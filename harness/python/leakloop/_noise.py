@@ -129,6 +129,7 @@ class Noise:
 
     def before_inspection(self) -> None:
         """With the collector off, garbage is what the loop is looking for."""
+        self._was_searched = True
         if self.collects and self._thawed_at.value != self.iterations:
             self._collect_frozen(is_whole=not self._thawed_at or self._thaws_owed > 1)
 
@@ -170,6 +171,7 @@ class Noise:
         if self._was_searched:
             self._was_searched = False
             self._clear_garbage()
+            self._collector.freeze()  # What the search has left would slow each collection.
             if self._line_hook:
                 self._line_hook.begin_iteration()
 
