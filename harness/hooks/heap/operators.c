@@ -13,6 +13,14 @@ ALWAYS_INLINE void *allocate(size_t size, size_t alignment) {
     return next.posix_memalign(&block, alignment, size) == 0 ? block : NULL;
 }
 
+/* Under a sanitizer every call needs it, and each dlopen takes long there. */
+static void *remembered(void *_Atomic *late, const char *name) {
+    if (!*late) {
+        *late = late_operator(name);
+    }
+    return *late;
+}
+
 /* On failure the runtime's operator tries again, calls the new-handler and throws. */
 #define OPERATOR_NEW(name, alignment)                                                              \
     EXPORT new_operator name;                                                                      \
@@ -20,7 +28,8 @@ ALWAYS_INLINE void *allocate(size_t size, size_t alignment) {
         void *block =                                                                              \
             LIKELY(resolved()->route == ROUTE_DIRECT) ? allocate(size, alignment) : NULL;          \
         if (!LIKELY(block)) {                                                                      \
-            new_operator *runtimes = next.name ? (void *)next.name : late_operator(#name);         \
+            static void *_Atomic late;                                                             \
+            new_operator *runtimes = next.name ? (void *)next.name : remembered(&late, #name);     \
             if (next.route == ROUTE_BYPASSED) {                                                    \
                 return runtimes(size, second, third);                                              \
             }                                                                                      \
