@@ -30,6 +30,7 @@ class Manual(unittest.TestCase):
         run(clone, sys.executable, "-m", "venv", "--system-site-packages", venv)
         # A copy of its own, or the command would start another interpreter.
         run(clone, venv / "bin/pip", "install", "--ignore-installed", "pytest")
+        run(clone, venv / "bin/pip", "install", ".")
         run(clone, "ci/install", prefix)
         variables = users_environment(
             PATH=f"{venv}/bin:{os.environ['PATH']}", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
