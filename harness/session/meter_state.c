@@ -213,6 +213,16 @@ static void begin_holding(followed_stack *followed, session *session) {
         }
         overlook_everywhere(session, false);
     }
+    /* It goes with its thread, which is counted if it should be. What hangs from it still counts.
+     */
+    if (stack->owner == heap_meter.records && policy_of(&session->plan)->program_is_in_charge) {
+        overlook_everywhere(session, true);
+        if (is_thread_local_storage(stack)) {
+            followed->of_stack.is_left_out = followed->of_stack.is_final = stack->is_suppressed =
+                true;
+        }
+        overlook_everywhere(session, false);
+    }
     /* Each time that a test framework's list of records doubles, it is a new reserve. */
     if (session->bounded_by && stack->owner != heap_meter.records && !stack->is_suppressed &&
         !policy_of(&session->plan)->program_is_in_charge) {

@@ -12,7 +12,7 @@ static void forget_findings(watch_findings *state, outcome *outcome, bool is_gon
     if (heap && heap->structure.graph_is_wasted && !outcome->graph.findings &&
         (is_gone || !heap->structure.has_growing_graph)) {
         for (stack_series *each = heap->stacks; each; each = each->next) {
-            each->is_final = findings_blame(outcome->findings, each->stack);
+            each->is_final |= findings_blame(outcome->findings, each->stack);
             each->is_left_out |= each->is_final;
         }
         graph_set_aside(outcome);

@@ -132,7 +132,10 @@ void assess_drift(assessment *assessment, const meter_history *history, const pl
     series_kind series_kind = history->stacks ? SUM_OF_STACKS : ONE_SOURCE;
     drift whole = drift_of(&history->evidence.net, series_kind);
     *whole.growth -= stacks.left_out;
-    add_drift(&total, whole, series_kind, plan);
+    /* Two paces of a few objects never cancel exactly, and there the least growth would count. */
+    if (history->counts_bytes || stacks.left_out <= 0) {
+        add_drift(&total, whole, series_kind, plan);
+    }
     total.lasting.per_step -= stacks.evicted;
 
     double leniency = stands_flagged ? 0.5 : 1;

@@ -168,6 +168,18 @@ class Training(WatchTest):
         self.watch(stepping(before, step).replace("(40)", "(80)"), status=0)
         self.assertNotIn("LEAK", self.output)
 
+    def test_each_thread_of_a_pool_that_fills_has_its_own_storage(self):
+        before = """
+            import concurrent.futures, threading
+            pool, done = concurrent.futures.ThreadPoolExecutor(16), threading.Event()
+            threading._register_atexit(done.set)
+            optimizer, met = torch.optim.SGD(weights, 0.01), threading.Barrier(2)
+            def work(): weights[0].sum(); met.wait(); done.wait()
+        """
+        step = "optimizer.step(); i % 20 == 19 and (pool.submit(work), met.wait())"
+        self.watch(stepping(before, step).replace("range(40)", "range(150)"), status=0)
+        self.assertNotIn("LEAK", self.output)
+
     def test_a_copy_for_each_epoch(self):
         line = "kept.append(copy.deepcopy(model.state_dict()))"
         self.assert_cause(

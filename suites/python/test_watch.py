@@ -186,6 +186,9 @@ class Verdicts(StepTest):
             threading._register_atexit(done.set)
         """
         self.judge("pass", before, each_epoch="pool.submit(done.wait)", status=0)
+        self.assertNotIn("LEAK", self.output)
+        self.judge("i in (30, 55, 70, 100, 110) and pool.submit(done.wait)", before, status=0)
+        self.assertNotIn("LEAK", self.output)
         another = "kept.append(ThreadPoolExecutor(32)); kept[-1].submit(int)"
         result = self.judge("pass", before, each_epoch=another, status=1)
         self.assertIn("threads", [each["meter"] for each in result["findings"]])

@@ -28,6 +28,9 @@ void library_caches_each_block(const snapshot *snapshot, void (*visit)(node_id i
  * thread's frames. The thread itself is counted if it should be. */
 bool is_of_thread_pool(const stack *stack);
 
+/* Whether the loader makes a thread's copy of a library's thread-local variables there. */
+bool is_thread_local_storage(const stack *stack);
+
 /* For the stack of a mapping, or of reserved room that `is_filling`. */
 bool is_known_reserve(const stack *stack, bool is_filling);
 
