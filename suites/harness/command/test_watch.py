@@ -10,6 +10,8 @@ from harness import CommandTest
 
 COMMAND = os.environ["COMMAND"]
 
+ON_JEMALLOC = "jemalloc" in os.environ.get("LD_PRELOAD", "")
+
 TRAINER = """
 #include <stdio.h>
 #include <stdlib.h>
@@ -301,6 +303,7 @@ class InCharge(NativeTest):
         (cause,) = self.watch(program, "step", status=1, LEAK="1")["causes"]
         self.assertEqual(cause["at"]["source"], "batch = malloc(100000);")
 
+    @unittest.skipIf(ON_JEMALLOC, "its own operator new throws, and leakloop does not see that")
     def test_a_refusal_that_ends_in_a_crash_has_its_lines(self):
         text = """
             #include <vector>
@@ -319,6 +322,7 @@ class InCharge(NativeTest):
         self.assertEqual((result["reason"], shortage["at"]["line"]), ("out_of_memory", 5))
         self.assertIn("data.resize(64 << 20)", shortage["largest"][0]["at"]["source"])
 
+    @unittest.skipIf(ON_JEMALLOC, "a sanitizer cannot run on another allocator")
     def test_meters_that_a_sanitizer_rules_out_are_named(self):
         program = self.build(
             TRAINER, "-DATTRIBUTES=__attribute__((noinline))", "-fsanitize=address"
