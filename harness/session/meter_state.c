@@ -218,8 +218,8 @@ static void begin_holding(followed_stack *followed, session *session) {
     if (stack->owner == heap_meter.records && policy_of(&session->plan)->program_is_in_charge) {
         overlook_everywhere(session, true);
         if (is_thread_local_storage(stack)) {
-            followed->of_stack.is_left_out = followed->of_stack.is_final = stack->is_suppressed =
-                true;
+            followed->of_stack.is_left_out = followed->of_stack.is_final = true;
+            stack->is_suppressed = true;
         }
         overlook_everywhere(session, false);
     }
