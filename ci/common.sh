@@ -54,7 +54,14 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-install_packages() {
+# Scripts may run side by side, as in the nightly. This holds the others up until its subshell ends.
+take_turn() {
+    exec 9<ci
+    flock 9
+}
+
+install_packages() (
+    take_turn
     local missing=() package
     for package in "$@"; do
         is_present "$package" || missing+=("$package")
@@ -74,23 +81,25 @@ install_packages() {
     # gcc only recommends the C library's headers.
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq -y --no-install-recommends libc6-dev "${missing[@]}" >/dev/null
-}
+)
 
 PYTHON_TOOLS=$PWD/build-tools
 export PATH=$PYTHON_TOOLS/bin:$PATH
 
 # For tools that the system has too old, or not at all. They stay inside the checkout.
-install_python_tools() {
+install_python_tools() (
     install_packages python3-venv
+    take_turn
     say "Installing into ${PYTHON_TOOLS##*/}/ with pip: $*"
     [[ -x $PYTHON_TOOLS/bin/pip ]] || python3 -m venv "$PYTHON_TOOLS"
     "$PYTHON_TOOLS/bin/pip" install --quiet "$@"
-}
+)
 
 # conda_environment FOLDER PACKAGE...; it is made anew when the list changes.
-conda_environment() {
+conda_environment() (
     local folder=$1 conda
     shift
+    take_turn
     [[ $(cat "$folder/made-with" 2>/dev/null) != "$*" ]] || return 0
     conda=$(type -P micromamba mamba conda | head -n 1) || true
     if [[ -z $conda ]]; then
@@ -101,7 +110,7 @@ conda_environment() {
     rm -rf "$folder"
     "$conda" create --quiet --yes --prefix "$folder" --override-channels -c conda-forge "$@" >/dev/null
     echo "$*" >"$folder/made-with"
-}
+)
 
 # debian_source FOLDER PACKAGE unpacks the release that the system's package is made from, and names
 # its archive in FOLDER/made-with. It leaves the system's lists of packages alone.

@@ -16,7 +16,8 @@ if build_engine
   subdir('leaks')
 endif
 
-# The suites that are Python programs would only have Valgrind check the interpreter.
+# The suites that are Python programs would only have Valgrind check the interpreter. The mixes count
+# verdicts over thousands of loops, which would take it an hour.
 valgrind = find_program('valgrind', required: false)
 if valgrind.found()
   add_test_setup(
@@ -33,7 +34,7 @@ if valgrind.found()
     ],
     env: {'CK_EXCLUDE_TAGS': 'unsanitized'},
     exclude_suites: ['command', 'installed', 'regressions', 'scripted', 'device', 'python', 'pytorch',
-                     'reports', 'browser'],
+                     'reports', 'browser', 'mixes'],
     timeout_multiplier: 10,
   )
 endif

@@ -170,6 +170,10 @@ def fault_of(truth, result, on_cpu):
     """What is wrong with the result, or None."""
     if truth.runs_out and ((fault := fault_of_shortage(truth, result, on_cpu)) or not truth.meter):
         return fault
+    if truth.may_leak_in and result["verdict"] == "leak":
+        holders = [cause.get("holder", {}).get("text", "") for cause in result["causes"]]
+        is_theirs = holders and all(truth.may_leak_in in holder for holder in holders)
+        return None if is_theirs else f"the holder is not {truth.may_leak_in}"
     if result["verdict"] != ("leak" if truth.meter else "clean"):
         return "the verdict is wrong"
     on_cpu = on_cpu and truth.meter != "opencl"  # Its meter works on any device.

@@ -15,6 +15,7 @@ class Truth:
     most_iterations: int | None = None
     needs_driver: bool = True  # the cuda meter must have measured
     runs_out: str | None = None  # the variable that holds the most when a request is refused
+    may_leak_in: str | None = None  # the holder of a real leak that some releases of a library have
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,8 @@ def _training_jobs():
         Truth("*::test_device"),
         Truth("*::test_side_stream"),
         Truth("*::test_leak", pool, 4096, "test_leak", "`kept` holds a growing list"),
-        Truth("*::test_profiler", needs_driver=False),
+        # In PyTorch 2.16 the profiler keeps 32 bytes for each profile.
+        Truth("*::test_profiler", needs_driver=False, may_leak_in="`libkineto::api()::instance`"),
         Truth("*::test_cpu_afterwards", needs_driver=False),
     ]
     arguments = ["--leakloop-all", "-p", "no:cacheprovider"]

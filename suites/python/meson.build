@@ -20,7 +20,7 @@ foreach suite, names : python_suites
       args: ['-c', 'exec "${TEST_PYTHON:-python3}" -B "$0"', files('test_' + name + '.py')],
       env: {'COMMAND': leakloop_exe.full_path(), 'MALLOC_PERTURB_': '0'},
       depends: leakloop_exe,
-      suite: name in slow ? [suite, 'slow'] : suite,
+      suite: [suite, name in slow ? 'slow' : 'fast'],
       priority: name in ['plugin', 'pytorch_watch'] ? 1 : 0,  # The longest start first.
       timeout: 900,
     )
