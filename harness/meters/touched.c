@@ -198,6 +198,11 @@ static bool keeps_pace(progress first, progress middle, progress last) {
     return early > 0 && (2 * late_span < early_span || 2 * late * early_span >= early * late_span);
 }
 
+/* A block does not lose its pages. */
+static bool is_full(const reserve *reserve) {
+    return reserve->is_block && fill_room(&reserve->fill) == 0;
+}
+
 static filling filling_of(const reserve *reserve) {
     const struct account_of_loop *loop = &reserve->loop;
     filling found = {loop->stack ? plain_stack(loop->stack) : NULL,
@@ -211,7 +216,7 @@ static filling filling_of(const reserve *reserve) {
         found.used = (int64_t)(reserve->fill.reach - found.whole.start);
     }
     progress before = loop->marks[0], now = loop->last;
-    if (keeps_pace(before, loop->marks[1], now)) {
+    if (!is_full(reserve) && keeps_pace(before, loop->marks[1], now)) {
         double iterations = (double)(now.iteration - before.iteration);
         double advance = ((double)now.reach - (double)before.reach) / iterations;
         found.growth = (double)(now.gained - before.gained) / iterations;
@@ -223,11 +228,6 @@ static filling filling_of(const reserve *reserve) {
                       found.growth;
     }
     return found;
-}
-
-/* A block does not lose its pages. */
-static bool is_full(const reserve *reserve) {
-    return reserve->is_block && fill_room(&reserve->fill) == 0;
 }
 
 static bool is_due(const reserve *reserve, uint64_t iteration) {

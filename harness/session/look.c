@@ -12,7 +12,7 @@ void assess_meters(outcome *outcome) {
     session *session = &outcome->session;
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         if (meter_is_judged(each)) {
-            meter_state_assess(each, session, open_findings(outcome));
+            meter_state_assess(each, session, flagged_pace(outcome, each->meter));
         }
     }
 }
@@ -169,7 +169,7 @@ void check_caps(outcome *outcome) {
     session *session = &outcome->session;
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         if (each->history.capped) {
-            meter_state_assess(each, session, false);
+            meter_state_assess(each, session, 0);
             act_on_assessment(outcome, each);
         }
     }

@@ -346,12 +346,12 @@ const char *meter_state_sample(meter_state *state, session *session, moment mome
     return session->iterations > 0 ? record(state, session, &reading) : NULL;
 }
 
-void meter_state_assess(meter_state *state, const session *session, bool stands_flagged) {
+void meter_state_assess(meter_state *state, const session *session, double flagged_pace) {
     meter_history *history = &state->history;
     if (state->meter->count_survivors && !policy_of(&session->plan)->goes_by_drift) {
         state->meter->count_survivors(history->evidence.survivors, OLD_AGE);
     }
-    assess(&state->assessment, history, &session->plan, session->iterations, stands_flagged);
+    assess(&state->assessment, history, &session->plan, session->iterations, flagged_pace);
 }
 
 void meter_state_stop(meter_state *state, session *session) {

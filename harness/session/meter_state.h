@@ -85,7 +85,7 @@ const char *meter_state_sample(meter_state *state, session *session, moment mome
 bool meter_state_has_peak_stacks(const meter_state *state);
 
 /* Judges the meter, into `assessment`. */
-void meter_state_assess(meter_state *state, const session *session, bool stands_flagged);
+void meter_state_assess(meter_state *state, const session *session, double flagged_pace);
 
 /* From now on, takes stacks where this meter's level rises. Suspicion never lessens. */
 void meter_state_suspect(meter_state *state, session *session, suspicion suspicion);

@@ -86,7 +86,7 @@ void outcome_list_suspects(outcome *outcome, bool with_sites, arena *arena) {
         assessment assessment;
         if (policy_of(&session->plan)->goes_by_drift && with_sites &&
             each->assessment.status >= UNDECIDED) {
-            assess(&assessment, &each->history, &session->plan, session->iterations, false);
+            assess(&assessment, &each->history, &session->plan, session->iterations, 0);
             assessment.reason = REASON_GROWING;
         } else {
             assess_suspect(&assessment, &each->history, with_sites);

@@ -53,6 +53,11 @@ static inline finding *open_findings(const outcome *outcome) {
     return outcome->findings != outcome->graph.findings ? outcome->findings : NULL;
 }
 
+static inline double flagged_pace(const outcome *outcome, const meter *meter) {
+    const finding *open = finding_for(open_findings(outcome), meter);
+    return open ? open->growth[FIELD_SIZE] : 0;
+}
+
 /* Whichever list there is. */
 static inline finding *outcome_growth(const outcome *outcome) {
     return outcome->findings ? outcome->findings : outcome->suspects;

@@ -218,16 +218,17 @@ static bool has_same_causes(const cause *a, const cause *b) {
 }
 
 /* For the lengths and rates of the end. The program may have dropped or moved a holder by now, so
- * the earlier causes stay unless the same are found. */
+ * the earlier causes stay unless the same are found, or their growth has ended. */
 static void explain_at_end(watch_findings *state, measurement *measurement) {
     outcome *outcome = &measurement->outcome;
     finding *findings = outcome->findings;
     cause *causes = outcome->causes;
     arena other = outcome->arena;
+    bool has_ended = state_of(&outcome->session, findings->meter)->assessment.status < FLAGGED;
     outcome->arena = (arena){0};
     state->is_of_graph = false;
     explain(state, measurement);
-    if (!outcome->findings || !has_same_causes(causes, outcome->causes)) {
+    if (!outcome->findings || (!has_ended && !has_same_causes(causes, outcome->causes))) {
         arena fresh = outcome->arena;
         outcome->arena = other;
         outcome->findings = findings;

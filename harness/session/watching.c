@@ -169,7 +169,7 @@ void watching_end(measurement *measurement) {
     for (meter_state *each = session->meters; each < meters_end(session); each++) {
         status before = each->assessment.status > BOUNDED ? each->assessment.status : BOUNDED;
         if (meter_is_judged(each)) {
-            meter_state_assess(each, session, open_findings(outcome));
+            meter_state_assess(each, session, flagged_pace(outcome, each->meter));
             bool may_worsen = has_leapt && each == heap;
             each->assessment.status =
                 each->assessment.status > before && !may_worsen ? before : each->assessment.status;

@@ -92,7 +92,7 @@ bool is_gaining(const stack_series *of_stack, const plan *plan) {
 }
 
 void assess(assessment *assessment, const meter_history *history, const plan *plan,
-            uint64_t iterations, bool stands_flagged) {
+            uint64_t iterations, double flagged_pace) {
     bool goes_by_drift = policy_of(plan)->goes_by_drift;
     *assessment = (struct assessment){FLAGGED, history->suspicion,
                                       .reason = history->overflows ? REASON_CAPACITY : REASON_CAP};
@@ -110,7 +110,7 @@ void assess(assessment *assessment, const meter_history *history, const plan *pl
         return;
     }
     if (goes_by_drift) {
-        assess_drift(assessment, history, plan, stands_flagged);
+        assess_drift(assessment, history, plan, flagged_pace);
         return;
     }
     assessment->status = weigh(assessment, history, plan, iterations);

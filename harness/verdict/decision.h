@@ -17,10 +17,9 @@ typedef struct assessment {
 } assessment;
 
 /* Judges one meter after so many iterations: at a look, or at once if it has reached its cap.
- * `stands_flagged` keeps a pace that wavers about the limit from changing a watch's verdict at
- * every look. */
+ * `flagged_pace` is the growth for which a watch has the meter flagged, or 0. */
 void assess(assessment *assessment, const meter_history *history, const plan *plan,
-            uint64_t iterations, bool stands_flagged);
+            uint64_t iterations, double flagged_pace);
 
 /* What a growing graph would amount to if it were wasted. Returns false if that is no leak, since
  * it is suppressed or allowed. */

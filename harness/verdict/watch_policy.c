@@ -120,25 +120,35 @@ static bool is_too_much(growth growth, const meter_history *history, double leni
                : growth.per_step >= leniency * PACE || growth.periodic >= leniency * leap;
 }
 
+/* A pace that wavers about the limit must not change the verdict at every look. One that has fallen
+ * to less than half is other growth, which has to reach the limit by itself. */
+static double leniency_after(double flagged_pace) {
+    double half = flagged_pace / 2 / PACE;
+    return flagged_pace <= 0 || half > 1 ? 1 : half > 0.5 ? half : 0.5;
+}
+
 static void flag(assessment *assessment, reason reason) {
     assessment->status = FLAGGED;
     assessment->reason = reason;
 }
 
 void assess_drift(assessment *assessment, const meter_history *history, const plan *plan,
-                  bool stands_flagged) {
+                  double flagged_pace) {
     *assessment = (struct assessment){BOUNDED, SUSPICION_GROWTH, .reason = REASON_GROWING};
     tally_of_drifts stacks = tally_stacks(history, plan), total = {0};
     series_kind series_kind = history->stacks ? SUM_OF_STACKS : ONE_SOURCE;
     drift whole = drift_of(&history->evidence.net, series_kind);
     *whole.growth -= stacks.left_out;
-    /* Two paces of a few objects never cancel exactly, and there the least growth would count. */
-    if (history->counts_bytes || stacks.left_out <= 0) {
+    /* Two paces of a few objects never cancel exactly, and there the least growth would count.
+     * Every reserve has its stack, and their total only adds up fillings that each have an end. */
+    bool is_by_stacks_alone =
+        history->counts_bytes ? history->never_doubles && history->stacks : stacks.left_out > 0;
+    if (!is_by_stacks_alone) {
         add_drift(&total, whole, series_kind, plan);
     }
     total.lasting.per_step -= stacks.evicted;
 
-    double leniency = stands_flagged ? 0.5 : 1;
+    double leniency = leniency_after(flagged_pace);
     double pace =
         stacks.all.per_step > total.all.per_step ? stacks.all.per_step : total.all.per_step;
     bool is_by_stacks = is_too_much(stacks.lasting, history, leniency);

@@ -12,7 +12,7 @@ static inline bool watch_is_surge(int64_t top_then, int64_t top) {
 
 /* For assess(). The status is ALLOWED for growth that is too slow to be a leak. */
 void assess_drift(assessment *assessment, const meter_history *history, const plan *plan,
-                  bool stands_flagged);
+                  double flagged_pace);
 
 static inline bool stack_series_gains_blocks(const stack_series *of_stack) {
     return !of_stack->is_left_out && stack_series_drift(of_stack).growth[FIELD_COUNT] > 0;

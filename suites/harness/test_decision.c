@@ -77,7 +77,7 @@ static status play(const scene *scene, plan plan) {
         for (uint64_t look = plan_next_look(&plan, iterations); iterations < look;) {
             sample(scene, &plan);
         }
-        assess(&heard, &seen, &plan, iterations, false);
+        assess(&heard, &seen, &plan, iterations, 0);
     } while (heard.status == UNDECIDED && !plan_is_over(&plan, iterations));
     return heard.status;
 }

@@ -57,20 +57,14 @@ static pattern *const leaks[] = {steady, late, once_an_epoch, doubling};
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-static status judge(uint64_t seed, pattern *leak) {
-    static meter_history seen;
+static status assess_run(run run, pattern *const patterns[STACKS], meter_history seen,
+                         double flagged_pace) {
     static part parts[STACKS];
     static stack_series stacks[STACKS];
-    run run = {.seed = seed};
-    run.epoch = 30 + draw(&run, -1, 300);
-    run.steps = run.epoch * (4 + draw(&run, -2, 20)) + draw(&run, -3, run.epoch);
-    run.size = 1500 + draw(&run, -4, 100000);
     plan plan = plan_for_watch(&(leakloop_options){0});
-    seen = (meter_history){.counts_bytes = true, .stacks = stacks};
+    seen.stacks = stacks;
     meter_history_open(&seen, &plan);
-    pattern *patterns[STACKS];
     for (int k = 0; k < STACKS; k++) {
-        patterns[k] = k == 0 && leak ? leak : healthy[draw(&run, -5 - k, COUNT(healthy))];
         parts[k] = (part){.kind = PART_STACK, .has_regrown = patterns[k] == doubling};
         series_init(&parts[k].live, 1);
         stacks[k] = (stack_series){k + 1 < STACKS ? &stacks[k + 1] : NULL, .part = &parts[k]};
@@ -79,15 +73,27 @@ static status judge(uint64_t seed, pattern *leak) {
         reading reading = {0};
         for (int k = 0; k < STACKS; k++) {
             stacks[k].held =
-                patterns[k](&(struct run){seed + k, run.steps, run.epoch, run.size}, step);
+                patterns[k](&(struct run){run.seed + k, run.steps, run.epoch, run.size}, step);
             series_add(&parts[k].live, stacks[k].held);
             reading.held = amount_plus(reading.held, stacks[k].held);
         }
         meter_history_add(&seen, &plan, (uint64_t)step, &reading, (amount){0, 0});
     }
     assessment heard;
-    assess(&heard, &seen, &plan, (uint64_t)run.steps, false);
+    assess(&heard, &seen, &plan, (uint64_t)run.steps, flagged_pace);
     return heard.status;
+}
+
+static status judge(uint64_t seed, pattern *leak) {
+    run run = {.seed = seed};
+    run.epoch = 30 + draw(&run, -1, 300);
+    run.steps = run.epoch * (4 + draw(&run, -2, 20)) + draw(&run, -3, run.epoch);
+    run.size = 1500 + draw(&run, -4, 100000);
+    pattern *patterns[STACKS];
+    for (int k = 0; k < STACKS; k++) {
+        patterns[k] = k == 0 && leak ? leak : healthy[draw(&run, -5 - k, COUNT(healthy))];
+    }
+    return assess_run(run, patterns, (meter_history){.counts_bytes = true}, 0);
 }
 
 static uint64_t runs(void) {
@@ -106,6 +112,34 @@ START_TEST(a_leak_among_them_is_flagged) {
     for (uint64_t seed = 0; seed < runs(); seed++) {
         ck_assert_msg(judge(seed, leaks[_i]) == FLAGGED, "seed %d", (int)seed);
     }
+}
+END_TEST
+
+START_TEST(a_flag_outlasts_a_wavering_pace_but_not_one_that_has_collapsed) {
+    pattern *patterns[STACKS] = {steady, steady, steady, steady};
+    run run = {.steps = 400, .size = 600 / STACKS};
+    meter_history heap = {.counts_bytes = true};
+    ck_assert_int_eq(assess_run(run, patterns, heap, 0), ALLOWED);
+    ck_assert_int_eq(assess_run(run, patterns, heap, 1100), FLAGGED);
+    ck_assert_int_eq(assess_run(run, patterns, heap, 30000), ALLOWED);
+    run.size = 1100 / STACKS;
+    ck_assert_int_eq(assess_run(run, patterns, heap, 30000), FLAGGED);
+}
+END_TEST
+
+/* Each stack has one epoch in which it fills, and the last of them ends a little before the run. */
+static amount filling_in_turn(const run *run, int64_t step) {
+    int64_t filled = step - (int64_t)run->seed * run->epoch;
+    return (amount){run->size * (filled < 0 ? 0 : filled < run->epoch ? filled : run->epoch), 1};
+}
+
+START_TEST(reserves_that_fill_in_turn_are_not_one_that_keeps_filling) {
+    pattern *patterns[STACKS] = {filling_in_turn, filling_in_turn, filling_in_turn, losses};
+    run run = {.steps = 80, .epoch = 26, .size = 10000};
+    meter_history reserves = {.counts_bytes = true, .never_doubles = true};
+    ck_assert_int_lt(assess_run(run, patterns, reserves, 0), FLAGGED);
+    patterns[3] = steady;
+    ck_assert_int_eq(assess_run(run, patterns, reserves, 0), FLAGGED);
 }
 END_TEST
 
@@ -143,6 +177,8 @@ int main(void) {
     TCase *tests = suite_add_patient_case(suite, "watch_policy");
     tcase_add_test(tests, healthy_runs_are_clean_wherever_they_end);
     add_table_test(tests, a_leak_among_them_is_flagged, leaks);
+    tcase_add_test(tests, a_flag_outlasts_a_wavering_pace_but_not_one_that_has_collapsed);
+    tcase_add_test(tests, reserves_that_fill_in_turn_are_not_one_that_keeps_filling);
     tcase_add_test(tests, noise_is_never_taken_for_growth_that_lasts);
     tcase_add_test(tests, the_clock_of_births_never_wraps_or_runs_back);
     return suite_run(suite);

@@ -303,7 +303,6 @@ class InCharge(NativeTest):
         (cause,) = self.watch(program, "step", status=1, LEAK="1")["causes"]
         self.assertEqual(cause["at"]["source"], "batch = malloc(100000);")
 
-    @unittest.skipIf(ON_JEMALLOC, "its own operator new throws, and leakloop does not see that")
     def test_a_refusal_that_ends_in_a_crash_has_its_lines(self):
         text = """
             #include <vector>
