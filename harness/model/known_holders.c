@@ -96,6 +96,8 @@ const known_holder known_holders[] = {
 
     /* It starts one more, up to max_workers, whenever all are busy; see _leakloop_threads.py. */
     {KNOWN_THREAD_POOL, "/concurrent/futures/thread.py", .name = "_add_thread"},
+    /* glibc's elf/dl-tls.c. It goes with its thread, which is counted if it should be. */
+    {KNOWN_THREAD_STORAGE, "ld-linux", .name = "tls_get_addr"},
 
     /* An array's shape is as good as a declared bound: a replay buffer is one. */
     {KNOWN_NATIVE_ARRAYS, .owner = "_multiarray_umath"},

@@ -34,6 +34,8 @@ typedef enum known_kind {
     /* What is allocated beneath the file `owner`: through its function `name` if there is one, and
      * on behalf of the file `caller` if there is one. */
     KNOWN_NATIVE_CALL,
+    /* Under `watch`, what the function `name` of the loader `owner` allocates for each thread. */
+    KNOWN_THREAD_STORAGE,
 } known_kind;
 
 /* _holders/known.py mirrors it. */

@@ -191,45 +191,42 @@ static bool follow_new_stacks(meter_state *state, session *session) {
     return true;
 }
 
+/* Marks a stack that the table of known holders excuses, with no search for its holder. */
+static bool mark_if_known(stack_series *of_stack, bool is_watch) {
+    stack *stack = (struct stack *)of_stack->stack;
+    if (stack->owner == heap_meter.records) {
+        /* Not as bounded, since what hangs from it still counts. */
+        bool is_known = is_watch && is_thread_local_storage(stack);
+        of_stack->is_final |= is_known;
+        stack->is_suppressed |= is_known;
+        return is_known;
+    }
+    if (is_watch) {
+        bool may_be_threads =
+            stack->owner == threads_meter.records || stack->owner == mmap_meter.records;
+        stack->is_bounded |= is_known_reserve(stack, stack->owner == touched_meter.records) ||
+                             (may_be_threads && is_of_thread_pool(stack));
+    } else if (!stack->is_suppressed) {
+        /* Each time that a test framework's list of records doubles, it is a new reserve. */
+        stack->is_suppressed = stack->is_bounded = framework_records_of(stack) != NULL;
+    }
+    return stack->is_bounded;
+}
+
 /* What a stack acquired before it was matched stays counted: one-off growth, which passes. */
 static void begin_holding(followed_stack *followed, session *session) {
     stack *stack = (struct stack *)followed->of_stack.stack;
     followed->of_stack.held_since = session->iterations;
     stack->has_held = true;
-    if (session->suppressions) {
+    bool is_watch = policy_of(&session->plan)->program_is_in_charge;
+    bool may_be_known = is_watch || session->bounded_by;
+    if (session->suppressions || may_be_known) {
         overlook_everywhere(session, true);
         followed->suppressed_by = suppression_for(stack, session);
-        overlook_everywhere(session, false);
         stack->is_suppressed |= followed->suppressed_by != NULL;
-        followed->of_stack.is_left_out |= followed->suppressed_by != NULL;
-    }
-    if (stack->owner != heap_meter.records && policy_of(&session->plan)->program_is_in_charge) {
-        overlook_everywhere(session, true);
-        bool may_be_threads =
-            stack->owner == threads_meter.records || stack->owner == mmap_meter.records;
-        if (is_known_reserve(stack, stack->owner == touched_meter.records) ||
-            (may_be_threads && is_of_thread_pool(stack))) {
-            followed->of_stack.is_left_out = stack->is_bounded = true;
-        }
+        bool is_known = may_be_known && mark_if_known(&followed->of_stack, is_watch);
+        followed->of_stack.is_left_out |= followed->suppressed_by || is_known;
         overlook_everywhere(session, false);
-    }
-    /* It goes with its thread, which is counted if it should be. What hangs from it still counts.
-     */
-    if (stack->owner == heap_meter.records && policy_of(&session->plan)->program_is_in_charge) {
-        overlook_everywhere(session, true);
-        if (is_thread_local_storage(stack)) {
-            followed->of_stack.is_left_out = followed->of_stack.is_final = true;
-            stack->is_suppressed = true;
-        }
-        overlook_everywhere(session, false);
-    }
-    /* Each time that a test framework's list of records doubles, it is a new reserve. */
-    if (session->bounded_by && stack->owner != heap_meter.records && !stack->is_suppressed &&
-        !policy_of(&session->plan)->program_is_in_charge) {
-        overlook_everywhere(session, true);
-        stack->is_suppressed = stack->is_bounded = framework_records_of(stack) != NULL;
-        overlook_everywhere(session, false);
-        followed->of_stack.is_left_out |= stack->is_bounded;
     }
 }
 

@@ -164,11 +164,16 @@ static bool has_own_loop(void) { return loops_ended() > loops_before_test; }
 
 static bool is_to_run_once(void) { return is_marked_once || name_is_left_out(record->name); }
 
-static bool begin_loop(const char *obstacle) {
-    if (has_own_loop()) {
-        record->looped++; /* There can be no other around it. */
-        return false;
+/* A test with a loop of its own is done after its first run, since there can be no other around it.
+ */
+void leakloop_suite_settle_(void) {
+    if (is_in_test() && record->phase == FIRST_RUN && has_own_loop()) {
+        record->looped++;
+        record->phase = BETWEEN_TESTS;
     }
+}
+
+static bool begin_loop(const char *obstacle) {
     if (obstacle || is_to_run_once()) {
         say_not_looped(obstacle ? obstacle : "it calls leakloop_once()");
         return false;
@@ -183,6 +188,7 @@ static bool begin_loop(const char *obstacle) {
 }
 
 bool leakloop_suite_again_(const char *obstacle) {
+    leakloop_suite_settle_();
     if (!is_in_test() || (record->phase == FIRST_RUN && !begin_loop(obstacle))) {
         return false;
     }
@@ -207,13 +213,6 @@ const char *leakloop_suite_finish_(void) {
         record->phase == REPEATING && !late_obstacle && record->runs > runs_before_loop;
     record->phase = BETWEEN_TESTS;
     return fault;
-}
-
-void leakloop_suite_settle_(void) {
-    if (is_in_test() && record->phase == FIRST_RUN && has_own_loop()) {
-        record->looped++;
-        record->phase = BETWEEN_TESTS;
-    }
 }
 
 static const char *run_with_retry(const char *(*run)(void *context), void *context) {

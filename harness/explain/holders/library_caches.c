@@ -95,8 +95,13 @@ bool is_of_thread_pool(const stack *stack) {
 bool is_thread_local_storage(const stack *stack) {
     enum { LOADERS_FRAMES = 4 };
     const module *module = stack->depth > 0 ? stack->frames->module : NULL;
-    return module && starts_with(base_name(module->path), "ld-linux") &&
-           passes_through(stack, LOADERS_FRAMES, "tls_get_addr", "");
+    bool is = false;
+    for (const known_holder *row = known_holders; row < known_holders + known_holder_count; row++) {
+        is |= row->kind == KNOWN_THREAD_STORAGE && module &&
+              starts_with(base_name(module->path), row->owner) &&
+              passes_through(stack, LOADERS_FRAMES, row->name, "");
+    }
+    return is;
 }
 
 bool is_known_reserve(const stack *stack, bool is_filling) {

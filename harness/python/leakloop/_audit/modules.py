@@ -1,5 +1,6 @@
 """The scenarios of modules, losses and autograd functions, on the inputs that were given."""
 
+import dataclasses
 from collections.abc import Iterator
 
 from leakloop._audit import arguments
@@ -55,7 +56,7 @@ while failing.left <= 0:
 }
 
 # Each such step calls the subject dozens of times.
-_PATIENCE_WITH_EXCEPTIONS = 64
+_WITH_EXCEPTIONS: dict[str, object] = {"quick": True, "patience": 64}
 
 # A loss may refuse a target that requires a gradient, and an in-place operation any leaf.
 _INPUTS = (
@@ -87,10 +88,10 @@ def _plan(subject: Subject, inputs: str, first: str) -> Plan:
         step = f"x = {inputs}\n{_WAYS[way]}" + "\nmodel.zero_grad()" * is_module
         helpers = preamble + _FAILING * (way == "exception")
         code = set_up + f"\nmodel.{mode}()" * is_module
-        patience = _PATIENCE_WITH_EXCEPTIONS if way == "exception" else None
-        return Scenario(code, step, changes, helpers, not changes, patience)
+        quick = Scenario(code, step, changes, helpers)
+        return dataclasses.replace(quick, options=_WITH_EXCEPTIONS) if way == "exception" else quick
 
-    yield scenario(first)
+    yield scenario(first).thorough()
     yield from (scenario(way) for way in _WAYS if way != first)
     if is_module:
         yield from (scenario(way, "eval") for way in _WAYS)

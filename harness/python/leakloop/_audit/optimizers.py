@@ -14,6 +14,9 @@ _LOSS = "loss = (model(x) - 1).square().mean()"
 _BACKWARD = f"optimizer.zero_grad()\n{_LOSS}\nloss.backward()"
 _CLOSURE = f"def closure():\n{indented(_BACKWARD)}\n    return loss\n"
 # Some call the closure themselves, and some want gradients before it.
+# A quick loop would be over before RAdam and its like leave their first branch, after five steps.
+_QUICK: dict[str, object] = {"quick": True, "warmup": 5}
+
 _STEPS = {
     "plain": f"{_BACKWARD}\noptimizer.step()",
     "closure": f"{_CLOSURE}closure()\noptimizer.step(closure)",
@@ -60,10 +63,11 @@ def _optimizer_plan(subject: Subject, first: str, step: str, usual_model: str) -
             set_up = set_up.replace("\nx = ", "\nmodel.bias = None\nx = ")
         if hasattr(subject.cls, "train"):  # as those without a schedule ask
             set_up += "\noptimizer.train()"
-        return Scenario(set_up, step, tuple(map("=".join, options)), subject.preamble)
+        changes = tuple(map("=".join, options))
+        return Scenario(set_up, step, changes, subject.preamble, _QUICK)
 
     defaults, options = built(), list(arguments.options(parameters))
-    yield dataclasses.replace(defaults, is_thorough=True)
+    yield defaults.thorough()
     yield from map(built, options)
     yield from _ways_to_step(defaults)
     for model in _MODELS:
@@ -100,8 +104,8 @@ def _instance_plan(subject: Subject, step: str) -> Plan:
     """It cannot be copied whole, so it is stepped itself, on its own parameters."""
     set_up = 'optimizer = subject\nweights = [p for g in subject.param_groups for p in g["params"]]'
     step = step.replace(_LOSS, "loss = sum(p.square().mean() for p in weights)")
-    defaults = Scenario(set_up, step, preamble=subject.preamble)
-    yield dataclasses.replace(defaults, is_thorough=True)
+    defaults = Scenario(set_up, step, preamble=subject.preamble, options=_QUICK)
+    yield defaults.thorough()
     yield from _ways_to_step(defaults)
 
 
@@ -129,7 +133,7 @@ def _scheduler_plan(subject: Subject, first: str, extra: dict[str, str]) -> Plan
         return Scenario(set_up, step, tuple(map("=".join, options)), subject.preamble)
 
     defaults = built()
-    yield dataclasses.replace(defaults, is_thorough=True)
+    yield defaults.thorough()
     yield from map(built, arguments.options(parameters))
     yield _changed(defaults, "state_dict", f"{step}\n{_ROUND_TRIP.format('scheduler')}")
     if subject.factory:

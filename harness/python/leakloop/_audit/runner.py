@@ -21,9 +21,6 @@ _PLANS: dict[str, Callable[[subjects.Subject], Iterator[Plan]]] = {
     subjects.MODULE: modules.module_plans,
 }
 
-# A quick loop would be over before RAdam and its like leave their first branch, after five steps.
-_WARM_UP = {subjects.OPTIMIZER: 5}
-
 _LONGEST_REASON = 200
 
 # What a scenario may come to, beside a loop's verdict. The last two are the subject's faults, and
@@ -91,11 +88,6 @@ def run(
     except (RuntimeError, AssertionError) as fault:
         return Outcome(STOPPED, f"the device {subject.device!r} cannot be used ({gist(fault)})")
     name = loop_name(subject, scenario.name)
-    shown: dict[str, Any] = {} if scenario.is_thorough else {"quick": True}
-    if subject.kind in _WARM_UP and not scenario.is_thorough:
-        shown["warmup"] = _WARM_UP[subject.kind]
-    if scenario.patience:
-        shown["patience"] = scenario.patience
     variables: dict[str, Any] = {"torch": torch, "i": 0, **subject.variables}
     measured, was_built = None, False
     try:
@@ -109,9 +101,9 @@ def run(
                 exec(step, variables)
             if _library.library().leakloop_python_leaves_out(_library.encode(name)):
                 return Outcome(LEFT_OUT)
-            measured = loop(name, **shown | options)
+            measured = loop(name, **scenario.options | options)
             next(measured, None)
-            measured._note_scenario(scenario.as_test(name, shown), len(scenario.changes))
+            measured._note_scenario(scenario.as_test(name), len(scenario.changes))
             try:
                 while variables["i"] is not None:
                     on_step()
@@ -124,7 +116,7 @@ def run(
                 raise
     except LeakError as failure:
         causes = _library.library().leakloop_python_causes().decode().split()
-        message = f"{failure}\n    To reproduce it:\n\n{scenario.as_test(name, shown)}\n"
+        message = f"{failure}\n    To reproduce it:\n\n{scenario.as_test(name)}\n"
         return Outcome(failure.verdict, message, frozenset(causes or [str(failure.verdict)]))
     except Download as fault:
         return Outcome(STOPPED, gist(fault))

@@ -16,23 +16,24 @@ class Scenario:
     changes: tuple[str, ...] = ()
     # Imports and helpers.
     preamble: str = ""
-    # Most are quick, since there are so many. This one also looks for growth now and then.
-    is_thorough: bool = False
-    patience: int | None = None
+    # Of its loop. Most are quick, since there are so many.
+    options: dict[str, object] = dataclasses.field(default_factory=lambda: {"quick": True})
 
     @property
     def name(self) -> str:
         return ",".join(self.changes) or DEFAULTS
 
+    def thorough(self) -> "Scenario":
+        """It also looks for growth now and then."""
+        return dataclasses.replace(self, options={})
+
     def built_and_dropped(self) -> "Scenario":
         step = f"{self.set_up}\n{self.step}"
-        return dataclasses.replace(
-            self, set_up="", step=step, changes=("built_and_dropped",), is_thorough=False
-        )
+        return dataclasses.replace(self, set_up="", step=step, changes=("built_and_dropped",))
 
-    def as_test(self, loop_name: str, options: dict[str, object]) -> str:
+    def as_test(self, loop_name: str) -> str:
         words = re.sub(r"\W+", "_", f"{loop_name.split('/')[1].rpartition('.')[2]} {self.name}")
-        arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+        arguments = "".join(f", {name}={value!r}" for name, value in self.options.items())
         body = f"{self.set_up}\nfor i in leakloop.loop({loop_name!r}{arguments}):\n"
         body += indented(self.step)
         imports = f"import leakloop\nimport torch\n{self.preamble}".strip()
