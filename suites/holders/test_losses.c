@@ -65,6 +65,31 @@ START_TEST(so_it_does_cycles) {
 }
 END_TEST
 
+/* The one way to allocate as leakloop does, and libdw for it. */
+void leakloop_python_as_own_work(void (*work)(void));
+
+static item *revealed(size_t index) { return (item *)~hidden[index]; }
+
+static void leave_a_stale_pointer(void) { hide(new_item(revealed(0))); }
+
+static NOINLINE void extends_a_lost_chain(long i) {
+    static size_t last;
+    item *next = hide(new_item(NULL));
+    if (i > 0) {
+        revealed(last)->next = next;
+    }
+    last = hidden_count - 1;
+    if (i == 0) {
+        leakloop_python_as_own_work(leave_a_stale_pointer);
+    }
+}
+
+START_TEST(none_of_leakloops_own_blocks_heads_a_loss) {
+    assert_holder(run_loop(extends_a_lost_chain, NULL), "lost",
+                  "lost: nothing points to a chain of * from extends_a_lost_chain*");
+}
+END_TEST
+
 static void loses_late_beside_what_fills(long i) {
     ring[i % RING] = realloc(ring[i % RING], 1000);
     if (i >= 40) {
@@ -214,6 +239,7 @@ int main(void) {
     tcase_add_checked_fixture(tests, NULL, empty_ring);
     tcase_add_test(tests, a_quick_loop_flags_losses_by_16_and_blames_nothing_else);
     tcase_add_test(tests, so_it_does_cycles);
+    tcase_add_test(tests, none_of_leakloops_own_blocks_heads_a_loss);
     tcase_add_test(tests, losses_that_begin_late_get_a_search_of_their_own);
     tcase_add_test(tests, another_meter_that_grows_with_the_losses_is_named_too);
     tcase_add_loop_test(tests, a_pointer_in_a_common_disguise_is_no_loss, 0, 4);

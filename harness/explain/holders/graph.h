@@ -16,7 +16,7 @@ typedef struct node {
     uint32_t birth;
     stack_id stack;
     uint16_t site; /* the heap's, or NO_SITE */
-    bool is_mapping : 1, is_from_loop : 1, has_origin : 1;
+    bool is_mapping : 1, is_from_loop : 1, has_origin : 1, is_own_work : 1;
     bool is_owned : 1; /* it and a block that points to its start are from the loop */
     bool is_lost : 1;  /* all of the process has been read, and nothing leads to it */
 } node;

@@ -71,6 +71,12 @@ static bool take_from(node_queue *queue, node_id *taken) {
     return true;
 }
 
+/* leakloop's own blocks, such as libdw's, look lost because its memory is no root. A stale pointer
+ * in one must not make it the head of what the program has lost. */
+static bool may_be_lost_with(const graph *graph, node_id from, node_id to) {
+    return !graph->nodes.items[from].is_own_work || graph->nodes.items[to].is_own_work;
+}
+
 void reach_spread(reach *reach) {
     for (node_id parent;
          take_from(&reach->from_loop, &parent) || take_from(&reach->older, &parent);) {
@@ -81,6 +87,8 @@ void reach_spread(reach *reach) {
                         *end = graph_edges_end(reach->graph, parent);
              each < end; each++) {
             if (reach_follows(reach, *each) &&
+                (child.kind == HOLDER_HELD ||
+                 may_be_lost_with(reach->graph, parent, each->target)) &&
                 (!reach->keeps_to_lost || reach->graph->nodes.items[each->target].is_lost)) {
                 enter(reach, each->target, child);
             }
@@ -97,7 +105,7 @@ static bool points_to(const graph *graph, node_id from, node_id to, bool to_star
     for (const edge *each = graph_edges_begin(graph, from), *end = graph_edges_end(graph, from);
          each < end; each++) {
         if (each->target == to && (each->is_to_start || !to_start)) {
-            return true;
+            return may_be_lost_with(graph, from, to);
         }
     }
     return false;
@@ -142,7 +150,8 @@ static void mark_owned(const reach *reach, bool *is_owned) {
         for (const edge *each = graph_edges_begin(reach->graph, node),
                         *end = graph_edges_end(reach->graph, node);
              each < end && !is_reached(reach, node); each++) {
-            is_owned[each->target] |= each->is_to_start && each->target != node;
+            is_owned[each->target] |= each->is_to_start && each->target != node &&
+                                      may_be_lost_with(reach->graph, node, each->target);
         }
     }
 }

@@ -30,7 +30,8 @@ static void list_loop_block(uintptr_t address, const block_record *record, void 
                       .stack = record->stack,
                       .site = record->is_own_work ? NO_SITE : record->site,
                       .is_from_loop = true,
-                      .has_origin = record->has_origin},
+                      .has_origin = record->has_origin,
+                      .is_own_work = record->is_own_work},
               to->context);
 }
 
