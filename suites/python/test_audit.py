@@ -132,6 +132,37 @@ class Command(LoopTest):
         for name, reason in reasons.items():
             self.assertIn(reason, unchecked[f"audit/hostile.{name}"])
 
+    def test_a_step_that_runs_out_later_is_an_error_and_any_other_exception_a_refusal(self):
+        source = """
+            import torch
+
+            class Refuses(torch.optim.SGD):
+                error = ValueError("it has no more steps")
+
+                def __init__(self, params, greedy=False):
+                    super().__init__(params, lr=0.1)
+                    self.steps_left = 3 if greedy else -1
+
+                def step(self):
+                    self.steps_left -= self.steps_left >= 0
+                    if self.steps_left == 0:
+                        raise self.error
+
+            class FillsTheDevice(Refuses):
+                error = torch.OutOfMemoryError("CUDA out of memory")
+
+            class OpensFiles(Refuses):
+                error = OSError(24, "Too many open files")
+        """
+        self.write("late.py", source)
+        self.variables["PYTHONPATH"] = self.scratch
+        self.leakloop("audit", "late:Refuses", "--quick", status=0)
+        output = self.leakloop(
+            "audit", "late:FillsTheDevice", "late:OpensFiles", "--quick", status=2
+        )
+        self.assertIn("used up in step 2 (OutOfMemoryError: CUDA out of memory)", output)
+        self.assertIn("Too many open files", output)
+
     def test_an_audit_that_checks_nothing_is_an_error(self):
         for arguments, words in (
             ([], "nothing to audit"),

@@ -137,7 +137,7 @@ static const char *help_for_watch(const numeric_option *option) {
         {"warmup", "leave the first N steps unjudged"},
         {"patience", "let memory grow for N steps before that is a leak (default: 32)"},
         {"allowed-growth", "pass any growth of up to BYTES a step"},
-        {"cap", "end a loop as a leak after this much growth (default: 1/4 of memory)"},
+        {"cap", "call it a leak at once after this much growth (default: 1/4 of memory)"},
     };
     for (size_t i = 0; i < sizeof helps / sizeof *helps; i++) {
         if (!strcmp(helps[i][0], option->flag)) {

@@ -87,8 +87,10 @@ void leakloop_python_fail(leakloop_run *run, const char *cause) {
 
 void leakloop_python_explain(leakloop_run *run, const char *cause) {
     outcome *outcome = &run->measurement.outcome;
-    if (outcome->reason == REASON_RANK_GONE || outcome->reason == REASON_RANK_STOPPED) {
-        text_release(outcome_fail(outcome, REASON_RANK_GONE));
+    bool is_of_ranks =
+        outcome->reason == REASON_RANK_GONE || outcome->reason == REASON_RANK_STOPPED;
+    if (is_of_ranks || !outcome->reason) {
+        text_release(outcome_fail(outcome, is_of_ranks ? REASON_RANK_GONE : REASON_LEFT_EARLY));
         text_add_printable(&outcome->explanation, cause);
     }
 }

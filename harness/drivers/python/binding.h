@@ -37,7 +37,7 @@ LEAKLOOP_API bool leakloop_python_sees(const leakloop_run *run, const void *addr
 /* Makes the loop an error, since a meter is blind. */
 LEAKLOOP_API void leakloop_python_fail(leakloop_run *run, const char *cause);
 
-/* Replaces the words of an error that the ranks' vote has caused. */
+/* Gives the words for a loop that is left without a verdict, or that the ranks' vote has ended. */
 LEAKLOOP_API void leakloop_python_explain(leakloop_run *run, const char *cause);
 
 /* Those of the loop that has ended last, a line for each. */

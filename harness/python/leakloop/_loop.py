@@ -54,7 +54,7 @@ def loop(
         gauges: Counters of bytes, by name, to judge beside the built-in meters. One that is
             given as (function, capacity) is flagged before it gets there.
         collect: False switches the garbage collector off, to find what only it frees. A program
-            that has switched it off itself is judged that way in any case.
+            that has switched it off itself, and never calls gc.collect(), is judged that way too.
         ranks: Who runs this loop in step under torch.distributed: True for all ranks, False for
             this one alone, or a process group.
     """
@@ -147,6 +147,12 @@ class Loop(Iterator[int]):
             self._measurement.discard()
         self._end()
         register.loops_discarded += 1
+
+    def _fail(self, why: str) -> None:
+        """Ends the loop as an error, and raises that."""
+        if self._measurement:
+            self._measurement.explain(why)
+        raise self._end() or LeakError(why)
 
     def _flag(self, words: str) -> bool:
         """Ends the loop as a leak. Returns False if its growth is allowed."""

@@ -61,6 +61,10 @@ class Measurement:
     def discard(self) -> None:
         self._library.leakloop_python_discard(self._run)
 
+    def explain(self, why: str) -> None:
+        """For a loop that ends without a verdict."""
+        self._library.leakloop_python_explain(self._run, _library.encode(why))
+
     def note_scenario(self, test: str, changes: int) -> None:
         self._library.leakloop_python_note_scenario(self._run, _library.encode(test), changes)
 
@@ -99,9 +103,7 @@ class Measurement:
         """`excuse_leak` records a leak as expected, and still returns it."""
         with self._surroundings:
             if self._agreement and self._agreement.fault:
-                self._library.leakloop_python_explain(
-                    self._run, _library.encode(self._agreement.fault)
-                )
+                self.explain(self._agreement.fault)
             if excuse_leak:
                 self._library.leakloop_python_excuse(self._run)
             self._library.leakloop_python_forget_containers(self._run)

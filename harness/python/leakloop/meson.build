@@ -6,6 +6,7 @@ package_files = [
   '_cells.py',
   '_collector.py',
   '_error.py',
+  '_exhaustion.py',
   '_fixture_contents.py',
   '_frames.py',
   '_gauges.py',

@@ -11,6 +11,7 @@ from leakloop._audit import arguments, metrics, modules, optimizers, subjects
 from leakloop._audit.offline import Download, offline
 from leakloop._audit.scenario import DEFAULTS, Plan, Scenario
 from leakloop._error import LeakError
+from leakloop._exhaustion import is_exhaustion
 from leakloop._loop import loop
 from leakloop._register import register
 
@@ -111,7 +112,11 @@ def run(
                     variables["i"] = next(measured, None)
             except LeakError:
                 raise
-            except BaseException:
+            except BaseException as fault:
+                # The same step has run before, so this is no refusal. A fast leak ends this way.
+                if is_exhaustion(fault):
+                    step_number = variables["i"] + 1
+                    measured._fail(f"something was used up in step {step_number} ({gist(fault)})")
                 measured._discard()
                 raise
     except LeakError as failure:

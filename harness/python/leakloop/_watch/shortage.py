@@ -9,13 +9,13 @@ import types
 
 from leakloop import _frames, _library
 from leakloop._cells import hand_in_cells
+from leakloop._exhaustion import is_out_of_memory, is_pools_refusal, words_of
 from leakloop._pools import find_pools
 from leakloop._pools.pool import Pool
 from leakloop._watch.hearing import hear_errors
 from leakloop._watch.largest import largest_holders
 from leakloop._watch.session import program_name
 
-_OUT_OF_MEMORY = re.compile(r"out of memory|RESOURCE_EXHAUSTED|can't allocate memory", re.I)
 _ON_HOST = re.compile(r"DefaultCPUAllocator")
 _REQUEST = re.compile(r"allocat\w+ ([\d,]+(?:\.\d+)?) ?([KMGT]?)(?:iB|B|bytes)")
 _DEVICE = re.compile(r"\bGPU (\d+)")
@@ -68,10 +68,9 @@ def _note_refusal(error: BaseException, words: str, pool: str) -> None:
 
 
 def _explain(error: BaseException, has_heard_host: bool) -> None:
-    words = " ".join(each for each in error.args if isinstance(each, str))
-    is_pools = type(error).__name__ == "OutOfMemoryError"
-    if not (is_pools or isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(words)):
+    if not is_out_of_memory(error):
         return
+    words, is_pools = words_of(error), is_pools_refusal(error)
     library, pool = _library.library(), None
     is_on_host = _ON_HOST.search(words) or (isinstance(error, MemoryError) and not is_pools)
     if not library.leakloop_python_has_shortage() and not (is_on_host and has_heard_host):
