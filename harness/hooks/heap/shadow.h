@@ -29,8 +29,9 @@ ALWAYS_INLINE uintptr_t shadow_tag(uintptr_t address) {
     return (uint8_t)(address >> (SHADOW_LEAF_BITS + SHADOW_PLACE_BITS)) + 1U;
 }
 
+/* In integers, since the shortcut asks before it knows whether `leaf` is one. */
 ALWAYS_INLINE slot *shadow_slot_in(uintptr_t leaf, unsigned grain, uintptr_t address) {
-    return (slot *)leaf + ((address % (1UL << SHADOW_LEAF_BITS)) >> grain);
+    return (slot *)(leaf + ((address % (1UL << SHADOW_LEAF_BITS)) >> grain) * sizeof(slot));
 }
 
 /* Returns false if the slot has to be found the slow way. */
