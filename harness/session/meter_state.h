@@ -68,7 +68,7 @@ typedef struct meter_state {
 } meter_state;
 
 static inline meter_state *meters_end(const session *session) {
-    return session->meters + session->meter_count;
+    return session->meters ? session->meters + session->meter_count : NULL;
 }
 
 static inline bool meter_is_judged(const meter_state *state) {

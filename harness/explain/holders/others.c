@@ -85,7 +85,8 @@ bool others_list(others *others) {
 
 int64_t others_catch_up(others *others) {
     int64_t total = 0;
-    for (thread_view *each = others->items; each < others->items + others->count; each++) {
+    for (size_t i = 0; i < others->count; i++) {
+        thread_view *each = &others->items[i];
         int64_t now = thread_cpu_time(each->id);
         if (now != each->cpu_time || now < 0) {
             /* There is no telling how long one ran before it ended. */
