@@ -129,6 +129,24 @@ class Graphs(CureTest):
 
         self.assert_cure(make, 'state["mean"] =', "holds an autograd graph", "^detach")
 
+    def test_nor_is_a_batch_that_was_fetched_ahead_and_shares_the_graph(self):
+        def make(is_cured):
+            weight = torch.ones(4, requires_grad=True)
+            ahead = collections.deque(maxlen=4)
+            buffer = {"storage": {"tensors": {name: torch.zeros(8, 4) for name in "abc"}}}
+
+            def step(i):
+                tensors = buffer["storage"]["tensors"]
+                for name in tensors:
+                    tensors[name][i % 8] = detached_if(is_cured, weight * 2)
+                if i % 5 == 0:
+                    ahead.clear()
+                    ahead.append({name: each[[0, 1]] for name, each in tensors.items()})
+
+            return step
+
+        self.assert_cure(make, "tensors[name][i % 8] =", "holds an autograd graph", "^detach")
+
     def test_a_layers_statistics_stay_at_their_update(self):
         class Norm(torch.nn.Module):
             running = 0

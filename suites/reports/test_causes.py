@@ -165,6 +165,13 @@ class ManyLoops(ReportCase):
         loops = [caused(f"loop{i}", each) for i, each in enumerate(causes)]
         self.assertEqual(len(self.report(self.folder(*loops), status=LEAK).annotations), len(loops))
 
+    def test_a_loop_that_has_missed_the_store_goes_with_one_that_has_seen_it(self):
+        holder = cause()["holder"] | {"lacks_store": True}
+        short = cause(90_000, holder=holder, at=line("/ci/model.py", 5, "y = layer(x)"))
+        reports = self.report(self.folder(caused("a", short), caused("b")), status=LEAK)
+        self.assertEqual(annotated_lines(reports), [("/ci/train.py", "18")])
+        self.assertIn("Leak: b, a\n", reports.terminal)
+
     def test_what_differs_within_a_cause_is_said(self):
         other = cause(8, meter="cuda", origin=line("/ci/eval.py", 5, "", "score"))
         loops = [caused("a"), leak("b", finding(meter="cuda", per_iteration=8), causes=[other])]

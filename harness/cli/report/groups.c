@@ -36,11 +36,38 @@ static const char *identity(const entry *entry, const leak_cause *cause, arena *
     return store_text(arena, &key);
 }
 
-static void add_causes(report *report, const entry *entry, numbering *known) {
+/* For each holder, the first cause that has found a line which stores into it. */
+typedef struct stores {
+    numbering by_holder;
+    const char **identities;
+    size_t count;
+} stores;
+
+static void note_stores(stores *stores, const entry *entry, arena *arena) {
+    for (size_t i = 0; entry->loop && i < entry->loop->cause_count; i++) {
+        const leak_cause *cause = &entry->loop->causes[i];
+        leak_cause anywhere = *cause;
+        anywhere.holder.lacks_store = true;
+        if (*cause->key && !cause->holder.lacks_store &&
+            numbering_take(&stores->by_holder, identity(entry, &anywhere, arena), stores->count) ==
+                stores->count) {
+            stores->identities =
+                store_grow(arena, stores->identities, stores->count, sizeof *stores->identities);
+            stores->identities[stores->count++] = identity(entry, cause, arena);
+        }
+    }
+}
+
+static void add_causes(report *report, const entry *entry, numbering *known, stores *stores) {
     arena *arena = report->arena;
     for (size_t i = 0; i < entry->loop->cause_count; i++) {
         const leak_cause *cause = &entry->loop->causes[i];
         const char *name = identity(entry, cause, arena);
+        /* A short loop may miss the store that a longer one has seen. */
+        size_t store = cause->holder.lacks_store
+                           ? numbering_take(&stores->by_holder, name, stores->count)
+                           : stores->count;
+        name = store < stores->count ? stores->identities[store] : name;
         group *group = group_at(report, numbering_take(known, name, report->group_count));
         /* What one result tells apart stays apart. */
         if (group->count > 0 && group->members[group->count - 1].entry == entry) {
@@ -58,11 +85,17 @@ static int by_simplicity(const void *a, const void *b) {
     return order ? order : compare_numbers(x->started_us, y->started_us);
 }
 
+static bool leads_rather(const leak_cause *a, const leak_cause *b) {
+    return a->holder.lacks_store != b->holder.lacks_store
+               ? b->holder.lacks_store
+               : same_meter(a->meter, b->meter) && a->rate.size > b->rate.size;
+}
+
+/* Among those that have the line to change, if any has. */
 static void put_fastest_first(group *group) {
     member *members = group->members, *fastest = members;
     for (member *each = members + 1; each < members + group->count; each++) {
-        if (same_meter(each->cause->meter, fastest->cause->meter) &&
-            each->cause->rate.size > fastest->cause->rate.size) {
+        if (leads_rather(each->cause, fastest->cause)) {
             fastest = each;
         }
     }
@@ -73,15 +106,20 @@ static void put_fastest_first(group *group) {
 
 void groups_gather(report *report) {
     numbering known = {0};
+    stores stores = {0};
+    for (size_t i = 0; i < report->entry_count; i++) {
+        note_stores(&stores, &report->entries[i], report->arena);
+    }
     for (size_t i = 0; i < report->entry_count; i++) {
         const entry *entry = &report->entries[i];
         if (entry->loop && entry->loop->cause_count > 0) {
-            add_causes(report, entry, &known);
+            add_causes(report, entry, &known, &stores);
         } else {
             group_add(group_at(report, report->group_count), (member){entry, NULL}, report->arena);
         }
     }
     numbering_release(&known);
+    numbering_release(&stores.by_holder);
     for (size_t i = 0; i < report->group_count; i++) {
         group *each = &report->groups[i];
         if (!each->members->cause) {

@@ -194,9 +194,14 @@ def _has_grown(path: Path, facts: LoopFacts) -> bool:
     if not last.birth and not last.storage_birth and issubclass(last.kind, list | dict):
         # Only a long one has had that much room to spare.
         return last.length >= 2 * facts.iterations and any(each.birth for each in items[:1])
-    if max([last.storage_birth, *(each.birth for each in items)]) == 1 < facts.iterations:
-        return False  # It was filled on first use, as an optimizer's state is.
-    return last.length > 0 and (not _is_renewed(path, facts) or 2 * last.length >= facts.iterations)
+    births = list(filter(None, [last.birth, last.storage_birth, *(each.birth for each in items)]))
+    is_long = 2 * last.length >= facts.iterations
+    # One is filled on first use, as an optimizer's state is, or when it is made, as a batch is.
+    if max(births, default=0) == 1 < facts.iterations or (
+        last.birth and max(births) - min(births) <= 1 and not is_long
+    ):
+        return False
+    return last.length > 0 and (is_long or not _is_renewed(path, facts))
 
 
 def _is_renewed(path: Path, facts: LoopFacts) -> bool:
