@@ -67,13 +67,15 @@ void restore_totals(const Catch::Totals &earlier) {
 #endif
 }
 
-// `before` is what they were at the start of the run.
-const char *obstacle_since(const Catch::Totals &before) {
-    Catch::Counts added = (catch_runner().*member(totals())).assertions - before.assertions;
-    if (added.failed + added.failedButOk > 0) {
-        return "it failed";
-    }
-    return added.total() > added.passed ? "it was skipped" : nullptr;
+Catch::Counts assertions_since(const Catch::Totals &before) {
+    return (catch_runner().*member(totals())).assertions - before.assertions;
+}
+
+bool has_failure(const Catch::Counts &counts) { return counts.failed + counts.failedButOk > 0; }
+
+// Catch2 2 has no field for them.
+size_t skips_in(const Catch::Counts &counts) {
+    return counts.total() - counts.passed - counts.failed - counts.failedButOk;
 }
 
 // Takes the place of all reporters and listeners in the later runs, and holds on to them.
@@ -182,9 +184,17 @@ private:
     std::string repeat_after_last_pass() {
         Catch::RunContext &runner = catch_runner();
         Catch::ITracker *tracker = runner.*member(test_tracker());
-        const char *obstacle = is_benchmark_ ? "it is a benchmark" : obstacle_since(before_);
+        Catch::Counts first = assertions_since(before_);
+        const char *obstacle = is_benchmark_        ? "it is a benchmark"
+                               : has_failure(first) ? "it failed"
+                                                    : nullptr;
         if (!obstacle && !tracker->isSuccessfullyCompleted()) {
             return "";
+        }
+        // One section may skip, as for want of a GPU, while the others are worth repeating.
+        first_skips_ = skips_in(first);
+        if (!obstacle && first_skips_ > 0 && first.passed == 0) {
+            obstacle = "it was skipped";
         }
         test_ = runner.*member(active_test());
         Catch::TrackerContext first_run;
@@ -217,14 +227,17 @@ private:
         self.test_->tearDownTestCase(); // The first run's persistent fixture is still there.
 #endif
         catch_runner().runTest(*self.test_);
-        const char *obstacle = obstacle_since(before);
+        Catch::Counts added = assertions_since(before);
         restore_totals(before);
-        return obstacle;
+        return has_failure(added)                    ? "it failed"
+               : skips_in(added) > self.first_skips_ ? "it was skipped"
+                                                     : nullptr;
     }
 
     catch_setup setup_;
     Catch::Totals before_;
     bool is_benchmark_ = false;
+    size_t first_skips_ = 0;
     const catch_test *test_ = nullptr;
     quiet_listener *quiet_ = nullptr;
 };

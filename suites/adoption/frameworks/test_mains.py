@@ -196,6 +196,9 @@ class Catch2(WithSections, CommandTest):
 class Catch3(Catch2):
     is_new, failed = True, 42
 
+    def test_a_section_that_skips_leaves_the_others_checked(self):
+        self.assertIn("24 B in 1 block", self.run_tests("leaks_beside_a_skip", status=self.failed))
+
     def test_a_skipped_test_runs_once(self):
         self.assertIn("skips: it was skipped", self.run_tests("skips", "healthy", status=0))
 

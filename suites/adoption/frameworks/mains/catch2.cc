@@ -29,6 +29,11 @@ TEST_CASE("known_leak", "[!shouldfail]") { REQUIRE(keeps_a_block()); }
 TEST_CASE("known_failure", "[!shouldfail]") { REQUIRE(false); }
 #ifdef SKIP
 TEST_CASE("skips") { SKIP(); }
+
+TEST_CASE("leaks_beside_a_skip") {
+    SECTION("gpu") { SKIP(); }
+    SECTION("cpu") { REQUIRE(keeps_a_block()); }
+}
 #endif
 
 struct fixture {
