@@ -30,7 +30,7 @@ jobs:
       fail-fast: false
       matrix:
         # To split the tests, list 1, 2, 3 and so on, and have TEST run part $SHARD of $SHARDS,
-        # as `ctest -I $SHARD,,$SHARDS` does.
+        # as `ctest -I $SHARD,,$SHARDS,0` does.
         shard: [1]
     outputs:
       count: ${{ strategy.job-total }}

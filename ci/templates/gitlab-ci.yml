@@ -12,7 +12,7 @@
       # value: cmake -B build -DCMAKE_BUILD_TYPE=Debug && cmake --build build && ctest --test-dir build
       # value: python3 -m pip install -e . pytest && python3 -m pytest --leakloop-all
     # To split the tests, raise this, and have TEST run part $SHARD of $SHARDS, as
-    # `ctest -I $SHARD,,$SHARDS` does.
+    # `ctest -I $SHARD,,$SHARDS,0` does.
     SHARDS: &leakloop-shards 1
     GIT_SUBMODULE_STRATEGY: normal
   # A job in this stage joins your pipelines and never starts one. A merge request pipeline of our

@@ -20,7 +20,7 @@ static const struct {
     [REASON_STAIR] = {"stair", GRAVITY_LEAK, " on average, in ever larger steps"},
     [REASON_RECURRING] = {"recurring", GRAVITY_LEAK, " on average, in leaps such as once an epoch"},
     [REASON_LOST] = {"lost", GRAVITY_LEAK, " that the program can no longer reach"},
-    [REASON_SAME_HOLDER] = {"same_holder", GRAVITY_LEAK, ", like a leak that is known already"},
+    [REASON_SAME_HOLDER] = {"same_holder", GRAVITY_LEAK, ", like a leak that was found earlier"},
     [REASON_GRAPH] = {"graph", GRAVITY_LEAK, ", in an autograd graph that keeps growing"},
     [REASON_SPENT_GRAPH] = {"spent_graph", GRAVITY_LEAK,
                             ", in an autograd graph that backward is done with"},

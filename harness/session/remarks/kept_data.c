@@ -55,7 +55,7 @@ static void remark_on_slow_growth(outcome *outcome, const meter_state *state) {
         remark_add_place(remark, &origin);
         text_add(remark, ", which comes to ");
         text_add_quantity(remark, growth * 1e6, true);
-        text_add(remark, " in a million. If that matters, keep only the latest");
+        text_add(remark, " in a million steps. If that matters, release it or keep less");
     }
     arena_release(&scratch);
 }

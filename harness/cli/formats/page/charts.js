@@ -123,7 +123,7 @@ function trendCharts(trend, tone) {
   return [
     chart({
       ...common,
-      title: "steady, peak (dashed)",
+      title: "held at the end, and peak (dashed)",
       note: `${latest(steady)}, ${latest(peak)}`,
       lines: [{ name: "steady", points: steady }, { name: "peak", points: peak, isDashed: true }],
     }),

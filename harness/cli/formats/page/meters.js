@@ -1,7 +1,7 @@
 // A loop's meters: their names for people, their charts, and the sparkline of a row.
 
 const METERS = {
-  heap: ["Heap", "Memory from malloc and new, which includes Python's objects and tensors on the CPU."],
+  heap: ["Heap", "Memory from malloc and new. In Python, that includes objects and tensors on the CPU."],
   mmap: ["Mapped memory", "What the program has mapped itself, such as shared memory and compiled code."],
   touched: ["Filled reserves", "How much has been put to use of large blocks that were reserved earlier."],
   unaccounted: ["Other private memory", "Pages that the kernel counts and no other meter explains."],

@@ -78,8 +78,10 @@ def _classes(target: str, on_fault: OnFault) -> list[Any]:
     found = [value for value in values if _is_subject(value, name.partition(".")[0])]
     if not found:
         raise LeakError(
-            f"{quoted(target)} has no optimizer, scheduler or metric. For a module or a loss, call "
-            "leakloop.audit() with example inputs"
+            f"{quoted(target)} has no optimizer, scheduler or metric: no subclass of PyTorch's "
+            "Optimizer or LRScheduler, and no class with update() and compute(). For a module or a "
+            "loss, call leakloop.audit() with example inputs. For anything else, write a "
+            "leakloop.loop()"
         )
     return found
 
