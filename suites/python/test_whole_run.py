@@ -158,6 +158,18 @@ class Children(WatchTest):
                 self.assertNotIn("copies each page", self.output)
                 self.assertEqual(len(list(self.folder.iterdir())), 2)
 
+    def test_one_that_is_stopped_while_it_writes_leaves_no_error_for_the_report(self):
+        main = """
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        run(lambda i: pool.apply(load, [i]))
+    folder = os.environ["LEAKLOOP_RESULTS"]
+    for name in [each for each in os.listdir(folder) if each.endswith(".json")]:
+        with open(f"{folder}/{name}.part", "w") as draft:
+            draft.write("{")
+"""
+        self.watch(WORKERS + main, "--step", "step", status=0)
+        self.execute(COMMAND, "report", self.folder, status=0)
+
     def test_what_goes_with_each_epochs_pool_is_a_remark(self):
         main = """
     for epoch in range(3):

@@ -1,5 +1,6 @@
 #include "cli/run/watched.h"
 
+#include "base/files.h"
 #include "cli/results/document.h"
 #include "cli/results/merge.h"
 #include "cli/results/readers.h"
@@ -120,6 +121,10 @@ bool watched_complete(const char *folder, const char *run_id, ending ending, dea
             count++;
         } else if (has_suffix(paths.items[i], CRASH_SUFFIX)) {
             deaths_read(deaths, paths.items[i]);
+        } else if (has_suffix(paths.items[i], RESULT_SUFFIX DRAFT_SUFFIX)) {
+            /* A pool stops its workers with a signal, which may come in the middle of a write.
+             * Without its result, that draft would make a later report an error. */
+            unlink(paths.items[i]);
         }
     }
     qsort(all, count, sizeof *all, earlier_first);
