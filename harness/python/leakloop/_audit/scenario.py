@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 DEFAULTS = "defaults"
 
@@ -17,7 +18,7 @@ class Scenario:
     # Imports and helpers.
     preamble: str = ""
     # Of its loop. Most are quick, since there are so many.
-    options: dict[str, object] = dataclasses.field(default_factory=lambda: {"quick": True})
+    options: dict[str, Any] = dataclasses.field(default_factory=lambda: {"quick": True})
 
     @property
     def name(self) -> str:
