@@ -84,18 +84,29 @@ static void enter_bounds(meter_history *history, const tallies *tallies, const s
     }
 }
 
+/* By when the run is this many times as long, a watch has made two more searches. */
+enum { SECOND_OPINION = 8 };
+
 static void enter_unfreeable(meter_history *history, const tallies *tallies, object_facts facts) {
+    structure *structure = &history->structure;
+    bool finds_losses = structure->keeps_losing;
+    uint64_t samples = history->evidence.net.samples;
     for (stack_series *each = history->stacks; each; each = each->next) {
         const stack_reachability *marks = reachability_of(each, tallies);
-        each->is_unfreeable = is_unfreeable(marks);
-        each->was_seen_gaining |= stack_series_gains_blocks(each);
-        /* A few stale pointers can make losses seem to have stopped, so they are looked at again.
-         */
-        bool is_open = history->structure.doubt || marks->blocks[BLOCK_UNKNOWN] > 0 ||
-                       (marks->blocks[BLOCK_LOST] > 0 && !history->structure.keeps_losing);
+        bool has_lost = marks->blocks[BLOCK_LOST] > 0, gains = stack_series_gains_blocks(each);
+        bool is_losing = finds_losses && has_lost && is_unfreeable(marks);
+        /* Stale pointers can make losses seem to have stopped. So they are looked at again, and a
+         * watch takes them back only if a much later search agrees. */
+        bool awaits_second = !is_losing && gains && samples < SECOND_OPINION * each->losing_at &&
+                             policy_of(tallies->plan)->program_is_in_charge;
+        each->losing_at = is_losing ? samples : each->losing_at;
+        each->is_unfreeable = is_unfreeable(marks) || awaits_second;
+        structure->keeps_losing |= awaits_second;
+        each->was_seen_gaining |= gains;
+        bool is_open = structure->doubt || marks->blocks[BLOCK_UNKNOWN] > 0 ||
+                       (has_lost && !finds_losses) || awaits_second;
         each->inspected_blocks = is_open ? 0 : each->held.count;
     }
-    structure *structure = &history->structure;
     structure->has_growing_graph = structure->has_spent_graph = false;
     for (size_t i = 0; i < facts.count; i++) {
         structure->has_spent_graph |= facts.items[i].kind == FACT_SPENT_GRAPH;

@@ -19,6 +19,7 @@ typedef struct stack_series {
     amount held;           /* at the last sample, whether suppressed or not */
     bool is_unfreeable;    /* the last inspection found blocks of it that will never be freed */
     bool was_seen_gaining; /* by any inspection */
+    uint64_t losing_at;    /* the sample at which one last found it losing blocks, or 0 */
     bool is_evicted;  /* of a watch: its container is bounded by hand, so its growth may yet end */
     bool is_final;    /* it is put down to a watch's wasted graph, or to a flagged holder */
     bool has_items;   /* of that holder, and not only its room */

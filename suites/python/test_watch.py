@@ -167,6 +167,17 @@ class Verdicts(StepTest):
             (result["reason"], result["causes"][0]["holder"]["kind"]), ("lost", "lost")
         )
 
+    def test_stale_pointers_at_one_search_do_not_take_that_back(self):
+        before = """
+            import ctypes
+            malloc = ctypes.CDLL(None).malloc
+            malloc.restype = ctypes.c_void_p
+            stale = (ctypes.c_void_p * 100)()
+        """
+        step = "stale[i if 16 <= i < 100 else 0] = malloc(48)"
+        self.assertEqual(self.judge(step, before, steps=200, status=1)["reason"], "lost")
+        self.assertNotIn("takes back its verdict", self.output)
+
     def test_also_if_it_begins_late(self):
         before = "import ctypes; malloc = ctypes.CDLL(None).malloc"
         result = self.judge("kept.append(i); i > 300 and malloc(48)", before, status=1)
