@@ -147,6 +147,12 @@ void assess_drift(assessment *assessment, const meter_history *history, const pl
         add_drift(&total, whole, series_kind, plan);
     }
     total.lasting.per_step -= stacks.evicted;
+    /* A few objects that come and go, such as sockets, can raise their floor three times by chance.
+     */
+    if (!history->counts_bytes && whole.kind == DRIFT_RECURRING &&
+        total.lasting.gained <= 2 * largest_dip(whole_slice(&history->evidence.net, FIELD_SIZE))) {
+        total.lasting = (growth){0};
+    }
 
     double leniency = leniency_after(flagged_pace);
     double pace =

@@ -160,6 +160,43 @@ START_TEST(noise_is_never_taken_for_growth_that_lasts) {
 }
 END_TEST
 
+/* Up to eight, which stay as they are for some steps. */
+static int64_t sockets(const run *run, int64_t step) {
+    while (step > 0 && draw(run, 2 * step, 8) > 0) {
+        step--;
+    }
+    return draw(run, 2 * step + 1, 9);
+}
+
+static bool flags_descriptors(run run, int64_t leaked_each_epoch) {
+    static meter_history seen;
+    plan plan = plan_for_watch(&(leakloop_options){0});
+    seen = (meter_history){0};
+    meter_history_open(&seen, &plan);
+    assessment heard = {0};
+    for (int64_t step = 1; step <= run.steps && heard.status != FLAGGED; step++) {
+        int64_t open = sockets(&run, step) + leaked_each_epoch * (step / run.epoch);
+        meter_history_add(&seen, &plan, (uint64_t)step, &(reading){.held = {open, open}},
+                          (amount){0, 0});
+        if (plan_next_look(&plan, (uint64_t)step - 1) == (uint64_t)step) {
+            assess(&heard, &seen, &plan, (uint64_t)step, 0);
+        }
+    }
+    return heard.status == FLAGGED;
+}
+
+START_TEST(descriptors_that_come_and_go_are_seldom_flagged_and_hide_no_leak) {
+    enum { TRIES = 1000 };
+    int alarms = 0, caught = 0;
+    for (run run = {.steps = 600, .epoch = 40}; run.seed < TRIES; run.seed++) {
+        alarms += flags_descriptors(run, 0);
+        caught += flags_descriptors(run, 4);
+    }
+    ck_assert_int_le(alarms, TRIES / 50);
+    ck_assert_int_eq(caught, TRIES);
+}
+END_TEST
+
 START_TEST(the_clock_of_births_never_wraps_or_runs_back) {
     plan plan = plan_for_watch(&(leakloop_options){0});
     uint64_t before = 0;
@@ -180,6 +217,7 @@ int main(void) {
     tcase_add_test(tests, a_flag_outlasts_a_wavering_pace_but_not_one_that_has_collapsed);
     tcase_add_test(tests, reserves_that_fill_in_turn_are_not_one_that_keeps_filling);
     tcase_add_test(tests, noise_is_never_taken_for_growth_that_lasts);
+    tcase_add_test(tests, descriptors_that_come_and_go_are_seldom_flagged_and_hide_no_leak);
     tcase_add_test(tests, the_clock_of_births_never_wraps_or_runs_back);
     return suite_run(suite);
 }
