@@ -19,7 +19,6 @@ typedef struct stack_series {
     amount held;           /* at the last sample, whether suppressed or not */
     bool is_unfreeable;    /* the last inspection found blocks of it that will never be freed */
     bool was_seen_gaining; /* by any inspection */
-    uint64_t losing_at;    /* the sample at which one last found it losing blocks, or 0 */
     bool is_evicted;  /* of a watch: its container is bounded by hand, so its growth may yet end */
     bool is_final;    /* it is put down to a watch's wasted graph, or to a flagged holder */
     bool has_items;   /* of that holder, and not only its room */
@@ -27,7 +26,8 @@ typedef struct stack_series {
     double surest_growth;     /* of a watch: what it held at the last collection, per step */
     int64_t surest_top;       /* of a watch: the most that it held after any collection */
     int64_t inspected_blocks; /* that it held at the last inspection */
-    uint64_t left_out_at;     /* for a flagged holder, or 0 */
+    uint64_t losing_at;   /* the sample at which an inspection last found it losing blocks, or 0 */
+    uint64_t left_out_at; /* for a flagged holder, or 0 */
     amount held_then;
 } stack_series;
 
