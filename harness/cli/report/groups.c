@@ -51,9 +51,7 @@ static void note_stores(stores *stores, const entry *entry, arena *arena) {
         if (*cause->key && !cause->holder.lacks_store &&
             numbering_take(&stores->by_holder, identity(entry, &anywhere, arena), stores->count) ==
                 stores->count) {
-            stores->identities =
-                store_grow(arena, stores->identities, stores->count, sizeof *stores->identities);
-            stores->identities[stores->count++] = identity(entry, cause, arena);
+            STORE_ADD(arena, stores->identities, stores->count, identity(entry, cause, arena));
         }
     }
 }

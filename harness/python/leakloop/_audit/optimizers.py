@@ -13,10 +13,11 @@ _SGD = "torch.optim.SGD(model.parameters(), lr=0.01)"
 _LOSS = "loss = (model(x) - 1).square().mean()"
 _BACKWARD = f"optimizer.zero_grad()\n{_LOSS}\nloss.backward()"
 _CLOSURE = f"def closure():\n{indented(_BACKWARD)}\n    return loss\n"
-# Some call the closure themselves, and some want gradients before it.
+
 # A quick loop would be over before RAdam and its like leave their first branch, after five steps.
 _QUICK: dict[str, object] = {"quick": True, "warmup": 5}
 
+# Some call the closure themselves, and some want gradients before it.
 _STEPS = {
     "plain": f"{_BACKWARD}\noptimizer.step()",
     "closure": f"{_CLOSURE}closure()\noptimizer.step(closure)",
