@@ -1,7 +1,6 @@
 /* C++'s operator new and delete, under their mangled names so that the library needs no C++
  * runtime. jemalloc's own operators would bypass malloc, and libstdc++'s would hide the caller. */
 #include "hooks/heap/allocator.h"
-#include "hooks/heap/give_way.h"
 
 _Static_assert(sizeof(size_t) == 8, "the mangled names are those of 64-bit targets");
 
@@ -22,14 +21,12 @@ static void *remembered(void *_Atomic *late, const char *name) {
     return *late;
 }
 
-/* On failure the runtime's operator tries again, calls the new-handler and throws. jemalloc's does
- * not go through malloc, so the refusal is noted first. */
+/* On failure the runtime's operator tries again, calls the new-handler and throws. */
 #define OPERATOR_NEW(name, alignment)                                                              \
     EXPORT new_operator name;                                                                      \
     EXPORT void *name(size_t size, uintptr_t second, uintptr_t third) {                            \
-        void *block = LIKELY(resolved()->route == ROUTE_DIRECT)                                    \
-                          ? GIVING_WAY(size, allocate(size, alignment))                            \
-                          : NULL;                                                                  \
+        void *block =                                                                              \
+            LIKELY(resolved()->route == ROUTE_DIRECT) ? allocate(size, alignment) : NULL;          \
         if (!LIKELY(block)) {                                                                      \
             static void *_Atomic late;                                                             \
             new_operator *runtimes = next.name ? (void *)next.name : remembered(&late, #name);     \

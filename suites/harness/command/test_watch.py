@@ -303,6 +303,7 @@ class InCharge(NativeTest):
         (cause,) = self.watch(program, "step", status=1, LEAK="1")["causes"]
         self.assertEqual(cause["at"]["source"], "batch = malloc(100000);")
 
+    @unittest.skipIf(ON_JEMALLOC, "its own operator new throws, and leakloop does not see that")
     def test_a_refusal_that_ends_in_a_crash_has_its_lines(self):
         text = """
             #include <vector>
@@ -319,6 +320,7 @@ class InCharge(NativeTest):
         result = self.watch(self.build(text, compiler="g++"), "step", "--warmup", "0", status=2)
         shortage = result["watch"]["shortage"]
         self.assertEqual((result["reason"], shortage["at"]["line"]), ("out_of_memory", 5))
+        self.assertEqual(shortage["refusals"], 1)
         self.assertIn("data.resize(64 << 20)", shortage["largest"][0]["at"]["source"])
 
     @unittest.skipIf(ON_JEMALLOC, "a sanitizer cannot run on another allocator")
